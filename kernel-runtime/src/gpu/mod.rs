@@ -1,0 +1,5 @@
+//! GPU layers: streams, PTX modules and AMD profiling packets. Each is usable on its own.
+
+// Streams and PTX modules.
+
+// Profiling packets.

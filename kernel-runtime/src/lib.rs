@@ -1,0 +1,3 @@
+//! The runtime behind the `kernels` crate.
+
+pub mod gpu;
