@@ -1,5 +1,7 @@
 //! GPU layers: streams, PTX modules and AMD profiling packets. Each is usable on its own.
 
 // Streams and PTX modules.
+pub mod backends;
+pub mod stream;
 
 // Profiling packets.

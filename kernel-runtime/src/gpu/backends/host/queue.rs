@@ -1,0 +1,182 @@
+//! An in-order queue of closures, with a thread of its own.
+//!
+//! Jobs wait for other queues' events, which could deadlock the workers of a shared thread pool.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread::{self, ThreadId};
+
+use once_cell::sync::OnceCell;
+
+use crate::gpu::stream::{Error, Priority, lock};
+
+/// What a host job returns.
+pub type JobResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+type Job = Box<dyn FnOnce() -> JobResult + Send>;
+
+/// A host queue. Make one to [wrap](crate::gpu::stream::Pool::wrap_external) as a stream that no
+/// other user of the pool is handed.
+///
+/// Clones name the same queue. Its thread starts with the first job, and ends once the last clone
+/// is dropped and the remaining jobs have run.
+#[derive(Clone, Debug)]
+pub struct HostQueue(Arc<Queue>);
+
+#[derive(Debug)]
+struct Queue {
+    device: usize,
+    priority: Priority,
+    worker: OnceCell<mpsc::Sender<Job>>,
+    timeline: Arc<Timeline>,
+}
+
+impl HostQueue {
+    /// An empty queue.
+    pub fn new(device: usize, priority: Priority) -> Self {
+        Self(Arc::new(Queue {
+            device,
+            priority,
+            worker: OnceCell::new(),
+            timeline: Arc::default(),
+        }))
+    }
+
+    pub(super) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(super) fn placement(&self) -> (usize, Priority) {
+        (self.0.device, self.0.priority)
+    }
+
+    pub(super) fn enqueue(
+        &self,
+        job: impl FnOnce() -> JobResult + Send + 'static,
+    ) -> Result<(), Error> {
+        let worker = self.0.worker.get_or_try_init(|| self.start_worker())?;
+        // Sent under the lock, so that the count and the channel agree on the order.
+        let mut progress = lock(&self.0.timeline.progress);
+        worker.send(Box::new(job)).map_err(|_| Error::Other("a queue's thread has gone".into()))?;
+        progress.submitted += 1;
+        Ok(())
+    }
+
+    pub(super) fn record(&self) -> HostEvent {
+        let timeline = Arc::clone(&self.0.timeline);
+        let jobs = lock(&timeline.progress).submitted;
+        HostEvent { timeline, jobs }
+    }
+
+    pub(super) fn wait(&self, event: &HostEvent) -> Result<(), Error> {
+        if event.has_passed() {
+            return Ok(());
+        }
+        let (timeline, jobs) = (Arc::clone(&event.timeline), event.jobs);
+        self.enqueue(move || Ok(timeline.wait_for(jobs).map(drop)?))
+    }
+
+    pub(super) fn synchronize(&self) -> Result<(), Error> {
+        self.record().synchronize()
+    }
+
+    fn start_worker(&self) -> Result<mpsc::Sender<Job>, Error> {
+        let (sender, jobs) = mpsc::channel();
+        let timeline = Arc::clone(&self.0.timeline);
+        thread::Builder::new()
+            .name("kernels-stream".into())
+            .spawn(move || timeline.run(jobs))
+            .map_err(|error| {
+                Error::Other(format!("cannot start a queue's thread: {error}").into())
+            })?;
+        Ok(sender)
+    }
+}
+
+/// The host backend's side of an [`Event`](crate::gpu::stream::Event).
+#[derive(Debug)]
+pub struct HostEvent {
+    timeline: Arc<Timeline>,
+    /// How many jobs come before the event.
+    jobs: u64,
+}
+
+impl HostEvent {
+    pub(super) fn has_passed(&self) -> bool {
+        lock(&self.timeline.progress).finished >= self.jobs
+    }
+
+    /// Waits, and takes the failures before the event, so that each is reported once.
+    pub(super) fn synchronize(&self) -> Result<(), Error> {
+        let mut progress = self.timeline.wait_for(self.jobs)?;
+        let covered = progress.failures.partition_point(|(job, _)| *job < self.jobs);
+        let failures: Vec<_> = progress.failures.drain(..covered).collect();
+        drop(progress);
+
+        let later = covered.saturating_sub(1);
+        match failures.into_iter().next() {
+            None => Ok(()),
+            Some((_, Failure::Returned(cause))) => Err(Error::JobFailed { cause, later }),
+            Some((_, Failure::Panicked(message))) => Err(Error::JobPanicked { message, later }),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Timeline {
+    progress: Mutex<Progress>,
+    advanced: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct Progress {
+    submitted: u64,
+    finished: u64,
+    /// Those not yet reported, each with its job's position.
+    failures: VecDeque<(u64, Failure)>,
+    worker: Option<ThreadId>,
+}
+
+#[derive(Debug)]
+enum Failure {
+    Returned(Box<dyn std::error::Error + Send + Sync>),
+    Panicked(String),
+}
+
+impl Timeline {
+    fn run(&self, jobs: mpsc::Receiver<Job>) {
+        lock(&self.progress).worker = Some(thread::current().id());
+        for (position, job) in (0..).zip(jobs) {
+            let failure = match catch_unwind(AssertUnwindSafe(job)) {
+                Ok(result) => result.err().map(Failure::Returned),
+                Err(payload) => Some(Failure::Panicked(panic_message(payload))),
+            };
+            let mut progress = lock(&self.progress);
+            progress.failures.extend(failure.map(|failure| (position, failure)));
+            progress.finished += 1;
+            self.advanced.notify_all();
+        }
+    }
+
+    fn wait_for(&self, jobs: u64) -> Result<MutexGuard<'_, Progress>, Error> {
+        let progress = lock(&self.progress);
+        if progress.finished < jobs && progress.worker == Some(thread::current().id()) {
+            return Err(Error::WouldDeadlock);
+        }
+        let waited = self.advanced.wait_while(progress, |progress| progress.finished < jobs);
+        Ok(waited.unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+fn panic_message(payload: Box<dyn Any + Send>) -> String {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+    let message = text.unwrap_or("its payload is not a string").to_owned();
+    // A payload's destructor may panic in turn, which must not end the worker.
+    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        std::mem::forget(second);
+    }
+    message
+}
