@@ -5,3 +5,5 @@ pub mod backends;
 pub mod stream;
 
 // Profiling packets.
+#[cfg(feature = "amd")]
+pub mod aql;

@@ -1,0 +1,127 @@
+//! The 64-byte vendor-specific AQL packet, which has a queue run a buffer of PM4.
+
+use super::error::Result;
+use super::hsa::abi::{
+    HSA_PACKET_HEADER_BARRIER, HSA_PACKET_HEADER_TYPE, HSA_PACKET_TYPE_VENDOR_SPECIFIC,
+};
+use super::memory::{self, Buffer, Pool, Usage};
+use super::{Gpu, pm4};
+
+/// A packet's job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    StartCounters,
+    ReadCounters,
+    StopCounters,
+    StartTrace,
+    StopTrace,
+}
+
+/// Commands that have their place in memory.
+#[derive(Debug)]
+struct Routine {
+    role: Role,
+    address: u64,
+    pm4: Vec<u32>,
+}
+
+/// Routines that share a command buffer, with every buffer that they refer to.
+#[derive(Debug)]
+pub(super) struct Program<B> {
+    gpu: Gpu,
+    routines: Vec<Routine>,
+    /// Those given to `load`, then the command buffer.
+    buffers: Vec<B>,
+}
+
+impl<B: Buffer> Program<B> {
+    /// Copies `routines` into a new command buffer, in order.
+    pub fn load<const N: usize>(
+        gpu: Gpu,
+        pool: &impl Pool<Buffer = B>,
+        routines: [(Role, Vec<u32>); N],
+        mut buffers: Vec<B>,
+    ) -> Result<Self> {
+        const ROUTINE_ALIGNMENT: usize = 256;
+        let mut image = Vec::new();
+        let offsets = routines.each_ref().map(|(_, pm4)| {
+            let offset = image.len().next_multiple_of(ROUTINE_ALIGNMENT);
+            image.resize(offset, 0);
+            image.extend(pm4.iter().flat_map(|word| word.to_le_bytes()));
+            offset as u64
+        });
+        let mut commands = memory::allocate(pool, Usage::Commands, image.len())?;
+        commands.write(0, &image)?;
+
+        let placed = routines.into_iter().zip(offsets);
+        let routines = placed
+            .map(|((role, pm4), offset)| Routine {
+                role,
+                address: commands.address() + offset,
+                pm4,
+            })
+            .collect();
+        buffers.push(commands);
+        Ok(Self { gpu, routines, buffers })
+    }
+
+    pub fn buffers(&self) -> &[B] {
+        &self.buffers
+    }
+
+    pub fn packet(&self, role: Role) -> Packet<'_, B> {
+        let routine = self.routines.iter().find(|routine| routine.role == role);
+        Packet { routine: routine.expect("a program has all its roles"), program: self }
+    }
+}
+
+/// An AQL packet. It borrows the memory that it points to.
+#[derive(Debug)]
+pub struct Packet<'a, B> {
+    routine: &'a Routine,
+    program: &'a Program<B>,
+}
+
+impl<'a, B> Packet<'a, B> {
+    /// Its 64 bytes, header included. The last two words, the completion signal, are zero.
+    pub fn words(&self) -> [u32; 16] {
+        const FORMAT_PM4_IB: u32 = 1 << 16;
+        const WORDS_REMAINING: u32 = 10;
+        // As in ROCm, only the start of counting may overlap the packets ahead of it.
+        let barrier = u32::from(self.routine.role != Role::StartCounters);
+        let header = HSA_PACKET_TYPE_VENDOR_SPECIFIC << HSA_PACKET_HEADER_TYPE
+            | barrier << HSA_PACKET_HEADER_BARRIER;
+
+        let mut words = [0; 16];
+        words[0] = header | FORMAT_PM4_IB;
+        words[1..5].copy_from_slice(&pm4::indirect_buffer(self.routine.address, self.pm4().len()));
+        words[5] = WORDS_REMAINING;
+        words
+    }
+
+    /// The commands that it runs.
+    pub fn pm4(&self) -> &'a [u32] {
+        &self.routine.pm4
+    }
+
+    pub(super) fn role(&self) -> Role {
+        self.routine.role
+    }
+
+    pub(super) fn buffers(&self) -> &'a [B] {
+        &self.program.buffers
+    }
+
+    pub(super) fn gpu(&self) -> Gpu {
+        self.program.gpu
+    }
+}
+
+// Derived, these would ask the same of `B`.
+impl<B> Copy for Packet<'_, B> {}
+
+impl<B> Clone for Packet<'_, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}

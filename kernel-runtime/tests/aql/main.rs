@@ -1,0 +1,10 @@
+//! AMD profiling packets, through their public interface.
+
+mod catalogue;
+mod digests;
+mod hsa;
+mod memory;
+mod recordings;
+mod sets;
+mod support;
+mod trace;
