@@ -2,6 +2,8 @@
 
 // Streams and PTX modules.
 pub mod backends;
+#[cfg(all(feature = "cuda", any(unix, windows)))]
+pub mod ptx;
 pub mod stream;
 
 // Profiling packets.

@@ -1,0 +1,97 @@
+//! NVIDIA's assembler: asks it for its release, and has it compile a source.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use super::header::prepare;
+use super::locate::locate;
+use super::process::{Run, Scratch};
+use super::{CompileError, Compiler, Cubin, CudaRelease, Error, Options, Target};
+
+const VERSION_TIME_LIMIT: Duration = Duration::from_secs(30);
+const INPUT: &str = "module.ptx";
+const OUTPUT: &str = "module.cubin";
+
+/// A `ptxas` program. It needs neither a GPU nor a driver.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ptxas {
+    path: PathBuf,
+    release: CudaRelease,
+}
+
+impl Ptxas {
+    /// The program at `path`, whatever the environment says.
+    pub fn at(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let identify = || {
+            // It will run in another folder.
+            let path = std::path::absolute(path)?;
+            let run = Scratch::new()?.run(&path, &["--version".into()], VERSION_TIME_LIMIT)?;
+            Ok(Self { release: read_release(&run)?, path })
+        };
+        identify().map_err(|cause| Error::Unusable { path: path.to_owned(), cause })
+    }
+
+    /// The program named by `KERNELS_PTXAS`; or else the first in the `bin` of `CUDA_HOME`,
+    /// `CUDA_PATH` or `CUDA_ROOT`; or else the first on `PATH`.
+    ///
+    /// If that one does not work, it is an error: no other takes its place.
+    pub fn find() -> Result<Self, Error> {
+        Self::at(locate(|name| std::env::var_os(name)).ok_or(Error::NoPtxas)?)
+    }
+
+    /// The program's absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The CUDA release that it came with.
+    pub fn release(&self) -> CudaRelease {
+        self.release
+    }
+
+    /// Fits the [header](super::Header) of `source` to this release and `target`, and compiles it.
+    /// No file is left behind, however the program ends.
+    pub fn assemble(
+        &self,
+        source: &str,
+        target: Target,
+        options: &Options,
+    ) -> Result<Cubin, Error> {
+        let text = prepare(source, options.header, self.release, target)?;
+        let (run, image) = self
+            .run(&text, target, options)
+            .map_err(|cause| Error::Unusable { path: self.path.clone(), cause })?;
+        let ending = match run.failure {
+            None if !image.is_empty() => return Ok(Cubin::new(image, run.log)),
+            None => "it wrote no cubin".to_owned(),
+            Some(failure) => failure,
+        };
+        let compiler = Compiler::Ptxas(self.clone());
+        Err(Box::new(CompileError { compiler, target, ending, log: run.log }).into())
+    }
+
+    fn run(&self, text: &str, target: Target, options: &Options) -> io::Result<(Run, Vec<u8>)> {
+        let mut arguments = vec!["--verbose".to_owned(), format!("--gpu-name={target}")];
+        arguments.extend(options.max_registers.map(|limit| format!("--maxrregcount={limit}")));
+        arguments.extend([format!("--output-file={OUTPUT}"), INPUT.to_owned()]);
+
+        let scratch = Scratch::new()?;
+        fs::write(scratch.file(INPUT), text)?;
+        let run = scratch.run(&self.path, &arguments, options.time_limit)?;
+        match fs::read(scratch.file(OUTPUT)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok((run, Vec::new())),
+            image => Ok((run, image?)),
+        }
+    }
+}
+
+/// Reads `Cuda compilation tools, release 12.4, V12.4.131`.
+fn read_release(Run { failure, log }: &Run) -> io::Result<CudaRelease> {
+    let words = log.split_once("release ").and_then(|(_, rest)| rest.split_once(','));
+    words.and_then(|(release, _)| release.parse().ok()).ok_or_else(|| {
+        let ending = failure.as_deref().unwrap_or("no CUDA release");
+        io::Error::other(format!("`--version` gave {ending}; it printed {:?}", log.trim()))
+    })
+}
