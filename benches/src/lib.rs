@@ -1,0 +1,11 @@
+//! Races between `kernels` and other libraries, and the parts that every race shares.
+//!
+//! A race loads its [`peers`], wraps each call in a [`timing::Entry`], and hands the speeds to a
+//! [`report::Table`]. `benches/run` installs the peers and starts one.
+
+pub mod buffer;
+pub mod gemm;
+pub mod peak;
+pub mod peers;
+pub mod report;
+pub mod timing;

@@ -1,0 +1,88 @@
+//! The FMA peak of one core: independent multiply-adds in registers, and nothing else.
+
+use crate::timing::Entry;
+
+/// A loop that keeps every FMA unit busy.
+#[derive(Clone, Copy)]
+pub struct Peak {
+    run: unsafe fn(),
+    flops: usize,
+}
+
+impl Peak {
+    /// The loop for floats of `element_bytes` in the widest vectors allowed, if the CPU has one.
+    pub fn detect(element_bytes: usize, avx2_only: bool) -> Option<Self> {
+        let (run, vector_bytes) = widest_loop(avx2_only)?;
+        Some(Self { run, flops: 2 * STEPS * CHAINS * vector_bytes / element_bytes })
+    }
+
+    /// The loop as an entry, to take turns with the contenders.
+    pub fn entry<'a, S>(self) -> Entry<'a, S> {
+        // SAFETY: `widest_loop` checked the CPU's features.
+        Entry::new(move |_| unsafe { (self.run)() })
+    }
+
+    /// The floating-point operations in one call of [`Self::entry`].
+    pub fn flops(self) -> f64 {
+        self.flops as f64
+    }
+}
+
+const STEPS: usize = 10_000;
+/// Enough to hide a latency of six cycles on two units, and few enough for sixteen registers.
+const CHAINS: usize = 12;
+
+/// A loop and its vectors' bytes. An FMA takes as long in f64 as in f32, so one loop serves both.
+#[cfg(target_arch = "x86_64")]
+fn widest_loop(avx2_only: bool) -> Option<(unsafe fn(), usize)> {
+    use std::arch::x86_64::{_mm256_fmadd_ps, _mm256_set1_ps, _mm512_fmadd_ps, _mm512_set1_ps};
+
+    #[target_feature(enable = "avx512f")]
+    fn avx512() {
+        chains(_mm512_set1_ps(0.5), |a, b, c| _mm512_fmadd_ps(a, b, c));
+    }
+    #[target_feature(enable = "avx,fma")]
+    fn avx2() {
+        chains(_mm256_set1_ps(0.5), |a, b, c| _mm256_fmadd_ps(a, b, c));
+    }
+
+    if !avx2_only && is_x86_feature_detected!("avx512f") {
+        Some((avx512, 64))
+    } else {
+        is_x86_feature_detected!("fma").then_some((avx2, 32))
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn widest_loop(_avx2_only: bool) -> Option<(unsafe fn(), usize)> {
+    use std::arch::aarch64::{vdupq_n_f32, vfmaq_f32};
+
+    #[target_feature(enable = "neon")]
+    fn neon() {
+        chains(vdupq_n_f32(0.5), |a, b, c| vfmaq_f32(c, a, b));
+    }
+
+    std::arch::is_aarch64_feature_detected!("neon").then_some((neon, 16))
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+fn widest_loop(_avx2_only: bool) -> Option<(unsafe fn(), usize)> {
+    None
+}
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline(always)]
+fn chains<V: Copy>(value: V, fma: impl Fn(V, V, V) -> V) {
+    use std::hint::black_box;
+
+    let factor = black_box(value);
+    let mut sums = [(); CHAINS].map(|()| black_box(value));
+    for _ in 0..STEPS {
+        for sum in &mut sums {
+            *sum = fma(factor, factor, *sum);
+        }
+    }
+    for sum in sums {
+        black_box(sum);
+    }
+}
