@@ -1,1 +1,49 @@
-//! The compiler behind the `kernels` crate.
+//! The compiler behind the `kernels` crate. Use its attributes through that crate.
+//!
+//! An annotated function passes through these stages, each a module:
+//!
+//! 1. `front` parses it into a typed expression `graph`.
+//! 2. `legalize` rewrites the graph into the operations of one `target`.
+//! 3. `schedule` unrolls it into routines of `ir`, over virtual registers.
+//! 4. `backend` selects `machine` instructions, `regalloc` assigns and verifies their
+//!    registers, and `compile` prints them.
+//! 5. `expand` wraps the text in `asm!`, and the attribute's own module builds the table.
+
+mod backend;
+mod compile;
+mod expand;
+mod front;
+mod graph;
+mod ir;
+mod legalize;
+mod machine;
+mod microkernel;
+mod regalloc;
+mod schedule;
+mod target;
+
+use proc_macro::TokenStream;
+
+/// Compiles one step of a fold over k into matrix-product kernels.
+#[proc_macro_attribute]
+pub fn microkernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    on_function(item, |function| microkernel::expand(arguments.into(), function))
+}
+
+fn on_function(
+    item: TokenStream,
+    expand: impl FnOnce(syn::ItemFn) -> proc_macro2::TokenStream,
+) -> TokenStream {
+    let item = proc_macro2::TokenStream::from(item);
+    let expansion = match syn::parse2(item.clone()) {
+        Ok(syn::Item::Fn(function)) => expand(function),
+        Ok(_) => {
+            let error =
+                syn::Error::new_spanned(&item, "this attribute goes on a function with a body");
+            [error.to_compile_error(), item].into_iter().collect()
+        }
+        // rustc reports the syntax error itself.
+        Err(_) => item,
+    };
+    expansion.into()
+}

@@ -1,0 +1,41 @@
+//! What an architecture provides: instruction selection, its registers, and its syntax.
+
+pub mod x86;
+
+use std::collections::BTreeSet;
+
+use crate::graph::{Op, Ty};
+use crate::ir::{Class, Label, Pool, Routine};
+use crate::machine::{Code, Inst};
+use crate::regalloc::Assignment;
+use crate::target::Target;
+
+pub trait Backend {
+    /// Whether [`Self::select`] takes this operation. The legaliser rewrites the others.
+    fn supports(&self, target: Target, op: Op, ty: Ty) -> bool;
+
+    /// The registers that `asm!` may use on every OS, in order of preference.
+    fn registers(&self, target: Target, class: Class) -> &'static [u8];
+
+    /// Where the state of a partial vector is kept.
+    fn tail_class(&self, target: Target) -> Class;
+
+    /// The largest factor by which an address can multiply its index at no cost.
+    fn largest_index_scale(&self) -> u8;
+
+    fn select(&self, routine: &Routine, pool: &mut Pool) -> Code;
+
+    /// Adds the CPU features that an instruction needs, by their names in `target_feature`.
+    fn features(&self, target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>);
+
+    fn print(
+        &self,
+        inst: &Inst,
+        assignment: &Assignment,
+        label: &dyn Fn(Label) -> String,
+        text: &mut String,
+    );
+
+    /// A scalar register's name as an operand of `asm!`.
+    fn scalar_name(&self, number: u8) -> String;
+}

@@ -1,0 +1,197 @@
+//! Selects the operations that act on each lane alone.
+
+use super::memory::{letter, packed};
+use super::{Selector, is_evex, read, update, write};
+use crate::graph::{Comparison, Op, Rounding, Ty};
+use crate::ir::{Class, Reg, Source};
+use crate::machine::Operand;
+use crate::target::{Extension, Target};
+
+pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
+    let evex = is_evex(target);
+    let short_or_evex = ty.bytes() == 4 || evex;
+    match op {
+        Op::And | Op::Or | Op::Xor | Op::Select | Op::Add | Op::Sub => true,
+        Op::Extend(_) | Op::Pack(_) | Op::Unzip { .. } | Op::Swap(_) => true,
+        Op::Not => ty == Ty::Bool,
+        Op::Compare(_, of) if of.is_float() || evex => true,
+        Op::Compare(comparison, of) => {
+            comparison == Comparison::Eq || (comparison == Comparison::Lt && of.is_signed())
+        }
+        Op::Cast(from) => ty.is_float() && (from == Ty::I32 || evex),
+        Op::Mul | Op::Div | Op::MulAdd | Op::Sqrt | Op::Round(_) if ty.is_float() => true,
+        Op::MinOrSecond | Op::MaxOrSecond => true,
+        _ if ty.is_float() => false,
+        Op::Shl | Op::ShlBy(_) | Op::MulLowHalves | Op::Truncate => true,
+        Op::Shr | Op::ShrBy(_) => short_or_evex || !ty.is_signed(),
+        Op::Mul | Op::Min | Op::Max | Op::Abs => short_or_evex,
+        Op::CountOnes => target.has(Extension::CountOnes),
+        _ => false,
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn compute(&mut self, op: Op, ty: Ty, dst: Reg, args: &[Source]) {
+        match op {
+            Op::Literal(0) => self.emit("vxorps", "", &[write(dst, "xmm"); 3]),
+            Op::MulAdd => self.multiply_add(ty, dst, args),
+            Op::Compare(comparison, of) => self.compare(comparison, of, dst, args),
+            Op::Select => self.blend(ty, dst, args),
+            Op::And | Op::Or | Op::Xor | Op::Not if ty == Ty::Bool => self.logic(op, dst, args),
+            Op::Extend(from) => self.extend(from, ty, dst, args[0]),
+            Op::Pack(from) => self.pack(from, ty, dst, args[0]),
+            Op::Unzip { unit, odd } => self.unzip(unit, odd, ty, dst, args),
+            Op::Swap(bytes) => self.swap(bytes, dst, args[0]),
+            _ => self.plain(op, ty, dst, args),
+        }
+    }
+
+    /// An operation that is one instruction of the form `dst, [left,] last [, immediate]`.
+    fn plain(&mut self, op: Op, ty: Ty, dst: Reg, args: &[Source]) {
+        let (stem, suffix, immediate) = self.mnemonic(op, ty);
+        let mut operands = vec![write(dst, self.full())];
+        match *args {
+            [only] if matches!(op, Op::ShlBy(_) | Op::ShrBy(_)) => {
+                operands.push(self.register_operand(only));
+            }
+            [only] => operands.push(self.last_operand(only, ty.bytes())),
+            [left, right] => operands.extend(self.pair(op.commutes(), [left, right], ty)),
+            _ => unreachable!("{op:?} has one operand or two"),
+        }
+        operands.extend(immediate.map(Operand::Imm));
+        self.emit(stem, suffix, &operands);
+    }
+
+    /// Two operands, in the order that leaves one in memory if the operation allows it.
+    fn pair(&mut self, commutes: bool, [left, right]: [Source; 2], ty: Ty) -> [Operand; 2] {
+        let exchange = commutes && matches!(right, Source::Reg(_));
+        let exchange = exchange && self.folded(left, ty.bytes()).is_some();
+        let (left, right) = if exchange { (right, left) } else { (left, right) };
+        [self.register_operand(left), self.last_operand(right, ty.bytes())]
+    }
+
+    fn mnemonic(&self, op: Op, ty: Ty) -> (&'static str, &'static str, Option<i64>) {
+        let (float, signed) = (ty.is_float(), ty.is_signed());
+        let stem = match op {
+            Op::Add if float => "vadd",
+            Op::Sub if float => "vsub",
+            Op::Mul if float => "vmul",
+            Op::Div => "vdiv",
+            Op::Sqrt => "vsqrt",
+            Op::MinOrSecond => "vmin",
+            Op::MaxOrSecond => "vmax",
+            Op::Round(_) if self.evex => "vrndscale",
+            Op::Round(_) => "vround",
+            Op::And => return ("vand", packed(ty.bytes()), None),
+            Op::Or => return ("vor", packed(ty.bytes()), None),
+            Op::Xor => return ("vxor", packed(ty.bytes()), None),
+            Op::Add => "vpadd",
+            Op::Sub => "vpsub",
+            Op::Mul => "vpmull",
+            Op::Abs => "vpabs",
+            Op::Min if signed => "vpmins",
+            Op::Max if signed => "vpmaxs",
+            Op::Min => "vpminu",
+            Op::Max => "vpmaxu",
+            Op::Shl => "vpsllv",
+            Op::Shr if signed => "vpsrav",
+            Op::Shr => "vpsrlv",
+            Op::ShlBy(_) => "vpsll",
+            Op::ShrBy(_) if signed => "vpsra",
+            Op::ShrBy(_) => "vpsrl",
+            Op::CountOnes => "vpopcnt",
+            Op::MulLowHalves => "vpmulud",
+            Op::Truncate => return ("vcvttps2dq", "", None),
+            Op::Cast(Ty::I32) => "vcvtdq2",
+            Op::Cast(Ty::U32) => "vcvtudq2",
+            Op::Cast(Ty::I64) => "vcvtqq2",
+            Op::Cast(Ty::U64) => "vcvtuqq2",
+            _ => unreachable!("{op:?} on {ty} was not legalised"),
+        };
+        const NO_INEXACT_FLAG: i64 = 8;
+        let immediate = match op {
+            Op::Round(Rounding::TiesEven) => Some(NO_INEXACT_FLAG),
+            Op::Round(Rounding::Down) => Some(NO_INEXACT_FLAG | 1),
+            Op::Round(Rounding::TowardZero) => Some(NO_INEXACT_FLAG | 3),
+            Op::ShlBy(amount) | Op::ShrBy(amount) => Some(amount.into()),
+            _ => None,
+        };
+        (stem, if float { packed(ty.bytes()) } else { letter(ty.bytes()) }, immediate)
+    }
+
+    /// The instruction overwrites an operand: the addend in form 231, a factor in form 213.
+    fn multiply_add(&mut self, ty: Ty, dst: Reg, args: &[Source]) {
+        let (in_place, [x, y, addend]) = (Source::Reg(dst), [args[0], args[1], args[2]]);
+        let (stem, overwritten, rest) = if addend == in_place {
+            ("vfmadd231", addend, [x, y])
+        } else if y == in_place {
+            ("vfmadd213", y, [x, addend])
+        } else if x == in_place || self.folded(addend, ty.bytes()).is_some() {
+            ("vfmadd213", x, [y, addend])
+        } else {
+            ("vfmadd231", addend, [x, y])
+        };
+        let [second, third] = self.pair(stem == "vfmadd231", rest, ty);
+        if overwritten != in_place {
+            self.load_into(dst, overwritten);
+        }
+        self.emit(stem, packed(ty.bytes()), &[update(dst, self.full()), second, third]);
+    }
+
+    fn compare(&mut self, comparison: Comparison, of: Ty, dst: Reg, args: &[Source]) {
+        let result = write(dst, if self.evex { "k" } else { self.full() });
+        let commutes = Op::Compare(comparison, of).commutes();
+        if of.is_integer() && !self.evex {
+            let [left, right] = self.pair(commutes, [args[1], args[0]], of);
+            let stem = if comparison == Comparison::Eq { "vpcmpeq" } else { "vpcmpgt" };
+            return self.emit(stem, letter(of.bytes()), &[result, left, right]);
+        }
+        // Floats and integers number these alike. Only `Ne` holds for a NaN, as in Rust.
+        let predicate = match comparison {
+            Comparison::Eq => 0,
+            Comparison::Lt => 1,
+            Comparison::Le => 2,
+            Comparison::Ne => 4,
+        };
+        let (stem, suffix) = match of {
+            _ if of.is_float() => ("vcmp", packed(of.bytes())),
+            _ if of.is_signed() => ("vpcmp", letter(of.bytes())),
+            _ => ("vpcmpu", letter(of.bytes())),
+        };
+        let [left, right] = self.pair(commutes, [args[0], args[1]], of);
+        self.emit(stem, suffix, &[result, left, right, Operand::Imm(predicate)]);
+    }
+
+    fn blend(&mut self, ty: Ty, dst: Reg, args: &[Source]) {
+        let (mask, full) = (self.in_register(args[0]), self.full());
+        let [otherwise, then] = self.pair(false, [args[2], args[1]], ty);
+        if self.evex {
+            let operands = [write(dst, full), read(mask, "{k}"), otherwise, then];
+            self.emit("vblendm", packed(ty.bytes()), &operands);
+        } else {
+            let operands = [write(dst, full), otherwise, then, read(mask, full)];
+            self.emit("vblendv", packed(ty.bytes()), &operands);
+        }
+    }
+
+    fn logic(&mut self, op: Op, dst: Reg, args: &[Source]) {
+        if self.evex {
+            let stem = match op {
+                Op::And => "kand",
+                Op::Or => "kor",
+                Op::Xor => "kxor",
+                _ => "knot",
+            };
+            let mut operands = vec![write(dst, "k")];
+            operands.extend(args.iter().map(|&arg| self.register_operand(arg)));
+            self.emit(stem, "w", &operands);
+        } else if op == Op::Not {
+            const ALWAYS: i64 = 15;
+            let (mask, ones) = (self.register_operand(args[0]), self.out.temporary(Class::Vector));
+            self.emit("vcmp", "ps", &[write(ones, self.full()), mask, mask, Operand::Imm(ALWAYS)]);
+            self.plain(Op::Xor, Ty::U32, dst, &[args[0], ones.into()]);
+        } else {
+            self.plain(op, Ty::U32, dst, args);
+        }
+    }
+}

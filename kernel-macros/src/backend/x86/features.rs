@@ -1,0 +1,35 @@
+//! The CPU features that an instruction needs. The assembler accepts anything, so nothing else
+//! would catch a missing one.
+
+use std::collections::BTreeSet;
+
+use super::is_evex;
+use crate::machine::{Inst, Operand};
+use crate::target::Target;
+
+pub fn add(target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
+    let evex = is_evex(target);
+    let is_narrow = |operand: &Operand| matches!(operand, Operand::Reg(_, _, "xmm" | "ymm"));
+    let needed: &[&'static str] = match inst.mnemonic {
+        // Every routine has one of these, so it stands for the tier itself.
+        ["vzeroupper", _] if evex => &["avx", "avx2", "avx512f"],
+        ["vzeroupper", _] => &["avx", "avx2"],
+        ["bzhi", _] => &["bmi2"],
+        ["vfmadd231" | "vfmadd213", _] => &["fma"],
+        ["vcvtph2ps" | "vcvtps2ph", _] => &["f16c"],
+        ["vpopcnt", _] => &["avx512vpopcntdq"],
+        _ if !evex => &[],
+        ["vand" | "vor" | "vxor" | "vxorps" | "vcvtqq2" | "vcvtuqq2", _] | ["vpmull", "q"] => {
+            &["avx512dq"]
+        }
+        ["kmov", "d"] | ["vmovdqu", "8" | "16"] => &["avx512bw"],
+        ["vpbroadcast" | "vpinsr" | "vpextr", "b" | "w"] => &["avx512bw"],
+        _ => &[],
+    };
+    if !needed.is_empty() {
+        features.extend(needed);
+    }
+    if evex && inst.operands.iter().any(is_narrow) {
+        features.insert("avx512vl");
+    }
+}

@@ -1,0 +1,189 @@
+//! Selects loads, broadcasts and stores, whole or partial. None touches a byte outside its run.
+
+use super::{Selector, read, update, width, write};
+use crate::ir::{Address, Class, Constant, Int, Reg, Run, Source};
+use crate::machine::{Flow, Form, Operand};
+
+/// The size keyword of a memory operand.
+pub(super) fn size(bytes: usize) -> Form {
+    ["byte", "word", "dword", "qword", "xmmword", "ymmword", "zmmword"][bytes.ilog2() as usize]
+}
+
+/// The suffix for integer elements of this size.
+pub(super) fn letter(bytes: usize) -> &'static str {
+    ["b", "w", "d", "q"][bytes.ilog2() as usize]
+}
+
+/// The suffix for float elements of this size.
+pub(super) fn packed(bytes: usize) -> &'static str {
+    if bytes == 8 { "pd" } else { "ps" }
+}
+
+fn bit_count(bytes: usize) -> &'static str {
+    ["8", "16", "32", "64"][bytes.ilog2() as usize]
+}
+
+impl Selector<'_> {
+    pub(super) fn in_register(&mut self, source: Source) -> Reg {
+        if let Source::Reg(reg) = source {
+            return reg;
+        }
+        let reg = self.out.temporary(Class::Vector);
+        self.load_into(reg, source);
+        reg
+    }
+
+    /// `source` as a memory operand of an instruction on whole vectors of `element_bytes`.
+    pub(super) fn folded(&self, source: Source, element_bytes: usize) -> Option<Operand> {
+        match source {
+            Source::Run(run) if run.tail.is_none() && run_bytes(run) == self.bytes => {
+                Some(Operand::Memory(run.address, size(self.bytes)))
+            }
+            Source::Splat(address, bytes) if self.evex && bytes == element_bytes && bytes >= 4 => {
+                let forms = match bytes {
+                    4 => ["dword {1to4}", "dword {1to8}", "dword {1to16}"],
+                    _ => ["qword {1to2}", "qword {1to4}", "qword {1to8}"],
+                };
+                Some(Operand::Memory(address, forms[(self.bytes / 16).ilog2() as usize]))
+            }
+            _ => None,
+        }
+    }
+
+    /// `source` as an instruction's last operand, which may be in memory.
+    pub(super) fn last_operand(&mut self, source: Source, element_bytes: usize) -> Operand {
+        self.folded(source, element_bytes).unwrap_or_else(|| self.register_operand(source))
+    }
+
+    pub(super) fn register_operand(&mut self, source: Source) -> Operand {
+        let reg = self.in_register(source);
+        read(reg, if reg.class == Class::Mask { "k" } else { self.full() })
+    }
+
+    /// With EVEX a tail is a mask. With VEX it is minus the count, to index a table of masks.
+    pub(super) fn tail(&mut self, dst: Reg, count: Int) {
+        if !self.evex {
+            self.set(dst, count);
+            return self.emit("neg", "", &[update(dst, "r64")]);
+        }
+        let (count, bits) = (self.in_scalar(count), self.out.temporary(Class::Scalar));
+        self.set(bits, Int::Imm(-1));
+        self.emit("bzhi", "", &[write(bits, "r32"), read(bits, "r32"), read(count, "r32")]);
+        self.emit("kmov", "d", &[write(dst, "k"), read(bits, "r32")]);
+    }
+
+    pub(super) fn load_into(&mut self, dst: Reg, from: Source) {
+        let full = self.full();
+        match from {
+            Source::Reg(reg) if reg.class == Class::Mask => {
+                self.out.push(["kmov", "w"], &[write(dst, "k"), read(reg, "k")], Flow::Copy);
+            }
+            Source::Reg(reg) => {
+                self.out.push(["vmovaps", ""], &[write(dst, full), read(reg, full)], Flow::Copy);
+            }
+            Source::Splat(address, bytes) => {
+                let (stem, suffix) = match bytes {
+                    8 if self.bytes == 16 => ("vmovddup", ""),
+                    8 => ("vbroadcast", "sd"),
+                    4 => ("vbroadcast", "ss"),
+                    _ => ("vpbroadcast", letter(bytes)),
+                };
+                self.emit(stem, suffix, &[write(dst, full), Operand::Memory(address, size(bytes))]);
+            }
+            Source::Run(run) => self.load_run(dst, run),
+        }
+    }
+
+    fn load_run(&mut self, dst: Reg, run: Run) {
+        let (bytes, element) = (run_bytes(run), run.element_bytes);
+        let (form, whole) = (width(bytes), Operand::Memory(run.address, size(bytes.max(16))));
+        match run.tail {
+            None if bytes >= 4 => {
+                let exact = Operand::Memory(run.address, size(bytes));
+                self.emit(plain_move(bytes), "", &[write(dst, form), exact]);
+            }
+            Some(tail) if self.evex => {
+                let operands = [write(dst, form), read(tail, "{k}{z}"), whole];
+                self.emit("vmovdqu", bit_count(element), &operands);
+            }
+            Some(tail) if element >= 4 => {
+                let mask = self.lane_mask(tail, run);
+                self.emit("vmaskmov", packed(element), &[write(dst, form), mask, whole]);
+            }
+            _ => {
+                self.emit("vxorps", "", &[write(dst, "xmm"); 3]);
+                self.each_element(run, |this, element_at, position| {
+                    let operands = [write(dst, "xmm"), read(dst, "xmm"), element_at, position];
+                    this.emit("vpinsr", letter(element), &operands);
+                });
+            }
+        }
+    }
+
+    pub(super) fn store(&mut self, run: Run, value: Reg) {
+        let (bytes, element) = (run_bytes(run), run.element_bytes);
+        let whole = Operand::Memory(run.address, size(bytes.max(16)));
+        let value = read(value, width(bytes));
+        match run.tail {
+            None if bytes >= 4 => {
+                self.emit(
+                    plain_move(bytes),
+                    "",
+                    &[Operand::Memory(run.address, size(bytes)), value],
+                );
+            }
+            Some(tail) if self.evex => {
+                self.emit("vmovdqu", bit_count(element), &[whole, read(tail, "{k}"), value]);
+            }
+            Some(tail) if element >= 4 => {
+                let mask = self.lane_mask(tail, run);
+                self.emit("vmaskmov", packed(element), &[whole, mask, value]);
+            }
+            _ => self.each_element(run, |this, element_at, position| {
+                this.emit("vpextr", letter(element), &[element_at, value, position]);
+            }),
+        }
+    }
+
+    /// Loads a tail's mask from a window onto ones followed by zeros. Loading it at each use
+    /// leaves every register to the tile.
+    fn lane_mask(&mut self, tail: Reg, run: Run) -> Operand {
+        let window = [u64::MAX, 0].map(|half| [Constant::Bits(half); 4]);
+        let middle = self.out.pool.offset(window.as_flattened()) + 32;
+        let address = self.out.pool_base.indexed(tail, run.element_bytes as u8).plus(middle);
+        let (mask, bytes) = (self.out.temporary(Class::Vector), run_bytes(run).max(16));
+        self.emit(
+            "vmovups",
+            "",
+            &[write(mask, width(bytes)), Operand::Memory(address, size(bytes))],
+        );
+        read(mask, width(bytes))
+    }
+
+    /// VEX has no masks for bytes and words, so those move one at a time.
+    fn each_element(&mut self, run: Run, mut transfer: impl FnMut(&mut Self, Operand, Operand)) {
+        let end = self.out.label();
+        for position in 0..run.elements {
+            if let Some(tail) = run.tail.filter(|_| position > 0) {
+                self.emit("cmp", "", &[read(tail, "r64"), Operand::Imm(-(position as i64))]);
+                self.jump_if("e", end);
+            }
+            let address: Address = run.address.plus(position * run.element_bytes);
+            let element = Operand::Memory(address, size(run.element_bytes));
+            transfer(self, element, Operand::Imm(position as i64));
+        }
+        self.out.place(end);
+    }
+}
+
+pub(super) fn run_bytes(run: Run) -> usize {
+    run.elements * run.element_bytes
+}
+
+fn plain_move(bytes: usize) -> &'static str {
+    match bytes {
+        4 => "vmovss",
+        8 => "vmovsd",
+        _ => "vmovups",
+    }
+}

@@ -1,0 +1,144 @@
+//! The x86-64 backend, for VEX (AVX2) and EVEX (AVX-512) encodings.
+
+mod arithmetic;
+mod features;
+mod lanes;
+mod memory;
+mod print;
+mod scalar;
+
+use std::collections::BTreeSet;
+
+use super::Backend;
+use crate::graph::{Op, Ty};
+use crate::ir::{self, Class, Label, Pool, Reg, Routine};
+use crate::machine::{Access, Code, Emitter, Flow, Form, Inst, Operand};
+use crate::regalloc::Assignment;
+use crate::target::{Isa, Target};
+
+pub struct X86;
+
+/// Caller-saved first. `asm!` cannot name rsp, rbx or rbp.
+const SCALARS: [u8; 13] = [7, 6, 0, 1, 2, 8, 9, 10, 11, 12, 13, 14, 15];
+const VECTORS: [u8; 32] = [
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
+    26, 27, 28, 29, 30, 31,
+];
+
+fn is_evex(target: Target) -> bool {
+    target.isa == Isa::Avx512
+}
+
+impl Backend for X86 {
+    fn supports(&self, target: Target, op: Op, ty: Ty) -> bool {
+        arithmetic::supports(target, op, ty)
+    }
+
+    fn registers(&self, target: Target, class: Class) -> &'static [u8] {
+        match (class, is_evex(target)) {
+            (Class::Scalar, _) => &SCALARS,
+            (Class::Vector, true) => &VECTORS,
+            (Class::Vector, false) => &VECTORS[..16],
+            // k0 cannot mask an instruction.
+            (Class::Mask, true) => &VECTORS[1..8],
+            (Class::Mask, false) => &[],
+        }
+    }
+
+    fn tail_class(&self, target: Target) -> Class {
+        if is_evex(target) { Class::Mask } else { Class::Scalar }
+    }
+
+    fn largest_index_scale(&self) -> u8 {
+        8
+    }
+
+    fn select(&self, routine: &Routine, pool: &mut Pool) -> Code {
+        let target = routine.target;
+        let mut selector = Selector {
+            out: Emitter::new(routine, pool),
+            evex: is_evex(target),
+            bytes: target.vector_bytes,
+        };
+        routine.insts.iter().for_each(|inst| selector.select(inst));
+        // Dirty upper halves would slow the caller's SSE code.
+        selector.emit("vzeroupper", "", &[]);
+        selector.out.code
+    }
+
+    fn features(&self, target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
+        features::add(target, inst, features);
+    }
+
+    fn print(
+        &self,
+        inst: &Inst,
+        assignment: &Assignment,
+        label: &dyn Fn(Label) -> String,
+        text: &mut String,
+    ) {
+        print::inst(inst, assignment, label, text);
+    }
+
+    fn scalar_name(&self, number: u8) -> String {
+        print::QUADS[usize::from(number)].into()
+    }
+}
+
+struct Selector<'p> {
+    out: Emitter<'p>,
+    evex: bool,
+    /// The width of a whole vector.
+    bytes: usize,
+}
+
+/// The name of the narrowest vector register that holds `bytes`.
+fn width(bytes: usize) -> Form {
+    match bytes {
+        ..=16 => "xmm",
+        17..=32 => "ymm",
+        _ => "zmm",
+    }
+}
+
+fn read(reg: Reg, form: Form) -> Operand {
+    Operand::Reg(reg, Access::Read, form)
+}
+
+fn write(reg: Reg, form: Form) -> Operand {
+    Operand::Reg(reg, Access::Write, form)
+}
+
+fn update(reg: Reg, form: Form) -> Operand {
+    Operand::Reg(reg, Access::Update, form)
+}
+
+impl Selector<'_> {
+    fn select(&mut self, inst: &ir::Inst) {
+        use ir::Inst::*;
+        match *inst {
+            Label(label) => self.out.place(label),
+            Align => self.emit(".p2align", "", &[Operand::Imm(5)]),
+            Jump(to) => self.out.push(["jmp", ""], &[Operand::Label(to)], Flow::Jump(to)),
+            Branch { condition, left, right, to } => self.branch(condition, left, right, to),
+            BranchIfAny { mask, to } => self.branch_if_any(mask, to),
+            Set { dst, value } => self.set(dst, value),
+            Int { op, dst, left, right } => self.int(op, dst, left, right),
+            StoreInt { to, value } => self.store_int(to, value),
+            Prefetch { address, locality } => self.prefetch(address, locality),
+            Tail { dst, count } => self.tail(dst, count),
+            Move { dst, from } => self.load_into(dst, from),
+            Store { to, value } => self.store(to, value),
+            Compute { op, ty, dst, ref args } => self.compute(op, ty, dst, args),
+        }
+    }
+
+    fn emit(&mut self, stem: &'static str, suffix: &'static str, operands: &[Operand]) {
+        self.out.push([stem, suffix], operands, Flow::Next);
+    }
+
+    /// The name of a whole vector register.
+    fn full(&self) -> Form {
+        width(self.bytes)
+    }
+}

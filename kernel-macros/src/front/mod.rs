@@ -1,0 +1,86 @@
+//! The front end that every attribute shares: from a function's tokens to its typed graph.
+//!
+//! [`body`] turns syntax into [`term`]s whose types may still be open, [`infer`] closes them,
+//! and [`typed`] checks each operation against its type and builds the graph.
+
+pub mod attr;
+mod body;
+
+mod infer;
+pub mod signature;
+mod syntax;
+mod term;
+#[cfg(test)]
+mod tests;
+mod typed;
+
+use syn::{Block, Expr, Ident};
+
+use crate::graph::{Graph, Id, Ty};
+
+/// A parameter, as the body sees it.
+pub struct Param {
+    /// `None` for `_`.
+    pub name: Option<Ident>,
+    pub ty: Ty,
+    pub passing: Passing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Passing {
+    Value,
+    /// Read through `*name`.
+    Shared,
+    /// Read and written through `*name`.
+    Mutable,
+}
+
+/// Which methods a body may call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Scalars,
+    /// Also those of `Row`, which the graph types as its elements.
+    Rows,
+}
+
+/// A constant expression, left for rustc to evaluate.
+#[derive(Clone)]
+pub struct NamedConstant {
+    pub expr: Expr,
+    pub ty: Ty,
+}
+
+pub struct Function {
+    pub graph: Graph,
+    pub named: Vec<NamedConstant>,
+    /// The value returned, if there is one.
+    pub result: Option<Id>,
+    /// Each parameter's value when the body ends.
+    pub finals: Vec<Id>,
+    /// Whether the function as written can panic where its variants wrap or select.
+    pub may_panic: bool,
+}
+
+pub fn parse(
+    params: &[Param],
+    returns: Option<Ty>,
+    block: &Block,
+    dialect: Dialect,
+) -> syn::Result<Function> {
+    typed::build(body::read(params, returns, block, dialect)?)
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let distances = candidates.into_iter().map(|c| (strsim::damerau_levenshtein(&word, c), c));
+    let (distance, candidate) = distances.min_by_key(|&(distance, _)| distance)?;
+    (distance <= word.len().div_ceil(3)).then_some(candidate)
+}
+
+/// "`a`, `b` or `c`".
+pub fn one_of<'a>(choices: impl IntoIterator<Item = &'a str>) -> String {
+    let mut quoted: Vec<String> = choices.into_iter().map(|choice| format!("`{choice}`")).collect();
+    let last = quoted.pop().unwrap_or_default();
+    if quoted.is_empty() { last } else { format!("{} or {last}", quoted.join(", ")) }
+}

@@ -1,0 +1,116 @@
+//! A body as straight-line terms: names are resolved and branches are selects, but the types
+//! may be open and the operations are still those of the source.
+
+use proc_macro2::TokenStream;
+use syn::Expr;
+
+use super::infer::{Types, Var};
+
+pub type TermId = usize;
+
+pub struct Term {
+    pub kind: Kind,
+    pub args: Vec<TermId>,
+    pub ty: Var,
+    /// The first and last tokens, for errors.
+    pub source: TokenStream,
+}
+
+pub enum Kind {
+    Input(usize),
+    /// Decimal digits, with their sign.
+    Number(String),
+    Bool(bool),
+    Named(Expr),
+    /// `as`.
+    Cast,
+    /// `from`, `to_f32` or `from_f32`.
+    Convert,
+    Call(Call),
+}
+
+/// An operator or a method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Call {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Neg,
+    Not,
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Select,
+    WrappingAdd,
+    WrappingSub,
+    WrappingMul,
+    WrappingNeg,
+    WrappingAbs,
+    WrappingShl,
+    WrappingShr,
+    MulAdd,
+    Min,
+    Max,
+    Clamp,
+    Abs,
+    AbsDiff,
+    Signum,
+    CopySign,
+    Floor,
+    RoundTiesEven,
+    Sqrt,
+    CountOnes,
+    Sum,
+    Mean,
+}
+
+/// Each method's name, and its number of operands with the receiver.
+pub const METHODS: &[(&str, Call, usize)] = &[
+    ("mul_add", Call::MulAdd, 3),
+    ("min", Call::Min, 2),
+    ("max", Call::Max, 2),
+    ("clamp", Call::Clamp, 3),
+    ("abs", Call::Abs, 1),
+    ("abs_diff", Call::AbsDiff, 2),
+    ("signum", Call::Signum, 1),
+    ("copysign", Call::CopySign, 2),
+    ("floor", Call::Floor, 1),
+    ("round_ties_even", Call::RoundTiesEven, 1),
+    ("sqrt", Call::Sqrt, 1),
+    ("count_ones", Call::CountOnes, 1),
+    ("wrapping_add", Call::WrappingAdd, 2),
+    ("wrapping_sub", Call::WrappingSub, 2),
+    ("wrapping_mul", Call::WrappingMul, 2),
+    ("wrapping_neg", Call::WrappingNeg, 1),
+    ("wrapping_abs", Call::WrappingAbs, 1),
+    ("wrapping_shl", Call::WrappingShl, 2),
+    ("wrapping_shr", Call::WrappingShr, 2),
+];
+
+pub const ROW_METHODS: &[(&str, Call, usize)] = &[
+    ("sum", Call::Sum, 1),
+    ("mean", Call::Mean, 1),
+    ("eq", Call::Eq, 2),
+    ("ne", Call::Ne, 2),
+    ("lt", Call::Lt, 2),
+    ("le", Call::Le, 2),
+    ("gt", Call::Gt, 2),
+    ("ge", Call::Ge, 2),
+    ("select", Call::Select, 3),
+];
+
+pub struct Body {
+    pub terms: Vec<Term>,
+    pub types: Types,
+    pub result: Option<TermId>,
+    pub finals: Vec<TermId>,
+}

@@ -1,0 +1,84 @@
+//! Facts about a graph that let a schedule do less work.
+
+use super::{Graph, Id, Op};
+
+impl Graph {
+    /// Whether `id` is never NaN, given that the inputs in the bit set `numbers` never are.
+    pub fn is_number(&self, id: Id, numbers: u64) -> bool {
+        let facts = self.translate::<bool, ()>(&[id], |id, args| {
+            let node = &self[id];
+            Ok(match node.op {
+                _ if !node.ty.is_float() => true,
+                Op::Input(position) => numbers >> position & 1 == 1,
+                Op::Literal(bits) => !node.ty.float_value(bits).is_nan(),
+                Op::Min | Op::Max => args[0] || args[1],
+                Op::Select => args[1] && args[2],
+                Op::Neg | Op::Abs | Op::CopySign | Op::Round(_) | Op::Cast(_) => args[0],
+                _ => false,
+            })
+        });
+        facts.is_ok_and(|facts| facts[0])
+    }
+
+    /// The largest parts of `root` that depend on no input outside the bit set `inputs`, and on
+    /// some input in it unless it is empty. A loop computes them once, outside the loops over
+    /// the other inputs.
+    pub fn frontier(&self, root: Id, inputs: u64) -> Vec<Id> {
+        let inside = |id: &Id| self[*id].inputs & !inputs == 0;
+        let users = self.reachable(&[root]).into_iter().filter(|id| !inside(id));
+        let mut frontier: Vec<Id> = users
+            .flat_map(|id| self[id].args.clone())
+            .chain([root])
+            .filter(|id| inside(id) && (inputs == 0 || self[*id].inputs != 0))
+            .collect();
+        frontier.sort();
+        frontier.dedup();
+        frontier
+    }
+
+    /// How many operands of the nodes that `root` needs are `id`.
+    pub fn uses(&self, root: Id, id: Id) -> usize {
+        let users = self.reachable(&[root]);
+        users.iter().flat_map(|&user| &self[user].args).filter(|&&arg| arg == id).count()
+    }
+
+    pub fn contains(&self, roots: &[Id], test: impl Fn(&super::Node) -> bool) -> bool {
+        self.reachable(roots).into_iter().any(|id| test(&self[id]))
+    }
+
+    /// Whether `root` is `input` plus or minus terms that do not depend on it.
+    pub fn adds_to(&self, root: Id, input: usize) -> bool {
+        let node = &self[root];
+        let free = |id: Id| self[id].inputs >> input & 1 == 0;
+        let adds = |id: Id| self.adds_to(id, input);
+        match (node.op, &node.args[..]) {
+            (Op::Input(position), _) => position == input,
+            (Op::Add, &[x, y]) => (free(y) && adds(x)) || (free(x) && adds(y)),
+            (Op::Sub, &[x, y]) => free(y) && adds(x),
+            (Op::MulAdd, &[x, y, z]) => free(x) && free(y) && adds(z),
+            (Op::Select, &[condition, x, y]) => free(condition) && adds(x) && adds(y),
+            _ => false,
+        }
+    }
+
+    /// The factors, if `root` is `addend + x * y`, fused or not.
+    pub fn product_added_to(&self, root: Id, addend: Id) -> Option<[Id; 2]> {
+        let product = match (self[root].op, &self[root].args[..]) {
+            (Op::MulAdd, &[x, y, z]) if z == addend => return Some([x, y]),
+            (Op::Add, &[x, y]) if x == addend => y,
+            (Op::Add, &[x, y]) if y == addend => x,
+            _ => return None,
+        };
+        let product = &self[product];
+        (product.op == Op::Mul).then(|| [product.args[0], product.args[1]])
+    }
+
+    /// `root` with inputs `first` and `second` in each other's positions.
+    pub fn exchange_inputs(&mut self, root: Id, first: usize, second: usize) -> Id {
+        self.rewrite(root, |graph, node, _| match node.op {
+            Op::Input(at) if at == first => Some(graph.add(Op::Input(second), node.ty, &[])),
+            Op::Input(at) if at == second => Some(graph.add(Op::Input(first), node.ty, &[])),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The operations of the expression graph. Each acts on one lane, unless it says otherwise.
+
+use super::Ty;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A parameter of the function, by position.
+    Input(usize),
+    /// A value that the compiler knows, as bits.
+    Literal(u64),
+    /// A constant that rustc evaluates: an index into the function's named constants.
+    Named(usize),
+
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// `a * b + c`, rounded once.
+    MulAdd,
+    Neg,
+    Abs,
+    /// As Rust's: a NaN operand is ignored.
+    Min,
+    Max,
+    CopySign,
+    Sqrt,
+    Round(Rounding),
+
+    And,
+    Or,
+    Xor,
+    Not,
+    /// Shifts mask their amount in the source graph, and may assume it in range once legalised.
+    Shl,
+    Shr,
+    CountOnes,
+
+    /// Compares two values of the given type.
+    Compare(Comparison, Ty),
+    /// `if a { b } else { c }`.
+    Select,
+    /// Rust's `as`, from the given type.
+    Cast(Ty),
+    /// The same bits, from the given type of equal size.
+    Bitcast(Ty),
+    /// The sum of a row's elements.
+    Sum,
+    /// The number of a row's elements.
+    Width,
+
+    // The rest appear only in legalised graphs and schedules.
+    ShlBy(u32),
+    ShrBy(u32),
+    /// `if a < b { a } else { b }`: equal to `Min` when `b` is not NaN.
+    MinOrSecond,
+    MaxOrSecond,
+    /// The full product of the low 32 bits of two 64-bit lanes.
+    MulLowHalves,
+    /// `f32` to `i32` toward zero; any result when out of range.
+    Truncate,
+    /// Widens elements of the given type, packed at the start of the register, into lanes.
+    Extend(Ty),
+    /// Narrows lanes of the given type and packs them at the start of the register. Floats
+    /// round to nearest; integers keep their low bits.
+    Pack(Ty),
+    /// Across lanes: the even or odd units of `a`, then those of `b`.
+    Unzip {
+        unit: Unit,
+        odd: bool,
+    },
+    /// Across lanes: exchanges each run of this many bytes with its neighbour.
+    Swap(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    TiesEven,
+    Down,
+    TowardZero,
+}
+
+/// `>` and `>=` are these with their operands exchanged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+}
+
+/// What [`Op::Unzip`] moves. Most shuffles are cheap only inside 128-bit blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unit {
+    /// Lanes, within each block.
+    Lane,
+    /// Whole blocks.
+    Block,
+}
+
+impl Op {
+    /// Whether the first two operands may be exchanged.
+    pub fn commutes(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Add | Mul
+                | MulAdd
+                | Min
+                | Max
+                | And
+                | Or
+                | Xor
+                | MulLowHalves
+                | Compare(Comparison::Eq | Comparison::Ne, _)
+        )
+    }
+}

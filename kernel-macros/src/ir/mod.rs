@@ -1,0 +1,204 @@
+//! The IR that schedules write and backends read: a list of instructions over as many virtual
+//! registers as they like. Registers may be assigned more than once.
+
+mod builder;
+mod evaluate;
+mod pool;
+
+pub use builder::Builder;
+pub use evaluate::Values;
+pub use pool::{Constant, Pool};
+
+use crate::graph::{Op, Ty};
+use crate::target::Target;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// A 64-bit integer or pointer.
+    Scalar,
+    Vector,
+    /// One bit a lane, on targets that have such registers.
+    Mask,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reg {
+    pub id: usize,
+    pub class: Class,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(pub usize);
+
+/// `base + index * scale + offset`, in bytes. The scale is 1, 2, 4 or 8.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub base: Reg,
+    pub index: Option<(Reg, u8)>,
+    pub offset: i64,
+}
+
+/// A scalar operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Int {
+    Reg(Reg),
+    Imm(i64),
+    /// 64 bits in memory.
+    At(Address),
+}
+
+/// Consecutive elements in memory, which a register holds packed from its start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub address: Address,
+    pub element_bytes: usize,
+    pub elements: usize,
+    /// From [`Inst::Tail`]: only so many of the elements exist. The rest load as zero.
+    pub tail: Option<Reg>,
+}
+
+/// A vector operand. A backend folds it into its instruction, or else loads it first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Reg(Reg),
+    Run(Run),
+    /// One element of this many bytes, repeated.
+    Splat(Address, usize),
+}
+
+/// A comparison of signed scalars.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Equal,
+    NotEqual,
+    Less,
+    AtLeast,
+    Greater,
+    AtMost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IntOp {
+    Add,
+    Sub,
+}
+
+/// Which cache a prefetch fills.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Locality {
+    L1,
+    L2,
+}
+
+#[derive(Clone, Debug)]
+pub enum Inst {
+    Label(Label),
+    /// Aligns the head of a hot loop.
+    Align,
+    Jump(Label),
+    Branch {
+        condition: Condition,
+        left: Reg,
+        right: Int,
+        to: Label,
+    },
+    /// Branches if a truth value holds in any lane.
+    BranchIfAny {
+        mask: Reg,
+        to: Label,
+    },
+
+    Set {
+        dst: Reg,
+        value: Int,
+    },
+    Int {
+        op: IntOp,
+        dst: Reg,
+        left: Reg,
+        right: Int,
+    },
+    StoreInt {
+        to: Address,
+        value: Reg,
+    },
+    /// Never faults, whatever the address.
+    Prefetch {
+        address: Address,
+        locality: Locality,
+    },
+
+    /// Prepares to touch only the first `count` elements of a [`Run`]: at least one, at most all.
+    Tail {
+        dst: Reg,
+        count: Int,
+    },
+    Move {
+        dst: Reg,
+        from: Source,
+    },
+    Store {
+        to: Run,
+        value: Reg,
+    },
+    /// `dst` may also be an operand.
+    Compute {
+        op: Op,
+        ty: Ty,
+        dst: Reg,
+        args: Vec<Source>,
+    },
+}
+
+/// One assembly routine.
+pub struct Routine {
+    pub target: Target,
+    /// The registers that hold its pointer arguments on entry.
+    pub arguments: Vec<Reg>,
+    /// The register that points at the [`Pool`] on entry.
+    pub pool: Reg,
+    pub insts: Vec<Inst>,
+    /// How many registers and labels are in use.
+    pub regs: usize,
+    pub labels: usize,
+}
+
+impl Reg {
+    pub fn at(self, offset: usize) -> Address {
+        Address { base: self, index: None, offset: offset as i64 }
+    }
+
+    pub fn indexed(self, index: Reg, scale: u8) -> Address {
+        Address { base: self, index: Some((index, scale)), offset: 0 }
+    }
+}
+
+impl Address {
+    pub fn plus(self, bytes: usize) -> Address {
+        Address { offset: self.offset + bytes as i64, ..self }
+    }
+}
+
+impl From<Reg> for Int {
+    fn from(reg: Reg) -> Int {
+        Int::Reg(reg)
+    }
+}
+
+impl From<usize> for Int {
+    fn from(value: usize) -> Int {
+        Int::Imm(value as i64)
+    }
+}
+
+impl From<Address> for Int {
+    fn from(address: Address) -> Int {
+        Int::At(address)
+    }
+}
+
+impl From<Reg> for Source {
+    fn from(reg: Reg) -> Source {
+        Source::Reg(reg)
+    }
+}

@@ -1,0 +1,116 @@
+//! Machine instructions as data: what a backend selects, the allocator rewrites and the
+//! backend prints.
+
+use crate::ir::{Address, Class, Label, Pool, Reg, Routine};
+use crate::target::Target;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// Read, then written.
+    Update,
+}
+
+/// How an operand is spelled. Only its backend gives it meaning.
+pub type Form = &'static str;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    Reg(Reg, Access, Form),
+    Memory(Address, Form),
+    Imm(i64),
+    Label(Label),
+}
+
+/// What the allocator needs to know of an instruction besides its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Next,
+    /// Copies its second operand to its first, and vanishes if they share a register.
+    Copy,
+    Label(Label),
+    Jump(Label),
+    Branch(Label),
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    /// In two parts, since most are a stem and a type suffix.
+    pub mnemonic: [&'static str; 2],
+    pub operands: Vec<Operand>,
+    pub flow: Flow,
+}
+
+impl Inst {
+    pub fn each_reg(&self, mut visit: impl FnMut(Reg, Access)) {
+        for operand in &self.operands {
+            match *operand {
+                Operand::Reg(reg, access, _) => visit(reg, access),
+                Operand::Memory(address, _) => {
+                    visit(address.base, Access::Read);
+                    if let Some((index, _)) = address.index {
+                        visit(index, Access::Read);
+                    }
+                }
+                Operand::Imm(_) | Operand::Label(_) => {}
+            }
+        }
+    }
+
+    /// The destination and source of a [`Flow::Copy`].
+    pub fn copied(&self) -> Option<(Reg, Reg)> {
+        match (self.flow, &self.operands[..]) {
+            (Flow::Copy, &[Operand::Reg(to, ..), Operand::Reg(from, ..)]) => Some((to, from)),
+            _ => None,
+        }
+    }
+}
+
+/// A routine in machine instructions, still over virtual registers.
+pub struct Code {
+    pub target: Target,
+    /// The registers that hold a value on entry.
+    pub inputs: Vec<Reg>,
+    pub insts: Vec<Inst>,
+    pub regs: usize,
+    pub labels: usize,
+}
+
+/// The state that every backend needs while it selects instructions.
+pub struct Emitter<'p> {
+    pub code: Code,
+    pub pool: &'p mut Pool,
+    pub pool_base: Reg,
+}
+
+impl<'p> Emitter<'p> {
+    pub fn new(routine: &Routine, pool: &'p mut Pool) -> Self {
+        let code = Code {
+            target: routine.target,
+            inputs: routine.arguments.iter().copied().chain([routine.pool]).collect(),
+            insts: Vec::with_capacity(routine.insts.len()),
+            regs: routine.regs,
+            labels: routine.labels,
+        };
+        Self { code, pool, pool_base: routine.pool }
+    }
+
+    pub fn temporary(&mut self, class: Class) -> Reg {
+        self.code.regs += 1;
+        Reg { id: self.code.regs - 1, class }
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.code.labels += 1;
+        Label(self.code.labels - 1)
+    }
+
+    pub fn push(&mut self, mnemonic: [&'static str; 2], operands: &[Operand], flow: Flow) {
+        self.code.insts.push(Inst { mnemonic, operands: operands.to_vec(), flow });
+    }
+
+    pub fn place(&mut self, label: Label) {
+        self.push(["", ""], &[], Flow::Label(label));
+    }
+}

@@ -1,0 +1,114 @@
+//! `#[microkernel]`: from one step of a fold to its dispatch table.
+
+mod options;
+mod source;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tiling;
+mod variant;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Error, ItemFn, Meta, Result};
+
+use self::options::Options;
+use self::source::Source;
+use self::variant::VariantBuilder;
+use crate::expand::{self, Routines};
+use crate::ir::Pool;
+use crate::legalize::Unsupported;
+use crate::schedule::step::Step;
+use crate::target::{Isa, Target};
+
+pub fn expand(arguments: TokenStream, mut function: ItemFn) -> TokenStream {
+    let stacked = expand::take_stacked(&mut function, "microkernel").into_iter().map(|attr| {
+        match attr.meta {
+            Meta::List(list) => list.tokens,
+            _ => TokenStream::new(),
+        }
+    });
+    let attributes = [arguments].into_iter().chain(stacked).collect();
+    compile(attributes, &function)
+        .unwrap_or_else(|error| expand::failure(function, &error, &["TABLE", "ASSEMBLY", "fixed"]))
+}
+
+/// One compiled variant.
+struct Variant {
+    routines: Routines,
+    /// The runtime's `Variant`.
+    description: TokenStream,
+}
+
+fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStream> {
+    let options = Options::parse(attributes)?;
+    let source = source::read(function, &options)?;
+    let krate = expand::crate_path();
+    let mut pool = Pool::default();
+
+    let mut variants = Vec::new();
+    for isa in Isa::ALL.into_iter().filter(|isa| isa.is_enabled()) {
+        let Some(tuning) = options.tuning(isa) else { continue };
+        for (target, mut steps) in legalize(&source, isa, &options)? {
+            let tiling = tiling::choose(&mut steps, &tuning, target)?;
+            let routines = Routines::new(&function.sig.ident, target);
+            let builder = VariantBuilder { routines, tiling, pool: &mut pool, krate: &krate };
+            variants.push(build(builder, &source, &steps, &options));
+        }
+    }
+
+    let table = table::expand(function, &source, &options, (&variants, &pool), &krate);
+    let companion = expand::companion(function, table);
+    Ok(quote!(#function #companion))
+}
+
+/// The step in each of its roles, for each target of `isa` that can run it and gains by doing so.
+fn legalize(source: &Source, isa: Isa, options: &Options) -> Result<Vec<(Target, Vec<Step>)>> {
+    let mut legal: Vec<(Target, Vec<Step>)> = Vec::new();
+    for target in isa.targets().into_iter().rev() {
+        let folds = [&source.fold].into_iter().chain(&source.exchanged);
+        match (folds.map(|fold| Step::new(fold, target)).collect(), options.naming(isa)) {
+            (Ok(steps), _) if legal.iter().all(|(_, plainer)| *plainer != steps) => {
+                legal.insert(0, (target, steps))
+            }
+            (Err(Unsupported { op, ty }), Some((tokens, _))) => {
+                let message = format!("{} has no {op:?} on `{ty}`; leave this ISA out", isa.name());
+                return Err(Error::new_spanned(tokens, message));
+            }
+            _ => {}
+        }
+    }
+    Ok(legal)
+}
+
+fn build(
+    mut builder: VariantBuilder,
+    source: &Source,
+    steps: &[Step],
+    options: &Options,
+) -> Variant {
+    let krate = builder.krate;
+    let kernels = match &source.exchanged {
+        Some(exchanged) => {
+            let (a, b) = (
+                builder.kernel("a", &source.fold, &steps[0]),
+                builder.kernel("b", exchanged, &steps[1]),
+            );
+            quote!([&#a, &#b])
+        }
+        None => {
+            let both = builder.kernel("", &source.fold, &steps[0]);
+            quote!([&#both; 2])
+        }
+    };
+    let fixed = match options.fixed {
+        Some(size) => {
+            let routine = builder.fixed(&steps[steps.len() - 1], size);
+            quote!(::core::option::Option::Some(#routine))
+        }
+        None => quote!(::core::option::Option::None),
+    };
+    let requirements = builder.routines.requirements(krate);
+    let description = quote!(#krate::__private::variant(#requirements, #kernels, #fixed));
+    Variant { routines: builder.routines, description }
+}

@@ -1,0 +1,124 @@
+//! The tokens of a kernel's dispatch table, its portable variant and its public members.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::ItemFn;
+use syn::ext::IdentExt;
+
+use super::Variant;
+use super::options::Options;
+use super::source::Source;
+use crate::expand;
+use crate::graph::Op;
+use crate::graph::rust::{Renderer, input, type_path};
+use crate::ir::Pool;
+use crate::schedule::fixed::Size;
+use crate::schedule::step::{ACC, SCALAR, VECTOR};
+use crate::schedule::{dot, pack, tile};
+use crate::target::Isa;
+
+/// The portable tile is two 128-bit vectors by four columns: it fits any SIMD register file.
+const PORTABLE_BYTES: usize = 32;
+const PORTABLE_NR: usize = 4;
+
+pub fn expand(
+    function: &ItemFn,
+    source: &Source,
+    options: &Options,
+    (variants, pool): (&[Variant], &Pool),
+    krate: &TokenStream,
+) -> TokenStream {
+    let (name, fold) = (&function.sig.ident, &source.fold);
+    let label = name.unraw().to_string();
+    let [acc, a, b] = fold.types.map(|ty| type_path(ty, krate));
+    let signature = quote_spanned!(name.span()=> const _: fn(#acc, #a, #b) -> #acc = #name;);
+    let layouts =
+        [&tile::ARGS, &dot::ARGS, &pack::ARGS].map(|layout| expand::assert_layout(layout, krate));
+    let constants = expand::constants(&source.named, pool, krate);
+    let step = scalar_step(function, source, krate);
+
+    let functions = variants.iter().map(|variant| variant.routines.functions());
+    let cfgs: Vec<_> =
+        variants.iter().map(|variant| expand::cfg_arch(variant.routines.target.arch())).collect();
+    let descriptions = variants.iter().map(|variant| &variant.description);
+    let listings = variants.iter().map(|variant| variant.routines.listing(krate));
+
+    let tuning =
+        options.naming(Isa::Portable).map(|(_, tuning)| tuning.clone()).unwrap_or_default();
+    let mr = tuning.mr.map_or(PORTABLE_BYTES / fold.types[ACC].bytes(), |mr| mr.value);
+    let nr = tuning.nr.map_or(PORTABLE_NR, |nr| nr.value);
+    let fixed = options.fixed.map(|Size { m, n, k }| {
+        quote! {
+            /// Sets `c` to the fold of `a` and `b`, in fully unrolled code.
+            #[inline]
+            pub fn fixed(
+                a: &[[#a; #k]; #m],
+                b: &[[#b; #n]; #k],
+                c: &mut [[#acc; #n]; #m],
+            ) {
+                // The table's fixed routines were compiled for these sizes.
+                unsafe { #krate::__private::fixed::<__kernels_step, #m, #n, #k>(&__kernels_table, a, b, c) }
+            }
+        }
+    });
+    let size = options.fixed.map_or(quote!(None), |Size { m, n, k }| quote!(Some([#m, #n, #k])));
+
+    quote! {
+        #signature
+        #(#layouts)*
+        #constants
+        #step
+        #(#functions)*
+
+        // Each variant was compiled from the step, for the types that the signature asserts.
+        static __kernels_table: #krate::Table<#a, #b, #acc> = unsafe {
+            #krate::__private::table::<__kernels_step>(#label, ::core::option::Option::#size, &[
+                #(#cfgs #descriptions,)*
+                #krate::__private::Portable::<__kernels_step, #mr, #nr>::VARIANT,
+            ])
+        };
+
+        impl #name {
+            /// The kernel's variants, best first, for `Gemm::kernel`.
+            pub const TABLE: &'static #krate::Table<#a, #b, #acc> = &__kernels_table;
+            /// The assembly of each variant, for every architecture.
+            pub const ASSEMBLY: &'static [#krate::Listing] = &[#(#listings),*];
+            #fixed
+        }
+    }
+}
+
+/// The fold as scalar Rust, with what the runtime must know to drive and to verify it.
+fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> TokenStream {
+    let (name, fold) = (&function.sig.ident, &source.fold);
+    let [acc, a, b] = fold.types.map(|ty| type_path(ty, krate));
+    let [acc_name, a_name, b_name] = [ACC, VECTOR, SCALAR].map(input);
+    let named = &expand::constant_names(&source.named);
+    let (graph, fast_math, is_reorderable) = (&fold.graph, fold.fast_math, fold.is_reorderable);
+    let renderer = Renderer { graph, krate, named, fast_math };
+    let (next, identity) = (renderer.block(fold.next), renderer.block(fold.identity));
+    let reference = if source.may_panic {
+        quote!(<Self as #krate::__private::Fold>::step)
+    } else {
+        quote!(#name)
+    };
+    let zero_sign_is_free = graph
+        .contains(&[fold.next], |node| node.ty.is_float() && matches!(node.op, Op::Min | Op::Max));
+    quote! {
+        struct __kernels_step;
+
+        impl #krate::__private::Fold for __kernels_step {
+            type A = #a;
+            type B = #b;
+            type Acc = #acc;
+            const IDENTITY: #acc = #identity;
+            const REFERENCE: fn(#acc, #a, #b) -> #acc = #reference;
+            const FAST_MATH: ::core::primitive::bool = #fast_math;
+            const IS_REORDERABLE: ::core::primitive::bool = #is_reorderable;
+            const ZERO_SIGN_IS_FREE: ::core::primitive::bool = #zero_sign_is_free;
+
+            #[inline(always)]
+            fn step(#acc_name: #acc, #a_name: #a, #b_name: #b) -> #acc #next
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Checks an assignment without the liveness that produced it: runs the code forward, tracking
+//! which virtual register each physical one holds on every path.
+
+use super::Assignment;
+use super::liveness::blocks;
+use crate::ir::Reg;
+use crate::machine::{Access, Code};
+
+const PER_CLASS: usize = 32;
+const UNKNOWN: usize = usize::MAX;
+
+type Contents = [usize; 3 * PER_CLASS];
+
+/// A read of a register that may be unwritten or overwritten.
+#[derive(Debug, PartialEq, Eq)]
+pub struct BadRead {
+    pub inst: usize,
+    pub reg: Reg,
+}
+
+pub fn verify(code: &Code, assignment: &Assignment) -> Result<(), BadRead> {
+    let blocks = blocks(code);
+    let place = |reg: Reg| reg.class as usize * PER_CLASS + usize::from(assignment.of(reg));
+    let mut on_entry: Vec<Option<Contents>> = vec![None; blocks.len()];
+    let mut contents = [UNKNOWN; 3 * PER_CLASS];
+    code.inputs.iter().for_each(|&reg| contents[place(reg)] = reg.id);
+    on_entry[0] = Some(contents);
+
+    // Knowledge only shrinks, so a read that fails on the way would fail at the fixed point too.
+    let mut stale = vec![false; blocks.len()];
+    stale[0] = true;
+    while let Some(index) = stale.iter().position(|&stale| stale) {
+        stale[index] = false;
+        let mut contents = on_entry[index].expect("a stale block has been reached");
+        for at in blocks[index].insts.clone() {
+            let (mut bad, before) = (None, contents);
+            code.insts[at].each_reg(|reg, access| {
+                let place = place(reg);
+                if access != Access::Write && before[place] != reg.id {
+                    bad = Some(BadRead { inst: at, reg });
+                }
+                if access != Access::Read {
+                    contents[place] = reg.id;
+                }
+            });
+            bad.map_or(Ok(()), Err)?;
+        }
+        for &next in &blocks[index].successors {
+            stale[next] |= meet(&mut on_entry[next], &contents);
+        }
+    }
+    Ok(())
+}
+
+/// Keeps what both paths agree on, and says whether that is news.
+fn meet(known: &mut Option<Contents>, arriving: &Contents) -> bool {
+    let Some(known) = known else {
+        *known = Some(*arriving);
+        return true;
+    };
+    let mut changed = false;
+    for place in 0..known.len() {
+        if known[place] != arriving[place] && known[place] != UNKNOWN {
+            known[place] = UNKNOWN;
+            changed = true;
+        }
+    }
+    changed
+}

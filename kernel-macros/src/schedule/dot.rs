@@ -1,0 +1,108 @@
+//! Dot products: the lanes run along k, for sums whose operands are both contiguous in k.
+//!
+//! The runtime's `DotArgs` documents the contract.
+
+use super::pack::unzip_stages;
+use super::step::{ACC, Fold, SCALAR, Step, VECTOR};
+use super::{Layout, Lines};
+use crate::graph::{Id, Op};
+use crate::ir::{Builder, Class, Pool, Reg, Routine, Source, Values};
+use crate::target::Target;
+
+pub static ARGS: Layout = Layout {
+    name: "DotArgs",
+    fields: &["v", "v_stride", "v_next", "s", "s_stride", "k", "tiles", "to"],
+};
+
+/// Whether the fold is a reorderable sum of products, to which the zeros in the missing lanes of
+/// the last vector add nothing.
+pub fn applies(fold: &Fold, step: &Step) -> bool {
+    let mut graph = fold.graph.clone();
+    let acc = graph.add(Op::Input(ACC), fold.types[ACC], &[]);
+    let is_operand = |mut id: Id| {
+        while let Op::Cast(_) = graph[id].op {
+            id = graph[id].args[0];
+        }
+        matches!(graph[id].op, Op::Input(VECTOR | SCALAR))
+    };
+    let factors = graph.product_added_to(fold.next, acc);
+    fold.is_reorderable
+        && step.acc_type.bytes() == step.lane_bytes
+        && factors.is_some_and(|factors| factors.into_iter().all(is_operand))
+}
+
+pub fn schedule(
+    step: &Step,
+    (rows, columns): (usize, usize),
+    target: Target,
+    pool: &mut Pool,
+) -> Routine {
+    let (mut builder, [args]) = Builder::new(target, pool);
+    let (b, field) = (&mut builder, ARGS.at(args));
+    let lanes = target.lanes(step.lane_bytes);
+    let (v_bytes, s_bytes) = (step.vector.word_bytes(), step.scalar.word_bytes());
+    let invariants = step.invariants(b);
+    let v_lines = Lines::new(b, field("v_stride"), rows);
+    let s_lines = Lines::new(b, field("s_stride"), columns);
+    let accs: Vec<Reg> = (0..rows * columns).map(|_| b.reg(Class::Vector)).collect();
+
+    let tiles = b.scalar(field("tiles"));
+    b.repeat(tiles, |b| {
+        let v = b.take_and_advance(field("v"), field("v_next"));
+        let (s, k) = (b.scalar(field("s")), b.scalar(field("k")));
+        let multiply = |b: &mut Builder, tail| {
+            let (mut next_v, mut next_s) = (v_lines.walk(v), s_lines.walk(s));
+            let prepare = |b: &mut Builder, input, address, bytes| {
+                let run = Source::Run(step.run(b, address, bytes, tail));
+                step.prepare(b, &step.update, &invariants, (input, run))
+            };
+            let scalars: Vec<Values> = (0..columns)
+                .map(|_| {
+                    let address = next_s(b);
+                    prepare(b, SCALAR, address, s_bytes)
+                })
+                .collect();
+            for row in accs.chunks(columns) {
+                let address = next_v(b);
+                let vector = prepare(b, VECTOR, address, v_bytes);
+                for (&acc, scalar) in row.iter().zip(&scalars) {
+                    step.combine(b, &step.update, acc, [&vector, scalar]);
+                }
+            }
+        };
+
+        step.reset(b, &accs);
+        b.count_down(k, lanes, |b| {
+            multiply(b, None);
+            b.advance(v, lanes * v_bytes);
+            b.advance(s, lanes * s_bytes);
+        });
+        b.when(k, |b| {
+            let tail = b.tail(k);
+            multiply(b, Some(tail));
+        });
+
+        let to = b.take_and_advance(field("to"), accs.len() * step.lane_bytes);
+        for (at, sums) in sum_lanes(b, step, accs.clone()).into_iter().enumerate() {
+            let run = step.run(b, to.at(at * target.vector_bytes), step.lane_bytes, None);
+            b.store(run, sums.into());
+        }
+    });
+    builder.finish()
+}
+
+/// The sum of each register's lanes, in order, in as few registers as hold them. Every sum takes
+/// the same tree, wherever it stands.
+fn sum_lanes(b: &mut Builder, step: &Step, mut partial: Vec<Reg>) -> Vec<Reg> {
+    let ty = step.acc_lane;
+    for unit in unzip_stages(b.target(), step.lane_bytes) {
+        let merge = |pair: &[Reg]| {
+            let pair = [pair[0].into(), pair[pair.len() - 1].into()];
+            let halves =
+                [false, true].map(|odd| b.compute(Op::Unzip { unit, odd }, ty, &pair).into());
+            b.compute(Op::Add, ty, &halves)
+        };
+        partial = partial.chunks(2).map(merge).collect();
+    }
+    partial
+}

@@ -1,0 +1,223 @@
+//! One step of a fold, legalised for a target, and its application to a block of accumulators.
+
+use crate::graph::{Graph, Id, Op, Ty};
+use crate::ir::{Address, Builder, Reg, Run, Source, Values};
+use crate::legalize::{Legalizer, Unsupported, lane_bytes};
+use crate::target::Target;
+
+/// The inputs of a step. One operand is loaded as vectors, and the other broadcast.
+pub const ACC: usize = 0;
+pub const VECTOR: usize = 1;
+pub const SCALAR: usize = 2;
+/// An accumulator as it lies in memory.
+const STORED: usize = 3;
+
+/// A fold in the source graph, with its operands in their roles.
+#[derive(Clone)]
+pub struct Fold {
+    pub graph: Graph,
+    pub next: Id,
+    pub identity: Id,
+    /// The types of the three inputs.
+    pub types: [Ty; 3],
+    pub fast_math: bool,
+    /// Whether terms may be added in any order, and zeros among them.
+    pub is_reorderable: bool,
+}
+
+/// How a kernel wants an operand: `group` consecutive steps of `element`s make a word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Format {
+    pub element: Ty,
+    pub group: usize,
+}
+
+/// A value that depends on the accumulator, with the parts of it that do not.
+#[derive(Clone, PartialEq)]
+pub struct Update {
+    root: Id,
+    of_vector: Vec<Id>,
+    of_scalar: Vec<Id>,
+    /// Whether the scalar's one use could take it straight from memory.
+    scalar_is_used_once: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Step {
+    pub graph: Graph,
+    pub lane_bytes: usize,
+    pub acc_type: Ty,
+    /// The type in which lanes hold the accumulator.
+    pub acc_lane: Ty,
+    pub vector: Format,
+    pub scalar: Format,
+    pub update: Update,
+    /// A cheaper update, right as long as no accumulator starts as NaN.
+    pub quick_update: Option<Update>,
+    /// Whether constants are kept in registers, or read from memory at each use.
+    pub holds_constants: bool,
+    inputs: [Id; 4],
+    identity: Id,
+    loaded: Id,
+    stored: Id,
+}
+
+impl Format {
+    pub fn plain(element: Ty) -> Self {
+        Self { element, group: 1 }
+    }
+
+    pub fn word_bytes(self) -> usize {
+        self.element.bytes() * self.group
+    }
+}
+
+impl Update {
+    fn new(graph: &Graph, root: Id, scalar: Id) -> Self {
+        let [of_vector, of_scalar] = [VECTOR, SCALAR].map(|input| graph.frontier(root, 1 << input));
+        let scalar_is_used_once = of_scalar == [scalar] && graph.uses(root, scalar) == 1;
+        Self { root, of_vector, of_scalar, scalar_is_used_once }
+    }
+}
+
+impl Step {
+    /// The step on operands as they lie in memory.
+    pub fn new(fold: &Fold, target: Target) -> Result<Step, Unsupported> {
+        let mut source = fold.graph.clone();
+        let mut next = fold.next;
+        if fold.fast_math {
+            let can_fuse = target.backend().supports(target, Op::MulAdd, Ty::F32);
+            next = if can_fuse { source.fuse(next) } else { source.unfuse(next) };
+        }
+        let input_nodes =
+            [ACC, VECTOR, SCALAR].map(|at| source.add(Op::Input(at), fold.types[at], &[]));
+        let lane_bytes = lane_bytes(&source, &[&input_nodes[..], &[next]].concat());
+
+        let mut lanes = Legalizer::new(target, lane_bytes);
+        let roots = lanes.import(&source, &[next, fold.identity], 1 << ACC, 0)?;
+        let quick = if source.is_number(next, 1 << ACC) {
+            Some(lanes.import(&source, &[next], 1 << ACC, 1 << ACC)?[0])
+                .filter(|&id| id != roots[0])
+        } else {
+            None
+        };
+
+        let acc_type = fold.types[ACC];
+        let acc_lane = lanes.lane_type(acc_type);
+        let types = [acc_lane, fold.types[VECTOR], fold.types[SCALAR], acc_type];
+        let inputs =
+            [ACC, VECTOR, SCALAR, STORED].map(|at| lanes.graph.add(Op::Input(at), types[at], &[]));
+        let loaded = lanes.unpack(inputs[STORED], acc_type)?;
+        let stored = lanes.pack(inputs[ACC], acc_type)?;
+        let graph = lanes.graph;
+        Ok(Step {
+            lane_bytes,
+            acc_type,
+            acc_lane,
+            vector: Format::plain(types[VECTOR]),
+            scalar: Format::plain(types[SCALAR]),
+            update: Update::new(&graph, roots[0], inputs[SCALAR]),
+            quick_update: quick.map(|root| Update::new(&graph, root, inputs[SCALAR])),
+            holds_constants: true,
+            inputs,
+            identity: roots[1],
+            loaded,
+            stored,
+            graph,
+        })
+    }
+
+    /// What every step shares: its constants, if there is room for them.
+    pub fn invariants(&self, b: &mut Builder) -> Values<'_> {
+        let mut values = Values::new(&self.graph);
+        if self.holds_constants {
+            b.hold(&mut values, &self.graph.frontier(self.update.root, 0));
+        }
+        values
+    }
+
+    /// A register's worth of the vector operand, or of the scalar one in a dot product.
+    pub fn run(&self, b: &Builder, address: Address, bytes: usize, tail: Option<Reg>) -> Run {
+        Run { address, element_bytes: bytes, elements: b.target().lanes(self.lane_bytes), tail }
+    }
+
+    /// Sets every accumulator to the identity.
+    pub fn reset(&self, b: &mut Builder, accs: &[Reg]) {
+        b.evaluate_into(&mut Values::new(&self.graph), self.identity, accs[0]);
+        for &acc in &accs[1..] {
+            match self.graph[self.identity].op {
+                Op::Literal(0) => b.compute_into(acc, Op::Literal(0), self.acc_lane, &[]),
+                _ => b.assign(acc, accs[0].into()),
+            }
+        }
+    }
+
+    pub fn load(&self, b: &mut Builder, acc: Reg, from: Run) {
+        let mut values = Values::new(&self.graph);
+        values.bind(self.inputs[STORED], Source::Run(from));
+        b.evaluate_into(&mut values, self.loaded, acc);
+    }
+
+    pub fn store(&self, b: &mut Builder, acc: Reg, to: Run) {
+        let mut values = Values::new(&self.graph);
+        values.bind(self.inputs[ACC], acc);
+        let packed = b.evaluate(&mut values, self.stored);
+        b.store(to, packed);
+    }
+
+    /// Computes, once, the part of `update` that depends only on the input `input`.
+    pub fn prepare<'g>(
+        &self,
+        b: &mut Builder,
+        update: &Update,
+        invariants: &Values<'g>,
+        (input, source): (usize, Source),
+    ) -> Values<'g> {
+        let mut values = invariants.clone();
+        values.bind(self.inputs[input], source);
+        b.hold(&mut values, if input == VECTOR { &update.of_vector } else { &update.of_scalar });
+        values
+    }
+
+    /// Updates one accumulator from two prepared operands.
+    pub fn combine(
+        &self,
+        b: &mut Builder,
+        update: &Update,
+        acc: Reg,
+        [vector, scalar]: [&Values; 2],
+    ) {
+        let mut values = vector.clone();
+        values.adopt(scalar, &update.of_scalar);
+        values.bind(self.inputs[ACC], acc);
+        b.evaluate_into(&mut values, update.root, acc);
+    }
+
+    /// One step of an outer product. `accs` holds, column by column, one register for each of
+    /// `vectors`; `scalar` gives each column's operand in turn.
+    pub fn apply(
+        &self,
+        b: &mut Builder,
+        (update, invariants): (&Update, &Values),
+        accs: &[Reg],
+        vectors: &[Source],
+        mut scalar: impl FnMut(&mut Builder) -> Source,
+    ) {
+        let vectors: Vec<Values> = vectors
+            .iter()
+            .map(|&source| self.prepare(b, update, invariants, (VECTOR, source)))
+            .collect();
+        for column in accs.chunks(vectors.len()) {
+            let source = scalar(b);
+            let mut scalar = invariants.clone();
+            if vectors.len() == 1 && update.scalar_is_used_once {
+                scalar.bind(self.inputs[SCALAR], source);
+            } else {
+                scalar = self.prepare(b, update, invariants, (SCALAR, source));
+            }
+            for (&acc, vector) in column.iter().zip(&vectors) {
+                self.combine(b, update, acc, [vector, &scalar]);
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The instruction sets that kernels are compiled for.
+
+use crate::backend::{self, Backend};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arch {
+    X86,
+}
+
+/// A tier of an architecture. Higher tiers come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Isa {
+    Avx512,
+    Avx2,
+    Portable,
+}
+
+/// Instructions that only some CPUs of a tier have. A kernel that gains from one gets a
+/// variant with it, ahead of the plain one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extension {
+    CountOnes,
+}
+
+/// What an attribute's `isa` asks for.
+#[derive(Clone, Debug)]
+pub enum IsaChoice {
+    /// This tier, those below it, and every other architecture.
+    UpTo(Isa),
+    Exactly(Vec<Isa>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub isa: Isa,
+    pub extension: Option<Extension>,
+    /// The width of the registers in use, which may be less than the ISA's widest.
+    pub vector_bytes: usize,
+}
+
+impl Arch {
+    /// The value of `cfg(target_arch)`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Arch::X86 => "x86_64",
+        }
+    }
+}
+
+impl Isa {
+    pub const ALL: [Isa; 3] = [Isa::Avx512, Isa::Avx2, Isa::Portable];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Isa::Avx512 => "avx512",
+            Isa::Avx2 => "avx2",
+            Isa::Portable => "portable",
+        }
+    }
+
+    /// `None` for an ISA that is not assembled.
+    pub fn arch(self) -> Option<Arch> {
+        match self {
+            Isa::Avx512 | Isa::Avx2 => Some(Arch::X86),
+            Isa::Portable => None,
+        }
+    }
+
+    /// Whether this build emits the ISA's variants. The feature tested is this crate's own: a
+    /// `cfg` in generated code would test the user's.
+    pub fn is_enabled(self) -> bool {
+        self != Isa::Avx512 || cfg!(feature = "avx512")
+    }
+
+    /// The tier's targets, the plain one last.
+    pub fn targets(self) -> Vec<Target> {
+        let (vector_bytes, extensions): (usize, &[Extension]) = match self {
+            Isa::Avx512 => (64, &[Extension::CountOnes]),
+            Isa::Avx2 => (32, &[]),
+            Isa::Portable => return Vec::new(),
+        };
+        let extensions = extensions.iter().copied().map(Some).chain([None]);
+        extensions.map(|extension| Target { isa: self, extension, vector_bytes }).collect()
+    }
+}
+
+impl IsaChoice {
+    /// The ISAs that the attribute names, and that its tile is for.
+    pub fn named(&self) -> &[Isa] {
+        match self {
+            IsaChoice::UpTo(isa) => std::slice::from_ref(isa),
+            IsaChoice::Exactly(list) => list,
+        }
+    }
+
+    pub fn includes(&self, isa: Isa) -> bool {
+        match self {
+            IsaChoice::UpTo(top) if top.arch().is_some() => isa.arch() != top.arch() || isa >= *top,
+            _ => self.named().contains(&isa),
+        }
+    }
+}
+
+impl Target {
+    pub fn arch(self) -> Arch {
+        self.isa.arch().expect("only assembled ISAs have targets")
+    }
+
+    pub fn backend(self) -> &'static dyn Backend {
+        match self.arch() {
+            Arch::X86 => &backend::x86::X86,
+        }
+    }
+
+    pub fn has(self, extension: Extension) -> bool {
+        self.extension == Some(extension)
+    }
+
+    pub fn lanes(self, lane_bytes: usize) -> usize {
+        self.vector_bytes / lane_bytes
+    }
+
+    /// The same target, with the narrowest registers that hold `bytes`.
+    pub fn narrowed(self, bytes: usize) -> Target {
+        Target { vector_bytes: bytes.next_power_of_two().clamp(16, self.vector_bytes), ..self }
+    }
+
+    /// A name for symbols, distinct among a kernel's variants.
+    pub fn label(self) -> String {
+        match self.extension {
+            Some(extension) => format!("{}_{extension:?}", self.isa.name()).to_lowercase(),
+            None => self.isa.name().into(),
+        }
+    }
+}
