@@ -70,6 +70,12 @@ pub enum Op {
     },
     /// Across lanes: exchanges each run of this many bytes with its neighbour.
     Swap(usize),
+    /// Across lanes: the first `f32`, in all of them.
+    Broadcast,
+    /// `1 / sqrt(a)`, right to this many bits. No target need have it.
+    RootEstimate(u32),
+    /// `a * b - c`, rounded once. A target needs it only if it has a [`Op::RootEstimate`].
+    MulSub,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -66,7 +66,7 @@ pub enum Source {
     Splat(Address, usize),
 }
 
-/// A comparison of signed scalars.
+/// A comparison of scalars, signed unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
     Equal,
@@ -75,12 +75,14 @@ pub enum Condition {
     AtLeast,
     Greater,
     AtMost,
+    AtLeastUnsigned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IntOp {
     Add,
     Sub,
+    Mul,
 }
 
 /// Which cache a prefetch fills.
@@ -88,6 +90,8 @@ pub enum IntOp {
 pub enum Locality {
     L1,
     L2,
+    /// The nearest, for a line that is about to be written.
+    Write,
 }
 
 #[derive(Clone, Debug)]
@@ -118,6 +122,11 @@ pub enum Inst {
         left: Reg,
         right: Int,
     },
+    /// Loads 32 bits and extends their sign.
+    LoadI32 {
+        dst: Reg,
+        from: Address,
+    },
     StoreInt {
         to: Address,
         value: Reg,
@@ -128,6 +137,9 @@ pub enum Inst {
         locality: Locality,
     },
 
+    /// The instructions written after this one use only so many bytes of each vector register,
+    /// from 16 up to the target's. The rest of what they write is unspecified.
+    VectorBytes(usize),
     /// Prepares to touch only the first `count` elements of a [`Run`]: at least one, at most all.
     Tail {
         dst: Reg,

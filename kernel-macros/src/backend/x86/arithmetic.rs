@@ -20,7 +20,9 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
         }
         Op::Cast(from) => ty.is_float() && (from == Ty::I32 || evex),
         Op::Mul | Op::Div | Op::MulAdd | Op::Sqrt | Op::Round(_) if ty.is_float() => true,
-        Op::MinOrSecond | Op::MaxOrSecond => true,
+        Op::MinOrSecond | Op::MaxOrSecond | Op::Broadcast => true,
+        Op::MulSub => supports(target, Op::MulAdd, ty),
+        Op::RootEstimate(bits) => ty == Ty::F32 && bits <= if evex { 14 } else { 11 },
         _ if ty.is_float() => false,
         Op::Shl | Op::ShlBy(_) | Op::MulLowHalves | Op::Truncate => true,
         Op::Shr | Op::ShrBy(_) => short_or_evex || !ty.is_signed(),
@@ -34,7 +36,7 @@ impl Selector<'_> {
     pub(super) fn compute(&mut self, op: Op, ty: Ty, dst: Reg, args: &[Source]) {
         match op {
             Op::Literal(0) => self.emit("vxorps", "", &[write(dst, "xmm"); 3]),
-            Op::MulAdd => self.multiply_add(ty, dst, args),
+            Op::MulAdd | Op::MulSub => self.multiply_add(op, ty, dst, args),
             Op::Compare(comparison, of) => self.compare(comparison, of, dst, args),
             Op::Select => self.blend(ty, dst, args),
             Op::And | Op::Or | Op::Xor | Op::Not if ty == Ty::Bool => self.logic(op, dst, args),
@@ -42,6 +44,7 @@ impl Selector<'_> {
             Op::Pack(from) => self.pack(from, ty, dst, args[0]),
             Op::Unzip { unit, odd } => self.unzip(unit, odd, ty, dst, args),
             Op::Swap(bytes) => self.swap(bytes, dst, args[0]),
+            Op::Broadcast => self.broadcast(dst, args[0]),
             _ => self.plain(op, ty, dst, args),
         }
     }
@@ -78,6 +81,8 @@ impl Selector<'_> {
             Op::Mul if float => "vmul",
             Op::Div => "vdiv",
             Op::Sqrt => "vsqrt",
+            Op::RootEstimate(_) if self.evex => "vrsqrt14",
+            Op::RootEstimate(_) => "vrsqrt",
             Op::MinOrSecond => "vmin",
             Op::MaxOrSecond => "vmax",
             Op::Round(_) if self.evex => "vrndscale",
@@ -120,7 +125,7 @@ impl Selector<'_> {
     }
 
     /// The instruction overwrites an operand: the addend in form 231, a factor in form 213.
-    fn multiply_add(&mut self, ty: Ty, dst: Reg, args: &[Source]) {
+    fn multiply_add(&mut self, op: Op, ty: Ty, dst: Reg, args: &[Source]) {
         let (in_place, [x, y, addend]) = (Source::Reg(dst), [args[0], args[1], args[2]]);
         let (stem, overwritten, rest) = if addend == in_place {
             ("vfmadd231", addend, [x, y])
@@ -135,6 +140,11 @@ impl Selector<'_> {
         if overwritten != in_place {
             self.load_into(dst, overwritten);
         }
+        let stem = match (op, stem) {
+            (Op::MulSub, "vfmadd231") => "vfmsub231",
+            (Op::MulSub, _) => "vfmsub213",
+            _ => stem,
+        };
         self.emit(stem, packed(ty.bytes()), &[update(dst, self.full()), second, third]);
     }
 

@@ -15,7 +15,7 @@ pub fn add(target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
         ["vzeroupper", _] if evex => &["avx", "avx2", "avx512f"],
         ["vzeroupper", _] => &["avx", "avx2"],
         ["bzhi", _] => &["bmi2"],
-        ["vfmadd231" | "vfmadd213", _] => &["fma"],
+        ["vfmadd231" | "vfmadd213" | "vfmsub231" | "vfmsub213", _] => &["fma"],
         ["vcvtph2ps" | "vcvtps2ph", _] => &["f16c"],
         ["vpopcnt", _] => &["avx512vpopcntdq"],
         _ if !evex => &[],

@@ -84,6 +84,11 @@ impl Selector<'_> {
         self.emit(stem, "", &operands);
     }
 
+    pub(super) fn broadcast(&mut self, dst: Reg, source: Source) {
+        let first = read(self.in_register(source), "xmm");
+        self.emit("vbroadcast", "ss", &[write(dst, self.full()), first]);
+    }
+
     pub(super) fn swap(&mut self, bytes: usize, dst: Reg, source: Source) {
         const NEIGHBOURS: Operand = Operand::Imm(0b1011_0001);
         const HALVES: Operand = Operand::Imm(0b0100_1110);

@@ -46,14 +46,22 @@ impl Selector<'_> {
         }
         assert!(dst == left || right != Int::Reg(dst), "{op:?} would overwrite its right operand");
         let right = self.int_operand(right);
+        if let (IntOp::Mul, Operand::Imm(_)) = (op, right) {
+            return self.emit("imul", "", &[write(dst, "r64"), read(left, "r64"), right]);
+        }
         if dst != left {
             self.set(dst, Int::Reg(left));
         }
         let stem = match op {
             IntOp::Add => "add",
             IntOp::Sub => "sub",
+            IntOp::Mul => "imul",
         };
         self.emit(stem, "", &[update(dst, "r64"), right]);
+    }
+
+    pub(super) fn load_i32(&mut self, dst: Reg, from: Address) {
+        self.emit("movsxd", "", &[write(dst, "r64"), Operand::Memory(from, "dword")]);
     }
 
     pub(super) fn store_int(&mut self, to: Address, value: Reg) {
@@ -64,6 +72,8 @@ impl Selector<'_> {
         let level = match locality {
             Locality::L1 => "t0",
             Locality::L2 => "t1",
+            // The few CPUs with AVX that lack it take it for a no-op.
+            Locality::Write => "w",
         };
         self.emit("prefetch", level, &[Operand::Memory(address, "")]);
     }
@@ -82,6 +92,7 @@ impl Selector<'_> {
             Condition::AtLeast => "ge",
             Condition::Greater => "g",
             Condition::AtMost => "le",
+            Condition::AtLeastUnsigned => "ae",
         };
         self.jump_if(suffix, to);
     }
