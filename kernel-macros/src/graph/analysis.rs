@@ -48,17 +48,18 @@ impl Graph {
 
     /// Whether `root` is `input` plus or minus terms that do not depend on it.
     pub fn adds_to(&self, root: Id, input: usize) -> bool {
-        let node = &self[root];
         let free = |id: Id| self[id].inputs >> input & 1 == 0;
-        let adds = |id: Id| self.adds_to(id, input);
-        match (node.op, &node.args[..]) {
-            (Op::Input(position), _) => position == input,
-            (Op::Add, &[x, y]) => (free(y) && adds(x)) || (free(x) && adds(y)),
-            (Op::Sub, &[x, y]) => free(y) && adds(x),
-            (Op::MulAdd, &[x, y, z]) => free(x) && free(y) && adds(z),
-            (Op::Select, &[condition, x, y]) => free(condition) && adds(x) && adds(y),
-            _ => false,
-        }
+        let facts = self.translate::<bool, ()>(&[root], |id, adds| {
+            Ok(match (self[id].op, &self[id].args[..]) {
+                (Op::Input(position), _) => position == input,
+                (Op::Add, &[x, y]) => (adds[0] && free(y)) || (free(x) && adds[1]),
+                (Op::Sub, &[_, y]) => adds[0] && free(y),
+                (Op::MulAdd, &[x, y, _]) => free(x) && free(y) && adds[2],
+                (Op::Select, &[condition, ..]) => free(condition) && adds[1] && adds[2],
+                _ => false,
+            })
+        });
+        facts.is_ok_and(|facts| facts[0])
     }
 
     /// The factors, if `root` is `addend + x * y`, fused or not.
