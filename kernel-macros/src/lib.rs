@@ -11,6 +11,7 @@
 
 mod backend;
 mod compile;
+mod elementary;
 mod expand;
 mod front;
 mod graph;
@@ -28,6 +29,13 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn microkernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     on_function(item, |function| microkernel::expand(arguments.into(), function))
+}
+
+/// Expands `f32::exp(x)` and its kin to the arithmetic that kernels use for them.
+#[doc(hidden)]
+#[proc_macro]
+pub fn elementary(call: TokenStream) -> TokenStream {
+    elementary::inline(call.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 fn on_function(

@@ -5,6 +5,7 @@ use proc_macro2::TokenStream;
 use syn::Expr;
 
 use super::infer::{Types, Var};
+use crate::graph::elementary::Elementary;
 
 pub type TermId = usize;
 
@@ -68,6 +69,7 @@ pub enum Call {
     Floor,
     RoundTiesEven,
     Sqrt,
+    Elementary(Elementary),
     CountOnes,
     Sum,
     Mean,
@@ -86,6 +88,10 @@ pub const METHODS: &[(&str, Call, usize)] = &[
     ("floor", Call::Floor, 1),
     ("round_ties_even", Call::RoundTiesEven, 1),
     ("sqrt", Call::Sqrt, 1),
+    ("exp", Call::Elementary(Elementary::Exp), 1),
+    ("ln", Call::Elementary(Elementary::Ln), 1),
+    ("tanh", Call::Elementary(Elementary::Tanh), 1),
+    ("erf", Call::Elementary(Elementary::Erf), 1),
     ("count_ones", Call::CountOnes, 1),
     ("wrapping_add", Call::WrappingAdd, 2),
     ("wrapping_sub", Call::WrappingSub, 2),

@@ -123,7 +123,9 @@ fn check(call: Call, ty: Ty) -> std::result::Result<(), String> {
         Not | And | Or | Xor => (!ty.is_float(), "integers and `bool`"),
         Shl | Shr | AbsDiff | CountOnes | WrappingAdd | WrappingSub | WrappingMul | WrappingNeg
         | WrappingShl | WrappingShr => (ty.is_integer(), "integers"),
-        MulAdd | CopySign | Floor | RoundTiesEven | Sqrt => (full_float, "`f32` and `f64`"),
+        MulAdd | CopySign | Floor | RoundTiesEven | Sqrt | Elementary(_) => {
+            (full_float, "`f32` and `f64`")
+        }
         Sum | Mean => (ty == Ty::F32, "rows"),
     };
     if applies { Ok(()) } else { Err(format!("this applies to {to}, not `{ty}`; convert first")) }
@@ -158,6 +160,7 @@ fn spell_out(graph: &mut Graph, call: Call, ty: Ty, args: &[Id]) -> Id {
         Call::RoundTiesEven => Op::Round(Rounding::TiesEven),
         Call::Sqrt => Op::Sqrt,
         Call::Sum => Op::Sum,
+        Call::Elementary(function) => return graph.elementary(function, x),
         Call::Ne if ty == Ty::Bool => Op::Xor,
         Call::Eq if ty == Ty::Bool => {
             let differ = graph.add(Op::Xor, ty, args);

@@ -1,6 +1,7 @@
 //! The typed expression graph: what a function computes, with no trace of how it was written.
 
 pub mod analysis;
+pub mod elementary;
 pub mod fast_math;
 mod op;
 pub mod rust;

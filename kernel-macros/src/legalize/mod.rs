@@ -153,6 +153,7 @@ impl Legalizer {
             Op::Compare(comparison, of) => {
                 self.compare(comparison, self.lane_type(of), args[0], args[1])
             }
+            Op::Select => self.select(lane, [args[0], args[1], args[2]]),
             Op::Cast(from) => self.cast(args[0], from, ty),
             Op::Bitcast(from) => {
                 let packed = self.pack(args[0], from)?;
@@ -177,6 +178,21 @@ impl Legalizer {
             }
             // The rest give a narrow value when their operands are narrow.
             _ => self.emit(op, lane, args),
+        }
+    }
+
+    /// A choice between the two floats that were compared, as in `clamp`, is one instruction.
+    fn select(&mut self, ty: Ty, [condition, then, otherwise]: [Id; 3]) -> Legal {
+        let condition_node = &self.graph[condition];
+        let is_less = ty.is_float() && condition_node.op == Op::Compare(Comparison::Lt, ty);
+        match condition_node.args[..] {
+            [x, y] if is_less && [x, y] == [then, otherwise] => {
+                self.emit(Op::MinOrSecond, ty, &[then, otherwise])
+            }
+            [x, y] if is_less && [y, x] == [then, otherwise] => {
+                self.emit(Op::MaxOrSecond, ty, &[then, otherwise])
+            }
+            _ => self.emit(Op::Select, ty, &[condition, then, otherwise]),
         }
     }
 

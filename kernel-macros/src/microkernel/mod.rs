@@ -15,6 +15,7 @@ use syn::{Error, ItemFn, Meta, Result};
 use self::options::Options;
 use self::source::Source;
 use self::variant::VariantBuilder;
+use crate::elementary;
 use crate::expand::{self, Routines};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
@@ -59,6 +60,7 @@ fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStrea
 
     let table = table::expand(function, &source, &options, (&variants, &pool), &krate);
     let companion = expand::companion(function, table);
+    let function = elementary::redirect(function);
     Ok(quote!(#function #companion))
 }
 
