@@ -67,9 +67,11 @@ pub fn failure(mut function: ItemFn, error: &syn::Error, members: &[&str]) -> To
     quote!(#function #companion)
 }
 
+/// Routines assume 8-byte pointers and little-endian lanes. The rare ABIs without them get the
+/// portable variant.
 pub fn cfg_arch(arch: Arch) -> TokenStream {
     let name = arch.name();
-    quote!(#[cfg(target_arch = #name)])
+    quote!(#[cfg(all(target_arch = #name, target_pointer_width = "64", target_endian = "little"))])
 }
 
 /// Has rustc confirm that the runtime lays a struct out as the schedule assumed.
@@ -173,7 +175,9 @@ impl Routines {
 
     /// The variant's `Requirements`.
     pub fn requirements(&self, krate: &TokenStream) -> TokenStream {
-        let (isa, features) = (self.target.isa.name(), &self.features);
+        let isa = self.target.isa;
+        let features: BTreeSet<_> = isa.baseline().iter().chain(&self.features).collect();
+        let isa = isa.name();
         quote!(#krate::__private::Requirements { isa: #isa, features: &[#(#features),*] })
     }
 

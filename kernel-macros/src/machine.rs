@@ -23,6 +23,18 @@ pub enum Operand {
     Label(Label),
 }
 
+pub fn read(reg: Reg, form: Form) -> Operand {
+    Operand::Reg(reg, Access::Read, form)
+}
+
+pub fn write(reg: Reg, form: Form) -> Operand {
+    Operand::Reg(reg, Access::Write, form)
+}
+
+pub fn update(reg: Reg, form: Form) -> Operand {
+    Operand::Reg(reg, Access::Update, form)
+}
+
 /// What the allocator needs to know of an instruction besides its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {

@@ -5,6 +5,7 @@ use crate::backend::{self, Backend};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arch {
     X86,
+    Aarch64,
 }
 
 /// A tier of an architecture. Higher tiers come first.
@@ -12,6 +13,8 @@ pub enum Arch {
 pub enum Isa {
     Avx512,
     Avx2,
+    Avx,
+    Neon,
     Portable,
 }
 
@@ -43,17 +46,20 @@ impl Arch {
     pub fn name(self) -> &'static str {
         match self {
             Arch::X86 => "x86_64",
+            Arch::Aarch64 => "aarch64",
         }
     }
 }
 
 impl Isa {
-    pub const ALL: [Isa; 3] = [Isa::Avx512, Isa::Avx2, Isa::Portable];
+    pub const ALL: [Isa; 5] = [Isa::Avx512, Isa::Avx2, Isa::Avx, Isa::Neon, Isa::Portable];
 
     pub fn name(self) -> &'static str {
         match self {
             Isa::Avx512 => "avx512",
             Isa::Avx2 => "avx2",
+            Isa::Avx => "avx",
+            Isa::Neon => "neon",
             Isa::Portable => "portable",
         }
     }
@@ -61,8 +67,20 @@ impl Isa {
     /// `None` for an ISA that is not assembled.
     pub fn arch(self) -> Option<Arch> {
         match self {
-            Isa::Avx512 | Isa::Avx2 => Some(Arch::X86),
+            Isa::Avx512 | Isa::Avx2 | Isa::Avx => Some(Arch::X86),
+            Isa::Neon => Some(Arch::Aarch64),
             Isa::Portable => None,
+        }
+    }
+
+    /// The features that every variant of the tier requires. Its instructions may add more.
+    pub fn baseline(self) -> &'static [&'static str] {
+        match self {
+            Isa::Avx512 => &["avx", "avx2", "avx512f"],
+            Isa::Avx2 => &["avx", "avx2"],
+            Isa::Avx => &["avx"],
+            Isa::Neon => &["neon"],
+            _ => &[],
         }
     }
 
@@ -76,7 +94,8 @@ impl Isa {
     pub fn targets(self) -> Vec<Target> {
         let (vector_bytes, extensions): (usize, &[Extension]) = match self {
             Isa::Avx512 => (64, &[Extension::CountOnes]),
-            Isa::Avx2 => (32, &[]),
+            Isa::Avx2 | Isa::Avx => (32, &[]),
+            Isa::Neon => (16, &[]),
             Isa::Portable => return Vec::new(),
         };
         let extensions = extensions.iter().copied().map(Some).chain([None]);
@@ -109,6 +128,7 @@ impl Target {
     pub fn backend(self) -> &'static dyn Backend {
         match self.arch() {
             Arch::X86 => &backend::x86::X86,
+            Arch::Aarch64 => &backend::aarch64::Aarch64,
         }
     }
 

@@ -1,5 +1,6 @@
 //! What an architecture provides: instruction selection, its registers, and its syntax.
 
+pub mod aarch64;
 pub mod x86;
 
 use std::collections::BTreeSet;
@@ -9,6 +10,12 @@ use crate::ir::{Class, Label, Pool, Routine};
 use crate::machine::{Code, Inst};
 use crate::regalloc::Assignment;
 use crate::target::Target;
+
+/// Register numbers, for a class with none reserved.
+const IN_ORDER: [u8; 32] = [
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
+    26, 27, 28, 29, 30, 31,
+];
 
 pub trait Backend {
     /// Whether [`Self::select`] takes this operation. The legaliser rewrites the others.

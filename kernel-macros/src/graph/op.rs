@@ -54,6 +54,9 @@ pub enum Op {
     /// `if a < b { a } else { b }`: equal to `Min` when `b` is not NaN.
     MinOrSecond,
     MaxOrSecond,
+    /// Equal to `Min` unless an operand is a signalling NaN, which gives a quiet one.
+    MinOfQuiet,
+    MaxOfQuiet,
     /// The full product of the low 32 bits of two 64-bit lanes.
     MulLowHalves,
     /// `f32` to `i32` toward zero; any result when out of range.

@@ -44,6 +44,11 @@ impl Legalizer {
             return self.emit(Op::Cast(float), to, &[value]);
         }
         let (least, greatest) = to.range();
+        if to.bytes() < self.lane_bytes && self.supports(Op::Cast(float), lane) {
+            let wide = self.emit(Op::Cast(float), lane, &[value])?;
+            let raised = self.with_bits(Op::Max, lane, wide, least as u64)?;
+            return self.with_bits(Op::Min, lane, raised, greatest as u64);
+        }
         let mut number = value;
         if to.is_signed() {
             let is_nan = self.compare(Comparison::Ne, float, value, value)?;

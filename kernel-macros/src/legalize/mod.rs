@@ -222,10 +222,28 @@ impl Legalizer {
         if op == Op::Shl { self.wrap(shifted, ty) } else { Ok(shifted) }
     }
 
+    /// `value`, with a signalling NaN made quiet. Arithmetic never gives one.
+    fn quieted(&mut self, ty: Ty, value: Id) -> Legal {
+        use Op::*;
+        let node = &self.graph[value];
+        match node.op {
+            Add | Sub | Mul | Div | MulAdd | Sqrt | MinOfQuiet | MaxOfQuiet if node.ty == ty => {
+                Ok(value)
+            }
+            _ => self.emit(MaxOfQuiet, ty, &[value, value]),
+        }
+    }
+
     /// A float `Min` or `Max`: one instruction everywhere if an operand cannot be NaN.
     fn extreme(&mut self, op: Op, ty: Ty, [x, y]: [Id; 2], is_number: [bool; 2]) -> Legal {
         if self.supports(op, ty) {
             return self.emit(op, ty, &[x, y]);
+        }
+        let of_quiet = if op == Op::Min { Op::MinOfQuiet } else { Op::MaxOfQuiet };
+        if self.supports(of_quiet, ty) {
+            let x = if is_number[0] { x } else { self.quieted(ty, x)? };
+            let y = if is_number[1] { y } else { self.quieted(ty, y)? };
+            return self.emit(of_quiet, ty, &[x, y]);
         }
         let op = if op == Op::Min { Op::MinOrSecond } else { Op::MaxOrSecond };
         match is_number {

@@ -140,3 +140,23 @@ fn an_expansion_is_rust_and_the_same_every_time() {
     assert_eq!(first.to_string(), second.to_string());
     syn::parse2::<syn::File>(first).unwrap();
 }
+
+#[test]
+fn neon_tile() {
+    let operands = Operands::Packed { prefetch: 4 };
+    let tile = Tile { vectors: 2, columns: 3, masked: true, unroll: 1, operands };
+    let kernel = (quote!(), product(quote!(f64)));
+    let schedule = |step: &_, target, pool: &mut _| tile::schedule(step, tile, target, pool);
+    insta::assert_snapshot!(text(kernel, Isa::Neon, schedule));
+}
+
+#[test]
+fn avx_unfuses_with_fast_math_and_is_skipped_without() {
+    let step = product(quote!(f32));
+    let text = fixed_text(quote!(fast_math), step.clone(), Isa::Avx);
+    assert!(text.contains("vmulps") && !text.contains("vfmadd"), "{text}");
+
+    let exact = options(&[quote!()]);
+    let source = source::read(&step, &exact).unwrap();
+    assert!(legalize(&source, Isa::Avx, &exact).unwrap().is_empty());
+}

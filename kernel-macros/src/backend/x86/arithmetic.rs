@@ -1,7 +1,8 @@
 //! Selects the operations that act on each lane alone.
 
+use super::halves::is_integer_only;
 use super::memory::{letter, packed};
-use super::{Selector, is_evex, read, update, write};
+use super::{Selector, has_avx2, is_evex, read, update, write};
 use crate::graph::{Comparison, Op, Rounding, Ty};
 use crate::ir::{Class, Reg, Source};
 use crate::machine::Operand;
@@ -11,6 +12,7 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
     let evex = is_evex(target);
     let short_or_evex = ty.bytes() == 4 || evex;
     match op {
+        Op::MulAdd | Op::Shl | Op::Shr if !has_avx2(target) => false,
         Op::And | Op::Or | Op::Xor | Op::Select | Op::Add | Op::Sub => true,
         Op::Extend(_) | Op::Pack(_) | Op::Unzip { .. } | Op::Swap(_) => true,
         Op::Not => ty == Ty::Bool,
@@ -22,6 +24,7 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
         Op::Mul | Op::Div | Op::MulAdd | Op::Sqrt | Op::Round(_) if ty.is_float() => true,
         Op::MinOrSecond | Op::MaxOrSecond | Op::Broadcast => true,
         Op::MulSub => supports(target, Op::MulAdd, ty),
+        Op::RootEstimate(_) if !has_avx2(target) => false,
         Op::RootEstimate(bits) => ty == Ty::F32 && bits <= if evex { 14 } else { 11 },
         _ if ty.is_float() => false,
         Op::Shl | Op::ShlBy(_) | Op::MulLowHalves | Op::Truncate => true,
@@ -35,6 +38,9 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
 impl Selector<'_> {
     pub(super) fn compute(&mut self, op: Op, ty: Ty, dst: Reg, args: &[Source]) {
         match op {
+            _ if !self.avx2 && self.bytes > 16 && is_integer_only(op, ty) => {
+                self.by_halves(op, ty, dst, args);
+            }
             Op::Literal(0) => self.emit("vxorps", "", &[write(dst, "xmm"); 3]),
             Op::MulAdd | Op::MulSub => self.multiply_add(op, ty, dst, args),
             Op::Compare(comparison, of) => self.compare(comparison, of, dst, args),

@@ -1,5 +1,5 @@
-//! The CPU features that an instruction needs. The assembler accepts anything, so nothing else
-//! would catch a missing one.
+//! The CPU features that an instruction needs, beyond AVX or AVX-512F. The assembler accepts
+//! anything, so only the test that decodes the built code would catch a missing one.
 
 use std::collections::BTreeSet;
 
@@ -11,13 +11,11 @@ pub fn add(target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
     let evex = is_evex(target);
     let is_narrow = |operand: &Operand| matches!(operand, Operand::Reg(_, _, "xmm" | "ymm"));
     let needed: &[&'static str] = match inst.mnemonic {
-        // Every routine has one of these, so it stands for the tier itself.
-        ["vzeroupper", _] if evex => &["avx", "avx2", "avx512f"],
-        ["vzeroupper", _] => &["avx", "avx2"],
         ["bzhi", _] => &["bmi2"],
         ["vfmadd231" | "vfmadd213" | "vfmsub231" | "vfmsub213", _] => &["fma"],
         ["vcvtph2ps" | "vcvtps2ph", _] => &["f16c"],
         ["vpopcnt", _] => &["avx512vpopcntdq"],
+        _ if !evex && needs_avx2(inst) => &["avx2"],
         _ if !evex => &[],
         ["vand" | "vor" | "vxor" | "vxorps" | "vcvtqq2" | "vcvtuqq2", _] | ["vpmull", "q"] => {
             &["avx512dq"]
@@ -31,5 +29,14 @@ pub fn add(target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
     }
     if evex && inst.operands.iter().any(is_narrow) {
         features.insert("avx512vl");
+    }
+}
+
+fn needs_avx2(inst: &Inst) -> bool {
+    match inst.mnemonic[0] {
+        "vpbroadcast" | "vpsllv" | "vpsrlv" | "vpsrav" => true,
+        "vbroadcast" => matches!(inst.operands[1], Operand::Reg(..)),
+        "vpermilps" | "vperm2f128" => false,
+        stem => stem.starts_with("vp") && matches!(inst.operands[0], Operand::Reg(_, _, "ymm")),
     }
 }

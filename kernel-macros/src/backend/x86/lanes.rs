@@ -85,8 +85,11 @@ impl Selector<'_> {
     }
 
     pub(super) fn broadcast(&mut self, dst: Reg, source: Source) {
-        let first = read(self.in_register(source), "xmm");
-        self.emit("vbroadcast", "ss", &[write(dst, self.full()), first]);
+        let first = self.in_register(source);
+        if !self.avx2 {
+            return self.broadcast_by_shuffles(dst, first, 4);
+        }
+        self.emit("vbroadcast", "ss", &[write(dst, self.full()), read(first, "xmm")]);
     }
 
     pub(super) fn swap(&mut self, bytes: usize, dst: Reg, source: Source) {

@@ -81,6 +81,10 @@ impl Selector<'_> {
             Source::Reg(reg) => {
                 self.out.push(["vmovaps", ""], &[write(dst, full), read(reg, full)], Flow::Copy);
             }
+            Source::Splat(address, bytes @ ..4) if !self.avx2 => {
+                self.load_run(dst, Run { address, element_bytes: bytes, elements: 1, tail: None });
+                self.broadcast_by_shuffles(dst, dst, bytes);
+            }
             Source::Splat(address, bytes) => {
                 let (stem, suffix) = match bytes {
                     8 if self.bytes == 16 => ("vmovddup", ""),

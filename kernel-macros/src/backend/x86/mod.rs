@@ -1,7 +1,8 @@
-//! The x86-64 backend, for VEX (AVX2) and EVEX (AVX-512) encodings.
+//! The x86-64 backend, for VEX (AVX, AVX2) and EVEX (AVX-512) encodings.
 
 mod arithmetic;
 mod features;
+mod halves;
 mod lanes;
 mod memory;
 mod print;
@@ -9,10 +10,10 @@ mod scalar;
 
 use std::collections::BTreeSet;
 
-use super::Backend;
+use super::{Backend, IN_ORDER};
 use crate::graph::{Op, Ty};
-use crate::ir::{self, Class, Label, Pool, Reg, Routine};
-use crate::machine::{Access, Code, Emitter, Flow, Form, Inst, Operand};
+use crate::ir::{self, Class, Label, Pool, Routine};
+use crate::machine::{Code, Emitter, Flow, Form, Inst, Operand, read, update, write};
 use crate::regalloc::Assignment;
 use crate::target::{Isa, Target};
 
@@ -20,13 +21,14 @@ pub struct X86;
 
 /// Caller-saved first. `asm!` cannot name rsp, rbx or rbp.
 const SCALARS: [u8; 13] = [7, 6, 0, 1, 2, 8, 9, 10, 11, 12, 13, 14, 15];
-const VECTORS: [u8; 32] = [
-    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
-    26, 27, 28, 29, 30, 31,
-];
 
 fn is_evex(target: Target) -> bool {
     target.isa == Isa::Avx512
+}
+
+/// The tiers that have AVX2 may use FMA too.
+fn has_avx2(target: Target) -> bool {
+    target.isa != Isa::Avx
 }
 
 impl Backend for X86 {
@@ -37,10 +39,10 @@ impl Backend for X86 {
     fn registers(&self, target: Target, class: Class) -> &'static [u8] {
         match (class, is_evex(target)) {
             (Class::Scalar, _) => &SCALARS,
-            (Class::Vector, true) => &VECTORS,
-            (Class::Vector, false) => &VECTORS[..16],
+            (Class::Vector, true) => &IN_ORDER,
+            (Class::Vector, false) => &IN_ORDER[..16],
             // k0 cannot mask an instruction.
-            (Class::Mask, true) => &VECTORS[1..8],
+            (Class::Mask, true) => &IN_ORDER[1..8],
             (Class::Mask, false) => &[],
         }
     }
@@ -58,6 +60,7 @@ impl Backend for X86 {
         let mut selector = Selector {
             out: Emitter::new(routine, pool),
             evex: is_evex(target),
+            avx2: has_avx2(target),
             bytes: target.vector_bytes,
         };
         routine.insts.iter().for_each(|inst| selector.select(inst));
@@ -88,6 +91,7 @@ impl Backend for X86 {
 struct Selector<'p> {
     out: Emitter<'p>,
     evex: bool,
+    avx2: bool,
     /// The width of a whole vector.
     bytes: usize,
 }
@@ -99,18 +103,6 @@ fn width(bytes: usize) -> Form {
         17..=32 => "ymm",
         _ => "zmm",
     }
-}
-
-fn read(reg: Reg, form: Form) -> Operand {
-    Operand::Reg(reg, Access::Read, form)
-}
-
-fn write(reg: Reg, form: Form) -> Operand {
-    Operand::Reg(reg, Access::Write, form)
-}
-
-fn update(reg: Reg, form: Form) -> Operand {
-    Operand::Reg(reg, Access::Update, form)
 }
 
 impl Selector<'_> {

@@ -1,0 +1,127 @@
+//! Has multiplications take a scalar factor from a lane, so that it is never broadcast.
+//!
+//! A broadcast takes a turn on the pipes that multiply, and a plain load does not. Scalars that
+//! are neighbours in memory then share one load and one register.
+
+use super::VECTOR_BYTES;
+use super::syntax::{element, listed_whole, prefix, whole};
+use crate::ir::{Address, Reg};
+use crate::machine::{Code, Flow, Inst, Operand, read, write};
+
+/// What is known of a virtual register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Unseen,
+    /// Written once, by a broadcast of this many bytes, and read only as one factor.
+    Factor(usize),
+    Vector,
+}
+
+/// Where a factor is kept instead.
+#[derive(Clone, Copy)]
+struct Lane {
+    holder: Reg,
+    index: usize,
+    bytes: usize,
+}
+
+pub fn fold_broadcasts(code: &mut Code) {
+    let roles = roles(code);
+    let mut lanes: Vec<Option<Lane>> = vec![None; code.regs];
+    let mut insts = std::mem::take(&mut code.insts).into_iter();
+    while let Some(mut inst) = insts.next() {
+        if let Some((holder, address, bytes)) = broadcast_factor(&inst, &roles) {
+            if lanes[holder.id].is_some() {
+                continue;
+            }
+            let sharers = neighbours((holder, address, bytes), insts.as_slice(), &roles);
+            for (index, reg) in sharers.iter().enumerate() {
+                lanes[reg.id] = Some(Lane { holder, index, bytes });
+            }
+            let form = prefix(sharers.len() * bytes);
+            let operands = vec![write(holder, form), Operand::Memory(address, form)];
+            inst = Inst { mnemonic: ["ldr", ""], operands, flow: Flow::Next };
+        } else if let Some(factors) = factors(&inst) {
+            let in_lane = |at: usize| Some((at, lanes[factors[at].id]?));
+            if let Some((at, Lane { holder, index, bytes })) = in_lane(1).or_else(|| in_lane(0)) {
+                inst.operands.remove(1 + at);
+                inst.operands.extend([read(holder, element(bytes)), Operand::Imm(index as i64)]);
+            }
+        }
+        code.insts.push(inst);
+    }
+}
+
+fn roles(code: &Code) -> Vec<Role> {
+    let mut roles = vec![Role::Unseen; code.regs];
+    for inst in &code.insts {
+        if let Some((reg, _, bytes)) = broadcast(inst) {
+            let is_first = roles[reg.id] == Role::Unseen;
+            roles[reg.id] = if is_first { Role::Factor(bytes) } else { Role::Vector };
+            continue;
+        }
+        // An instruction takes one factor from a lane, of the size that it produces.
+        let mut spared = factors(inst).and_then(|[first, second]| {
+            [second, first].into_iter().find(|reg| match (roles[reg.id], inst.operands[0]) {
+                (Role::Factor(bytes), Operand::Reg(_, _, form)) => form == whole(bytes),
+                _ => false,
+            })
+        });
+        inst.each_reg(|reg, _| {
+            if spared.take_if(|spared| *spared == reg).is_none() {
+                roles[reg.id] = Role::Vector;
+            }
+        });
+    }
+    roles
+}
+
+/// The factors of an instruction that has a by-element form.
+fn factors(inst: &Inst) -> Option<[Reg; 2]> {
+    match (inst.mnemonic[0], &inst.operands[..]) {
+        ("fmla" | "fmul" | "mul", &[_, Operand::Reg(first, ..), Operand::Reg(second, ..)]) => {
+            Some([first, second])
+        }
+        _ => None,
+    }
+}
+
+/// The destination, source and size of a broadcast that is wide enough for any register to hold.
+fn broadcast(inst: &Inst) -> Option<(Reg, Address, usize)> {
+    match (inst.mnemonic[0], &inst.operands[..]) {
+        ("ld1r", &[Operand::Reg(reg, _, form), Operand::Memory(address, _)]) => {
+            let bytes = [4, 8].into_iter().find(|&bytes| form == listed_whole(bytes))?;
+            Some((reg, address, bytes))
+        }
+        _ => None,
+    }
+}
+
+fn broadcast_factor(inst: &Inst, roles: &[Role]) -> Option<(Reg, Address, usize)> {
+    broadcast(inst).filter(|(reg, ..)| roles[reg.id] != Role::Vector)
+}
+
+/// The factors that one load can fetch: `first`, and those that `following` broadcasts from just
+/// after it. The search crosses only what changes no address or memory and takes no new register,
+/// so code that fits the registers without sharing still does.
+fn neighbours(
+    (first, address, bytes): (Reg, Address, usize),
+    following: &[Inst],
+    roles: &[Role],
+) -> Vec<Reg> {
+    let mut sharers = vec![first];
+    for inst in following.iter().filter(|inst| !matches!(inst.mnemonic[0], "fmla" | "prfm")) {
+        let offset = sharers.len() * bytes;
+        match broadcast_factor(inst, roles) {
+            Some((reg, at, size)) if (at, size) == (address.plus(offset), bytes) => {
+                sharers.push(reg);
+            }
+            _ => break,
+        }
+        if offset + bytes == VECTOR_BYTES {
+            break;
+        }
+    }
+    sharers.truncate(1 << sharers.len().ilog2());
+    sharers
+}

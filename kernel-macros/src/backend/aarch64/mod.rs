@@ -1,0 +1,112 @@
+//! The aarch64 backend, for NEON.
+//!
+//! Selection takes any address and broadcasts every scalar. Two passes follow it: `by_element`
+//! drops the broadcasts that a multiplication does not need, and `addressing` rewrites the
+//! addresses that an instruction cannot encode.
+
+mod addressing;
+mod arithmetic;
+mod by_element;
+mod lanes;
+mod memory;
+mod scalar;
+mod syntax;
+
+use std::collections::BTreeSet;
+
+use super::Backend;
+use crate::graph::{Op, Ty};
+use crate::ir::{self, Class, Label, Pool, Routine};
+use crate::machine::{Code, Emitter, Flow, Inst, Operand};
+use crate::regalloc::Assignment;
+use crate::target::Target;
+
+pub struct Aarch64;
+
+const VECTOR_BYTES: usize = 16;
+
+/// Caller-saved first. x18 belongs to the OS on macOS and Windows, and `asm!` cannot name x19
+/// or x29.
+const SCALARS: [u8; 27] = [
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 20, 21, 22, 23, 24, 25, 26, 27,
+    28,
+];
+
+impl Backend for Aarch64 {
+    fn supports(&self, _: Target, op: Op, ty: Ty) -> bool {
+        arithmetic::supports(op, ty)
+    }
+
+    fn registers(&self, _: Target, class: Class) -> &'static [u8] {
+        match class {
+            Class::Scalar => &SCALARS,
+            Class::Vector => &super::IN_ORDER,
+            Class::Mask => &[],
+        }
+    }
+
+    fn tail_class(&self, _: Target) -> Class {
+        Class::Scalar
+    }
+
+    fn largest_index_scale(&self) -> u8 {
+        1
+    }
+
+    fn select(&self, routine: &Routine, pool: &mut Pool) -> Code {
+        let mut selector = Selector { out: Emitter::new(routine, pool) };
+        routine.insts.iter().for_each(|inst| selector.select(inst));
+        by_element::fold_broadcasts(&mut selector.out.code);
+        selector.encode_addresses();
+        selector.out.code
+    }
+
+    fn features(&self, _: Target, _: &Inst, _: &mut BTreeSet<&'static str>) {
+        // Every instruction selected here is in the tier's baseline, as the assembler checks.
+    }
+
+    fn print(
+        &self,
+        inst: &Inst,
+        assignment: &Assignment,
+        label: &dyn Fn(Label) -> String,
+        text: &mut String,
+    ) {
+        syntax::print(inst, assignment, label, text);
+    }
+
+    fn scalar_name(&self, number: u8) -> String {
+        format!("x{number}")
+    }
+}
+
+struct Selector<'p> {
+    out: Emitter<'p>,
+}
+
+impl Selector<'_> {
+    fn select(&mut self, inst: &ir::Inst) {
+        use ir::Inst::*;
+        match *inst {
+            Label(label) => self.out.place(label),
+            Align => self.emit(".p2align 4", &[]),
+            Jump(to) => self.out.push(["b", ""], &[Operand::Label(to)], Flow::Jump(to)),
+            Branch { condition, left, right, to } => self.branch(condition, left, right, to),
+            BranchIfAny { mask, to } => self.branch_if_any(mask, to),
+            Set { dst, value } => self.set(dst, value),
+            Int { op, dst, left, right } => self.int(op, dst, left, right),
+            LoadI32 { dst, from } => self.load_i32(dst, from),
+            StoreInt { to, value } => self.store_int(to, value),
+            Prefetch { address, locality } => self.prefetch(address, locality),
+            VectorBytes(_) => {}
+            Tail { dst, count } => self.set(dst, count),
+            Move { dst, from } => self.load_into(dst, from),
+            Store { to, value } => self.store(to, value),
+            Compute { op, ty, dst, ref args } => self.compute(op, ty, dst, args),
+        }
+    }
+
+    fn emit(&mut self, mnemonic: &'static str, operands: &[Operand]) {
+        self.out.push([mnemonic, ""], operands, Flow::Next);
+    }
+}

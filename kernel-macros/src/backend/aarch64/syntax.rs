@@ -1,0 +1,106 @@
+//! How operands are spelled, and the printer.
+//!
+//! A register's form is its text, with `_` for its number. A form that ends in `[` takes the
+//! next operand as its lane. An address's form names the access, which decides its encodings.
+
+use std::fmt::Write;
+
+use crate::ir::{Address, Label};
+use crate::machine::{Form, Inst, Operand};
+use crate::regalloc::Assignment;
+
+pub const X: Form = "x_";
+pub const BYTES: Form = "v_.16b";
+
+/// An address that can only be a register.
+pub const BARE: Form = "bare";
+pub const PREFETCHED: Form = "prefetched";
+
+fn by_size<const N: usize>(forms: [Form; N], bytes: usize) -> Form {
+    forms[bytes.ilog2() as usize]
+}
+
+/// The whole register, as lanes of `bytes`.
+pub fn whole(bytes: usize) -> Form {
+    by_size([BYTES, "v_.8h", "v_.4s", "v_.2d"], bytes)
+}
+
+/// The low half of the register, as lanes of `bytes`.
+pub fn low_half(bytes: usize) -> Form {
+    by_size(["v_.8b", "v_.4h", "v_.2s"], bytes)
+}
+
+/// The first `bytes` of the register. Also the form of an address that is read so.
+pub fn prefix(bytes: usize) -> Form {
+    by_size(["b_", "h_", "s_", "d_", "q_"], bytes)
+}
+
+/// The size of an access by [`prefix`].
+pub fn prefix_bytes(form: Form) -> Option<usize> {
+    b"bhsdq".iter().position(|&letter| form.as_bytes() == [letter, b'_']).map(|power| 1 << power)
+}
+
+/// One lane, as a factor.
+pub fn element(bytes: usize) -> Form {
+    by_size(["v_.b[", "v_.h[", "v_.s[", "v_.d["], bytes)
+}
+
+/// One lane, to load or store.
+pub fn listed_lane(bytes: usize) -> Form {
+    by_size(["{v_.b}[", "{v_.h}[", "{v_.s}[", "{v_.d}["], bytes)
+}
+
+/// The whole register, to broadcast into.
+pub fn listed_whole(bytes: usize) -> Form {
+    by_size(["{v_.16b}", "{v_.8h}", "{v_.4s}", "{v_.2d}"], bytes)
+}
+
+/// A scalar register times `scale`.
+pub fn scaled(scale: u8) -> Form {
+    by_size([X, "x_, lsl #1", "x_, lsl #2", "x_, lsl #3"], scale.into())
+}
+
+pub fn print(
+    inst: &Inst,
+    assignment: &Assignment,
+    label: &dyn Fn(Label) -> String,
+    text: &mut String,
+) {
+    text.push_str(inst.mnemonic[0]);
+    text.push_str(inst.mnemonic[1]);
+    let mut separator = " ";
+    for (at, operand) in inst.operands.iter().enumerate() {
+        let is_lane = text.ends_with('[');
+        if !is_lane {
+            text.push_str(separator);
+        }
+        separator = ", ";
+        _ = match *operand {
+            Operand::Reg(reg, _, form) => register(assignment.of(reg), form, text),
+            Operand::Memory(address, _) => memory(address, assignment, text),
+            Operand::Imm(lane) if is_lane => write!(text, "{lane}]"),
+            Operand::Imm(shift) if at == 2 && inst.mnemonic[0] == "movk" => {
+                write!(text, "lsl #{shift}")
+            }
+            Operand::Imm(value) => write!(text, "#{value}"),
+            Operand::Label(target) => text.write_str(&label(target)),
+        };
+    }
+}
+
+fn register(number: u8, form: Form, text: &mut String) -> std::fmt::Result {
+    let (before, after) = form.split_at(if form.starts_with('{') { 2 } else { 1 });
+    write!(text, "{before}{number}{}", &after[1..])
+}
+
+fn memory(address: Address, assignment: &Assignment, text: &mut String) -> std::fmt::Result {
+    write!(text, "[x{}", assignment.of(address.base))?;
+    if let Some((index, scale)) = address.index {
+        text.push_str(", ");
+        register(assignment.of(index), scaled(scale), text)?;
+    }
+    match address.offset {
+        0 => text.write_str("]"),
+        offset => write!(text, ", #{offset}]"),
+    }
+}
