@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use kernel_runtime::gpu::backends::Host;
-use kernel_runtime::gpu::stream::{Error, Priority};
+use kernel_runtime::gpu::stream::{Error, Pool, Priority};
 
 const CALLS: u32 = 1_000_000;
 const ROUNDS: usize = 21;
@@ -25,12 +25,16 @@ fn report<T>(name: &str, call: impl Fn() -> Result<T, Error>) -> Result<(), Erro
 }
 
 fn main() -> Result<(), Error> {
-    let pool = Host::pool();
-    // A thread that has chosen a stream takes the longer path to its current device.
-    pool.stream(Priority::Normal)?.make_current();
-
     println!("median of {ROUNDS} rounds of {CALLS} calls on one thread");
-    report("stream", || black_box(pool).stream(black_box(0)))?;
-    report("stream_on", || black_box(pool).stream_on(black_box(0), black_box(-1)))?;
-    report("current_stream", || black_box(pool).current_stream())
+    for devices in [1, 2] {
+        let pool = &Pool::new(Host::with_devices(devices));
+        // A thread that has chosen a stream takes the longer path to its current one.
+        pool.stream(Priority::Normal)?.make_current();
+
+        println!("devices: {devices}");
+        report("stream", || black_box(pool).stream(black_box(0)))?;
+        report("stream_on", || black_box(pool).stream_on(black_box(0), black_box(-1)))?;
+        report("current_stream", || black_box(pool).current_stream())?;
+    }
+    Ok(())
 }

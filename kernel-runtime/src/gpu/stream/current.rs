@@ -37,11 +37,22 @@ impl Current {
 
     #[inline]
     pub(super) fn device(&self) -> usize {
+        // With nothing to choose from, spare a look-up that costs a third of taking a stream.
+        if self.device_count == 1 {
+            return 0;
+        }
         self.read(|choice| choice.device).unwrap_or(0)
     }
 
     pub(super) fn stream(&self, device: usize) -> StreamId {
         self.read(|choice| choice.streams[device]).unwrap_or(FIRST_CURRENT)
+    }
+
+    /// Both in one look-up.
+    #[inline]
+    pub(super) fn device_and_stream(&self) -> (usize, StreamId) {
+        self.read(|choice| (choice.device, choice.streams[choice.device]))
+            .unwrap_or((0, FIRST_CURRENT))
     }
 
     pub(super) fn set_device(&self, device: usize) {

@@ -87,6 +87,7 @@ impl StreamId {
     }
 
     /// The priority and index, if this is a well-formed pooled ID.
+    #[inline]
     pub(super) fn slot(self) -> Option<(Priority, usize)> {
         let kind = (self.0 >> KIND_SHIFT) % (1 << KIND_BITS);
         let priority = *Priority::ALL.get(kind as usize)?;

@@ -64,6 +64,7 @@ impl<B: Backend> Pool<B> {
     }
 
     /// This thread's current device, which starts as 0.
+    #[inline]
     pub fn current_device(&self) -> usize {
         self.current.device()
     }
@@ -74,6 +75,7 @@ impl<B: Backend> Pool<B> {
     }
 
     /// The next stream of a priority on the current device. See [`stream_on`](Self::stream_on).
+    #[inline]
     pub fn stream(&self, priority: impl Into<Priority>) -> Result<Stream<'_, B>, Error> {
         self.stream_on(self.current_device(), priority)
     }
@@ -95,8 +97,10 @@ impl<B: Backend> Pool<B> {
     }
 
     /// This thread's current stream on its current device.
+    #[inline]
     pub fn current_stream(&self) -> Result<Stream<'_, B>, Error> {
-        self.current_stream_on(self.current_device())
+        let (device, id) = self.current.device_and_stream();
+        self.stream_from_id(device, id)
     }
 
     /// This thread's current stream on `device`, which starts as the last normal one.
@@ -107,6 +111,7 @@ impl<B: Backend> Pool<B> {
 
     /// The stream that `id` names on `device`. IDs are looked up and never dereferenced, so a
     /// forged one is an error.
+    #[inline]
     pub fn stream_from_id(&self, device: usize, id: StreamId) -> Result<Stream<'_, B>, Error> {
         let priority = match id.slot() {
             Some((priority, _)) => self.lanes(device).map(|_| priority)?,
