@@ -23,6 +23,7 @@ fn names_take_an_optional_instance() {
         ("TCC_HIT+1", "expected nothing more at `+1`"),
         ("L2CacheHit[0]", "is derived"),
         ("", "expected a name"),
+        ("FETCH_SIZE", "no counter `FETCH_SIZE` in the built-in subset"),
         ("tcc_hit", "did you mean `TCC_HIT`?"),
         ("SQ_WAVSE[0]", "did you mean `SQ_WAVES`?"),
     ] {

@@ -49,4 +49,5 @@ fn every_failure_frees_what_was_allocated() {
         check(exhausted, &format!("bytes of {usage} memory"), usage != Usage::Trace);
     }
     check(TestPool { misalignment: 256, ..TestPool::default() }, "multiple of 4096", true);
+    check(TestPool { shortfall: 1, ..TestPool::default() }, "size is 4095", true);
 }

@@ -81,6 +81,7 @@ pub struct TestPool {
     pub inaccessible: Option<Usage>,
     pub exhausted: Option<Usage>,
     pub misalignment: u64,
+    pub shortfall: usize,
     pub log: RefCell<Vec<Logged>>,
 }
 
@@ -119,7 +120,7 @@ impl Pool for TestPool {
         }
         let mut log = self.log.borrow_mut();
         let address = Self::address(log.len()) + self.misalignment;
-        let memory = Rc::new(RefCell::new(vec![0; bytes]));
+        let memory = Rc::new(RefCell::new(vec![0; bytes - self.shortfall]));
         log.push(Logged { usage, bytes, memory: Rc::downgrade(&memory) });
         Ok(TestBuffer { address, memory })
     }
@@ -134,6 +135,10 @@ pub struct TestBuffer {
 impl Buffer for TestBuffer {
     fn address(&self) -> u64 {
         self.address
+    }
+
+    fn size(&self) -> usize {
+        self.memory.borrow().len()
     }
 
     fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<(), Error> {

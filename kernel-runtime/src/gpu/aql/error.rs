@@ -44,7 +44,8 @@ pub enum Error {
     },
     /// The catalogue has no such name for this chip.
     #[error(
-        "{chip} has no counter `{name}`{}",
+        "{chip} has no counter `{name}` in {}{}",
+        if *builtin { "the built-in subset of ROCm's counter_defs.yaml" } else { "the catalogue" },
         optional("; did you mean `", suggestion.as_ref(), "`?")
     )]
     #[non_exhaustive]
@@ -53,6 +54,8 @@ pub enum Error {
         chip: &'static str,
         /// The name given.
         name: String,
+        /// Whether only the built-in table was searched, so that the chip may yet have it.
+        builtin: bool,
         /// The nearest name, if one is near.
         suggestion: Option<String>,
     },

@@ -48,6 +48,9 @@ pub trait Buffer {
     /// Its address, as the GPU sees it.
     fn address(&self) -> u64;
 
+    /// Its size in bytes.
+    fn size(&self) -> usize;
+
     /// Copies `bytes` in, `offset` bytes from the start.
     fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()>;
 
@@ -63,6 +66,11 @@ pub(super) fn allocate<P: Pool>(pool: &P, usage: Usage, bytes: usize) -> Result<
     let rounded = bytes.checked_next_multiple_of(PAGE_BYTES);
     let bytes = rounded.ok_or(Error::OutOfMemory { usage, bytes })?;
     let buffer = pool.allocate(usage, bytes)?;
+    // A pool is safe code, yet the GPU would write past the end of a short buffer.
+    if buffer.size() < bytes {
+        let allowed = format!("at least the {bytes} bytes asked of its pool");
+        return Err(Error::out_of_range("a buffer's size", buffer.size() as u64, allowed));
+    }
     pm4::check_address("a buffer's address", buffer.address(), bytes as u64, PAGE_BYTES as u64)?;
     Ok(buffer)
 }
@@ -127,6 +135,10 @@ impl Buffer for HostBuffer {
         self.storage[self.start..].as_ptr().expose_provenance() as u64
     }
 
+    fn size(&self) -> usize {
+        self.storage.len() - self.start
+    }
+
     fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
         let pages = &mut self.storage[self.start..];
         let range = check_range(offset, bytes.len(), pages.len())?;
@@ -143,7 +155,6 @@ impl Buffer for HostBuffer {
 
 impl fmt::Debug for HostBuffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bytes = self.storage.len() - self.start;
-        write!(f, "HostBuffer({bytes} bytes at {:#x})", self.address())
+        write!(f, "HostBuffer({} bytes at {:#x})", self.size(), self.address())
     }
 }

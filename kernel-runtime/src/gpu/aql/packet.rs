@@ -1,11 +1,12 @@
 //! The 64-byte vendor-specific AQL packet, which has a queue run a buffer of PM4.
 
 use super::error::Result;
-use super::hsa::abi::{
-    HSA_PACKET_HEADER_BARRIER, HSA_PACKET_HEADER_TYPE, HSA_PACKET_TYPE_VENDOR_SPECIFIC,
-};
 use super::memory::{self, Buffer, Pool, Usage};
 use super::{Gpu, pm4};
+
+pub(super) const HSA_PACKET_TYPE_VENDOR_SPECIFIC: u32 = 0;
+pub(super) const HSA_PACKET_HEADER_TYPE: u32 = 0;
+pub(super) const HSA_PACKET_HEADER_BARRIER: u32 = 8;
 
 /// A packet's job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +104,11 @@ impl<'a, B> Packet<'a, B> {
     pub fn pm4(&self) -> &'a [u32] {
         &self.routine.pm4
     }
+}
 
+/// What a queue asks of a packet.
+#[cfg_attr(not(any(unix, windows)), expect(dead_code))]
+impl<'a, B> Packet<'a, B> {
     pub(super) fn role(&self) -> Role {
         self.routine.role
     }

@@ -37,12 +37,13 @@ type Entries = BTreeMap<String, Entry>;
 pub struct Catalogue {
     gpu: Gpu,
     entries: Entries,
+    builtin: bool,
 }
 
 impl Catalogue {
     /// A few dozen common counters and metrics, for machines without ROCm's catalogue.
     pub fn builtin(gpu: Gpu) -> Self {
-        Self { gpu, entries: builtin::entries(gpu.chip()) }
+        Self { gpu, entries: builtin::entries(gpu.chip()), builtin: true }
     }
 
     /// The catalogue of the ROCm installation, or the built-in one where there is none.
@@ -65,14 +66,14 @@ impl Catalogue {
         let path = path.as_ref();
         let entries = yaml::read(path, gpu.chip())
             .map_err(|reason| Error::Catalogue { path: Some(path.into()), reason })?;
-        Ok(Self { gpu, entries })
+        Ok(Self { gpu, entries, builtin: false })
     }
 
     /// Parses the text of such a file.
     pub fn from_yaml(gpu: Gpu, text: &str) -> Result<Self> {
         let entries = yaml::parse(text.as_bytes(), gpu.chip())
             .map_err(|reason| Error::Catalogue { path: None, reason })?;
-        Ok(Self { gpu, entries })
+        Ok(Self { gpu, entries, builtin: false })
     }
 
     /// Every name, in order.
@@ -94,6 +95,7 @@ impl Catalogue {
         self.entries.get(name).ok_or_else(|| Error::UnknownCounter {
             chip: self.gpu.chip(),
             name: name.into(),
+            builtin: self.builtin,
             suggestion: self.nearest(name).map(String::from),
         })
     }

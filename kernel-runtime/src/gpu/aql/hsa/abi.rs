@@ -65,9 +65,6 @@ constants! {
     HSA_SIGNAL_CONDITION_LT = 2,
     HSA_WAIT_STATE_BLOCKED = 0,
     HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY = 3,
-    HSA_PACKET_TYPE_VENDOR_SPECIFIC = 0,
-    HSA_PACKET_HEADER_TYPE = 0,
-    HSA_PACKET_HEADER_BARRIER = 8,
 }
 
 /// Declares the table of functions, and how to fill it.
@@ -132,6 +129,7 @@ mod tests {
     use std::{env, fs};
 
     use super::*;
+    use crate::gpu::aql::packet;
 
     #[test]
     #[ignore = "needs a C compiler, and ROCM_PATH to hold the HSA headers"]
@@ -157,7 +155,13 @@ mod tests {
              #include <hsa/hsa_ven_amd_aqlprofile.h>\n\
              typedef hsa_ext_amd_aql_pm4_packet_t packet;\n",
         );
-        let constants = CONSTANTS.iter().map(|&(name, value)| (name, value as usize));
+        let header = [
+            ("HSA_PACKET_TYPE_VENDOR_SPECIFIC", packet::HSA_PACKET_TYPE_VENDOR_SPECIFIC),
+            ("HSA_PACKET_HEADER_TYPE", packet::HSA_PACKET_HEADER_TYPE),
+            ("HSA_PACKET_HEADER_BARRIER", packet::HSA_PACKET_HEADER_BARRIER),
+        ];
+        let constants =
+            CONSTANTS.iter().chain(&header).map(|&(name, value)| (name, value as usize));
         for (expression, value) in constants.chain(layouts) {
             source += &format!("_Static_assert({expression} == {value}, \"{expression}\");\n");
         }

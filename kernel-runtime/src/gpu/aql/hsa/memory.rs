@@ -124,6 +124,10 @@ impl Buffer for AgentBuffer {
         self.0.start.expose_provenance() as u64
     }
 
+    fn size(&self) -> usize {
+        self.0.bytes
+    }
+
     fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
         let to = self.0.at(offset, bytes.len())?;
         // SAFETY: `at` checked the range, and no slice points into an allocation.

@@ -21,7 +21,7 @@
 //! # Ok::<(), aql::Error>(())
 //! ```
 
-pub(super) mod abi;
+mod abi;
 mod agent;
 mod memory;
 mod queue;

@@ -36,7 +36,8 @@ impl Runtime {
                 Err(failure) => failures.push(failure),
             }
         }
-        Err(Error::NoGpu { reason: failures.join("; ") })
+        let remedy = "install ROCm 6.3 or later, or point ROCM_PATH at it";
+        Err(Error::NoGpu { reason: format!("{}; {remedy}", failures.join("; ")) })
     }
 
     /// Starts the runtime at `path`.
