@@ -1,3 +1,23 @@
-//! The runtime behind the `kernels` crate.
+//! The runtime behind the `kernels` crate. Use it through that crate.
 
+pub mod cpu;
+mod dispatch;
+mod epilogue;
+mod error;
+mod gemm;
 pub mod gpu;
+mod number;
+pub mod pool;
+#[doc(hidden)]
+pub mod private;
+pub mod settings;
+mod threads;
+mod view;
+
+pub use dispatch::Listing;
+pub use epilogue::Epilogue;
+pub use error::Error;
+pub use gemm::{Operand, Stores, Table, Variant, ZeroPoint};
+pub use half::{bf16, f16};
+pub use number::Number;
+pub use view::{BatchMut, BatchRef, MatMut, MatRef};

@@ -1,0 +1,51 @@
+//! What this CPU is, and what it can run.
+
+#[cfg_attr(target_arch = "x86_64", path = "x86.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "other.rs")]
+mod arch;
+
+use once_cell::sync::Lazy;
+
+/// This architecture's ISAs, highest first.
+pub(crate) const TIERS: &[&str] = arch::TIERS;
+
+/// The sizes of one core's data caches, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Caches {
+    /// The first level.
+    pub l1: usize,
+    /// The second level.
+    pub l2: usize,
+    /// The last level, which other cores share.
+    pub l3: usize,
+}
+
+impl Caches {
+    /// Replaces what no real cache measures, as virtual machines report, with common sizes.
+    pub(crate) fn plausible([l1, l2, l3]: [usize; 3]) -> Self {
+        let within = |size: usize, least: usize, most: usize, usual: usize| {
+            if (least << 10..=most << 10).contains(&size) { size } else { usual << 10 }
+        };
+        let l2 = within(l2, 128, 32 << 10, 512);
+        Self { l1: within(l1, 16, 256, 32), l2, l3: within(l3, 1 << 10, 2 << 20, 8 << 10).max(l2) }
+    }
+}
+
+/// The caches from which block sizes are derived. Sizes that the CPU does not report are guessed.
+pub fn caches() -> Caches {
+    static CACHES: Lazy<Caches> = Lazy::new(|| Caches::plausible(arch::caches()));
+    *CACHES
+}
+
+/// The CPU's name for itself, or else the name of its architecture.
+pub fn model() -> &'static str {
+    static MODEL: Lazy<Option<String>> = Lazy::new(arch::model);
+    MODEL.as_deref().unwrap_or(std::env::consts::ARCH)
+}
+
+/// Whether both the CPU and the OS support a feature, named as in `#[target_feature]`. Features
+/// that no kernel uses count as absent.
+pub fn has(feature: &str) -> bool {
+    arch::has(feature)
+}

@@ -1,0 +1,50 @@
+//! What is done to finished sums on their way into C.
+
+use crate::Error;
+
+/// `lines` lines of `length` contiguous elements, in and out. Strides are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Strip {
+    /// The position in C of the first element.
+    pub row: usize,
+    pub col: usize,
+    pub lines_are_rows: bool,
+    pub length: usize,
+    pub lines: usize,
+    pub from: *const u8,
+    pub from_stride: isize,
+    /// May equal `from`, unless the epilogue reads its output.
+    pub to: *mut u8,
+    pub to_stride: isize,
+}
+
+/// An `#[epilogue]` function with its arguments, for `Gemm::epilogue`.
+///
+/// # Safety
+///
+/// Only the attribute implements this; its hidden items may change.
+pub unsafe trait Epilogue: Sync {
+    /// The accumulator's type.
+    type Input;
+    /// The element type of C.
+    type Output;
+
+    #[doc(hidden)]
+    const READS_OUTPUT: bool;
+
+    /// Whether each output is its input, so that a kernel may write C itself.
+    #[doc(hidden)]
+    const IS_IDENTITY: bool = false;
+
+    /// Whether the arguments suit a C of this shape.
+    #[doc(hidden)]
+    fn check(&self, rows: usize, cols: usize) -> Result<(), Error>;
+
+    /// Writes every output of the strip.
+    ///
+    /// # Safety
+    ///
+    /// The strip is not empty, lies within a shape that passed `check`, and its pointers are valid.
+    #[doc(hidden)]
+    unsafe fn apply(&self, strip: &Strip);
+}

@@ -1,0 +1,82 @@
+//! The one error of every CPU call.
+
+/// Why a call was refused. Shapes are `(rows, columns)`, and strides count elements.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    /// A view reaches outside its slice.
+    #[error(
+        "a {}×{} matrix from element {first} with strides {strides:?} does not fit a slice of {len}",
+        shape.0, shape.1
+    )]
+    #[non_exhaustive]
+    OutsideSlice { shape: (usize, usize), first: usize, strides: (isize, isize), len: usize },
+
+    /// A later matrix of a batch reaches outside the slice.
+    #[error(
+        "{count} matrices of {}×{}, {stride} elements apart, do not fit a slice of {len}",
+        shape.0, shape.1
+    )]
+    #[non_exhaustive]
+    BatchOutsideSlice { count: usize, shape: (usize, usize), stride: isize, len: usize },
+
+    /// A block, or a split, lies outside its matrix.
+    #[error(
+        "a {}×{} block at {origin:?} does not fit a {}×{} matrix",
+        shape.0, shape.1, within.0, within.1
+    )]
+    #[non_exhaustive]
+    OutsideMatrix { origin: (usize, usize), shape: (usize, usize), within: (usize, usize) },
+
+    /// Two elements of a mutable view are at one address.
+    #[error("a mutable {}×{} matrix with strides {strides:?} overlaps itself", shape.0, shape.1)]
+    #[non_exhaustive]
+    Overlap { shape: (usize, usize), strides: (isize, isize) },
+
+    /// The matrices of a mutable batch may share elements.
+    #[error(
+        "mutable {}×{} matrices with strides {strides:?} cannot be kept apart by a batch stride of {stride}",
+        shape.0, shape.1
+    )]
+    #[non_exhaustive]
+    BatchOverlap { shape: (usize, usize), strides: (isize, isize), stride: isize },
+
+    /// The shapes of a product do not agree.
+    #[error(
+        "cannot multiply {}×{} by {}×{} into {}×{}: the shapes must be m×k, k×n and m×n",
+        a.0, a.1, b.0, b.1, c.0, c.1
+    )]
+    #[non_exhaustive]
+    Shapes { a: (usize, usize), b: (usize, usize), c: (usize, usize) },
+
+    /// An argument has the wrong number of elements.
+    #[error("{what} has length {found}, and {expected} is needed")]
+    #[non_exhaustive]
+    Length { what: &'static str, found: usize, expected: usize },
+
+    /// A size is beyond what can be addressed.
+    #[error("a {}×{} matrix is too large to address", shape.0, shape.1)]
+    #[non_exhaustive]
+    TooLarge { shape: (usize, usize) },
+
+    /// Options were given that cannot be combined.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Options { reason: &'static str },
+
+    /// An operand packed for one table was given to another.
+    #[error("the operand was packed for `{packed_for}`, and cannot be used with `{used_with}`")]
+    #[non_exhaustive]
+    PackedForAnother { packed_for: &'static str, used_with: &'static str },
+
+    /// The allocator refused.
+    #[error("could not allocate {bytes} bytes")]
+    #[non_exhaustive]
+    OutOfMemory { bytes: usize },
+
+    /// `verify()` found a variant that disagrees with its function.
+    #[error("the {isa} variant of `{kernel}` disagrees with the function: {case}")]
+    #[non_exhaustive]
+    Verification { kernel: &'static str, isa: &'static str, case: String },
+}

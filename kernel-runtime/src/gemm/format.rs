@@ -1,0 +1,149 @@
+//! The form in which a kernel reads an operand, and the plain Rust that converts to and from it.
+
+use std::any::TypeId;
+use std::slice;
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+use super::grid::Grid;
+use super::kernel::{Routine, Transposer};
+use crate::number::{Number, convert};
+
+/// A kernel reads words, each of `group` consecutive steps of k. The last is padded with zeros.
+#[derive(Clone, Copy)]
+pub struct Format {
+    /// The size of an element in the caller's matrix.
+    pub source_bytes: usize,
+    pub word_bytes: usize,
+    pub group: usize,
+    /// Whether a word's elements have another type than the caller's.
+    pub converts: bool,
+    /// Copies the words of one step of a whole panel.
+    pub copy: Option<Routine>,
+    /// For words.
+    pub transposer: Option<Transposer>,
+    /// From a grid of elements to one of words. The shape counts elements.
+    pub encode: unsafe fn(Grid, Grid, [usize; 2]),
+    /// From a grid of words to one of elements, starting at this element of the first word.
+    pub decode: unsafe fn(Grid, Grid, [usize; 2], usize),
+}
+
+impl Format {
+    pub const fn new<From: Number, To: Number, const GROUP: usize>() -> Self {
+        Self {
+            source_bytes: size_of::<From>(),
+            word_bytes: size_of::<To>() * GROUP,
+            group: GROUP,
+            // A conversion always widens.
+            converts: size_of::<From>() != size_of::<To>(),
+            copy: None,
+            transposer: None,
+            encode: encode::<From, To, GROUP>,
+            decode: decode::<From, To, GROUP>,
+        }
+    }
+
+    /// Whether each of the caller's elements is a word as it stands.
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        self.source_bytes == self.word_bytes
+    }
+
+    /// Whether `depth` steps of `grid` are whole words as they stand, one after another.
+    pub(super) fn is_words_along_k(&self, grid: Grid, depth: usize) -> bool {
+        !self.converts && grid.is_contiguous(1, self.source_bytes) && depth.is_multiple_of(self.group)
+    }
+
+    #[inline]
+    pub(super) fn words(&self, depth: usize) -> usize {
+        if self.group == 1 { depth } else { depth.div_ceil(self.group) }
+    }
+}
+
+/// # Safety
+///
+/// Both grids are valid and aligned over the shape, and apart.
+unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
+    from: Grid,
+    to: Grid,
+    [lines, depth]: [usize; 2],
+) {
+    let (whole, words) = (depth / GROUP, depth.div_ceil(GROUP));
+    let mut done = 0;
+    // SAFETY: every address is within the shape, or the padding of its last word.
+    unsafe {
+        if from.is_contiguous(1, size_of::<From>()) && to.is_contiguous(1, size_of::<[To; GROUP]>()) {
+            for line in 0..lines {
+                convert_run::<From, To>(from.at(line, 0).cast(), to.at(line, 0).cast(), whole * GROUP);
+            }
+            done = whole;
+        } else if from.is_contiguous(0, size_of::<From>()) && to.is_contiguous(0, size_of::<[To; GROUP]>()) {
+            for word in 0..whole {
+                let steps: [*const From; GROUP] =
+                    std::array::from_fn(|step| from.at(0, word * GROUP + step).cast_const().cast());
+                let out = to.at(0, word).cast::<[To; GROUP]>();
+                if GROUP == 1 {
+                    convert_run::<From, To>(steps[0], out.cast(), lines);
+                } else {
+                    (0..lines).for_each(|line| out.add(line).write(steps.map(|step| convert(*step.add(line)))));
+                }
+            }
+            done = whole;
+        }
+        for word in done..words {
+            for line in 0..lines {
+                let element = |step| match word * GROUP + step {
+                    step if step < depth => convert(*from.at(line, step).cast::<From>()),
+                    _ => To::ZERO,
+                };
+                to.at(line, word).cast::<[To; GROUP]>().write(std::array::from_fn(element));
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// Both runs are valid, aligned and apart.
+#[inline]
+pub(super) unsafe fn convert_run<From: Number, To: Number>(from: *const From, to: *mut To, count: usize) {
+    let types = (TypeId::of::<From>(), TypeId::of::<To>());
+    let (half, single) = (TypeId::of::<f16>(), TypeId::of::<f32>());
+    // SAFETY: the caller's promise. The casts change no type, and `to` is initialised before it
+    // becomes a slice.
+    unsafe {
+        if types == (half, single) {
+            to.write_bytes(0, count);
+            slice::from_raw_parts(from.cast::<f16>(), count)
+                .convert_to_f32_slice(slice::from_raw_parts_mut(to.cast(), count));
+        } else if types == (single, half) {
+            to.write_bytes(0, count);
+            slice::from_raw_parts_mut(to.cast::<f16>(), count)
+                .convert_from_f32_slice(slice::from_raw_parts(from.cast(), count));
+        } else {
+            (0..count).for_each(|at| to.add(at).write(convert(*from.add(at))));
+        }
+    }
+}
+
+/// # Safety
+///
+/// Both grids are valid and aligned over the shape, and apart.
+unsafe fn decode<From: Number, To: Number, const GROUP: usize>(
+    from: Grid,
+    to: Grid,
+    [lines, depth]: [usize; 2],
+    skipped: usize,
+) {
+    for step in 0..depth {
+        let (word, within) = ((skipped + step) / GROUP, (skipped + step) % GROUP);
+        for line in 0..lines {
+            // SAFETY: both addresses are within the shape.
+            unsafe {
+                let element = *from.at(line, word).cast::<To>().add(within);
+                to.at(line, step).cast::<From>().write(convert(element));
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Matrices with their types erased, and the blocks that loops cut them into.
+
+use std::ops::Range;
+
+use crate::view::Raw;
+
+/// The addresses of a matrix's elements. Strides are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub first: *mut u8,
+    pub strides: [isize; 2],
+}
+
+// SAFETY: it is only addresses. Each use of them is unsafe, and answers for its own threads.
+unsafe impl Send for Grid {}
+// SAFETY: as above.
+unsafe impl Sync for Grid {}
+
+impl Grid {
+    /// An axis of length 1 is given the stride that makes it contiguous.
+    #[inline]
+    pub fn of<T>(Raw { first, shape, strides }: Raw<T>) -> Self {
+        let bytes = |count, stride| if count == 1 { 1 } else { stride } * size_of::<T>() as isize;
+        Self { first: first.cast(), strides: [bytes(shape.0, strides.0), bytes(shape.1, strides.1)] }
+    }
+
+    /// Lines of `length` elements along the first axis, with no gaps.
+    pub fn dense(first: *mut u8, length: usize, element_bytes: usize) -> Self {
+        Self { first, strides: [element_bytes as isize, (length * element_bytes) as isize] }
+    }
+
+    #[inline]
+    pub fn at(self, i: usize, j: usize) -> *mut u8 {
+        self.first.wrapping_offset(i as isize * self.strides[0] + j as isize * self.strides[1])
+    }
+
+    /// The grid whose first element is `(i, j)`.
+    #[inline]
+    pub fn from(self, i: usize, j: usize) -> Self {
+        Self { first: self.at(i, j), ..self }
+    }
+
+    #[inline]
+    pub fn t(self) -> Self {
+        Self { strides: [self.strides[1], self.strides[0]], ..self }
+    }
+
+    #[inline]
+    pub fn is_contiguous(self, axis: usize, element_bytes: usize) -> bool {
+        self.strides[axis] == element_bytes as isize
+    }
+}
+
+/// `range` in pieces of `size`, the last perhaps shorter. An empty range is one empty piece, so
+/// that a fold over no k still writes its result.
+#[inline]
+pub fn chunks(range: &Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+    let end = range.end;
+    let piece = move |start: usize| start..end.min(start.saturating_add(size));
+    std::iter::successors(Some(piece(range.start)), move |last| (last.end < end).then(|| piece(last.end)))
+}
+
+/// The multiple of `unit` that cuts `total` into the fewest blocks of about `most`, as even as
+/// can be, so that no thin last block remains.
+pub fn even_block(total: usize, most: usize, unit: usize) -> usize {
+    let blocks = if total <= most { 1 } else { total.div_ceil((most / unit).max(1) * unit) };
+    total.div_ceil(blocks).max(1).next_multiple_of(unit)
+}
+
+/// Part `index` of `range` cut into `parts` that start at multiples of `unit` from its start.
+pub fn share(range: &Range<usize>, unit: usize, (index, parts): (usize, usize)) -> Range<usize> {
+    let units = range.len().div_ceil(unit);
+    let edge = |index: usize| {
+        let before = index * (units / parts) + index.min(units % parts);
+        range.end.min(range.start + before * unit)
+    };
+    edge(index)..edge(index + 1)
+}

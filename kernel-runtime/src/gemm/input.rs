@@ -1,0 +1,159 @@
+//! What a caller may give as A or B.
+
+use super::grid::Grid;
+use super::kernel::Kernel;
+use super::operand::Source;
+use super::packed::{Panels, Side, Unpacked};
+use super::table::Table;
+use crate::number::convert;
+use crate::{BatchRef, Error, MatMut, MatRef, Number};
+
+/// A or B of a product: made with `into` from a [`MatRef`], a [`BatchRef`] or a `&Packed`.
+pub struct Operand<'a, T>(Kind<'a, T>);
+
+enum Kind<'a, T> {
+    Matrix(MatRef<'a, T>),
+    Batch(BatchRef<'a, T>),
+    Packed(&'a Panels<T>),
+}
+
+impl<T> Clone for Operand<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Operand<'_, T> {}
+
+impl<T> Clone for Kind<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Kind<'_, T> {}
+
+impl<'a, T> From<MatRef<'a, T>> for Operand<'a, T> {
+    #[inline]
+    fn from(matrix: MatRef<'a, T>) -> Self {
+        Self(Kind::Matrix(matrix))
+    }
+}
+
+impl<'a, T> From<&'a MatMut<'_, T>> for Operand<'a, T> {
+    #[inline]
+    fn from(matrix: &'a MatMut<'_, T>) -> Self {
+        matrix.as_ref().into()
+    }
+}
+
+impl<'a, T> From<BatchRef<'a, T>> for Operand<'a, T> {
+    #[inline]
+    fn from(batch: BatchRef<'a, T>) -> Self {
+        Self(Kind::Batch(batch))
+    }
+}
+
+impl<T> Panels<T> {
+    #[inline]
+    pub fn operand(&self) -> Operand<'_, T> {
+        Operand(Kind::Packed(self))
+    }
+}
+
+impl<'a, T> Operand<'a, T> {
+    #[inline]
+    pub(super) fn shape(self) -> (usize, usize) {
+        match self.0 {
+            Kind::Matrix(matrix) | Kind::Batch(BatchRef { first: matrix, .. }) => matrix.raw().shape,
+            Kind::Packed(panels) => panels.shape(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn matrix(self) -> Option<MatRef<'a, T>> {
+        match self.0 {
+            Kind::Matrix(matrix) => Some(matrix),
+            _ => None,
+        }
+    }
+
+    /// Anything but a batch is repeated for each matrix of C.
+    #[inline]
+    pub(super) fn check_count(self, what: &'static str, expected: usize) -> Result<(), Error> {
+        match self.0 {
+            Kind::Batch(BatchRef { count: found, .. }) if found != expected => {
+                Err(Error::Length { what, found, expected })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check_table<A, B, Acc>(self, table: &Table<A, B, Acc>) -> Result<(), Error> {
+        match self.0 {
+            Kind::Packed(panels) => panels.check(table),
+            _ => Ok(()),
+        }
+    }
+
+    /// The operand of one product of a batch.
+    pub(super) fn nth(self, index: usize) -> Self {
+        match self.0 {
+            Kind::Batch(batch) => batch.get(index).expect("the counts were checked").into(),
+            _ => self,
+        }
+    }
+
+    /// Has `compute` fill `sums`, unless a packed operand remembers them.
+    pub(super) fn line_sums<Acc: Number>(
+        self,
+        side: Side,
+        sums: &mut [Acc],
+        compute: impl FnOnce(&mut [Acc]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let cell = match self.0 {
+            Kind::Packed(panels) if panels.side() == side => &panels.line_sums,
+            _ => return compute(sums),
+        };
+        // Not `get_or_init`, which would hold a lock across a threaded product.
+        match cell.get() {
+            Some(known) => sums.iter_mut().zip(known).for_each(|(sum, &known)| *sum = convert(known)),
+            None => {
+                compute(sums)?;
+                _ = cell.set(sums.iter().map(|&sum| convert(sum)).collect());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The operand of one product, by lines and steps.
+pub enum Input<'a, T> {
+    Matrix(Grid),
+    Packed(Unpacked<'a, T>),
+}
+
+impl<'a, T: Sync> Input<'a, T> {
+    pub fn new(operand: Operand<'a, T>, side: Side) -> Self {
+        match operand.0 {
+            Kind::Matrix(matrix) | Kind::Batch(BatchRef { first: matrix, .. }) => {
+                Input::Matrix(Grid::of(if side == Side::Lhs { matrix } else { matrix.t() }.raw()))
+            }
+            Kind::Packed(panels) => Input::Packed(Unpacked(panels, side)),
+        }
+    }
+
+    pub fn as_v(&self, kernel: &Kernel) -> Source<'_> {
+        match self {
+            Input::Packed(Unpacked(panels, side)) => panels.as_vectors(kernel, *side).unwrap_or(self.as_s()),
+            Input::Matrix(_) => self.as_s(),
+        }
+    }
+
+    pub fn as_s(&self) -> Source<'_> {
+        match self {
+            Input::Matrix(grid) => Source::Matrix(*grid),
+            Input::Packed(unpacked) => Source::Computed(unpacked),
+        }
+    }
+}

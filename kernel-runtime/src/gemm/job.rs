@@ -1,0 +1,253 @@
+//! A product as the caller described it: checked, and then handed to the driver.
+
+use std::sync::OnceLock;
+
+use super::driver::{self, Threading};
+use super::finish::{self, Finisher};
+use super::grid::{Grid, chunks};
+use super::input::{Input, Operand};
+use super::operand::Feed;
+use super::output::Finish;
+use super::packed::Side;
+use super::problem::Problem;
+use super::stages::Store;
+use super::table::{Table, Variant};
+use super::tiles::Block;
+use super::zero_points::{Corrections, ZeroPoint};
+use crate::number::convert;
+use crate::view::Raw;
+use crate::{BatchMut, Epilogue, Error, MatMut, MatRef, Number, threads};
+
+/// Up to this many bytes of `V`, and steps in all, a product is over before a plan could help.
+const SMALL_V_BYTES: usize = 16 << 10;
+const SMALL_STEPS: usize = 1 << 19;
+
+/// What does not depend on the types.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub accumulates: bool,
+    pub is_reproducible: bool,
+    pub threading: Threading,
+}
+
+pub struct Job<'a, A, B, Acc> {
+    pub a: Operand<'a, A>,
+    pub b: Operand<'a, B>,
+    pub alpha: Option<Acc>,
+    pub beta: Option<Acc>,
+    /// Only for tables that sum products of integers.
+    pub zero_points: Option<(ZeroPoint<'a, A>, ZeroPoint<'a, B>)>,
+    pub options: Options,
+}
+
+impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
+    #[inline]
+    pub fn new(a: Operand<'a, A>, b: Operand<'a, B>) -> Self {
+        Self { a, b, alpha: None, beta: None, zero_points: None, options: Options::default() }
+    }
+
+    /// Checks the shapes and counts, and returns m, n and k.
+    #[inline]
+    pub(super) fn size<Out>(&self, c: &BatchMut<Out>) -> Result<[usize; 3], Error> {
+        let (a, b, shape) = (self.a.shape(), self.b.shape(), c.first.raw().shape);
+        if a.1 != b.0 || (a.0, b.1) != shape {
+            return Err(Error::Shapes { a, b, c: shape });
+        }
+        self.a.check_count("the batch of A", c.count)?;
+        self.b.check_count("the batch of B", c.count)?;
+        Ok([a.0, b.1, a.1])
+    }
+}
+
+impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
+    #[inline]
+    pub fn run<E>(self, table: &Table<A, B, Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
+    {
+        let size = self.size(&c)?;
+        // SAFETY: the sizes agree, and an identity epilogue means that C holds accumulators.
+        if E::IS_IDENTITY && c.count == 1 && unsafe { self.run_if_small(table, Grid::of(c.first.raw()), size) } {
+            return Ok(());
+        }
+        self.run_batch(table, epilogue, c, size)
+    }
+
+    fn scalars(&self) -> [Acc; 2] {
+        [self.alpha.unwrap_or(Acc::ONE), self.beta.unwrap_or(Acc::ZERO)]
+    }
+
+    /// Runs a small product whose operands a kernel can use as they stand.
+    #[inline]
+    unsafe fn run_if_small(&self, table: &Table<A, B, Acc>, c: Grid, [m, n, k]: [usize; 3]) -> bool {
+        let (Some(a), Some(b), [alpha, beta]) = (self.a.matrix(), self.b.matrix(), self.scalars()) else {
+            return false;
+        };
+        let is_usual = self.zero_points.is_none() && !self.options.is_reproducible && alpha != Acc::ZERO;
+        if !is_usual || (m | n | k) >= 1 << 10 || !(1..=SMALL_STEPS).contains(&(m * n * k)) {
+            return false;
+        }
+        let (a, b, kernels) = (Grid::of(a.raw()), Grid::of(b.raw()).t(), table.selected().kernels);
+        let is_row_major = n > 1 && c.is_contiguous(1, size_of::<Acc>());
+        let (kernel, v, s, c, size) =
+            if is_row_major { (kernels[1], b, a, c.t(), [n, m, k]) } else { (kernels[0], a, b, c, [m, n, k]) };
+        let (scaling, word_bytes) = (finish::scaling(alpha, beta), kernel.vector.word_bytes);
+        let fits = kernel.vector.is_plain()
+            && kernel.scalar.is_plain()
+            && v.is_contiguous(0, word_bytes)
+            && c.is_contiguous(0, size_of::<Acc>())
+            && (scaling.kind == 0 || kernel.scales)
+            && size[0] * k * word_bytes <= SMALL_V_BYTES
+            && (size[0] >= 4 || k < 32);
+        if fits {
+            let [v, s] = [v, s].map(|words| Feed { words, panels: None });
+            let block = Block { v, s, size, from: self.options.accumulates.then_some(c), to: c, scaling };
+            // SAFETY: the selected variant can run, on views that cover the size.
+            unsafe { block.run_in_cache(kernel) };
+        }
+        fits
+    }
+
+    #[inline(never)]
+    fn run_batch<E>(self, table: &Table<A, B, Acc>, epilogue: &E, c: BatchMut<E::Output>, size: [usize; 3]) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
+    {
+        self.check::<E::Output>(table, size)?;
+        epilogue.check(size[0], size[1])?;
+        each_in_batch(c, size, self.options.threading, |index, c, threading| {
+            let (a, b) = (self.a.nth(index), self.b.nth(index));
+            let job = Job { a, b, options: Options { threading, ..self.options }, ..self };
+            // SAFETY: the job was checked against this matrix, which no other thread has.
+            unsafe {
+                if E::IS_IDENTITY && job.run_if_small(table, Grid::of(c), size) {
+                    return Ok(());
+                }
+                job.run_one(table, Finisher::new(c, self.scalars(), epilogue), size)
+            }
+        })
+    }
+
+    fn check<Out: 'static>(&self, table: &Table<A, B, Acc>, [m, n, _]: [usize; 3]) -> Result<(), Error> {
+        let reads_c = self.options.accumulates || self.scalars()[1] != Acc::ZERO;
+        if reads_c && finish::reader::<Acc, Out>().is_none() {
+            let reason = "beta and `accumulate` need C to be of the accumulator's type, or a half float";
+            return Err(Error::Options { reason });
+        }
+        if let Some((a, b)) = &self.zero_points {
+            a.check("the slice of A's zero points", m)?;
+            b.check("the slice of B's zero points", n)?;
+        }
+        self.a.check_table(table).and_then(|()| self.b.check_table(table))
+    }
+
+    unsafe fn run_one<E>(&self, table: &Table<A, B, Acc>, finisher: Finisher<E>, size: [usize; 3]) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Acc, Output: Copy + 'static>,
+    {
+        let [m, n, k] = size;
+        if finisher.alpha == Acc::ZERO {
+            // SAFETY: C is of this shape.
+            unsafe { finish_zeros(&finisher, [m, n]) };
+            return Ok(());
+        }
+        let corrections = self.corrections(table, size)?;
+        let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
+        let output = finisher.output(self.options.accumulates);
+
+        let is_reproducible = self.options.is_reproducible && Acc::IS_FLOAT;
+        let Variant { kernels, .. } = if is_reproducible { table.selected_exact() } else { table.selected() };
+        let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
+        let orientations = [
+            Problem { kernel: kernels[1], v: b.as_v(kernels[1]), s: a.as_s(), size: [n, m, k], output: output.t() },
+            Problem { kernel: kernels[0], v: a.as_v(kernels[0]), s: b.as_s(), size, output },
+        ];
+        // SAFETY: a selected variant can run, and the views cover the size.
+        unsafe { driver::run(&orientations, table.is_reorderable && !is_reproducible, self.options.threading) }
+    }
+
+    /// The sums of A's rows and B's columns are themselves products, with a line of ones.
+    fn corrections(&self, table: &Table<A, B, Acc>, [m, n, k]: [usize; 3]) -> Result<Option<Corrections>, Error> {
+        let Some((p, q)) = self.zero_points.filter(|(p, q)| !(p.is_zero() && q.is_zero())) else {
+            return Ok(None);
+        };
+        let multiply = |a: Operand<A>, b: Operand<B>, c: MatMut<Acc>| {
+            let threading = Threading { split: None, ..self.options.threading };
+            let job = Job { options: Options { threading, ..Options::default() }, alpha: None, beta: None, zero_points: None, a, b };
+            job.run(table, &Store::<Acc, Acc>::default(), c.into())
+        };
+        let mut corrections = Corrections::new::<Acc>([m, n])?;
+
+        // SAFETY: they were made with `Acc`.
+        let (points, sums) = unsafe { corrections.along::<Acc>(0) };
+        if !q.is_zero() {
+            let one = [B::ONE];
+            let ones = MatRef::strided(&one, 0, (k, 1), (0, 0))?;
+            self.a.line_sums(Side::Lhs, sums, |sums| multiply(self.a, ones.into(), MatMut::col_major(sums, m, 1)?))?;
+        }
+        let depth: Acc = convert(k as u64);
+        for (row, (point, sum)) in points.iter_mut().zip(sums).enumerate() {
+            *point = p.get(row);
+            *sum = sum.minus(depth.times(*point));
+        }
+
+        // SAFETY: as above.
+        let (points, sums) = unsafe { corrections.along::<Acc>(1) };
+        points.iter_mut().enumerate().for_each(|(col, point)| *point = q.get(col));
+        if !p.is_zero() {
+            let one = [A::ONE];
+            let ones = MatRef::strided(&one, 0, (1, k), (0, 0))?;
+            self.b.line_sums(Side::Rhs, sums, |sums| multiply(ones.into(), self.b, MatMut::row_major(sums, 1, n)?))?;
+        }
+        Ok(Some(corrections))
+    }
+}
+
+/// Finishes C as if every sum were zero, so that A and B are never read.
+pub(super) unsafe fn finish_zeros(finish: &dyn Finish, [m, n]: [usize; 2]) {
+    const LENGTH: usize = 128;
+    for row in 0..m {
+        for cols in chunks(&(0..n), LENGTH) {
+            let mut zeros = [0u128; LENGTH];
+            let sums = Grid { first: zeros.as_mut_ptr().cast(), strides: [0, 0] };
+            // SAFETY: the piece lies in C, and no accumulator is wider than these zeros.
+            unsafe { finish.store([row, cols.start], [1, cols.len()], sums, 1) };
+        }
+    }
+}
+
+/// Calls `product` on each matrix of C that is not empty. Threads take whole matrices if there
+/// are enough to share evenly, and otherwise each product has them all.
+pub(super) fn each_in_batch<Out: Send>(
+    c: BatchMut<Out>,
+    [m, n, k]: [usize; 3],
+    threading: Threading,
+    product: impl Fn(usize, Raw<Out>, Threading) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
+    const STEPS_PER_TASK: usize = 1 << 19;
+    if c.count == 0 || m == 0 || n == 0 {
+        return Ok(());
+    }
+    let Raw { first, shape, strides } = c.first.raw();
+    let (batch, count) = (Grid { first: first.cast(), strides: [c.stride * size_of::<Out>() as isize, 0] }, c.count);
+    let nth = |index, threading| {
+        let first = Grid::at(batch, index, 0).cast();
+        product(index, Raw { first, shape, strides }, threading)
+    };
+
+    let steps = (m.max(16) * n.max(16)).saturating_mul(k.max(1));
+    let tasks = count.div_ceil(STEPS_PER_TASK.div_ceil(steps));
+    let threads = if tasks > 1 && threading.split.is_none() { threads::available(threading.limit) } else { 1 };
+    let is_even = tasks.is_multiple_of(threads) || tasks >= 4 * threads || steps < threads * STEPS_PER_TASK;
+    if threads == 1 || !is_even {
+        return (0..count).try_for_each(|index| nth(index, threading));
+    }
+    let failure = OnceLock::new();
+    threads::run(threads, tasks, &|task| {
+        let alone = Threading { limit: Some(1), split: None };
+        if let Err(error) = super::grid::share(&(0..count), 1, (task, tasks)).try_for_each(|index| nth(index, alone)) {
+            _ = failure.set(error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}

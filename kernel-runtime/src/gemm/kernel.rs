@@ -1,0 +1,141 @@
+//! The contract between the driver and the routines that the compiler emits.
+//!
+//! A kernel folds `V` (m×k), which it loads as vectors, with `S` (k×n), which it broadcasts, into
+//! tiles that are contiguous along m. Either of A and B can be `V`. Strides are in bytes, nothing
+//! need be aligned, and no routine touches a byte outside its operands. A routine uses its
+//! arguments as its loop variables, so they are set anew for each call.
+
+use super::format::Format;
+
+/// Takes a pointer to its arguments.
+pub type Routine = unsafe fn(*mut ());
+
+/// The routines of one variant, with one operand as `V`.
+pub struct Kernel {
+    /// The rows in one vector.
+    pub lanes: usize,
+    pub mr: usize,
+    pub nr: usize,
+    /// How many steps ahead a packed `V` is prefetched.
+    pub prefetch: usize,
+    /// Whether the routines apply alpha and beta.
+    pub scales: bool,
+    /// Whether a step gives the function's very bits, having taken no liberty of `fast_math`.
+    pub is_exact: bool,
+    pub vector: Format,
+    pub scalar: Format,
+    /// By vectors, by whether the last is partial, and by columns; the counts start at one.
+    /// Short tiles may be wider than `nr`.
+    pub strided: &'static [[&'static [Routine]; 2]],
+    /// Tiles of `mr` rows that prefetch, by columns.
+    pub streamed: &'static [Routine],
+    /// A whole tile that also packs `V`.
+    pub copied: Option<Routine>,
+    /// A whole tile of packed operands.
+    pub packed: Routine,
+    /// By columns. Empty unless the fold is a reorderable sum of products.
+    pub dots: &'static [Dot],
+    /// For accumulators.
+    pub transposer: Option<Transposer>,
+}
+
+impl Kernel {
+    /// The rows of a packed panel of `V`, padding included.
+    pub(super) fn padded_mr(&self) -> usize {
+        self.strided.len() * self.lanes
+    }
+}
+
+/// A run of tiles. Each `_next` leads from one tile to the next, each `_step` from one word of k
+/// to the next, and each `_stride` from one column to the next.
+#[repr(C)]
+pub struct TileArgs {
+    pub v: *const u8,
+    pub v_step: isize,
+    pub v_next: isize,
+    pub s: *const u8,
+    pub s_step: isize,
+    pub s_stride: isize,
+    pub s_next: isize,
+    /// In words. May be zero.
+    pub k: usize,
+    /// At least one.
+    pub tiles: usize,
+    /// The rows in the last vector.
+    pub tail: usize,
+    /// The accumulators to resume from. Null, with `from_next` zero, starts from the identity.
+    pub from: *const u8,
+    pub from_stride: isize,
+    pub from_next: isize,
+    pub to: *mut u8,
+    pub to_stride: isize,
+    pub to_next: isize,
+    /// 0 stores the fold, 1 multiplies it by alpha, and 2 also adds beta times what is at `to`.
+    pub scaling: usize,
+    pub alpha: u64,
+    pub beta: u64,
+    /// How far past `v` to prefetch.
+    pub ahead: isize,
+    /// Where [`Kernel::copied`] puts its panels.
+    pub copy: *mut u8,
+    /// Read only by the portable variant, which has one routine for every width.
+    pub columns: usize,
+}
+
+/// Dot products of `rows` lines of `V`, or of one, with some columns of `S`.
+pub struct Dot {
+    pub rows: usize,
+    pub tall: Routine,
+    pub single: Routine,
+}
+
+/// A run of dot tiles, on operands that are contiguous in k.
+#[repr(C)]
+pub struct DotArgs {
+    pub v: *const u8,
+    pub v_stride: isize,
+    pub v_next: isize,
+    pub s: *const u8,
+    pub s_stride: isize,
+    /// In words.
+    pub k: usize,
+    /// At least one.
+    pub tiles: usize,
+    /// Takes the sums row by row, with no gaps, and then up to a vector of rubbish.
+    pub to: *mut u8,
+}
+
+/// Transposes squares of `side` words.
+#[derive(Clone, Copy)]
+pub struct Transposer {
+    pub side: usize,
+    /// A grid of whole squares.
+    pub whole: Routine,
+    /// One partial square, of `outer` lines of `inner` words.
+    pub edge: Routine,
+}
+
+/// A grid of `outer` by `inner` pieces to move, at least one of each. A square's lines are
+/// `_line` apart.
+#[repr(C)]
+pub struct MoveArgs {
+    pub from: *const u8,
+    pub from_line: isize,
+    pub from_inner: isize,
+    pub from_outer: isize,
+    pub to: *mut u8,
+    pub to_line: isize,
+    pub to_inner: isize,
+    pub to_outer: isize,
+    pub inner: usize,
+    pub outer: usize,
+}
+
+/// # Safety
+///
+/// The CPU can run the routine, and `args` are its own kind and meet its contract.
+#[inline]
+pub(super) unsafe fn call<Args>(routine: Routine, args: &mut Args) {
+    // SAFETY: the caller's promise.
+    unsafe { routine(std::ptr::from_mut(args).cast()) }
+}

@@ -1,0 +1,44 @@
+//! The GEMM driver. Data flows one way:
+//!
+//! `job` checks the views, `plan` chooses a method and `driver` shares it among threads; `blocked`
+//! or `dots` loops over it, `pack` feeds the `kernel` that `tiles` calls, and `output` and `finish`
+//! take the sums to C. Only the two ends know the element types.
+
+mod blocked;
+mod dots;
+mod driver;
+mod finish;
+mod format;
+mod grid;
+mod input;
+mod job;
+mod kernel;
+mod operand;
+mod output;
+mod pack;
+mod packed;
+mod plan;
+mod portable;
+mod problem;
+mod split;
+mod stages;
+mod table;
+mod tiles;
+mod verify;
+mod zero_points;
+
+pub use input::Operand;
+pub use stages::Stores;
+pub use table::{Table, Variant};
+pub use zero_points::ZeroPoint;
+
+/// What generated code and the builder name.
+pub mod private {
+    pub use super::format::Format;
+    pub use super::job::Job;
+    pub use super::kernel::{Dot, DotArgs, Kernel, MoveArgs, Routine, TileArgs, Transposer};
+    pub use super::packed::Panels;
+    pub use super::portable::Portable;
+    pub use super::stages::{Chain, Map, Store};
+    pub use super::table::{Fold, fixed, table, variant};
+}

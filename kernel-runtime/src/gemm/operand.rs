@@ -1,0 +1,111 @@
+//! Where an operand comes from, and where a kernel reads it.
+//!
+//! Both operands are indexed by line and then by step of k: a line is a row of A or a column of B.
+
+use std::ops::Range;
+
+use super::format::Format;
+use super::grid::Grid;
+use super::kernel::Kernel;
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// The caller's matrix.
+    Matrix(Grid),
+    /// Packed for this kernel, from this line and step on.
+    Packed(Feed, [usize; 2]),
+    /// Elements that must be produced before they are packed.
+    Computed(&'a dyn Produce),
+}
+
+pub trait Produce: Sync {
+    /// Writes the elements of these lines and steps to the start of `to`.
+    ///
+    /// # Safety
+    ///
+    /// The ranges lie in the operand, and `to` is valid and aligned over them.
+    unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid);
+}
+
+/// Words that a kernel can read.
+#[derive(Clone, Copy, Debug)]
+pub struct Feed {
+    pub words: Grid,
+    /// The lines in each panel and the distance between panels, if the grid holds only for one.
+    pub panels: Option<(usize, isize)>,
+}
+
+impl Feed {
+    /// The caller's own elements, as words.
+    #[inline]
+    pub fn in_place(grid: Grid, format: &Format) -> Self {
+        let strides = [grid.strides[0], grid.strides[1] * format.group as isize];
+        Self { words: Grid { strides, ..grid }, panels: None }
+    }
+
+    /// The feed that starts at a line, which is the first of a panel, and at a word.
+    #[inline]
+    pub fn from(self, line: usize, word: usize) -> Self {
+        let first = match self.panels {
+            Some((width, apart)) => self.words.at(0, word).wrapping_offset((line / width) as isize * apart),
+            None => self.words.at(line, word),
+        };
+        Self { words: Grid { first, ..self.words }, ..self }
+    }
+
+    /// The distance between tiles of `width` lines.
+    #[inline]
+    pub fn next(self, width: usize) -> isize {
+        self.panels.map_or(width as isize * self.words.strides[0], |(_, apart)| apart)
+    }
+}
+
+/// An arrangement of words in scratch memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    /// Panels of `width` lines, each step of which takes `pitch` words.
+    Panels { width: usize, pitch: usize },
+    /// Each line contiguous along k.
+    Lines,
+}
+
+const CACHE_LINE: usize = 64;
+
+impl Packing {
+    pub fn vectors(kernel: &Kernel) -> Self {
+        Packing::Panels { width: kernel.mr, pitch: kernel.padded_mr() }
+    }
+
+    pub fn scalars(kernel: &Kernel) -> Self {
+        Packing::Panels { width: kernel.nr, pitch: kernel.nr }
+    }
+
+    /// An odd number of cache lines, so that neighbouring lines fall in different sets.
+    fn line_bytes(format: &Format, depth: usize) -> usize {
+        ((format.words(depth) * format.word_bytes).div_ceil(CACHE_LINE) | 1) * CACHE_LINE
+    }
+
+    /// Saturates, for the allocator to refuse.
+    pub fn bytes(self, format: &Format, [lines, depth]: [usize; 2]) -> usize {
+        match self {
+            Packing::Panels { width, pitch } => {
+                let panel = format.words(depth).saturating_mul(pitch * format.word_bytes);
+                lines.div_ceil(width).saturating_mul(panel)
+            }
+            Packing::Lines => lines.saturating_mul(Self::line_bytes(format, depth)),
+        }
+    }
+
+    pub fn feed(self, format: &Format, first: *mut u8, depth: usize) -> Feed {
+        match self {
+            Packing::Panels { width, pitch } => Feed {
+                words: Grid::dense(first, pitch, format.word_bytes),
+                panels: Some((width, self.bytes(format, [1, depth]) as isize)),
+            },
+            Packing::Lines => {
+                let strides = [Self::line_bytes(format, depth), format.word_bytes].map(|bytes| bytes as isize);
+                Feed { words: Grid { first, strides }, panels: None }
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! An operand that is packed once, as `V`, and used many times.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use once_cell::sync::OnceCell;
+
+use super::grid::Grid;
+use super::kernel::Kernel;
+use super::operand::{Feed, Packing, Produce, Source};
+use super::pack::pack;
+use super::table::Table;
+use crate::pool::Memory;
+use crate::{Error, MatRef, Number};
+
+/// Which operand of a product something is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Lhs,
+    Rhs,
+}
+
+pub struct Panels<T> {
+    memory: Memory,
+    kernel: &'static Kernel,
+    side: Side,
+    /// Lines and steps.
+    size: [usize; 2],
+    /// The address and name of the only table that may use it, if there is just one.
+    only_for: Option<(usize, &'static str)>,
+    /// The sum of each line, for zero points.
+    pub(super) line_sums: OnceCell<Vec<i64>>,
+    elements: PhantomData<T>,
+}
+
+impl<T: Number> Panels<T> {
+    pub fn lhs<B, Acc>(table: &'static Table<T, B, Acc>, a: MatRef<T>) -> Result<Self, Error> {
+        Self::new(table.selected().kernels[0], Side::Lhs, a)
+    }
+
+    pub fn rhs<A, Acc>(table: &'static Table<A, T, Acc>, b: MatRef<T>) -> Result<Self, Error> {
+        Self::new(table.selected().kernels[1], Side::Rhs, b.t())
+    }
+
+    /// `kernel` can run, and takes `T` as `V`.
+    fn new(kernel: &'static Kernel, side: Side, lines: MatRef<T>) -> Result<Self, Error> {
+        let size = [lines.rows(), lines.cols()];
+        let memory = Memory::new(Packing::vectors(kernel).bytes(&kernel.vector, size))?;
+        let (only_for, line_sums) = (None, OnceCell::new());
+        let panels = Self { memory, kernel, side, size, only_for, line_sums, elements: PhantomData };
+        let (source, whole) = (Source::Matrix(Grid::of(lines.raw())), (&(0..size[0]), &(0..size[1])));
+        // SAFETY: the memory was sized for the whole view, and nothing is staged.
+        unsafe { pack(&kernel.vector, source, whole, panels.feed(), std::ptr::null_mut()) };
+        Ok(panels)
+    }
+}
+
+impl<T> Panels<T> {
+    pub fn only_for<A, B, Acc>(self, table: &'static Table<A, B, Acc>) -> Self {
+        Self { only_for: Some((std::ptr::from_ref(table).addr(), table.name)), ..self }
+    }
+
+    /// The rows and columns of the matrix that was packed.
+    pub fn shape(&self) -> (usize, usize) {
+        let [lines, steps] = self.size;
+        if self.side == Side::Lhs { (lines, steps) } else { (steps, lines) }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.memory.bytes()
+    }
+
+    pub(super) fn side(&self) -> Side {
+        self.side
+    }
+
+    pub(super) fn check<A, B, Acc>(&self, table: &Table<A, B, Acc>) -> Result<(), Error> {
+        match self.only_for {
+            Some((address, packed_for)) if address != std::ptr::from_ref(table).addr() => {
+                Err(Error::PackedForAnother { packed_for, used_with: table.name })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn feed(&self) -> Feed {
+        Packing::vectors(self.kernel).feed(&self.kernel.vector, self.memory.as_ptr(), self.size[1])
+    }
+
+    /// The panels, if they are just what `kernel` would pack of this side as `V`.
+    pub(super) fn as_vectors(&self, kernel: &Kernel, side: Side) -> Option<Source<'static>> {
+        let layout = |kernel: &Kernel| (Packing::vectors(kernel), kernel.vector.word_bytes, kernel.vector.group);
+        (side == self.side && layout(kernel) == layout(self.kernel)).then(|| Source::Packed(self.feed(), [0, 0]))
+    }
+}
+
+/// The elements of packed panels, for any other use as this side.
+pub struct Unpacked<'a, T>(pub &'a Panels<T>, pub Side);
+
+impl<T: Sync> Produce for Unpacked<'_, T> {
+    unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid) {
+        let Self(panels, side) = *self;
+        let (lines, steps, to) = if side == panels.side { (lines, steps, to) } else { (steps, lines, to.t()) };
+        let (format, width) = (&panels.kernel.vector, panels.kernel.mr);
+        let mut line = lines.start;
+        while line < lines.end {
+            let count = (width - line % width).min(lines.end - line);
+            let words = panels.feed().from(line, steps.start / format.group).words.from(line % width, 0);
+            // SAFETY: these lines lie in one panel, and the rest is the caller's promise.
+            unsafe {
+                (format.decode)(words, to.from(line - lines.start, 0), [count, steps.len()], steps.start % format.group);
+            }
+            line += count;
+        }
+    }
+}

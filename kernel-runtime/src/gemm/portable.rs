@@ -1,0 +1,92 @@
+//! The last variant of every table: a tiled loop in plain Rust, for rustc to vectorise.
+
+use std::marker::PhantomData;
+
+use super::format::Format;
+use super::kernel::{Kernel, Routine, TileArgs};
+use super::table::{Fold, Variant, variant};
+use crate::dispatch::Requirements;
+
+pub struct Portable<F, const MR: usize, const NR: usize, const EXACT: bool = false>(PhantomData<F>);
+
+impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool> Portable<F, MR, NR, EXACT> {
+    pub const VARIANT: Variant = variant(
+        Requirements::PORTABLE,
+        [&Role::<F, MR, NR, EXACT, true>::KERNEL, &Role::<F, MR, NR, EXACT, false>::KERNEL],
+        None,
+    );
+}
+
+struct Role<F, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V: bool>(PhantomData<F>);
+
+impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V: bool> Role<F, MR, NR, EXACT, A_IS_V> {
+    const FORMATS: [Format; 2] = [Format::new::<F::A, F::A, 1>(), Format::new::<F::B, F::B, 1>()];
+    const WIDTHS: &'static [Routine] = &[Self::tiles as Routine; NR];
+    const KERNEL: Kernel = Kernel {
+        lanes: MR,
+        mr: MR,
+        nr: NR,
+        prefetch: 0,
+        scales: false,
+        is_exact: EXACT || !F::FAST_MATH,
+        vector: Self::FORMATS[!A_IS_V as usize],
+        scalar: Self::FORMATS[A_IS_V as usize],
+        strided: &[[Self::WIDTHS; 2]],
+        streamed: Self::WIDTHS,
+        copied: None,
+        packed: Self::tiles,
+        dots: &[],
+        transposer: None,
+    };
+
+    unsafe fn tiles(args: *mut ()) {
+        // SAFETY: the kernel contract, here and for each tile.
+        unsafe {
+            let args = &mut *args.cast::<TileArgs>();
+            for _ in 0..args.tiles {
+                if args.tail == MR && args.columns == NR {
+                    Self::tile::<NR>(args, 0, MR);
+                } else if args.tail == MR {
+                    (0..args.columns).for_each(|column| Self::tile::<1>(args, column, MR));
+                } else {
+                    (0..args.columns).for_each(|column| Self::tile::<1>(args, column, args.tail.min(MR)));
+                }
+                args.v = args.v.wrapping_offset(args.v_next);
+                args.s = args.s.wrapping_offset(args.s_next);
+                args.from = args.from.wrapping_offset(args.from_next);
+                args.to = args.to.wrapping_offset(args.to_next);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn tile<const COLUMNS: usize>(args: &TileArgs, first: usize, rows: usize) {
+        let column = |at: usize, stride: isize| (first + at) as isize * stride;
+        let mut sums = [[F::IDENTITY; MR]; COLUMNS];
+        // SAFETY: the kernel contract covers these rows and columns.
+        unsafe {
+            if !args.from.is_null() {
+                for (at, sums) in sums.iter_mut().enumerate() {
+                    sums.as_mut_ptr().copy_from_nonoverlapping(args.from.offset(column(at, args.from_stride)).cast(), rows);
+                }
+            }
+            let (mut v, mut s) = (args.v, args.s);
+            for _ in 0..args.k {
+                for (at, sums) in sums.iter_mut().enumerate() {
+                    let s = s.offset(column(at, args.s_stride));
+                    for (row, sum) in sums[..rows].iter_mut().enumerate() {
+                        let (a, b) = match A_IS_V {
+                            true => (*v.cast::<F::A>().add(row), *s.cast::<F::B>()),
+                            false => (*s.cast::<F::A>(), *v.cast::<F::B>().add(row)),
+                        };
+                        *sum = if EXACT { F::exact_step(*sum, a, b) } else { F::step(*sum, a, b) };
+                    }
+                }
+                (v, s) = (v.wrapping_offset(args.v_step), s.wrapping_offset(args.s_step));
+            }
+            for (at, sums) in sums.iter().enumerate() {
+                sums.as_ptr().copy_to_nonoverlapping(args.to.offset(column(at, args.to_stride)).cast(), rows);
+            }
+        }
+    }
+}

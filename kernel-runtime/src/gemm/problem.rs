@@ -1,0 +1,60 @@
+//! A product with its types erased and its operands in their roles.
+
+use std::ops::Range;
+
+use super::kernel::Kernel;
+use super::operand::Source;
+use super::output::Output;
+
+/// Whoever makes one vouches that the CPU can run the kernel, that the operands and the output
+/// are of its types and valid over the size, and that m and n are not zero.
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub kernel: &'static Kernel,
+    pub v: Source<'a>,
+    pub s: Source<'a>,
+    /// m, n and k.
+    pub size: [usize; 3],
+    pub output: Output<'a>,
+}
+
+/// The part of a problem that one thread does at a time.
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub m: Range<usize>,
+    pub n: Range<usize>,
+    pub k: Range<usize>,
+    /// Whether the folds start with this range of k. If not, their sums so far are in C.
+    pub starts: bool,
+    /// Whether the folds end with this range of k. If not, their sums are left in C.
+    pub ends: bool,
+}
+
+impl Problem<'_> {
+    pub fn whole(&self) -> Task {
+        let [m, n, k] = self.size;
+        Task { m: 0..m, n: 0..n, k: 0..k, starts: true, ends: true }
+    }
+}
+
+/// Cuts one thread's scratch memory into regions that each start a cache line.
+pub struct Regions<const N: usize> {
+    offsets: [usize; N],
+    pub bytes: usize,
+}
+
+impl<const N: usize> Regions<N> {
+    pub fn new(sizes: [usize; N]) -> Self {
+        let mut bytes = 0;
+        let place = |size: usize| {
+            let offset = bytes;
+            bytes += size.next_multiple_of(64);
+            offset
+        };
+        Self { offsets: sizes.map(place), bytes }
+    }
+
+    pub fn at(&self, scratch: *mut u8) -> [*mut u8; N] {
+        self.offsets.map(|offset| scratch.wrapping_add(offset))
+    }
+}

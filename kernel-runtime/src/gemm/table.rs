@@ -1,0 +1,193 @@
+//! A kernel's dispatch table.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::kernel::Kernel;
+use super::portable::Portable;
+use super::verify;
+use crate::dispatch::{Requirements, Selection};
+use crate::{Error, Number};
+
+/// One step of a fold as scalar Rust, and what the compiler knows of it.
+pub trait Fold: 'static {
+    type A: Number;
+    type B: Number;
+    type Acc: Number;
+    const IDENTITY: Self::Acc;
+    /// What every variant must agree with.
+    const REFERENCE: fn(Self::Acc, Self::A, Self::B) -> Self::Acc;
+    const FAST_MATH: bool;
+    const IS_REORDERABLE: bool;
+    const ZERO_SIGN_IS_FREE: bool;
+
+    fn step(acc: Self::Acc, a: Self::A, b: Self::B) -> Self::Acc;
+
+    /// The step with none of the liberties of `fast_math`.
+    fn exact_step(acc: Self::Acc, a: Self::A, b: Self::B) -> Self::Acc;
+}
+
+/// A product of constant size, on row-major A, B and C.
+pub type Fixed = unsafe fn(*mut (), *mut (), *mut ());
+
+/// A kernel as compiled for one ISA.
+pub struct Variant {
+    pub(super) requirements: Requirements,
+    /// With A as the vector operand, and with B.
+    pub(super) kernels: [&'static Kernel; 2],
+    pub(super) fixed: Option<Fixed>,
+}
+
+pub const fn variant(requirements: Requirements, kernels: [&'static Kernel; 2], fixed: Option<Fixed>) -> Variant {
+    Variant { requirements, kernels, fixed }
+}
+
+impl Variant {
+    /// The ISA: `"avx512"`, `"avx2"`, `"avx"`, `"neon"` or `"portable"`.
+    pub fn isa(&self) -> &'static str {
+        self.requirements.isa
+    }
+
+    /// The CPU features that its instructions need, named as in `#[target_feature]`.
+    pub fn features(&self) -> &'static [&'static str] {
+        self.requirements.features
+    }
+
+    /// Whether this CPU and OS can run it, whatever `KERNELS_ISA` says.
+    pub fn can_run(&self) -> bool {
+        self.requirements.can_run()
+    }
+
+    /// The tile's side along the vectors.
+    pub fn mr(&self) -> usize {
+        self.kernels[0].mr
+    }
+
+    /// The tile's other side.
+    pub fn nr(&self) -> usize {
+        self.kernels[0].nr
+    }
+}
+
+impl fmt::Display for Variant {
+    /// As `avx512 64×6`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{} {}×{}", self.isa(), self.mr(), self.nr()))
+    }
+}
+
+impl fmt::Debug for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} {:?}", self.features())
+    }
+}
+
+/// The variants of one `#[microkernel]` function, which folds `A` and `B` into `Acc`.
+pub struct Table<A, B, Acc> {
+    pub(super) name: &'static str,
+    variants: &'static [Variant],
+    /// For `.reproducible()`, where no variant is exact.
+    exact: &'static Variant,
+    pub(super) fixed_size: Option<[usize; 3]>,
+    pub(super) is_reorderable: bool,
+    verify: fn(&Self, &Variant) -> Result<(), String>,
+    selection: Selection,
+    types: PhantomData<fn(A, B) -> Acc>,
+}
+
+/// # Safety
+///
+/// Each variant implements `F` under the kernel contract, needs no more than its requirements,
+/// and has a fixed routine only of `fixed_size`. The last is portable.
+pub const unsafe fn table<F: Fold>(
+    name: &'static str,
+    fixed_size: Option<[usize; 3]>,
+    variants: &'static [Variant],
+) -> Table<F::A, F::B, F::Acc> {
+    Table {
+        name,
+        variants,
+        exact: if F::FAST_MATH { &Portable::<F, 4, 4, true>::VARIANT } else { &variants[variants.len() - 1] },
+        fixed_size,
+        is_reorderable: F::IS_REORDERABLE,
+        verify: verify::variant::<F>,
+        selection: Selection::new(),
+        types: PhantomData,
+    }
+}
+
+impl<A, B, Acc> Table<A, B, Acc> {
+    /// The function's name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The variants for this architecture, best first. The last is portable.
+    pub fn variants(&self) -> &'static [Variant] {
+        self.variants
+    }
+
+    /// The variant that products use: the first that this CPU runs and `KERNELS_ISA` allows.
+    #[inline]
+    pub fn selected(&self) -> &'static Variant {
+        self.selection.of(self.variants, |variant| variant.requirements)
+    }
+
+    /// The best variant that gives the function's very bits.
+    pub(super) fn selected_exact(&self) -> &'static Variant {
+        let is_exact = |variant: &&Variant| variant.kernels.iter().all(|kernel| kernel.is_exact);
+        let mut others = self.variants.iter().filter(is_exact);
+        Some(self.selected())
+            .filter(is_exact)
+            .or_else(|| others.find(|variant| variant.requirements.can_be_selected()))
+            .unwrap_or(self.exact)
+    }
+
+    /// Compares every routine of every variant that this CPU runs with the function: bit for bit,
+    /// or within rounding error under `fast_math`.
+    pub fn verify(&self) -> Result<(), Error> {
+        self.variants.iter().filter(|variant| variant.can_run()).try_for_each(|variant| {
+            (self.verify)(self, variant)
+                .map_err(|case| Error::Verification { kernel: self.name, isa: variant.isa(), case })
+        })
+    }
+}
+
+impl<A, B, Acc> fmt::Debug for Table<A, B, Acc> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Table").field("name", &self.name).field("variants", &self.variants).finish()
+    }
+}
+
+/// # Safety
+///
+/// The table's fixed size is `[M, N, K]`.
+#[inline]
+pub unsafe fn fixed<F: Fold, const M: usize, const N: usize, const K: usize>(
+    table: &Table<F::A, F::B, F::Acc>,
+    a: &[[F::A; K]; M],
+    b: &[[F::B; N]; K],
+    c: &mut [[F::Acc; N]; M],
+) {
+    #[inline(never)]
+    fn portable<F: Fold, const M: usize, const N: usize, const K: usize>(
+        a: &[[F::A; K]; M],
+        b: &[[F::B; N]; K],
+        c: &mut [[F::Acc; N]; M],
+    ) {
+        for (sums, a) in c.iter_mut().zip(a) {
+            let step = |sums: [F::Acc; N], (&a, b): (&F::A, &[F::B; N])| {
+                std::array::from_fn(|j| F::step(sums[j], a, b[j]))
+            };
+            *sums = a.iter().zip(b).fold([F::IDENTITY; N], step);
+        }
+    }
+
+    match table.selected().fixed {
+        // SAFETY: the CPU can run the selected variant, whose routine is of this size.
+        Some(routine) => unsafe {
+            routine(a.as_ptr().cast_mut().cast(), b.as_ptr().cast_mut().cast(), c.as_mut_ptr().cast())
+        },
+        None => portable::<F, M, N, K>(a, b, c),
+    }
+}

@@ -1,0 +1,9 @@
+//! What generated code and the `kernels` crate name. None of it is a stable interface.
+
+pub use crate::dispatch::{Requirements, listing};
+pub use crate::epilogue::Strip;
+pub use crate::gemm::private::*;
+pub use crate::number::repeated;
+
+/// Whether `mul_add` is one instruction in code that rustc compiles, and not a library call.
+pub const HAS_FMA: bool = cfg!(any(target_feature = "fma", target_arch = "aarch64"));

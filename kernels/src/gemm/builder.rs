@@ -1,0 +1,163 @@
+//! The front door of every matrix product.
+
+use kernel_runtime::private::{Chain, Job, Map};
+
+use super::Quantized;
+use super::state::{Kernels, Mapped, Offset, Plain, Stages, Stock, With};
+use crate::{BatchMut, Epilogue, Error, Operand, Table, ZeroPoint};
+
+/// A matrix product, `C = alpha * fold(A, B) + beta * C`, described and then [run](Self::run).
+///
+/// ```
+/// use kernels::{Gemm, MatMut, MatRef};
+///
+/// let (a, b) = ([1.0f32, 2.0, 3.0, 4.0], [1.0f32, 0.0, 1.0, 1.0]);
+/// let mut c = [10.0; 4];
+/// Gemm::new(MatRef::row_major(&a, 2, 2)?, MatRef::row_major(&b, 2, 2)?)
+///     .alpha(2.0)
+///     .beta(1.0)
+///     .run(MatMut::row_major(&mut c, 2, 2)?)?;
+/// assert_eq!(c, [16.0, 14.0, 24.0, 18.0]);
+/// # Ok::<(), kernels::Error>(())
+/// ```
+///
+/// `Acc` is the accumulator's type. The last two parameters record the kernel and the epilogue.
+#[must_use = "a product does nothing until it is run"]
+pub struct Gemm<'a, A, B, Acc, K = Stock, E = Plain> {
+    job: Job<'a, A, B, Acc>,
+    kernels: K,
+    stages: E,
+}
+
+impl<'a, A, B, Acc> Gemm<'a, A, B, Acc> {
+    /// The product of `a` (m×k) and `b` (k×n). Each is a [`MatRef`](crate::MatRef), a
+    /// [`&Packed`](crate::Packed) or a [`BatchRef`](crate::BatchRef).
+    #[inline]
+    pub fn new(a: impl Into<Operand<'a, A>>, b: impl Into<Operand<'a, B>>) -> Self {
+        Self { job: Job::new(a.into(), b.into()), kernels: Stock, stages: Plain }
+    }
+}
+
+impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
+    /// Multiplies each finished fold. The default is 1; at 0, A and B are not read.
+    #[inline]
+    pub fn alpha(mut self, alpha: Acc) -> Self {
+        self.job.alpha = Some(alpha);
+        self
+    }
+
+    /// Adds this multiple of what C held. At 0, the default, C is not read. Otherwise C must be of
+    /// the accumulator's type, or a half float.
+    #[inline]
+    pub fn beta(mut self, beta: Acc) -> Self {
+        self.job.beta = Some(beta);
+        self
+    }
+
+    /// Starts each fold from its element of C, and not from the identity.
+    #[inline]
+    pub fn accumulate(mut self) -> Self {
+        self.job.options.accumulates = true;
+        self
+    }
+
+    /// Uses at most this many threads of the current rayon pool, the caller among them. With 1,
+    /// rayon is never touched. Results do not depend on it.
+    #[inline]
+    pub fn threads(mut self, limit: usize) -> Self {
+        self.job.options.threading.limit = Some(limit);
+        self
+    }
+
+    /// Has threads share C as a grid of this many blocks, or as many as there are tiles for.
+    /// Results do not depend on it.
+    #[inline]
+    pub fn split(mut self, rows: usize, cols: usize) -> Self {
+        self.job.options.threading.split = Some([rows, cols]);
+        self
+    }
+
+    /// Gives up the liberties of `fast_math`, for the plain left fold of the function: the same
+    /// bits on every ISA, and for a row whatever the rows around it.
+    ///
+    /// On a CPU without fused multiply-add, float products are then far slower.
+    #[inline]
+    pub fn reproducible(mut self) -> Self {
+        self.job.options.is_reproducible = true;
+        self
+    }
+
+    /// Computes the product into `c`: a [`MatMut`](crate::MatMut), or a [`BatchMut`] for one
+    /// product for each of its matrices. An operand that is not a batch serves them all.
+    ///
+    /// # Errors
+    ///
+    /// Shapes, lengths or options that do not agree, with C untouched; or a lack of memory.
+    #[inline]
+    pub fn run<'c, Out>(self, c: impl Into<BatchMut<'c, Out>>) -> Result<(), Error>
+    where
+        K: Kernels<A, B, Acc = Acc>,
+        E: Stages<Acc, Out>,
+        Out: Copy + Send + 'static,
+    {
+        self.kernels.run(self.job, &self.stages.into_epilogue(), c.into())
+    }
+}
+
+impl<'a, A, B, Acc, E> Gemm<'a, A, B, Acc, Stock, E> {
+    /// Folds with the table of a [`#[microkernel]`](crate::microkernel) function.
+    #[inline]
+    pub fn kernel(self, table: &Table<A, B, Acc>) -> Gemm<'a, A, B, Acc, &Table<A, B, Acc>, E> {
+        Gemm { job: self.job, kernels: table, stages: self.stages }
+    }
+
+    /// Subtracts `a` from A's elements and `b` from B's. Each is one value, or a slice with one
+    /// for each row of A or column of B.
+    #[inline]
+    pub fn zero_points(
+        mut self,
+        a: impl Into<ZeroPoint<'a, A>>,
+        b: impl Into<ZeroPoint<'a, B>>,
+    ) -> Gemm<'a, A, B, Acc, Offset, E>
+    where
+        A: Quantized,
+        B: Quantized,
+    {
+        self.job.zero_points = Some((a.into(), b.into()));
+        Gemm { job: self.job, kernels: Offset, stages: self.stages }
+    }
+}
+
+impl<'a, A, B, Acc, K> Gemm<'a, A, B, Acc, K, Plain> {
+    /// Runs an `#[epilogue]` function once on each element, after alpha and beta. Its result is
+    /// what C stores.
+    #[inline]
+    pub fn epilogue<E: Epilogue<Input = Acc>>(self, epilogue: E) -> Gemm<'a, A, B, Acc, K, With<E>> {
+        Gemm { job: self.job, kernels: self.kernels, stages: With(epilogue) }
+    }
+
+    /// Runs a closure once on each element, after alpha and beta. Its result is what C stores.
+    /// If it panics, the panic reaches the caller and C is left unfinished.
+    #[inline]
+    pub fn map<Out, F>(self, function: F) -> Gemm<'a, A, B, Acc, K, Mapped<Map<F, Acc>>>
+    where
+        F: Fn(Acc) -> Out + Sync,
+    {
+        Gemm { job: self.job, kernels: self.kernels, stages: Mapped(Map::new(function)) }
+    }
+}
+
+/// An epilogue and then a closure.
+type Then<E, F> = Mapped<Chain<E, Map<F, <E as Epilogue>::Output>>>;
+
+impl<'a, A, B, Acc, K, E: Epilogue> Gemm<'a, A, B, Acc, K, With<E>> {
+    /// Runs a closure on each result of the epilogue.
+    #[inline]
+    pub fn map<Out, F>(self, function: F) -> Gemm<'a, A, B, Acc, K, Then<E, F>>
+    where
+        F: Fn(E::Output) -> Out + Sync,
+    {
+        let stages = Mapped(Chain(self.stages.0, Map::new(function)));
+        Gemm { job: self.job, kernels: self.kernels, stages }
+    }
+}

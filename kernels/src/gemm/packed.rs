@@ -1,0 +1,116 @@
+//! Operands that are packed once and multiplied many times.
+
+use std::fmt;
+
+use kernel_runtime::private::Panels;
+
+use super::product::Real;
+use crate::{Error, MatRef, Number, Operand, Table};
+
+/// A copy of a matrix in the order that kernels read it: for weights.
+///
+/// ```
+/// use kernels::{Gemm, MatMut, MatRef, Packed};
+///
+/// let weights = Packed::rhs(MatRef::row_major(&[1.0f32, 2.0, 3.0, 4.0], 2, 2)?)?;
+/// let mut y = [0.0; 2];
+/// Gemm::new(MatRef::row_major(&[1.0f32, 1.0], 1, 2)?, &weights)
+///     .run(MatMut::row_major(&mut y, 1, 2)?)?;
+/// assert_eq!(y, [4.0, 6.0]);
+/// # Ok::<(), kernels::Error>(())
+/// ```
+///
+/// The order depends on the CPU, so it cannot be saved. Only one operand of a product gains from
+/// being packed: a second is repacked at each call.
+pub struct Packed<T>(Panels<T>);
+
+/// The element types of the stock products. Sealed.
+pub trait Packable: Layouts {}
+
+impl<T: Layouts> Packable for T {}
+
+/// Packs for the stock table that is the most likely to use each side.
+pub trait Layouts: Sized {
+    fn lhs(a: MatRef<Self>) -> Result<Panels<Self>, Error>;
+    fn rhs(b: MatRef<Self>) -> Result<Panels<Self>, Error>;
+}
+
+/// The other operand of that table, when `Self` is A and when it is B.
+pub trait Partners: Real<Self::Right> {
+    type Right: Number;
+    type Left: Real<Self>;
+}
+
+impl<T: Partners> Layouts for T {
+    fn lhs(a: MatRef<T>) -> Result<Panels<T>, Error> {
+        Panels::lhs(<T as Real<T::Right>>::TABLE, a)
+    }
+
+    fn rhs(b: MatRef<T>) -> Result<Panels<T>, Error> {
+        Panels::rhs(<T::Left as Real<T>>::TABLE, b)
+    }
+}
+
+impl Partners for f32 {
+    type Right = f32;
+    type Left = f32;
+}
+
+impl Partners for f64 {
+    type Right = f64;
+    type Left = f64;
+}
+
+impl<T: Packable> Packed<T> {
+    /// Packs `a`, to be A in any product of its type.
+    pub fn lhs(a: MatRef<T>) -> Result<Self, Error> {
+        T::lhs(a).map(Self)
+    }
+
+    /// Packs `b`, to be B in any product of its type.
+    pub fn rhs(b: MatRef<T>) -> Result<Self, Error> {
+        T::rhs(b).map(Self)
+    }
+}
+
+impl<T: Number> Packed<T> {
+    /// Packs `a`, to be A in products by `table`. Any other table refuses it.
+    pub fn lhs_for<B, Acc>(table: &'static Table<T, B, Acc>, a: MatRef<T>) -> Result<Self, Error> {
+        Ok(Self(Panels::lhs(table, a)?.only_for(table)))
+    }
+
+    /// Packs `b`, to be B in products by `table`. Any other table refuses it.
+    pub fn rhs_for<A, Acc>(table: &'static Table<A, T, Acc>, b: MatRef<T>) -> Result<Self, Error> {
+        Ok(Self(Panels::rhs(table, b)?.only_for(table)))
+    }
+}
+
+impl<T> Packed<T> {
+    /// The number of rows of the matrix that was packed.
+    pub fn rows(&self) -> usize {
+        self.0.shape().0
+    }
+
+    /// The number of its columns.
+    pub fn cols(&self) -> usize {
+        self.0.shape().1
+    }
+
+    /// The memory that the copy takes.
+    pub fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+}
+
+impl<'a, T> From<&'a Packed<T>> for Operand<'a, T> {
+    #[inline]
+    fn from(packed: &'a Packed<T>) -> Self {
+        packed.0.operand()
+    }
+}
+
+impl<T> fmt::Debug for Packed<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Packed({}×{})", self.rows(), self.cols())
+    }
+}

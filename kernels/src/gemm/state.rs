@@ -1,0 +1,102 @@
+//! The types that record what a [`Gemm`](super::Gemm) has been given. They can be inferred but
+//! not named, so they may change.
+
+use kernel_runtime::private::{Job, Store};
+
+use super::Product;
+use crate::{BatchMut, Epilogue, Error, Number, Stores, Table};
+
+/// The stock table of the element types.
+pub struct Stock;
+
+/// The stock table, with zero points, which no other table can take.
+pub struct Offset;
+
+/// What multiplies `A` by `B`.
+#[diagnostic::on_unimplemented(
+    message = "there is no kernel here for a product of `{A}` and `{B}`",
+    note = "use element types with a stock `Product`, or give `.kernel(..)` a table of these types"
+)]
+pub trait Kernels<A, B> {
+    type Acc;
+
+    fn run<E>(self, job: Job<A, B, Self::Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Self::Acc, Output: Copy + Send + 'static>;
+}
+
+impl<A: Product<B>, B> Kernels<A, B> for Stock {
+    type Acc = A::Acc;
+
+    #[inline]
+    fn run<E>(self, job: Job<A, B, A::Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    where
+        E: Epilogue<Input = A::Acc, Output: Copy + Send + 'static>,
+    {
+        A::multiply(job, epilogue, c)
+    }
+}
+
+impl<A: Product<B>, B> Kernels<A, B> for Offset {
+    type Acc = A::Acc;
+
+    #[inline]
+    fn run<E>(self, job: Job<A, B, A::Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    where
+        E: Epilogue<Input = A::Acc, Output: Copy + Send + 'static>,
+    {
+        A::multiply(job, epilogue, c)
+    }
+}
+
+impl<A: Number, B: Number, Acc: Number> Kernels<A, B> for &Table<A, B, Acc> {
+    type Acc = Acc;
+
+    #[inline]
+    fn run<E>(self, job: Job<A, B, Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
+    {
+        job.run(self, epilogue, c)
+    }
+}
+
+/// Neither `.epilogue` nor `.map` yet.
+pub struct Plain;
+
+/// After `.epilogue`.
+pub struct With<E>(pub E);
+
+/// After `.map`.
+pub struct Mapped<E>(pub E);
+
+/// What takes sums of `Acc` to elements of `Out`.
+pub trait Stages<Acc, Out> {
+    type Epilogue: Epilogue<Input = Acc, Output = Out>;
+
+    fn into_epilogue(self) -> Self::Epilogue;
+}
+
+impl<Acc, Out: Stores<Acc>> Stages<Acc, Out> for Plain {
+    type Epilogue = Store<Acc, Out>;
+
+    fn into_epilogue(self) -> Self::Epilogue {
+        Store::default()
+    }
+}
+
+impl<E: Epilogue> Stages<E::Input, E::Output> for With<E> {
+    type Epilogue = E;
+
+    fn into_epilogue(self) -> E {
+        self.0
+    }
+}
+
+impl<E: Epilogue> Stages<E::Input, E::Output> for Mapped<E> {
+    type Epilogue = E;
+
+    fn into_epilogue(self) -> E {
+        self.0
+    }
+}

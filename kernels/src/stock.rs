@@ -1,0 +1,15 @@
+//! The kernels that [`Gemm`](crate::Gemm) uses unless it is given another, written as any user's are.
+
+use crate::microkernel;
+
+/// The product of `f32` matrices.
+#[microkernel(fast_math)]
+pub fn sgemm(acc: f32, a: f32, b: f32) -> f32 {
+    a.mul_add(b, acc)
+}
+
+/// The product of `f64` matrices.
+#[microkernel(fast_math)]
+pub fn dgemm(acc: f64, a: f64, b: f64) -> f64 {
+    a.mul_add(b, acc)
+}
