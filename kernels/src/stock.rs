@@ -13,3 +13,14 @@ pub fn sgemm(acc: f32, a: f32, b: f32) -> f32 {
 pub fn dgemm(acc: f64, a: f64, b: f64) -> f64 {
     a.mul_add(b, acc)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_variant_agrees_with_its_function() {
+        sgemm::TABLE.verify().unwrap();
+        dgemm::TABLE.verify().unwrap();
+    }
+}

@@ -97,6 +97,7 @@ fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> Token
     let (graph, fast_math, is_reorderable) = (&fold.graph, fold.fast_math, fold.is_reorderable);
     let renderer = Renderer { graph, krate, named, fast_math };
     let (next, identity) = (renderer.block(fold.next), renderer.block(fold.identity));
+    let exact_next = Renderer { fast_math: false, ..renderer }.block(fold.next);
     let reference = if source.may_panic {
         quote!(<Self as #krate::__private::Fold>::step)
     } else {
@@ -119,6 +120,9 @@ fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> Token
 
             #[inline(always)]
             fn step(#acc_name: #acc, #a_name: #a, #b_name: #b) -> #acc #next
+
+            #[inline(always)]
+            fn exact_step(#acc_name: #acc, #a_name: #a, #b_name: #b) -> #acc #exact_next
         }
     }
 }

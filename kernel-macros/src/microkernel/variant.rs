@@ -85,12 +85,14 @@ impl VariantBuilder<'_> {
         let vector = self.format(fold.types[VECTOR], step.vector, mr);
         let scalar = self.format(fold.types[SCALAR], step.scalar, nr);
         let (transposer, scales) = (self.transposer(step.acc_type.bytes()), tile::scales(step));
+        let is_exact = step.is_exact(fold, target);
         quote!(#krate::__private::Kernel {
             lanes: #lanes,
             mr: #mr,
             nr: #nr,
             prefetch: #prefetch,
             scales: #scales,
+            is_exact: #is_exact,
             vector: #vector,
             scalar: #scalar,
             strided: &[#(#strided),*],

@@ -127,6 +127,13 @@ impl Step {
         })
     }
 
+    /// Whether this step of `fold` took none of the liberties of `fast_math`.
+    pub fn is_exact(&self, fold: &Fold, target: Target) -> bool {
+        let strict = Fold { fast_math: false, is_reorderable: false, ..fold.clone() };
+        let is_same = |strict: Step| strict.graph == self.graph && strict.update == self.update;
+        !fold.fast_math || Step::new(&strict, target).is_ok_and(is_same)
+    }
+
     /// What every step shares: its constants, if there is room for them.
     pub fn invariants(&self, b: &mut Builder) -> Values<'_> {
         let mut values = Values::new(&self.graph);

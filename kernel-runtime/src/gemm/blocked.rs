@@ -76,7 +76,8 @@ impl Blocking {
                     let starts = task.starts && k.start == task.k.start;
                     let ends = task.ends && k.end == task.k.end;
                     let slab = Task { m: m.clone(), n: n.clone(), k, starts, ends };
-                    let pass = Pass { plan: self, problem, slab, partial, v, s, strip, spare, staging };
+                    let pass =
+                        Pass { plan: self, problem, slab, partial, v, s, strip, spare, staging };
                     // SAFETY: the caller's promise.
                     unsafe { pass.run() };
                 }
@@ -111,19 +112,34 @@ impl Pass<'_> {
                 let (v, mut unpacked) = self.feed_v(&m);
                 for n in chunks(&slab.n, plan.strip) {
                     let s = self.feed_s(&n, m.start == slab.m.start);
-                    let here = |grid: Grid| grid.from(m.start - slab.m.start, n.start - slab.n.start);
+                    let here =
+                        |grid: Grid| grid.from(m.start - slab.m.start, n.start - slab.n.start);
                     let (to, scaling) = match direct {
                         _ if !slab.ends => (here(self.partial), Scaling::default()),
                         Some(scaling) => (output.c.from(m.start, n.start), scaling),
-                        None => (Grid::dense(self.strip, plan.mc, output.acc_bytes), Scaling::default()),
+                        None => {
+                            (Grid::dense(self.strip, plan.mc, output.acc_bytes), Scaling::default())
+                        }
                     };
-                    let block = Block { v, s, size: [m.len(), n.len(), words], from: sums.map(here), to, scaling };
+                    let block = Block {
+                        v,
+                        s,
+                        size: [m.len(), n.len(), words],
+                        from: sums.map(here),
+                        to,
+                        scaling,
+                    };
                     match plan.ahead {
                         Some(ahead) => block.run_streaming(kernel, ahead, unpacked.take()),
                         None => block.run_in_cache(kernel),
                     }
                     if slab.ends && direct.is_none() {
-                        output.store(kernel, ([m.start, n.start], [m.len(), n.len()]), to, self.spare);
+                        output.store(
+                            kernel,
+                            ([m.start, n.start], [m.len(), n.len()]),
+                            to,
+                            self.spare,
+                        );
                     }
                 }
             }
@@ -149,17 +165,35 @@ impl Pass<'_> {
     unsafe fn feed_v(&self, m: &Range<usize>) -> (Feed, Option<Feed>) {
         let (Problem { kernel, v: source, .. }, k) = (self.problem, &self.slab.k);
         let format = &kernel.vector;
-        let Some(packing) = self.plan.v else { return (where_it_is(*source, format, m.start, k.start), None) };
+        let Some(packing) = self.plan.v else {
+            return (where_it_is(*source, format, m.start, k.start), None);
+        };
         let packed = packing.feed(format, self.v, k.len());
-        let can_copy = kernel.copied.is_some() && format.is_plain() && self.slab.n.len() >= kernel.nr;
+        let can_copy =
+            kernel.copied.is_some() && format.is_plain() && self.slab.n.len() >= kernel.nr;
         let (unpacked, copied) = match *source {
-            Source::Matrix(grid) if can_copy && self.plan.ahead.is_some() && grid.is_contiguous(0, format.word_bytes) => {
-                (Some(where_it_is(*source, format, m.start, k.start)), m.len() - m.len() % kernel.mr)
+            Source::Matrix(grid)
+                if can_copy
+                    && self.plan.ahead.is_some()
+                    && grid.is_contiguous(0, format.word_bytes) =>
+            {
+                (
+                    Some(where_it_is(*source, format, m.start, k.start)),
+                    m.len() - m.len() % kernel.mr,
+                )
             }
             _ => (None, 0),
         };
         // SAFETY: the region was sized for a block.
-        unsafe { pack(format, *source, (&(m.start + copied..m.end), k), packed.from(copied, 0), self.staging) };
+        unsafe {
+            pack(
+                format,
+                *source,
+                (&(m.start + copied..m.end), k),
+                packed.from(copied, 0),
+                self.staging,
+            )
+        };
         (packed, unpacked)
     }
 
@@ -167,7 +201,9 @@ impl Pass<'_> {
     unsafe fn feed_s(&self, n: &Range<usize>, is_first_use: bool) -> Feed {
         let (Problem { kernel, s: source, size, .. }, k) = (self.problem, &self.slab.k);
         let format = &kernel.scalar;
-        let Some(packing) = self.plan.s else { return where_it_is(*source, format, n.start, k.start) };
+        let Some(packing) = self.plan.s else {
+            return where_it_is(*source, format, n.start, k.start);
+        };
         let line = if self.plan.keeps_s(size[0]) { n.start - self.slab.n.start } else { 0 };
         let packed = packing.feed(format, self.s, k.len()).from(line, 0);
         if is_first_use {

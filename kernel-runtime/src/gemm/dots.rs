@@ -23,8 +23,11 @@ impl Dots {
     pub fn regions(&self, problem: &Problem) -> Regions<4> {
         let (kernel, [_, n, k]) = (problem.kernel, problem.size);
         let sums = self.rows * kernel.dots.len() * problem.output.acc_bytes;
-        let (packed, staging) =
-            if self.packs_s { (Packing::Lines.bytes(&kernel.scalar, [n, k]), STAGING_BYTES) } else { (0, 0) };
+        let (packed, staging) = if self.packs_s {
+            (Packing::Lines.bytes(&kernel.scalar, [n, k]), STAGING_BYTES)
+        } else {
+            (0, 0)
+        };
         Regions::new([packed, sums + OVERSHOOT, sums, staging])
     }
 
@@ -47,10 +50,13 @@ impl Dots {
         for m in chunks(&task.m, self.rows) {
             let v = where_it_is(problem.v, &kernel.vector, m.start, task.k.start).words;
             for n in chunks(&task.n, width) {
-                let (dot, sums) = (&kernel.dots[n.len() - 1], Grid::dense(sums, n.len(), output.acc_bytes).t());
+                let (dot, sums) =
+                    (&kernel.dots[n.len() - 1], Grid::dense(sums, n.len(), output.acc_bytes).t());
                 let tall = m.len() / dot.rows;
                 let rest = tall * dot.rows;
-                for (routine, row, rows, tiles) in [(dot.tall, 0, dot.rows, tall), (dot.single, rest, 1, m.len() - rest)] {
+                for (routine, row, rows, tiles) in
+                    [(dot.tall, 0, dot.rows, tall), (dot.single, rest, 1, m.len() - rest)]
+                {
                     let mut args = DotArgs {
                         v: v.at(row, 0),
                         v_stride: v.strides[0],
@@ -67,7 +73,9 @@ impl Dots {
                     }
                 }
                 // SAFETY: as above.
-                unsafe { output.store(kernel, ([m.start, n.start], [m.len(), n.len()]), sums, spare) };
+                unsafe {
+                    output.store(kernel, ([m.start, n.start], [m.len(), n.len()]), sums, spare)
+                };
             }
         }
     }

@@ -27,7 +27,11 @@ pub struct Threading {
 /// # Safety
 ///
 /// The two are orientations of one valid [`Problem`], and nothing else is using its C.
-pub unsafe fn run(orientations: &[Problem; 2], may_reorder: bool, threading: Threading) -> Result<(), Error> {
+pub unsafe fn run(
+    orientations: &[Problem; 2],
+    may_reorder: bool,
+    threading: Threading,
+) -> Result<(), Error> {
     let may_reorder = may_reorder && !orientations[0].output.resumes;
     let choice = plan::choose(orientations, may_reorder);
     let problem = choice.problem;
@@ -60,7 +64,12 @@ pub unsafe fn run(orientations: &[Problem; 2], may_reorder: bool, threading: Thr
     }
 }
 
-fn split_of(problem: &Problem, method: &Method, threads: usize, fixed: Option<[usize; 2]>) -> Split {
+fn split_of(
+    problem: &Problem,
+    method: &Method,
+    threads: usize,
+    fixed: Option<[usize; 2]>,
+) -> Split {
     let (kernel, [m, n, _]) = (problem.kernel, problem.size);
     let (units, fetches) = match method {
         Method::Blocked(Blocking { v, s, .. }) => {
@@ -70,7 +79,9 @@ fn split_of(problem: &Problem, method: &Method, threads: usize, fixed: Option<[u
         Method::Dots(_) => ([16, n], [0, 0]),
     };
     match fixed {
-        Some([down, across]) if problem.output.is_transposed => Split::fixed([m, n], units, [across, down]),
+        Some([down, across]) if problem.output.is_transposed => {
+            Split::fixed([m, n], units, [across, down])
+        }
         Some(parts) => Split::fixed([m, n], units, parts),
         None => Split::best([m, n], units, fetches, threads),
     }
@@ -112,7 +123,8 @@ unsafe fn run_in_depth(choice: Choice, parts: usize, threads: usize) -> Result<(
     let [m, n, k] = problem.size;
     let bytes = (m * n * output.acc_bytes).next_multiple_of(64);
     let buffer = Buffer::take((parts + 1) * bytes)?;
-    let sums = |part: usize| Grid::dense(buffer.as_ptr().wrapping_add(part * bytes), m, output.acc_bytes);
+    let sums =
+        |part: usize| Grid::dense(buffer.as_ptr().wrapping_add(part * bytes), m, output.acc_bytes);
     let of_part = |part| Problem { output: output.unfinished(sums(part)), ..*problem };
 
     let method = choice.method(&of_part(0), cpu::caches());
@@ -139,7 +151,12 @@ struct Shared<'a> {
 }
 
 /// Runs the product in rounds, each as large as lets its shared operands fit their buffer.
-unsafe fn run_in_rounds(problem: &Problem, own: Blocking, split: Split, threads: usize) -> Result<(), Error> {
+unsafe fn run_in_rounds(
+    problem: &Problem,
+    own: Blocking,
+    split: Split,
+    threads: usize,
+) -> Result<(), Error> {
     let (kernel, whole) = (problem.kernel, problem.whole());
     let share_if = |parts: usize, packing: Option<Packing>, format, source, unit| {
         Some(Shared { packing: packing.filter(|_| parts > 1)?, format, source, unit })
@@ -153,10 +170,13 @@ unsafe fn run_in_rounds(problem: &Problem, own: Blocking, split: Split, threads:
         problem.size
     });
     let sizes = [0, 1].map(|axis| {
-        shared[axis].map_or(0, |it| it.packing.bytes(it.format, [round[axis], round[2]]).next_multiple_of(64))
+        shared[axis].map_or(0, |it| {
+            it.packing.bytes(it.format, [round[axis], round[2]]).next_multiple_of(64)
+        })
     });
     let panels = Buffer::take(sizes[0] + sizes[1])?;
-    let unshared = |axis: usize, packing: Option<Packing>| packing.filter(|_| shared[axis].is_none());
+    let unshared =
+        |axis: usize, packing: Option<Packing>| packing.filter(|_| shared[axis].is_none());
     let method = Method::Blocked(Blocking { v: unshared(0, own.v), s: unshared(1, own.s), ..own });
     let seats = Seats::take(threads, method.scratch_bytes(problem))?;
 
@@ -165,20 +185,41 @@ unsafe fn run_in_rounds(problem: &Problem, own: Blocking, split: Split, threads:
             for k in chunks(&whole.k, round[2]) {
                 let mut sources = [problem.v, problem.s];
                 for (axis, lines) in [&m, &n].into_iter().enumerate() {
-                    let Some(Shared { packing, format, source, unit }) = shared[axis] else { continue };
-                    let feed = packing.feed(format, panels.as_ptr().wrapping_add(axis * sizes[0]), k.len());
+                    let Some(Shared { packing, format, source, unit }) = shared[axis] else {
+                        continue;
+                    };
+                    let feed = packing.feed(
+                        format,
+                        panels.as_ptr().wrapping_add(axis * sizes[0]),
+                        k.len(),
+                    );
                     seats.each(threads, &|part, scratch| {
                         let own = share(lines, unit, (part, threads));
                         // SAFETY: parts are whole panels that are apart, and a seat is large
                         // enough to stage in if anything is computed.
-                        unsafe { pack(format, source, (&own, &k), feed.from(own.start - lines.start, 0), scratch) };
+                        unsafe {
+                            pack(
+                                format,
+                                source,
+                                (&own, &k),
+                                feed.from(own.start - lines.start, 0),
+                                scratch,
+                            )
+                        };
                     });
                     sources[axis] = Source::Packed(feed, [lines.start, k.start]);
                 }
                 let (starts, ends) = (k.start == 0, k.end == whole.k.end);
                 let task = Task { m: m.clone(), n: n.clone(), k, starts, ends };
                 // SAFETY: the shared operands are packed over the whole round.
-                unsafe { seats.run(&Problem { v: sources[0], s: sources[1], ..*problem }, &method, split, &task) };
+                unsafe {
+                    seats.run(
+                        &Problem { v: sources[0], s: sources[1], ..*problem },
+                        &method,
+                        split,
+                        &task,
+                    )
+                };
             }
         }
     }
@@ -186,7 +227,12 @@ unsafe fn run_in_rounds(problem: &Problem, own: Blocking, split: Split, threads:
 }
 
 /// `None` if k is too deep to share anything.
-fn round_size(problem: &Problem, kc: usize, shared: &[Option<Shared>; 2], threads: usize) -> Option<[usize; 3]> {
+fn round_size(
+    problem: &Problem,
+    kc: usize,
+    shared: &[Option<Shared>; 2],
+    threads: usize,
+) -> Option<[usize; 3]> {
     let room = threads * SHARED_BYTES / shared.iter().flatten().count().max(1);
     // Partial sums outlive a round only in C.
     let shallowest = if problem.output.keeps_partial_sums() { kc } else { problem.size[2].max(1) };

@@ -93,11 +93,16 @@ impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
             for piece in chunks(&(0..strip.length), STAGED) {
                 let whole = strip.piece::<E::Input, E::Output>(line, &piece);
                 let c = strip.to.wrapping_offset(line as isize * strip.to_stride);
-                let element = |at: usize| c.wrapping_offset(at as isize * stride).cast::<MaybeUninit<E::Output>>();
+                let element = |at: usize| {
+                    c.wrapping_offset(at as isize * stride).cast::<MaybeUninit<E::Output>>()
+                };
                 // SAFETY: the piece lies in C, and fits the staging array.
                 unsafe {
                     if E::READS_OUTPUT {
-                        staged.iter_mut().zip(piece.clone()).for_each(|(old, at)| *old = *element(at));
+                        staged
+                            .iter_mut()
+                            .zip(piece.clone())
+                            .for_each(|(old, at)| *old = *element(at));
                     }
                     self.epilogue.apply(&Strip { to: staged.as_mut_ptr().cast(), ..whole });
                     staged.iter().zip(piece).for_each(|(&new, at)| element(at).write(new));
@@ -132,7 +137,8 @@ impl<E: Epilogue<Input: Number, Output: Copy + 'static>> Finish for Finisher<'_,
         // SAFETY: the caller's promise.
         unsafe {
             for line in 0..strip.lines {
-                let [sums, c_line] = [sums, c].map(|grid| grid.first.offset(line as isize * grid.strides[across]));
+                let [sums, c_line] =
+                    [sums, c].map(|grid| grid.first.offset(line as isize * grid.strides[across]));
                 let sums = slice::from_raw_parts_mut(sums.cast::<E::Input>(), strip.length);
                 if let Some(corrections) = self.corrections {
                     corrections.apply(sums, axis, origin[across] + line, origin[axis]);

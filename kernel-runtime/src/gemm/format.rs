@@ -52,7 +52,9 @@ impl Format {
 
     /// Whether `depth` steps of `grid` are whole words as they stand, one after another.
     pub(super) fn is_words_along_k(&self, grid: Grid, depth: usize) -> bool {
-        !self.converts && grid.is_contiguous(1, self.source_bytes) && depth.is_multiple_of(self.group)
+        !self.converts
+            && grid.is_contiguous(1, self.source_bytes)
+            && depth.is_multiple_of(self.group)
     }
 
     #[inline]
@@ -73,12 +75,19 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
     let mut done = 0;
     // SAFETY: every address is within the shape, or the padding of its last word.
     unsafe {
-        if from.is_contiguous(1, size_of::<From>()) && to.is_contiguous(1, size_of::<[To; GROUP]>()) {
+        if from.is_contiguous(1, size_of::<From>()) && to.is_contiguous(1, size_of::<[To; GROUP]>())
+        {
             for line in 0..lines {
-                convert_run::<From, To>(from.at(line, 0).cast(), to.at(line, 0).cast(), whole * GROUP);
+                convert_run::<From, To>(
+                    from.at(line, 0).cast(),
+                    to.at(line, 0).cast(),
+                    whole * GROUP,
+                );
             }
             done = whole;
-        } else if from.is_contiguous(0, size_of::<From>()) && to.is_contiguous(0, size_of::<[To; GROUP]>()) {
+        } else if from.is_contiguous(0, size_of::<From>())
+            && to.is_contiguous(0, size_of::<[To; GROUP]>())
+        {
             for word in 0..whole {
                 let steps: [*const From; GROUP] =
                     std::array::from_fn(|step| from.at(0, word * GROUP + step).cast_const().cast());
@@ -86,7 +95,9 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
                 if GROUP == 1 {
                     convert_run::<From, To>(steps[0], out.cast(), lines);
                 } else {
-                    (0..lines).for_each(|line| out.add(line).write(steps.map(|step| convert(*step.add(line)))));
+                    (0..lines).for_each(|line| {
+                        out.add(line).write(steps.map(|step| convert(*step.add(line))))
+                    });
                 }
             }
             done = whole;
@@ -107,7 +118,11 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
 ///
 /// Both runs are valid, aligned and apart.
 #[inline]
-pub(super) unsafe fn convert_run<From: Number, To: Number>(from: *const From, to: *mut To, count: usize) {
+pub(super) unsafe fn convert_run<From: Number, To: Number>(
+    from: *const From,
+    to: *mut To,
+    count: usize,
+) {
     let types = (TypeId::of::<From>(), TypeId::of::<To>());
     let (half, single) = (TypeId::of::<f16>(), TypeId::of::<f32>());
     // SAFETY: the caller's promise. The casts change no type, and `to` is initialised before it

@@ -21,7 +21,10 @@ impl Grid {
     #[inline]
     pub fn of<T>(Raw { first, shape, strides }: Raw<T>) -> Self {
         let bytes = |count, stride| if count == 1 { 1 } else { stride } * size_of::<T>() as isize;
-        Self { first: first.cast(), strides: [bytes(shape.0, strides.0), bytes(shape.1, strides.1)] }
+        Self {
+            first: first.cast(),
+            strides: [bytes(shape.0, strides.0), bytes(shape.1, strides.1)],
+        }
     }
 
     /// Lines of `length` elements along the first axis, with no gaps.
@@ -57,7 +60,9 @@ impl Grid {
 pub fn chunks(range: &Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> + use<> {
     let end = range.end;
     let piece = move |start: usize| start..end.min(start.saturating_add(size));
-    std::iter::successors(Some(piece(range.start)), move |last| (last.end < end).then(|| piece(last.end)))
+    std::iter::successors(Some(piece(range.start)), move |last| {
+        (last.end < end).then(|| piece(last.end))
+    })
 }
 
 /// The multiple of `unit` that cuts `total` into the fewest blocks of about `most`, as even as

@@ -65,7 +65,9 @@ impl<'a, T> Operand<'a, T> {
     #[inline]
     pub(super) fn shape(self) -> (usize, usize) {
         match self.0 {
-            Kind::Matrix(matrix) | Kind::Batch(BatchRef { first: matrix, .. }) => matrix.raw().shape,
+            Kind::Matrix(matrix) | Kind::Batch(BatchRef { first: matrix, .. }) => {
+                matrix.raw().shape
+            }
             Kind::Packed(panels) => panels.shape(),
         }
     }
@@ -117,7 +119,9 @@ impl<'a, T> Operand<'a, T> {
         };
         // Not `get_or_init`, which would hold a lock across a threaded product.
         match cell.get() {
-            Some(known) => sums.iter_mut().zip(known).for_each(|(sum, &known)| *sum = convert(known)),
+            Some(known) => {
+                sums.iter_mut().zip(known).for_each(|(sum, &known)| *sum = convert(known))
+            }
             None => {
                 compute(sums)?;
                 _ = cell.set(sums.iter().map(|&sum| convert(sum)).collect());
@@ -145,7 +149,9 @@ impl<'a, T: Sync> Input<'a, T> {
 
     pub fn as_v(&self, kernel: &Kernel) -> Source<'_> {
         match self {
-            Input::Packed(Unpacked(panels, side)) => panels.as_vectors(kernel, *side).unwrap_or(self.as_s()),
+            Input::Packed(Unpacked(panels, side)) => {
+                panels.as_vectors(kernel, *side).unwrap_or(self.as_s())
+            }
             Input::Matrix(_) => self.as_s(),
         }
     }

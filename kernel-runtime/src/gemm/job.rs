@@ -61,13 +61,21 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
 
 impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     #[inline]
-    pub fn run<E>(self, table: &Table<A, B, Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    pub fn run<E>(
+        self,
+        table: &Table<A, B, Acc>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
     where
         E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
     {
         let size = self.size(&c)?;
         // SAFETY: the sizes agree, and an identity epilogue means that C holds accumulators.
-        if E::IS_IDENTITY && c.count == 1 && unsafe { self.run_if_small(table, Grid::of(c.first.raw()), size) } {
+        if E::IS_IDENTITY
+            && c.count == 1
+            && unsafe { self.run_if_small(table, Grid::of(c.first.raw()), size) }
+        {
             return Ok(());
         }
         self.run_batch(table, epilogue, c, size)
@@ -79,18 +87,28 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
 
     /// Runs a small product whose operands a kernel can use as they stand.
     #[inline]
-    unsafe fn run_if_small(&self, table: &Table<A, B, Acc>, c: Grid, [m, n, k]: [usize; 3]) -> bool {
-        let (Some(a), Some(b), [alpha, beta]) = (self.a.matrix(), self.b.matrix(), self.scalars()) else {
+    unsafe fn run_if_small(
+        &self,
+        table: &Table<A, B, Acc>,
+        c: Grid,
+        [m, n, k]: [usize; 3],
+    ) -> bool {
+        let (Some(a), Some(b), [alpha, beta]) = (self.a.matrix(), self.b.matrix(), self.scalars())
+        else {
             return false;
         };
-        let is_usual = self.zero_points.is_none() && !self.options.is_reproducible && alpha != Acc::ZERO;
+        let is_usual =
+            self.zero_points.is_none() && !self.options.is_reproducible && alpha != Acc::ZERO;
         if !is_usual || (m | n | k) >= 1 << 10 || !(1..=SMALL_STEPS).contains(&(m * n * k)) {
             return false;
         }
         let (a, b, kernels) = (Grid::of(a.raw()), Grid::of(b.raw()).t(), table.selected().kernels);
         let is_row_major = n > 1 && c.is_contiguous(1, size_of::<Acc>());
-        let (kernel, v, s, c, size) =
-            if is_row_major { (kernels[1], b, a, c.t(), [n, m, k]) } else { (kernels[0], a, b, c, [m, n, k]) };
+        let (kernel, v, s, c, size) = if is_row_major {
+            (kernels[1], b, a, c.t(), [n, m, k])
+        } else {
+            (kernels[0], a, b, c, [m, n, k])
+        };
         let (scaling, word_bytes) = (finish::scaling(alpha, beta), kernel.vector.word_bytes);
         let fits = kernel.vector.is_plain()
             && kernel.scalar.is_plain()
@@ -101,7 +119,8 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             && (size[0] >= 4 || k < 32);
         if fits {
             let [v, s] = [v, s].map(|words| Feed { words, panels: None });
-            let block = Block { v, s, size, from: self.options.accumulates.then_some(c), to: c, scaling };
+            let block =
+                Block { v, s, size, from: self.options.accumulates.then_some(c), to: c, scaling };
             // SAFETY: the selected variant can run, on views that cover the size.
             unsafe { block.run_in_cache(kernel) };
         }
@@ -109,7 +128,13 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     }
 
     #[inline(never)]
-    fn run_batch<E>(self, table: &Table<A, B, Acc>, epilogue: &E, c: BatchMut<E::Output>, size: [usize; 3]) -> Result<(), Error>
+    fn run_batch<E>(
+        self,
+        table: &Table<A, B, Acc>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+        size: [usize; 3],
+    ) -> Result<(), Error>
     where
         E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
     {
@@ -128,10 +153,15 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         })
     }
 
-    fn check<Out: 'static>(&self, table: &Table<A, B, Acc>, [m, n, _]: [usize; 3]) -> Result<(), Error> {
+    fn check<Out: 'static>(
+        &self,
+        table: &Table<A, B, Acc>,
+        [m, n, _]: [usize; 3],
+    ) -> Result<(), Error> {
         let reads_c = self.options.accumulates || self.scalars()[1] != Acc::ZERO;
         if reads_c && finish::reader::<Acc, Out>().is_none() {
-            let reason = "beta and `accumulate` need C to be of the accumulator's type, or a half float";
+            let reason =
+                "beta and `accumulate` need C to be of the accumulator's type, or a half float";
             return Err(Error::Options { reason });
         }
         if let Some((a, b)) = &self.zero_points {
@@ -141,7 +171,12 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         self.a.check_table(table).and_then(|()| self.b.check_table(table))
     }
 
-    unsafe fn run_one<E>(&self, table: &Table<A, B, Acc>, finisher: Finisher<E>, size: [usize; 3]) -> Result<(), Error>
+    unsafe fn run_one<E>(
+        &self,
+        table: &Table<A, B, Acc>,
+        finisher: Finisher<E>,
+        size: [usize; 3],
+    ) -> Result<(), Error>
     where
         E: Epilogue<Input = Acc, Output: Copy + 'static>,
     {
@@ -156,24 +191,48 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         let output = finisher.output(self.options.accumulates);
 
         let is_reproducible = self.options.is_reproducible && Acc::IS_FLOAT;
-        let Variant { kernels, .. } = if is_reproducible { table.selected_exact() } else { table.selected() };
+        let Variant { kernels, .. } =
+            if is_reproducible { table.selected_exact() } else { table.selected() };
         let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
         let orientations = [
-            Problem { kernel: kernels[1], v: b.as_v(kernels[1]), s: a.as_s(), size: [n, m, k], output: output.t() },
+            Problem {
+                kernel: kernels[1],
+                v: b.as_v(kernels[1]),
+                s: a.as_s(),
+                size: [n, m, k],
+                output: output.t(),
+            },
             Problem { kernel: kernels[0], v: a.as_v(kernels[0]), s: b.as_s(), size, output },
         ];
         // SAFETY: a selected variant can run, and the views cover the size.
-        unsafe { driver::run(&orientations, table.is_reorderable && !is_reproducible, self.options.threading) }
+        unsafe {
+            driver::run(
+                &orientations,
+                table.is_reorderable && !is_reproducible,
+                self.options.threading,
+            )
+        }
     }
 
     /// The sums of A's rows and B's columns are themselves products, with a line of ones.
-    fn corrections(&self, table: &Table<A, B, Acc>, [m, n, k]: [usize; 3]) -> Result<Option<Corrections>, Error> {
+    fn corrections(
+        &self,
+        table: &Table<A, B, Acc>,
+        [m, n, k]: [usize; 3],
+    ) -> Result<Option<Corrections>, Error> {
         let Some((p, q)) = self.zero_points.filter(|(p, q)| !(p.is_zero() && q.is_zero())) else {
             return Ok(None);
         };
         let multiply = |a: Operand<A>, b: Operand<B>, c: MatMut<Acc>| {
             let threading = Threading { split: None, ..self.options.threading };
-            let job = Job { options: Options { threading, ..Options::default() }, alpha: None, beta: None, zero_points: None, a, b };
+            let job = Job {
+                options: Options { threading, ..Options::default() },
+                alpha: None,
+                beta: None,
+                zero_points: None,
+                a,
+                b,
+            };
             job.run(table, &Store::<Acc, Acc>::default(), c.into())
         };
         let mut corrections = Corrections::new::<Acc>([m, n])?;
@@ -183,7 +242,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         if !q.is_zero() {
             let one = [B::ONE];
             let ones = MatRef::strided(&one, 0, (k, 1), (0, 0))?;
-            self.a.line_sums(Side::Lhs, sums, |sums| multiply(self.a, ones.into(), MatMut::col_major(sums, m, 1)?))?;
+            self.a.line_sums(Side::Lhs, sums, |sums| {
+                multiply(self.a, ones.into(), MatMut::col_major(sums, m, 1)?)
+            })?;
         }
         let depth: Acc = convert(k as u64);
         for (row, (point, sum)) in points.iter_mut().zip(sums).enumerate() {
@@ -197,7 +258,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         if !p.is_zero() {
             let one = [A::ONE];
             let ones = MatRef::strided(&one, 0, (1, k), (0, 0))?;
-            self.b.line_sums(Side::Rhs, sums, |sums| multiply(ones.into(), self.b, MatMut::row_major(sums, 1, n)?))?;
+            self.b.line_sums(Side::Rhs, sums, |sums| {
+                multiply(ones.into(), self.b, MatMut::row_major(sums, 1, n)?)
+            })?;
         }
         Ok(Some(corrections))
     }
@@ -229,7 +292,8 @@ pub(super) fn each_in_batch<Out: Send>(
         return Ok(());
     }
     let Raw { first, shape, strides } = c.first.raw();
-    let (batch, count) = (Grid { first: first.cast(), strides: [c.stride * size_of::<Out>() as isize, 0] }, c.count);
+    let (batch, count) =
+        (Grid { first: first.cast(), strides: [c.stride * size_of::<Out>() as isize, 0] }, c.count);
     let nth = |index, threading| {
         let first = Grid::at(batch, index, 0).cast();
         product(index, Raw { first, shape, strides }, threading)
@@ -237,15 +301,22 @@ pub(super) fn each_in_batch<Out: Send>(
 
     let steps = (m.max(16) * n.max(16)).saturating_mul(k.max(1));
     let tasks = count.div_ceil(STEPS_PER_TASK.div_ceil(steps));
-    let threads = if tasks > 1 && threading.split.is_none() { threads::available(threading.limit) } else { 1 };
-    let is_even = tasks.is_multiple_of(threads) || tasks >= 4 * threads || steps < threads * STEPS_PER_TASK;
+    let threads = if tasks > 1 && threading.split.is_none() {
+        threads::available(threading.limit)
+    } else {
+        1
+    };
+    let is_even =
+        tasks.is_multiple_of(threads) || tasks >= 4 * threads || steps < threads * STEPS_PER_TASK;
     if threads == 1 || !is_even {
         return (0..count).try_for_each(|index| nth(index, threading));
     }
     let failure = OnceLock::new();
     threads::run(threads, tasks, &|task| {
         let alone = Threading { limit: Some(1), split: None };
-        if let Err(error) = super::grid::share(&(0..count), 1, (task, tasks)).try_for_each(|index| nth(index, alone)) {
+        if let Err(error) = super::grid::share(&(0..count), 1, (task, tasks))
+            .try_for_each(|index| nth(index, alone))
+        {
             _ = failure.set(error);
         }
     });

@@ -47,7 +47,9 @@ impl Feed {
     #[inline]
     pub fn from(self, line: usize, word: usize) -> Self {
         let first = match self.panels {
-            Some((width, apart)) => self.words.at(0, word).wrapping_offset((line / width) as isize * apart),
+            Some((width, apart)) => {
+                self.words.at(0, word).wrapping_offset((line / width) as isize * apart)
+            }
             None => self.words.at(line, word),
         };
         Self { words: Grid { first, ..self.words }, ..self }
@@ -103,7 +105,8 @@ impl Packing {
                 panels: Some((width, self.bytes(format, [1, depth]) as isize)),
             },
             Packing::Lines => {
-                let strides = [Self::line_bytes(format, depth), format.word_bytes].map(|bytes| bytes as isize);
+                let strides = [Self::line_bytes(format, depth), format.word_bytes]
+                    .map(|bytes| bytes as isize);
                 Feed { words: Grid { first, strides }, panels: None }
             }
         }

@@ -100,7 +100,9 @@ impl<'a> Output<'a> {
         sums: Grid,
         spare: *mut u8,
     ) {
-        let is_along_m = |grid: Grid, bytes| grid.is_contiguous(0, bytes) && (shape[0] > 1 || !grid.is_contiguous(1, bytes));
+        let is_along_m = |grid: Grid, bytes| {
+            grid.is_contiguous(0, bytes) && (shape[0] > 1 || !grid.is_contiguous(1, bytes))
+        };
         if !is_along_m(sums, self.acc_bytes) {
             let turned = ([origin[1], origin[0]], [shape[1], shape[0]]);
             // SAFETY: it is the same block.
@@ -119,12 +121,14 @@ impl<'a> Output<'a> {
     ) {
         let is_copy = self.holds_sums && self.scaling.is_some_and(|scaling| scaling.kind == 0);
         let (c, mut axis) = (self.c.from(origin[0], origin[1]), 0);
-        let disagrees = !c.is_contiguous(0, self.element_bytes) && c.is_contiguous(1, self.element_bytes);
+        let disagrees =
+            !c.is_contiguous(0, self.element_bytes) && c.is_contiguous(1, self.element_bytes);
         // SAFETY: every grid is valid over the shape, by the caller's promise.
         unsafe {
             if is_copy && self.is_tiled() {
                 let bytes = shape[0] * self.acc_bytes;
-                return (0..shape[1]).for_each(|j| c.at(0, j).copy_from_nonoverlapping(sums.at(0, j), bytes));
+                return (0..shape[1])
+                    .for_each(|j| c.at(0, j).copy_from_nonoverlapping(sums.at(0, j), bytes));
             }
             if let Some(transposer) = kernel.transposer.filter(|_| disagrees) {
                 let to = if is_copy { c.t() } else { Grid::dense(spare, shape[1], self.acc_bytes) };

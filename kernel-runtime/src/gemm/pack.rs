@@ -29,7 +29,14 @@ pub unsafe fn pack(
     match source {
         Source::Matrix(grid) => {
             // SAFETY: the caller's promise.
-            unsafe { pack_grid(format, grid.from(lines.start, steps.start), to, [lines.len(), steps.len()]) }
+            unsafe {
+                pack_grid(
+                    format,
+                    grid.from(lines.start, steps.start),
+                    to,
+                    [lines.len(), steps.len()],
+                )
+            }
         }
         Source::Computed(operand) => {
             let width = to.panels.map_or(1, |(width, _)| width);
@@ -37,7 +44,8 @@ pub unsafe fn pack(
             let staged = Grid::dense(staging, width, format.source_bytes);
             for panel in chunks(lines, width) {
                 for piece in chunks(steps, depth) {
-                    let to = to.from(panel.start - lines.start, format.words(piece.start - steps.start));
+                    let to =
+                        to.from(panel.start - lines.start, format.words(piece.start - steps.start));
                     let shape = [panel.len(), piece.len()];
                     // SAFETY: the piece fits the staging area, and the rest is the caller's promise.
                     unsafe {
@@ -78,9 +86,11 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Feed, [lines, depth]: [usiz
     }
 
     let words = depth / format.group;
-    let transposer = format.transposer.filter(|_| !is_contiguous && format.is_words_along_k(from, 0));
+    let transposer =
+        format.transposer.filter(|_| !is_contiguous && format.is_words_along_k(from, 0));
     for first in (copied..lines).step_by(width) {
-        let (from, to, lines) = (from.from(first, 0), to.from(first, 0).words, width.min(lines - first));
+        let (from, to, lines) =
+            (from.from(first, 0), to.from(first, 0).words, width.min(lines - first));
         // SAFETY: the panel lies within the shape.
         unsafe {
             let Some(transposer) = transposer else {

@@ -47,8 +47,10 @@ impl<T: Number> Panels<T> {
         let size = [lines.rows(), lines.cols()];
         let memory = Memory::new(Packing::vectors(kernel).bytes(&kernel.vector, size))?;
         let (only_for, line_sums) = (None, OnceCell::new());
-        let panels = Self { memory, kernel, side, size, only_for, line_sums, elements: PhantomData };
-        let (source, whole) = (Source::Matrix(Grid::of(lines.raw())), (&(0..size[0]), &(0..size[1])));
+        let panels =
+            Self { memory, kernel, side, size, only_for, line_sums, elements: PhantomData };
+        let (source, whole) =
+            (Source::Matrix(Grid::of(lines.raw())), (&(0..size[0]), &(0..size[1])));
         // SAFETY: the memory was sized for the whole view, and nothing is staged.
         unsafe { pack(&kernel.vector, source, whole, panels.feed(), std::ptr::null_mut()) };
         Ok(panels)
@@ -89,8 +91,11 @@ impl<T> Panels<T> {
 
     /// The panels, if they are just what `kernel` would pack of this side as `V`.
     pub(super) fn as_vectors(&self, kernel: &Kernel, side: Side) -> Option<Source<'static>> {
-        let layout = |kernel: &Kernel| (Packing::vectors(kernel), kernel.vector.word_bytes, kernel.vector.group);
-        (side == self.side && layout(kernel) == layout(self.kernel)).then(|| Source::Packed(self.feed(), [0, 0]))
+        let layout = |kernel: &Kernel| {
+            (Packing::vectors(kernel), kernel.vector.word_bytes, kernel.vector.group)
+        };
+        (side == self.side && layout(kernel) == layout(self.kernel))
+            .then(|| Source::Packed(self.feed(), [0, 0]))
     }
 }
 
@@ -100,15 +105,22 @@ pub struct Unpacked<'a, T>(pub &'a Panels<T>, pub Side);
 impl<T: Sync> Produce for Unpacked<'_, T> {
     unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid) {
         let Self(panels, side) = *self;
-        let (lines, steps, to) = if side == panels.side { (lines, steps, to) } else { (steps, lines, to.t()) };
+        let (lines, steps, to) =
+            if side == panels.side { (lines, steps, to) } else { (steps, lines, to.t()) };
         let (format, width) = (&panels.kernel.vector, panels.kernel.mr);
         let mut line = lines.start;
         while line < lines.end {
             let count = (width - line % width).min(lines.end - line);
-            let words = panels.feed().from(line, steps.start / format.group).words.from(line % width, 0);
+            let words =
+                panels.feed().from(line, steps.start / format.group).words.from(line % width, 0);
             // SAFETY: these lines lie in one panel, and the rest is the caller's promise.
             unsafe {
-                (format.decode)(words, to.from(line - lines.start, 0), [count, steps.len()], steps.start % format.group);
+                (format.decode)(
+                    words,
+                    to.from(line - lines.start, 0),
+                    [count, steps.len()],
+                    steps.start % format.group,
+                );
             }
             line += count;
         }

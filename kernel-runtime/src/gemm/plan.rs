@@ -72,7 +72,11 @@ pub fn choose<'p, 'a>(orientations: &'p [Problem<'a>; 2], may_reorder: bool) -> 
 
 impl Choice<'_, '_> {
     pub fn method(&self, problem: &Problem, caches: Caches) -> Method {
-        if self.by_dots { Method::Dots(dots(problem, caches)) } else { Method::Blocked(blocking(problem, caches)) }
+        if self.by_dots {
+            Method::Dots(dots(problem, caches))
+        } else {
+            Method::Blocked(blocking(problem, caches))
+        }
     }
 }
 
@@ -87,7 +91,11 @@ fn cost_of_tiles(problem: &Problem) -> f32 {
         _ => by_element,
     };
     let feed_s = match problem.s {
-        Source::Matrix(grid) if !kernel.scalar.converts && grid.is_contiguous(1, kernel.scalar.source_bytes) => 0.0,
+        Source::Matrix(grid)
+            if !kernel.scalar.converts && grid.is_contiguous(1, kernel.scalar.source_bytes) =>
+        {
+            0.0
+        }
         Source::Matrix(_) => 0.5,
         _ => 4.0,
     };
@@ -101,9 +109,14 @@ fn cost_of_tiles(problem: &Problem) -> f32 {
 }
 
 fn cost_of_dots(problem: &Problem) -> Option<f32> {
-    let Problem { kernel, v: Source::Matrix(v), size: [m, n, k], .. } = *problem else { return None };
-    let applies = !kernel.dots.is_empty() && n <= kernel.lanes && kernel.vector.is_words_along_k(v, k);
-    if !applies || (packs_lines(problem) && Packing::Lines.bytes(&kernel.scalar, [n, k]) > SCRATCH_BYTES) {
+    let Problem { kernel, v: Source::Matrix(v), size: [m, n, k], .. } = *problem else {
+        return None;
+    };
+    let applies =
+        !kernel.dots.is_empty() && n <= kernel.lanes && kernel.vector.is_words_along_k(v, k);
+    if !applies
+        || (packs_lines(problem) && Packing::Lines.bytes(&kernel.scalar, [n, k]) > SCRATCH_BYTES)
+    {
         return None;
     }
     let words = kernel.vector.words(k);
@@ -129,7 +142,9 @@ fn dots(problem: &Problem, caches: Caches) -> Dots {
 fn v_in_place(problem: &Problem) -> Option<Grid> {
     let format = &problem.kernel.vector;
     match problem.v {
-        Source::Matrix(grid) if format.is_plain() && grid.is_contiguous(0, format.word_bytes) => Some(grid),
+        Source::Matrix(grid) if format.is_plain() && grid.is_contiguous(0, format.word_bytes) => {
+            Some(grid)
+        }
         _ => None,
     }
 }
@@ -188,7 +203,8 @@ pub fn blocking(problem: &Problem, caches: Caches) -> Blocking {
     }
 
     let mc = even_block(m, rows, mr);
-    let has_partial_sums = (k > kc && !output.keeps_partial_sums()) || (output.resumes && !output.is_tiled());
+    let has_partial_sums =
+        (k > kc && !output.keeps_partial_sums()) || (output.resumes && !output.is_tiled());
     let strip = if is_direct { STRIP_COLUMNS } else { 2 * STRIP_COLUMNS };
     let strip = strip.min(n).next_multiple_of(nr);
     let mut columns = usize::MAX;

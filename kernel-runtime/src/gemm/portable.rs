@@ -17,9 +17,13 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool> Portable<F, M
     );
 }
 
-struct Role<F, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V: bool>(PhantomData<F>);
+struct Role<F, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V: bool>(
+    PhantomData<F>,
+);
 
-impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V: bool> Role<F, MR, NR, EXACT, A_IS_V> {
+impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V: bool>
+    Role<F, MR, NR, EXACT, A_IS_V>
+{
     const FORMATS: [Format; 2] = [Format::new::<F::A, F::A, 1>(), Format::new::<F::B, F::B, 1>()];
     const WIDTHS: &'static [Routine] = &[Self::tiles as Routine; NR];
     const KERNEL: Kernel = Kernel {
@@ -49,7 +53,8 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
                 } else if args.tail == MR {
                     (0..args.columns).for_each(|column| Self::tile::<1>(args, column, MR));
                 } else {
-                    (0..args.columns).for_each(|column| Self::tile::<1>(args, column, args.tail.min(MR)));
+                    (0..args.columns)
+                        .for_each(|column| Self::tile::<1>(args, column, args.tail.min(MR)));
                 }
                 args.v = args.v.wrapping_offset(args.v_next);
                 args.s = args.s.wrapping_offset(args.s_next);
@@ -67,7 +72,10 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         unsafe {
             if !args.from.is_null() {
                 for (at, sums) in sums.iter_mut().enumerate() {
-                    sums.as_mut_ptr().copy_from_nonoverlapping(args.from.offset(column(at, args.from_stride)).cast(), rows);
+                    sums.as_mut_ptr().copy_from_nonoverlapping(
+                        args.from.offset(column(at, args.from_stride)).cast(),
+                        rows,
+                    );
                 }
             }
             let (mut v, mut s) = (args.v, args.s);
@@ -85,7 +93,10 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
                 (v, s) = (v.wrapping_offset(args.v_step), s.wrapping_offset(args.s_step));
             }
             for (at, sums) in sums.iter().enumerate() {
-                sums.as_ptr().copy_to_nonoverlapping(args.to.offset(column(at, args.to_stride)).cast(), rows);
+                sums.as_ptr().copy_to_nonoverlapping(
+                    args.to.offset(column(at, args.to_stride)).cast(),
+                    rows,
+                );
             }
         }
     }

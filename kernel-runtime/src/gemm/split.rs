@@ -26,12 +26,14 @@ impl Split {
     /// The split whose largest task is the least work, where each row and each column that a task
     /// has to fetch costs as much as `fetches` elements of C.
     pub fn best(shape: [usize; 2], units: [usize; 2], fetches: [usize; 2], threads: usize) -> Self {
-        let side = |axis: usize, parts| share(&(0..shape[axis]), units[axis], (0, parts)).len() as u128;
+        let side =
+            |axis: usize, parts| share(&(0..shape[axis]), units[axis], (0, parts)).len() as u128;
         let work = |&[down, across]: &[usize; 2]| {
             let (rows, cols) = (side(0, down), side(1, across));
             rows * cols + rows * fetches[0] as u128 + cols * fetches[1] as u128
         };
-        let candidates = (1..=threads).rev().map(|down| Self::fixed(shape, units, [down, threads / down]).parts);
+        let candidates =
+            (1..=threads).rev().map(|down| Self::fixed(shape, units, [down, threads / down]).parts);
         Self { parts: candidates.min_by_key(work).unwrap_or([1, 1]), units }
     }
 
@@ -73,14 +75,20 @@ mod tests {
 
     #[test]
     fn sixty_four_threads_get_even_shares_that_cover_c_once() {
-        for [m, n] in [[8192, 8192], [2048, 2048], [4096, 128], [128, 4096], [50257, 1], [3000, 1000]] {
+        for [m, n] in
+            [[8192, 8192], [2048, 2048], [4096, 128], [128, 4096], [50257, 1], [3000, 1000]]
+        {
             let whole = Task { m: 0..m, n: 0..n, k: 0..1, starts: true, ends: true };
             let split = Split::best([m, n], [64, 6], [16, 4], 64);
-            let tasks: Vec<Task> = (0..split.tasks()).map(|index| split.task(&whole, index)).collect();
+            let tasks: Vec<Task> =
+                (0..split.tasks()).map(|index| split.task(&whole, index)).collect();
             let areas = tasks.iter().map(|task| task.m.len() * task.n.len());
             assert_eq!(areas.clone().sum::<usize>(), m * n);
             let overlap = |a: &Task, b: &Task| {
-                a.m.start < b.m.end && b.m.start < a.m.end && a.n.start < b.n.end && b.n.start < a.n.end
+                a.m.start < b.m.end
+                    && b.m.start < a.m.end
+                    && a.n.start < b.n.end
+                    && b.n.start < a.n.end
             };
             assert!(tasks.iter().all(|a| tasks.iter().filter(|b| overlap(a, b)).count() == 1));
             let excess = (areas.max().unwrap() * 64) as f64 / (m * n) as f64;

@@ -14,8 +14,11 @@ use crate::epilogue::{Epilogue, Strip};
 impl Strip {
     /// Some elements of one line.
     pub(super) fn piece<From, To>(&self, line: usize, elements: &Range<usize>) -> Strip {
-        let (down, across) = if self.lines_are_rows { (line, elements.start) } else { (elements.start, line) };
-        let offset = |stride: isize, bytes: usize| line as isize * stride + (elements.start * bytes) as isize;
+        let (down, across) =
+            if self.lines_are_rows { (line, elements.start) } else { (elements.start, line) };
+        let offset = |stride: isize, bytes: usize| {
+            line as isize * stride + (elements.start * bytes) as isize
+        };
         Strip {
             row: self.row + down,
             col: self.col + across,
@@ -153,7 +156,8 @@ where
     fn check(&self, rows: usize, cols: usize) -> Result<(), Error> {
         use std::any::TypeId;
         if First::READS_OUTPUT && TypeId::of::<First::Output>() != TypeId::of::<Second::Output>() {
-            let reason = "an epilogue with an `#[output]` argument needs a `.map` that keeps its type";
+            let reason =
+                "an epilogue with an `#[output]` argument needs a `.map` that keeps its type";
             return Err(Error::Options { reason });
         }
         self.0.check(rows, cols).and_then(|()| self.1.check(rows, cols))

@@ -38,7 +38,11 @@ pub struct Variant {
     pub(super) fixed: Option<Fixed>,
 }
 
-pub const fn variant(requirements: Requirements, kernels: [&'static Kernel; 2], fixed: Option<Fixed>) -> Variant {
+pub const fn variant(
+    requirements: Requirements,
+    kernels: [&'static Kernel; 2],
+    fixed: Option<Fixed>,
+) -> Variant {
     Variant { requirements, kernels, fixed }
 }
 
@@ -107,7 +111,11 @@ pub const unsafe fn table<F: Fold>(
     Table {
         name,
         variants,
-        exact: if F::FAST_MATH { &Portable::<F, 4, 4, true>::VARIANT } else { &variants[variants.len() - 1] },
+        exact: if F::FAST_MATH {
+            &Portable::<F, 4, 4, true>::VARIANT
+        } else {
+            &variants[variants.len() - 1]
+        },
         fixed_size,
         is_reorderable: F::IS_REORDERABLE,
         verify: verify::variant::<F>,
@@ -147,8 +155,11 @@ impl<A, B, Acc> Table<A, B, Acc> {
     /// or within rounding error under `fast_math`.
     pub fn verify(&self) -> Result<(), Error> {
         self.variants.iter().filter(|variant| variant.can_run()).try_for_each(|variant| {
-            (self.verify)(self, variant)
-                .map_err(|case| Error::Verification { kernel: self.name, isa: variant.isa(), case })
+            (self.verify)(self, variant).map_err(|case| Error::Verification {
+                kernel: self.name,
+                isa: variant.isa(),
+                case,
+            })
         })
     }
 }
@@ -186,7 +197,11 @@ pub unsafe fn fixed<F: Fold, const M: usize, const N: usize, const K: usize>(
     match table.selected().fixed {
         // SAFETY: the CPU can run the selected variant, whose routine is of this size.
         Some(routine) => unsafe {
-            routine(a.as_ptr().cast_mut().cast(), b.as_ptr().cast_mut().cast(), c.as_mut_ptr().cast())
+            routine(
+                a.as_ptr().cast_mut().cast(),
+                b.as_ptr().cast_mut().cast(),
+                c.as_mut_ptr().cast(),
+            )
         },
         None => portable::<F, M, N, K>(a, b, c),
     }

@@ -95,7 +95,11 @@ impl Block {
             }
             let is_packed = self.v.panels.is_some() && self.s.panels.is_some();
             for (first, width) in self.each_tile(done..n, nr) {
-                let routine = if is_packed && width == nr { kernel.packed } else { kernel.streamed[width - 1] };
+                let routine = if is_packed && width == nr {
+                    kernel.packed
+                } else {
+                    kernel.streamed[width - 1]
+                };
                 run(self, routine, (0, first), width, tiles, tail, ahead);
             }
         }
@@ -108,7 +112,11 @@ impl Block {
     }
 
     /// The first column and the width of each tile.
-    fn each_tile(&self, columns: Range<usize>, widest: usize) -> impl Iterator<Item = (usize, usize)> {
+    fn each_tile(
+        &self,
+        columns: Range<usize>,
+        widest: usize,
+    ) -> impl Iterator<Item = (usize, usize)> {
         let (mut first, panel) = (columns.start, self.s.panels.map(|(width, _)| width));
         std::iter::from_fn(move || {
             let width = match (columns.end - first, panel) {

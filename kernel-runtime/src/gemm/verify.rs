@@ -33,7 +33,9 @@ impl Samples {
         let choice = (bits >> 40) as usize % 6;
         match (T::IS_FLOAT, self.has_extremes && bits >> 58 == 0) {
             (true, true) if choice == 0 => from_bits(1),
-            (true, true) => T::of_f64([f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0][choice - 1]),
+            (true, true) => {
+                T::of_f64([f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0][choice - 1])
+            }
             (true, false) => T::of_f64((bits >> 11) as f64 / (1u64 << 51) as f64 - 2.0),
             (false, _) if bits >> 62 == 0 => from_bits([0, 1, top, top - 1, u64::MAX, 2][choice]),
             (false, _) => from_bits(bits),
@@ -68,8 +70,9 @@ impl<F: Fold> Case<F> {
             }
             (acc, if F::FAST_MATH { 4.0 * k as f64 * F::Acc::EPSILON * largest } else { 0.0 })
         };
-        let expected = [false, true]
-            .map(|resumes| (0..m * n).map(|at| fold(at, if resumes { start[at] } else { F::IDENTITY })).collect());
+        let expected = [false, true].map(|resumes| {
+            (0..m * n).map(|at| fold(at, if resumes { start[at] } else { F::IDENTITY })).collect()
+        });
         Self { size, a, b, start, expected }
     }
 
@@ -86,12 +89,27 @@ impl<F: Fold> Case<F> {
 
     /// Runs the first `shape` lines of `V` and `S`, with both contiguous along k or else along
     /// their lines.
-    fn check(&self, (kernel, a_is_v): (&'static Kernel, bool), shape: [usize; 2], method: Method, trial: Trial) -> Result<(), String> {
-        let ([m, n, k], [rows, cols]) = (self.size, if a_is_v { shape } else { [shape[1], shape[0]] });
-        let (a, b) = (Lines::new(&self.a, [m, k], trial.is_along_k), Lines::new(&self.b, [n, k], trial.is_along_k));
-        let (strides, is_by_columns) = ([(cols as isize, 1), (1, rows as isize)], a_is_v != trial.transposes_c);
+    fn check(
+        &self,
+        (kernel, a_is_v): (&'static Kernel, bool),
+        shape: [usize; 2],
+        method: Method,
+        trial: Trial,
+    ) -> Result<(), String> {
+        let ([m, n, k], [rows, cols]) =
+            (self.size, if a_is_v { shape } else { [shape[1], shape[0]] });
+        let (a, b) = (
+            Lines::new(&self.a, [m, k], trial.is_along_k),
+            Lines::new(&self.b, [n, k], trial.is_along_k),
+        );
+        let (strides, is_by_columns) =
+            ([(cols as isize, 1), (1, rows as isize)], a_is_v != trial.transposes_c);
         let mut c = vec![F::Acc::ZERO; rows * cols];
-        let raw = Raw { first: c.as_mut_ptr(), shape: (rows, cols), strides: strides[usize::from(is_by_columns)] };
+        let raw = Raw {
+            first: c.as_mut_ptr(),
+            shape: (rows, cols),
+            strides: strides[usize::from(is_by_columns)],
+        };
         let positions = (0..rows).flat_map(|row| (0..cols).map(move |col| [row, col]));
 
         let store = Store::<F::Acc, F::Acc>::default();
@@ -101,7 +119,8 @@ impl<F: Fold> Case<F> {
             true => Problem { kernel, v: a.source(), s: b.source(), size, output },
             false => Problem { kernel, v: b.source(), s: a.source(), size, output: output.t() },
         };
-        let scratch = Buffer::take(method.scratch_bytes(&problem)).map_err(|error| error.to_string())?;
+        let scratch =
+            Buffer::take(method.scratch_bytes(&problem)).map_err(|error| error.to_string())?;
         // SAFETY: the variant can run, the buffers cover the shape, and `methods` offers only what
         // the kernel's formats allow.
         unsafe {
@@ -150,22 +169,40 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
     let v = Some(Packing::vectors(kernel));
     let streamed = Blocking { mc, kc: 64, nc, region: mc, strip: nc, v, s, ahead: Some(0) };
     let packed = Blocking { s: Some(Packing::scalars(kernel)), ..streamed };
-    let edges = if kernel.vector.is_plain() { Blocking { v: None, ahead: None, ..streamed } } else { streamed };
-    let trial = |turn: usize, is_along_k| Trial { resumes: turn % 2 == 1, is_along_k, transposes_c: is_along_k };
+    let edges = if kernel.vector.is_plain() {
+        Blocking { v: None, ahead: None, ..streamed }
+    } else {
+        streamed
+    };
+    let trial = |turn: usize, is_along_k| Trial {
+        resumes: turn % 2 == 1,
+        is_along_k,
+        transposes_c: is_along_k,
+    };
 
     let mut methods = Vec::new();
     for (vectors, routines) in kernel.strided.iter().enumerate() {
         for (masked, routines) in routines.iter().enumerate() {
             for columns in 1..=routines.len() {
                 let tail = if masked == 1 { 1 + (5 * columns) % (lanes - 1).max(1) } else { lanes };
-                methods.push(([vectors * lanes + tail, columns], Method::Blocked(edges), trial(columns + vectors, false)));
+                methods.push((
+                    [vectors * lanes + tail, columns],
+                    Method::Blocked(edges),
+                    trial(columns + vectors, false),
+                ));
             }
         }
     }
-    methods.extend((1..=nr).map(|columns| ([mr, columns], Method::Blocked(streamed), trial(columns, false))));
+    methods.extend(
+        (1..=nr).map(|columns| ([mr, columns], Method::Blocked(streamed), trial(columns, false))),
+    );
     for turn in 0..4 {
         let blocking = if turn < 2 { packed } else { streamed };
-        methods.push(([2 * mr + 3, 2 * nr + 1], Method::Blocked(blocking), trial(turn / 2, turn % 2 == 1)));
+        methods.push((
+            [2 * mr + 3, 2 * nr + 1],
+            Method::Blocked(blocking),
+            trial(turn / 2, turn % 2 == 1),
+        ));
     }
     if !kernel.vector.converts {
         for (at, dot) in kernel.dots.iter().enumerate() {
@@ -176,10 +213,14 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
     methods
 }
 
-pub fn variant<F: Fold>(table: &Table<F::A, F::B, F::Acc>, variant: &Variant) -> Result<(), String> {
+pub fn variant<F: Fold>(
+    table: &Table<F::A, F::B, F::Acc>,
+    variant: &Variant,
+) -> Result<(), String> {
     for (kernel, a_is_v) in variant.kernels.into_iter().zip([true, false]) {
         let methods = methods(kernel);
-        let [m, n] = [0, 1].map(|axis| methods.iter().map(|(shape, ..)| shape[axis]).max().unwrap_or(1));
+        let [m, n] =
+            [0, 1].map(|axis| methods.iter().map(|(shape, ..)| shape[axis]).max().unwrap_or(1));
         let k = (DEPTH + 1) * kernel.vector.group;
         let case = Case::<F>::new(if a_is_v { [m, n, k] } else { [n, m, k] });
         for (shape, method, trial) in methods {
@@ -187,11 +228,19 @@ pub fn variant<F: Fold>(table: &Table<F::A, F::B, F::Acc>, variant: &Variant) ->
         }
     }
 
-    let Some((routine, size @ [m, n, k])) = variant.fixed.zip(table.fixed_size) else { return Ok(()) };
+    let Some((routine, size @ [m, n, k])) = variant.fixed.zip(table.fixed_size) else {
+        return Ok(());
+    };
     let case = Case::<F>::new(size);
     let (b, mut c) = (Lines::new(&case.b, [n, k], false).elements, case.start.clone());
     // SAFETY: the variant can run, and the matrices are of its size.
-    unsafe { routine(case.a.as_ptr().cast_mut().cast(), b.as_ptr().cast_mut().cast(), c.as_mut_ptr().cast()) };
+    unsafe {
+        routine(
+            case.a.as_ptr().cast_mut().cast(),
+            b.as_ptr().cast_mut().cast(),
+            c.as_mut_ptr().cast(),
+        )
+    };
     (0..m * n)
         .try_for_each(|at| case.compare(false, [at / n, at % n], c[at]))
         .map_err(|fault| format!("in the fixed product, {fault}"))

@@ -2,9 +2,9 @@
 //!
 //! `Σ (a − p)(b − q) = Σ ab − q (Σ a − k p) − p Σ b`
 
+use crate::Error;
 use crate::number::{Number, convert};
 use crate::pool::Buffer;
-use crate::Error;
 
 /// What is subtracted from each element of an operand: one value, or a slice with one for each
 /// row of A or column of B.
@@ -102,11 +102,20 @@ impl Corrections {
     /// # Safety
     ///
     /// `Acc` is as in `new`.
-    pub unsafe fn apply<Acc: Number>(&self, sums: &mut [Acc], axis: usize, line: usize, first: usize) {
+    pub unsafe fn apply<Acc: Number>(
+        &self,
+        sums: &mut [Acc],
+        axis: usize,
+        line: usize,
+        first: usize,
+    ) {
         // SAFETY: `new` initialised them.
-        let [along, across] = [axis, 1 - axis].map(|axis| unsafe { &*self.lines::<Acc>(axis) }.split_at(self.shape[axis]));
+        let [along, across] = [axis, 1 - axis]
+            .map(|axis| unsafe { &*self.lines::<Acc>(axis) }.split_at(self.shape[axis]));
         let (point, total) = (across.0[line], across.1[line]);
-        for ((sum, &own_point), &own_total) in sums.iter_mut().zip(&along.0[first..]).zip(&along.1[first..]) {
+        for ((sum, &own_point), &own_total) in
+            sums.iter_mut().zip(&along.0[first..]).zip(&along.1[first..])
+        {
             *sum = sum.minus(point.times(own_total)).minus(own_point.times(total));
         }
     }

@@ -132,7 +132,10 @@ impl<'a, A, B, Acc, K> Gemm<'a, A, B, Acc, K, Plain> {
     /// Runs an `#[epilogue]` function once on each element, after alpha and beta. Its result is
     /// what C stores.
     #[inline]
-    pub fn epilogue<E: Epilogue<Input = Acc>>(self, epilogue: E) -> Gemm<'a, A, B, Acc, K, With<E>> {
+    pub fn epilogue<E: Epilogue<Input = Acc>>(
+        self,
+        epilogue: E,
+    ) -> Gemm<'a, A, B, Acc, K, With<E>> {
         Gemm { job: self.job, kernels: self.kernels, stages: With(epilogue) }
     }
 

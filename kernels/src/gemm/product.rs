@@ -14,7 +14,11 @@ pub trait Product<B = Self>: Sealed<B> + Sized {
     type Acc: Copy + Send + Sync + 'static;
 
     #[doc(hidden)]
-    fn multiply<E>(job: Job<Self, B, Self::Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    fn multiply<E>(
+        job: Job<Self, B, Self::Acc>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
     where
         E: Epilogue<Input = Self::Acc, Output: Copy + Send + 'static>;
 }
@@ -33,7 +37,11 @@ impl<A: Real<B>, B: Number> Product<B> for A {
     type Acc = A::Sum;
 
     #[inline]
-    fn multiply<E>(job: Job<A, B, A::Sum>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    fn multiply<E>(
+        job: Job<A, B, A::Sum>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
     where
         E: Epilogue<Input = A::Sum, Output: Copy + Send + 'static>,
     {

@@ -20,7 +20,12 @@ pub struct Offset;
 pub trait Kernels<A, B> {
     type Acc;
 
-    fn run<E>(self, job: Job<A, B, Self::Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    fn run<E>(
+        self,
+        job: Job<A, B, Self::Acc>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
     where
         E: Epilogue<Input = Self::Acc, Output: Copy + Send + 'static>;
 }
@@ -29,7 +34,12 @@ impl<A: Product<B>, B> Kernels<A, B> for Stock {
     type Acc = A::Acc;
 
     #[inline]
-    fn run<E>(self, job: Job<A, B, A::Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    fn run<E>(
+        self,
+        job: Job<A, B, A::Acc>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
     where
         E: Epilogue<Input = A::Acc, Output: Copy + Send + 'static>,
     {
@@ -41,7 +51,12 @@ impl<A: Product<B>, B> Kernels<A, B> for Offset {
     type Acc = A::Acc;
 
     #[inline]
-    fn run<E>(self, job: Job<A, B, A::Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
+    fn run<E>(
+        self,
+        job: Job<A, B, A::Acc>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
     where
         E: Epilogue<Input = A::Acc, Output: Copy + Send + 'static>,
     {

@@ -1,0 +1,90 @@
+//! Lists the stock tables, or prints the assembly of one variant.
+//!
+//! `inspect [TABLE [ISA]]`
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use kernels::{Listing, Table, stock};
+
+struct Entry {
+    name: &'static str,
+    /// A line for each.
+    variants: Vec<String>,
+    listings: &'static [Listing],
+}
+
+fn product<A, B, Acc>(table: &Table<A, B, Acc>, listings: &'static [Listing]) -> Entry {
+    let describe = |variant: &kernels::Variant| {
+        let state = status(std::ptr::eq(variant, table.selected()), variant.can_run());
+        format!("{variant:16} {state:10} {}", variant.features().join(" "))
+    };
+    Entry {
+        name: table.name(),
+        variants: table.variants().iter().map(describe).collect(),
+        listings,
+    }
+}
+
+fn status(is_selected: bool, can_run: bool) -> &'static str {
+    match (is_selected, can_run) {
+        (true, _) => "selected",
+        (_, true) => "runs",
+        _ => "cannot run",
+    }
+}
+
+fn entries() -> Vec<Entry> {
+    vec![
+        product(stock::sgemm::TABLE, stock::sgemm::ASSEMBLY),
+        product(stock::dgemm::TABLE, stock::dgemm::ASSEMBLY),
+    ]
+}
+
+fn report(arguments: &[String]) -> Result<String, String> {
+    let entries = entries();
+    let summary =
+        |entry: &Entry| format!("{}\n    {}\n", entry.name, entry.variants.join("\n    "));
+    let find = |name: &str| {
+        entries.iter().find(|entry| entry.name == name).ok_or_else(|| {
+            let names: Vec<_> = entries.iter().map(|entry| entry.name).collect();
+            format!("there is no table `{name}`; choose from {}", names.join(", "))
+        })
+    };
+    match arguments {
+        [] => Ok(entries.iter().map(summary).collect()),
+        [name] if !name.starts_with('-') => find(name).map(summary),
+        [name, isa] => {
+            let listings = find(name)?.listings;
+            let texts: Vec<_> =
+                listings.iter().filter(|listing| listing.isa() == isa).map(Listing::text).collect();
+            if texts.is_empty() {
+                let mut isas: Vec<_> = listings.iter().map(Listing::isa).collect();
+                isas.dedup();
+                return Err(format!(
+                    "`{name}` has no assembly for `{isa}`; choose from {}",
+                    isas.join(", ")
+                ));
+            }
+            Ok(texts.concat())
+        }
+        _ => Err("usage: inspect [TABLE [ISA]]".into()),
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> =
+        std::env::args_os().skip(1).map(|it| it.to_string_lossy().into()).collect();
+    // A reader such as `head` may close the pipe early.
+    let print = |text: String| match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.to_string()),
+        _ => Ok(()),
+    };
+    match report(&arguments).and_then(print) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(message) => {
+            eprintln!("{message}");
+            ExitCode::FAILURE
+        }
+    }
+}
