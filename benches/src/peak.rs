@@ -12,7 +12,16 @@ pub struct Peak {
 impl Peak {
     /// The loop for floats of `element_bytes` in the widest vectors allowed, if the CPU has one.
     pub fn detect(element_bytes: usize, avx2_only: bool) -> Option<Self> {
-        let (run, vector_bytes) = widest_loop(avx2_only)?;
+        Self::of(widest_loop::<false>(avx2_only), element_bytes)
+    }
+
+    /// The like for f32, with an add and a minimum in place of each multiply-add.
+    pub fn of_min_plus(avx2_only: bool) -> Option<Self> {
+        Self::of(widest_loop::<true>(avx2_only), size_of::<f32>())
+    }
+
+    fn of(found: Option<(unsafe fn(), usize)>, element_bytes: usize) -> Option<Self> {
+        let (run, vector_bytes) = found?;
         Some(Self { run, flops: 2 * STEPS * CHAINS * vector_bytes / element_bytes })
     }
 
@@ -34,39 +43,48 @@ const CHAINS: usize = 12;
 
 /// A loop and its vectors' bytes. An FMA takes as long in f64 as in f32, so one loop serves both.
 #[cfg(target_arch = "x86_64")]
-fn widest_loop(avx2_only: bool) -> Option<(unsafe fn(), usize)> {
-    use std::arch::x86_64::{_mm256_fmadd_ps, _mm256_set1_ps, _mm512_fmadd_ps, _mm512_set1_ps};
+fn widest_loop<const MIN_PLUS: bool>(avx2_only: bool) -> Option<(unsafe fn(), usize)> {
+    use std::arch::x86_64::*;
 
     #[target_feature(enable = "avx512f")]
-    fn avx512() {
-        chains(_mm512_set1_ps(0.5), |a, b, c| _mm512_fmadd_ps(a, b, c));
+    fn avx512<const MIN_PLUS: bool>() {
+        chains(_mm512_set1_ps(0.5), |a, b, c| match MIN_PLUS {
+            true => _mm512_min_ps(_mm512_add_ps(a, c), b),
+            false => _mm512_fmadd_ps(a, b, c),
+        });
     }
     #[target_feature(enable = "avx,fma")]
-    fn avx2() {
-        chains(_mm256_set1_ps(0.5), |a, b, c| _mm256_fmadd_ps(a, b, c));
+    fn avx2<const MIN_PLUS: bool>() {
+        chains(_mm256_set1_ps(0.5), |a, b, c| match MIN_PLUS {
+            true => _mm256_min_ps(_mm256_add_ps(a, c), b),
+            false => _mm256_fmadd_ps(a, b, c),
+        });
     }
 
     if !avx2_only && is_x86_feature_detected!("avx512f") {
-        Some((avx512, 64))
+        Some((avx512::<MIN_PLUS>, 64))
     } else {
-        is_x86_feature_detected!("fma").then_some((avx2, 32))
+        is_x86_feature_detected!("fma").then_some((avx2::<MIN_PLUS>, 32))
     }
 }
 
 #[cfg(target_arch = "aarch64")]
-fn widest_loop(_avx2_only: bool) -> Option<(unsafe fn(), usize)> {
-    use std::arch::aarch64::{vdupq_n_f32, vfmaq_f32};
+fn widest_loop<const MIN_PLUS: bool>(_avx2_only: bool) -> Option<(unsafe fn(), usize)> {
+    use std::arch::aarch64::*;
 
     #[target_feature(enable = "neon")]
-    fn neon() {
-        chains(vdupq_n_f32(0.5), |a, b, c| vfmaq_f32(c, a, b));
+    fn neon<const MIN_PLUS: bool>() {
+        chains(vdupq_n_f32(0.5), |a, b, c| match MIN_PLUS {
+            true => vminnmq_f32(vaddq_f32(a, c), b),
+            false => vfmaq_f32(c, a, b),
+        });
     }
 
-    std::arch::is_aarch64_feature_detected!("neon").then_some((neon, 16))
+    std::arch::is_aarch64_feature_detected!("neon").then_some((neon::<MIN_PLUS>, 16))
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-fn widest_loop(_avx2_only: bool) -> Option<(unsafe fn(), usize)> {
+fn widest_loop<const MIN_PLUS: bool>(_avx2_only: bool) -> Option<(unsafe fn(), usize)> {
     None
 }
 

@@ -37,7 +37,7 @@ impl Table {
     pub fn start(title: String, peers: Vec<&'static str>, case_width: usize) -> Self {
         println!("\n{title}");
         let table = Self { title, peers, case_width, rows: Vec::new() };
-        let columns = [&["control"], &table.peers[..], &["peak", "of peak", "vs best"]].concat();
+        let columns = [&["kernels"], &table.peers[..], &["peak", "of peak", "vs best"]].concat();
         table.print_line("", columns.into_iter().map(String::from));
         table
     }
@@ -53,7 +53,8 @@ impl Table {
         self.rows.push(row);
     }
 
-    /// Prints the geometric mean of our ratios to the best peer, and the worst of them.
+    /// Prints the geometric mean of our ratios to the best peer, and the worst of them; then our
+    /// share of the peak where we come closest to it.
     pub fn print_summary(&self) {
         let ratios = || self.rows.iter().filter_map(|row| Some((row.ratio()?, &row.case)));
         if let Some((worst, case)) = ratios().min_by(|a, b| a.0.total_cmp(&b.0)) {
@@ -61,6 +62,10 @@ impl Table {
             println!(
                 "against the best peer: geometric mean {mean:.3}x, worst {worst:.3}x ({case})"
             );
+        }
+        let shares = self.rows.iter().filter_map(|row| Some((row.ours / row.peak?, &row.case)));
+        if let Some((share, case)) = shares.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            println!("closest to the peak: {:.1}% ({case})", 100.0 * share);
         }
     }
 

@@ -9,6 +9,8 @@ use benches::peers;
 use benches::report::{CsvFile, Table};
 use clap::Parser;
 
+const MOST_DECODE_ROWS: usize = 16;
+
 /// Races kernels::Gemm against its peers on gemm-shapes.csv, checking every product.
 #[derive(Parser)]
 struct Arguments {
@@ -35,6 +37,7 @@ impl Arguments {
     /// The shapes to race, each with its label.
     fn cases(&self) -> Result<Vec<(String, Shape)>> {
         let mut listed = Shape::listed()?;
+        listed.retain(|(_, shape)| !self.options.packed || shape.m <= MOST_DECODE_ROWS);
         let matches = |text: &str, (name, shape): &(String, Shape)| {
             name.contains(text) || shape.to_string().starts_with(&format!("{text}:"))
         };
@@ -68,6 +71,7 @@ fn main() -> Result<()> {
     // SAFETY: no thread has been started.
     unsafe { peers::configure(arguments.options.avx2) };
     let cases = arguments.cases()?;
+    println!("{}", kernels::cpu::model());
     let mut csv = arguments.csv.as_deref().map(CsvFile::create).transpose()?;
     for threads in &arguments.threads {
         for float in &arguments.types {

@@ -1,6 +1,7 @@
 //! What the race asks of a library, and the list of peers.
 
 use anyhow::Result;
+use kernels::{Number, Packable, Product};
 
 use super::blas::Blas;
 use super::onednn::OneDnn;
@@ -24,7 +25,7 @@ use std::marker::Sized as FaerElement;
 
 /// f32 or f64.
 pub trait Float:
-    Copy + Default + From<i16> + From<f32> + Into<f64> + FaerElement + 'static
+    Number + Packable + Product<Acc = Self> + Default + From<i16> + From<f32> + Into<f64> + FaerElement
 {
     /// The type's name in Rust.
     const NAME: &str;

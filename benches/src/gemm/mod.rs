@@ -6,6 +6,7 @@ mod contender;
 mod faer;
 mod onednn;
 mod options;
+mod ours;
 mod problem;
 mod shape;
 mod xsmm;
@@ -15,8 +16,10 @@ use anyhow::{Context, Result};
 pub use self::contender::{Call, Float};
 use self::contender::{Contender, Peer};
 pub use self::options::{FloatType, Options};
+use self::ours::Ours;
 pub use self::problem::{Operands, Problem};
 pub use self::shape::Shape;
+pub use self::xsmm::Xsmm;
 use crate::peak::Peak;
 use crate::report::Row;
 use crate::timing::{self, Entry};
@@ -25,7 +28,6 @@ use crate::timing::{self, Entry};
 pub struct Field<'a, T> {
     options: &'a Options,
     threads: usize,
-    ours: Box<dyn Contender<T>>,
     peers: Vec<(Peer, Box<dyn Contender<T>>)>,
 }
 
@@ -36,15 +38,15 @@ impl<'a, T: Float> Field<'a, T> {
         for peer in options.peers()? {
             peers.extend(peer.load(threads)?.map(|contender| (peer, contender)));
         }
-        let ours = Peer::OpenBlas.load(threads)?.context("OpenBLAS has every type")?;
-        Ok(Self { options, threads, ours, peers })
+        Ok(Self { options, threads, peers })
     }
 
     /// The conditions of the race.
     pub fn title(&self) -> String {
         let plural = if self.threads == 1 { "" } else { "s" };
         let held = if self.options.avx2 { ", held to AVX2" } else { "" };
-        format!("{} GFLOP/s on {} thread{plural}{held}", T::NAME, self.threads)
+        let packed = if self.options.packed { ", our B packed" } else { "" };
+        format!("{} GFLOP/s on {} thread{plural}{held}{packed}", T::NAME, self.threads)
     }
 
     /// The peers' names, in the order of each row's speeds.
@@ -62,7 +64,8 @@ impl<'a, T: Float> Field<'a, T> {
             call.with_context(|| format!("{name} is wrong on {shape} in {}", T::NAME))
         };
 
-        let mut ours = enter("kernels", &*self.ours)?.context("kernels declined a shape")?;
+        let ours = Ours { threads: self.threads, packed: self.options.packed };
+        let mut ours = enter("kernels", &ours)?.context("kernels declined a shape")?;
         let peers = self.peers.iter().map(|(peer, contender)| enter(peer.name(), &**contender));
         let mut peers = peers.collect::<Result<Vec<_>>>()?;
         let peak = Peak::detect(size_of::<T>(), self.options.avx2);

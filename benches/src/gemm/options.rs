@@ -25,6 +25,9 @@ pub struct Options {
     /// Hold everyone to AVX2, leaving out faer, which cannot be held
     #[arg(long)]
     pub avx2: bool,
+    /// Pack our B beforehand, and race only the listed shapes with m ≤ 16
+    #[arg(long)]
+    pub packed: bool,
     /// Milliseconds for each contender on each shape
     #[arg(long, default_value_t = 32, value_name = "MS")]
     time: u64,

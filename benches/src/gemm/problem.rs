@@ -1,6 +1,7 @@
 //! Random operands for a shape, and an exact check of their product in O(mn) time.
 
 use anyhow::{Result, ensure};
+use kernels::{MatMut, MatRef};
 
 use super::{Call, Float, Shape};
 use crate::buffer::Buffer;
@@ -19,8 +20,14 @@ impl<T> Operands<'_, T> {
         (self.shape, self.a, self.b, self.c)
     }
 
+    /// op(A), op(B) and C.
+    #[inline]
+    pub fn views(&mut self) -> (MatRef<'_, T>, MatRef<'_, T>, MatMut<'_, T>) {
+        self.shape.views(self.a, self.b, self.c)
+    }
+
     /// A, B and C for a foreign call that was prepared for `shape`.
-    pub(super) fn pointers(&mut self, shape: Shape) -> (*const T, *const T, *mut T) {
+    pub fn pointers(&mut self, shape: Shape) -> (*const T, *const T, *mut T) {
         debug_assert_eq!(shape, self.shape);
         (self.a.as_ptr(), self.b.as_ptr(), self.c.as_mut_ptr())
     }

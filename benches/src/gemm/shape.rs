@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
+use kernels::{MatMut, MatRef};
 
 /// A row-major product: op(A) is m×k, op(B) is k×n. Written `MxNxK` or `MxNxK:NT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,21 @@ impl Shape {
     /// The multiplications and additions in the product.
     pub fn flops(self) -> f64 {
         2.0 * self.m as f64 * self.n as f64 * self.k as f64
+    }
+
+    /// op(A), op(B) and C, in buffers that were made for this shape.
+    #[inline]
+    pub fn views<'a, A, B, C>(
+        self,
+        a: &'a [A],
+        b: &'a [B],
+        c: &'a mut [C],
+    ) -> (MatRef<'a, A>, MatRef<'a, B>, MatMut<'a, C>) {
+        const FITS: &str = "the buffers were made for the shape";
+        let Self { m, n, k, trans_a, trans_b } = self;
+        let a = if trans_a { MatRef::col_major(a, m, k) } else { MatRef::row_major(a, m, k) };
+        let b = if trans_b { MatRef::col_major(b, k, n) } else { MatRef::row_major(b, k, n) };
+        (a.expect(FITS), b.expect(FITS), MatMut::row_major(c, m, n).expect(FITS))
     }
 
     /// m, n, k and the leading dimensions of A and B, as C interfaces take them.

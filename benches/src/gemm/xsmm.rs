@@ -45,12 +45,14 @@ type Gemm<T> = unsafe extern "C" fn(
     ldc: &c_int,
 );
 
+/// The library, loaded for `T`.
 pub struct Xsmm<T> {
     dispatch: Dispatch<T>,
     gemm: Gemm<T>,
 }
 
 impl<T: Float> Xsmm<T> {
+    /// Loads and initialises it.
     pub fn load() -> Result<Self> {
         let library = Library::open("conda/lib/libxsmm.so")?;
         // SAFETY: the signatures are those of libxsmm.h, for the type that the letter names.
@@ -75,8 +77,8 @@ impl<T: Float> Xsmm<T> {
         })
     }
 
-    /// A compiled kernel cannot transpose its first operand, unless that is a vector.
-    fn compiled<'a>(&self, shape: Shape) -> Option<Call<'a, T>> {
+    /// A kernel compiled for `shape`. It cannot transpose its first operand, unless that is a vector.
+    pub fn compiled<'a>(&self, shape: Shape) -> Option<Call<'a, T>> {
         let [m, n, k, lda, _] = shape.c_sizes();
         let (one, zero) = (T::from(1i16), T::default());
         let compile = |rows, cols, second_ld, flags| {
