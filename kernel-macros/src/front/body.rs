@@ -7,8 +7,8 @@ use syn::{BinOp, Block, Error, Expr, Ident, Lit, Pat, Result, Stmt, UnOp};
 use super::infer::{Known, Types, Var};
 use super::signature::scalar_type;
 use super::syntax::{
-    NO_MACROS, is_constant, is_labelled, limit_type, operator, operator_compares, owner_and_item,
-    refuse_cfg, unsupported,
+    NO_MACROS, hygiene, is_constant, is_labelled, limit_type, operator, operator_compares,
+    owner_and_item, refuse_cfg, unsupported,
 };
 use super::term::{Body, Call, Kind, METHODS, ROW_METHODS, Term, TermId};
 use super::{Dialect, Param, Passing, closest, one_of};
@@ -82,7 +82,10 @@ impl Reader {
     }
 
     fn find(&self, name: &Ident) -> Option<usize> {
-        self.variables.iter().rposition(|variable| variable.name.as_ref() == Some(name))
+        let names =
+            self.variables.iter().enumerate().filter_map(|(at, v)| Some((at, v.name.as_ref()?)));
+        let namesakes = names.filter(|(_, other)| *other == name);
+        namesakes.max_by_key(|(_, other)| hygiene(other) == hygiene(name)).map(|(at, _)| at)
     }
 
     fn block(&mut self, block: &Block) -> Result<Option<TermId>> {

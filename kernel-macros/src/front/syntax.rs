@@ -1,5 +1,6 @@
 //! Classifies single pieces of syntax, and says what to write in place of those that are refused.
 
+use proc_macro2::Span;
 use syn::{Attribute, BinOp, Error, Expr, Ident, Path, Result, UnOp};
 
 use super::term::Call;
@@ -78,6 +79,12 @@ pub fn limit_type(path: &Path) -> Option<Ty> {
         ["MIN", "MAX", "INFINITY", "NEG_INFINITY", "NAN", "EPSILON", "MIN_POSITIVE", "ZERO", "ONE"];
     let (ty, item) = owner_and_item(path)?;
     if item == "BITS" { Some(Ty::U32) } else { OWN_TYPE.iter().any(|c| item == c).then_some(ty) }
+}
+
+/// What tells a `macro_rules!` variable from its caller's of the same name. Spans cannot be
+/// compared on stable Rust, but they print their context.
+pub fn hygiene(name: &Ident) -> String {
+    format!("{:?}", Span::call_site().resolved_at(name.span()))
 }
 
 pub fn is_labelled(expr: &Expr) -> bool {
