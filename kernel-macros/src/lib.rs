@@ -12,6 +12,7 @@
 mod backend;
 mod compile;
 mod elementary;
+mod epilogue;
 mod expand;
 mod front;
 mod graph;
@@ -29,6 +30,12 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn microkernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     on_function(item, |function| microkernel::expand(arguments.into(), function))
+}
+
+/// Compiles a function of one element into routines that finish a matrix product.
+#[proc_macro_attribute]
+pub fn epilogue(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    on_function(item, |function| epilogue::expand(arguments.into(), function))
 }
 
 /// Expands `f32::exp(x)` and its kin to the arithmetic that kernels use for them.

@@ -55,6 +55,11 @@ pub enum Error {
     #[non_exhaustive]
     Length { what: &'static str, found: usize, expected: usize },
 
+    /// An epilogue's matrix does not have the shape of C.
+    #[error("{what} is {}×{}, and C is {}×{}", found.0, found.1, expected.0, expected.1)]
+    #[non_exhaustive]
+    ArgumentShape { what: &'static str, found: (usize, usize), expected: (usize, usize) },
+
     /// A size is beyond what can be addressed.
     #[error("a {}×{} matrix is too large to address", shape.0, shape.1)]
     #[non_exhaustive]

@@ -15,7 +15,7 @@ mod threads;
 mod view;
 
 pub use dispatch::Listing;
-pub use epilogue::Epilogue;
+pub use epilogue::{BoundEpilogue, Epilogue, EpilogueTable, EpilogueVariant};
 pub use error::Error;
 pub use gemm::{Operand, Stores, Table, Variant, ZeroPoint};
 pub use half::{bf16, f16};

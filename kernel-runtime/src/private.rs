@@ -1,7 +1,7 @@
 //! What generated code and the `kernels` crate name. None of it is a stable interface.
 
 pub use crate::dispatch::{Requirements, listing};
-pub use crate::epilogue::Strip;
+pub use crate::epilogue::private::*;
 pub use crate::gemm::private::*;
 pub use crate::number::repeated;
 

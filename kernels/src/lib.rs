@@ -3,15 +3,44 @@
 // The attributes expand to paths that start with `::kernels`, here as anywhere.
 extern crate self as kernels;
 
+pub mod epilogues;
 mod gemm;
 pub mod math;
 pub mod stock;
 
 pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
+/// Compiles a function of one element into vector routines that finish a product.
+///
+/// The first parameter is the element, after alpha and beta, and the result is stored in C. Each
+/// other parameter is a scalar, or is marked `#[per_row]`, `#[per_col]`, `#[per_element]` or
+/// `#[output]`, for C's previous value. `name::with` takes them, all but the last kind, in order.
+///
+/// ```
+/// use kernels::{Gemm, MatMut, MatRef, epilogue};
+///
+/// #[epilogue]
+/// fn capped_relu(x: f32, #[per_col] bias: f32, cap: f32) -> u8 {
+///     (x + bias).clamp(0.0, cap) as u8
+/// }
+///
+/// let x = MatRef::row_major(&[2.0f32], 1, 1)?;
+/// let weights = MatRef::row_major(&[-1.0f32, 1.0, 5.0], 1, 3)?;
+/// let mut y = [0; 3];
+/// Gemm::new(x, weights)
+///     .epilogue(capped_relu::with(&[1.0; 3], 6.0))
+///     .run(MatMut::row_major(&mut y, 1, 3)?)?;
+/// assert_eq!(y, [0, 3, 6]);
+/// # Ok::<(), kernels::Error>(())
+/// ```
+///
+/// The body is in the subset of Rust that [`microkernel`] takes, and `isa` limits the variants in
+/// the same way. `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
+pub use kernel_macros::epilogue;
 pub use kernel_macros::microkernel;
 #[doc(hidden)]
 pub use kernel_runtime::private as __private;
 pub use kernel_runtime::{
-    BatchMut, BatchRef, Epilogue, Error, Listing, MatMut, MatRef, Number, Operand, Stores, Table,
-    Variant, ZeroPoint, bf16, cpu, f16, gpu, pool, settings,
+    BatchMut, BatchRef, BoundEpilogue, Epilogue, EpilogueTable, EpilogueVariant, Error, Listing,
+    MatMut, MatRef, Number, Operand, Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, gpu, pool,
+    settings,
 };

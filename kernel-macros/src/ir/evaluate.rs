@@ -20,6 +20,10 @@ impl<'g> Values<'g> {
         self.sources[id.0] = Some(source.into());
     }
 
+    pub fn has(&self, id: Id) -> bool {
+        self.sources[id.0].is_some()
+    }
+
     /// Takes `nodes` as `other` has them.
     pub fn adopt(&mut self, other: &Values, nodes: &[Id]) {
         for id in nodes {

@@ -1,6 +1,7 @@
 //! Schedules: each lays one kind of routine out as loops and unrolled steps, for any target.
 
 pub mod dot;
+pub mod elementwise;
 pub mod fixed;
 pub mod pack;
 pub mod step;

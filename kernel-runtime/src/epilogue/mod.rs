@@ -1,6 +1,22 @@
 //! What is done to finished sums on their way into C.
 
+mod bound;
+mod routine;
+mod table;
+mod verify;
+
+pub use bound::BoundEpilogue;
+pub use table::{EpilogueTable, EpilogueVariant};
+
 use crate::Error;
+
+/// What generated code names.
+pub mod private {
+    pub use super::Strip;
+    pub use super::bound::{EpilogueArgument, bind_epilogue};
+    pub use super::routine::{Elements, EpilogueArgs, EpilogueParameter, Formula, Role};
+    pub use super::table::{epilogue_table, epilogue_variant, portable_epilogue};
+}
 
 /// `lines` lines of `length` contiguous elements, in and out. Strides are in bytes.
 #[derive(Clone, Copy, Debug)]

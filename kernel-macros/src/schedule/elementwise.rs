@@ -1,0 +1,212 @@
+//! An epilogue: one formula for every element of a strip, several vectors at a time.
+//!
+//! The runtime's `EpilogueArgs` documents the contract.
+
+use super::Layout;
+use crate::graph::{Graph, Id, Op, Ty};
+use crate::ir::{
+    Address, Builder, Condition, Inst, IntOp, Pool, Reg, Routine, Run, Source, Values,
+};
+use crate::legalize::{Legalizer, Unsupported, lane_bytes};
+use crate::target::Target;
+
+/// `inputs` is an array of a pointer and a stride for each parameter.
+pub static ARGS: Layout =
+    Layout { name: "EpilogueArgs", fields: &["length", "lines", "to", "to_stride", "inputs"] };
+
+/// A function of one element, legalised for a target.
+#[derive(PartialEq)]
+pub struct Formula {
+    graph: Graph,
+    lane_bytes: usize,
+    /// As it is to lie in memory.
+    result: Id,
+    result_bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// The bit set of the inputs that change along a line. The others are broadcast.
+    pub varying: u64,
+    /// How many vectors advance through the formula together, to cover its latency.
+    pub vectors: usize,
+    /// Whether what is the same all along a line is kept in registers.
+    pub hoists: bool,
+}
+
+impl Formula {
+    pub fn new(source: &Graph, result: Id, target: Target) -> Result<Self, Unsupported> {
+        let (ty, lane_bytes): (Ty, _) = (source[result].ty, lane_bytes(source, &[result]));
+        let mut lanes = Legalizer::new(target, lane_bytes);
+        // Storing a half rounds it, so it need not be rounded and widened first.
+        let unrounded = match source[result].op {
+            Op::Cast(_) if ty.is_half() => source[result].args[0],
+            _ => result,
+        };
+        let value = lanes.import(source, &[unrounded], 0, 0)?[0];
+        let result = lanes.pack(value, ty)?;
+        Ok(Self { graph: lanes.graph, lane_bytes, result, result_bytes: ty.bytes() })
+    }
+}
+
+pub fn schedule(formula: &Formula, plan: Plan, target: Target, pool: &mut Pool) -> Routine {
+    let (mut builder, [args]) = Builder::new(target, pool);
+    let (b, field) = (&mut builder, ARGS.at(args));
+    let (graph, lanes) = (&formula.graph, target.lanes(formula.lane_bytes));
+    let nodes = graph.reachable(&[formula.result]);
+    let inputs = nodes.iter().filter_map(|&id| match graph[id].op {
+        Op::Input(position) => {
+            let pointer = field("inputs").plus(16 * position);
+            Some((id, Stream { pointer, bytes: graph[id].ty.bytes() }))
+        }
+        _ => None,
+    });
+    let (varying, uniform) = inputs.partition(|&(id, _)| graph[id].inputs & plan.varying != 0);
+    let mut line = Line {
+        formula,
+        steps: nodes.iter().copied().filter(|&id| graph[id].inputs & plan.varying != 0).collect(),
+        output: Stream { pointer: field("to"), bytes: formula.result_bytes },
+        varying,
+        uniform,
+        offsets: Vec::new(),
+        held: Values::new(graph),
+    };
+
+    let lines = b.scalar(field("lines"));
+    b.repeat(lines, |b| {
+        line.start(b, plan);
+        let (left, end) = (b.scalar(field("length")), b.label());
+        for vectors in std::iter::successors(Some(plan.vectors), |n| (*n > 1).then_some(n / 2)) {
+            b.count_down(left, vectors * lanes, |b| {
+                line.block(b, vectors, None);
+                for &(bytes, offset) in &line.offsets {
+                    b.advance(offset, vectors * lanes * bytes);
+                }
+            });
+            b.branch(left, Condition::Equal, 0, end);
+        }
+        let tail = b.tail(left);
+        line.block(b, 1, Some(tail));
+        b.place(end);
+
+        for stream in line.streams() {
+            let next = b.scalar(stream.pointer);
+            b.advance(next, stream.pointer.plus(8));
+            b.push(Inst::StoreInt { to: stream.pointer, value: next });
+        }
+    });
+    builder.finish()
+}
+
+/// An operand. Its pointer stays in the arguments, so that there may be any number of them.
+#[derive(Clone, Copy)]
+struct Stream {
+    pointer: Address,
+    bytes: usize,
+}
+
+struct Line<'f> {
+    formula: &'f Formula,
+    /// The nodes that change along the line, operands first.
+    steps: Vec<Id>,
+    output: Stream,
+    varying: Vec<(Id, Stream)>,
+    uniform: Vec<(Id, Stream)>,
+    /// The bytes done so far, for each size of element.
+    offsets: Vec<(usize, Reg)>,
+    held: Values<'f>,
+}
+
+impl Line<'_> {
+    fn streams(&self) -> impl Iterator<Item = Stream> {
+        self.varying.iter().chain(&self.uniform).map(|&(_, stream)| stream).chain([self.output])
+    }
+
+    fn start(&mut self, b: &mut Builder, plan: Plan) {
+        let mut sizes: Vec<usize> = self.varying.iter().map(|(_, stream)| stream.bytes).collect();
+        sizes.push(self.output.bytes);
+        sizes.sort_unstable();
+        sizes.dedup();
+        self.offsets = sizes.into_iter().map(|bytes| (bytes, b.scalar(0))).collect();
+        if plan.hoists {
+            let mut held = self.held.clone();
+            for id in self.formula.graph.frontier(self.formula.result, !plan.varying) {
+                self.compute_uniform(b, &mut held, id);
+            }
+            self.held = held;
+        }
+    }
+
+    /// Brings a value that is the same all along the line into a register.
+    fn compute_uniform(&self, b: &mut Builder, values: &mut Values, id: Id) {
+        let graph = &self.formula.graph;
+        for &(input, stream) in &self.uniform {
+            if graph[input].inputs & graph[id].inputs != 0 && !values.has(id) && !values.has(input)
+            {
+                let element = Source::Splat(b.scalar(stream.pointer).at(0), stream.bytes);
+                values.bind(input, b.load(element));
+            }
+        }
+        b.hold(values, &[id]);
+    }
+
+    /// The next `vectors` registers' worth of a stream.
+    fn runs(&self, b: &mut Builder, stream: Stream, vectors: usize, tail: Option<Reg>) -> Vec<Run> {
+        let found = self.offsets.iter().find(|(bytes, _)| *bytes == stream.bytes);
+        let first = b.int(IntOp::Add, found.expect("each size has an offset").1, stream.pointer);
+        let (element_bytes, elements) = (stream.bytes, b.target().lanes(self.formula.lane_bytes));
+        let address = |vector| first.at(vector * elements * element_bytes);
+        (0..vectors).map(|at| Run { address: address(at), element_bytes, elements, tail }).collect()
+    }
+
+    /// Takes each step for all the vectors before the next, so that their chains overlap.
+    fn block(&self, b: &mut Builder, vectors: usize, tail: Option<Reg>) {
+        let Formula { ref graph, result, .. } = *self.formula;
+        let mut shared = self.held.clone();
+        let mut each = vec![shared.clone(); vectors];
+        let mut share = |b: &mut Builder, each: &mut [Values], id: Id| {
+            if graph[id].inputs != 0 && !self.steps.contains(&id) {
+                self.compute_uniform(b, &mut shared, id);
+                each.iter_mut().for_each(|values| values.adopt(&shared, &[id]));
+            }
+        };
+
+        let mut unread = self.varying.clone();
+        for id in
+            self.steps.iter().copied().filter(|&id| !graph[id].args.is_empty()).chain([result])
+        {
+            // An input is loaded as late as can be, to leave its registers free until then.
+            let is_wanted =
+                |(input, _): &mut (Id, _)| *input == id || graph[id].args.contains(input);
+            for (input, stream) in unread.extract_if(.., is_wanted) {
+                let is_used_once = graph.uses(result, input) == 1;
+                for (values, run) in each.iter_mut().zip(self.runs(b, stream, vectors, tail)) {
+                    let run = Source::Run(run);
+                    values.bind(input, if is_used_once { run } else { b.load(run).into() });
+                }
+            }
+            if !self.steps.contains(&id) {
+                share(b, &mut each, id);
+            } else if !each[0].has(id) {
+                graph[id].args.iter().for_each(|&arg| share(b, &mut each, arg));
+                each.iter_mut().for_each(|values| self.step(b, values, id));
+            }
+        }
+        for (values, run) in each.iter_mut().zip(self.runs(b, self.output, vectors, tail)) {
+            let value = b.evaluate(values, result);
+            b.store(run, value);
+        }
+    }
+
+    fn step(&self, b: &mut Builder, values: &mut Values, id: Id) {
+        let graph = &self.formula.graph;
+        let mut args = graph[id].args.clone();
+        // A backend may overwrite the first factor. That costs no copy if it is a constant,
+        // or if nothing needs it again, which is likelier for the newer one.
+        if graph[id].op == Op::MulAdd && graph[args[0]].inputs != 0 {
+            args.swap(0, 1);
+        }
+        let args: Vec<Source> = args.into_iter().map(|arg| b.evaluate(values, arg)).collect();
+        values.bind(id, b.compute(graph[id].op, graph[id].ty, &args));
+    }
+}

@@ -1,0 +1,236 @@
+//! An epilogue with its arguments: checks them against C, and finds their part of each strip.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use super::routine::{Cursor, EpilogueArgs, Role, Routine};
+use super::table::{EpilogueTable, EpilogueVariant};
+use super::{Epilogue, Strip};
+use crate::number::repeated;
+use crate::{Error, MatRef, Number};
+
+/// How many elements of a matrix that does not run along C's lines are gathered at a time.
+const GATHERED: usize = 64;
+
+/// Every kind of argument is a matrix, in which a stride of zero repeats an element.
+#[derive(Clone, Copy)]
+pub struct EpilogueArgument<'a> {
+    place: Place,
+    shape: (usize, usize),
+    /// In bytes.
+    strides: (isize, isize),
+    borrow: PhantomData<&'a [u8]>,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Strip,
+    Inline(u64),
+    Borrowed(*const u8),
+}
+
+// SAFETY: it stands for a shared borrow of numbers.
+unsafe impl Send for EpilogueArgument<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for EpilogueArgument<'_> {}
+
+impl<'a> EpilogueArgument<'a> {
+    /// The sum, or C's previous value.
+    pub const FROM_STRIP: Self =
+        Self { place: Place::Strip, shape: (1, 1), strides: (0, 0), borrow: PhantomData };
+
+    #[inline]
+    pub fn scalar<T: Number>(value: T) -> Self {
+        Self { place: Place::Inline(repeated(value)), ..Self::FROM_STRIP }
+    }
+
+    #[inline]
+    pub fn per_row<T: Number>(values: &'a [T]) -> Self {
+        Self::borrowed(values.as_ptr(), (values.len(), 1), (1, 0))
+    }
+
+    #[inline]
+    pub fn per_col<T: Number>(values: &'a [T]) -> Self {
+        Self::borrowed(values.as_ptr(), (1, values.len()), (0, 1))
+    }
+
+    #[inline]
+    pub fn per_element<T: Number>(matrix: MatRef<'a, T>) -> Self {
+        Self::borrowed(matrix.as_ptr(), (matrix.rows(), matrix.cols()), matrix.strides())
+    }
+
+    fn borrowed<T>(first: *const T, shape: (usize, usize), (down, across): (isize, isize)) -> Self {
+        // A stride can overflow only on an axis that is never stepped along.
+        let bytes = |stride: isize| stride.wrapping_mul(size_of::<T>() as isize);
+        let (place, strides) = (Place::Borrowed(first.cast()), (bytes(down), bytes(across)));
+        Self { place, shape, strides, borrow: PhantomData }
+    }
+
+    /// The bytes between the elements of a line, and between lines.
+    #[inline(always)]
+    fn steps(&self, lines_are_rows: bool) -> (isize, isize) {
+        let (down, across) = self.strides;
+        if lines_are_rows { (across, down) } else { (down, across) }
+    }
+}
+
+/// What an epilogue's `with` returns: the function from `X` to `Y`, with its arguments.
+///
+/// `N` counts the function's parameters, and `READS_OUTPUT` says whether one is `#[output]`.
+#[derive(Clone, Copy)]
+#[must_use = "an epilogue does nothing until it is given to `Gemm::epilogue`"]
+pub struct BoundEpilogue<'a, X: 'static, Y: 'static, const N: usize, const READS_OUTPUT: bool> {
+    table: &'static EpilogueTable<X, Y>,
+    variant: &'static EpilogueVariant,
+    arguments: [EpilogueArgument<'a>; N],
+}
+
+/// # Safety
+///
+/// There is one argument for each of the table's parameters, of its role and type.
+#[inline]
+pub unsafe fn bind_epilogue<'a, X, Y, const N: usize, const READS_OUTPUT: bool>(
+    table: &'static EpilogueTable<X, Y>,
+    arguments: [EpilogueArgument<'a>; N],
+) -> BoundEpilogue<'a, X, Y, N, READS_OUTPUT> {
+    BoundEpilogue { table, variant: table.selected(), arguments }
+}
+
+impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, READS_OUTPUT> {
+    /// Uses the table's variant at `index`, for tests. `None` unless this CPU runs it.
+    #[doc(hidden)]
+    pub fn with_variant(self, index: usize) -> Option<Self> {
+        let variant = self.table.variants().get(index).filter(|variant| variant.can_run())?;
+        Some(Self { variant, ..self })
+    }
+
+    #[inline(always)]
+    fn cursor(&self, at: usize, strip: &Strip) -> Cursor {
+        let argument = &self.arguments[at];
+        match &argument.place {
+            Place::Strip if at == 0 => Cursor { first: strip.from, stride: strip.from_stride },
+            Place::Strip => Cursor { first: strip.to, stride: strip.to_stride },
+            Place::Inline(bits) => Cursor { first: std::ptr::from_ref(bits).cast(), stride: 0 },
+            Place::Borrowed(first) => {
+                let (down, across) = argument.strides;
+                let offset = strip.row as isize * down + strip.col as isize * across;
+                let (_, stride) = argument.steps(strip.lines_are_rows);
+                Cursor { first: first.wrapping_offset(offset), stride }
+            }
+        }
+    }
+
+    /// The bytes between an argument's elements along a line, if they are not contiguous.
+    #[inline(always)]
+    fn scattered(&self, at: usize, lines_are_rows: bool) -> Option<isize> {
+        let (parameter, (step, _)) =
+            (&self.table.parameters[at], self.arguments[at].steps(lines_are_rows));
+        (parameter.role == Role::PerElement && step != parameter.bytes as isize).then_some(step)
+    }
+
+    /// Runs `routine` on pieces of lines, with a contiguous copy of each scattered argument.
+    #[inline(never)]
+    unsafe fn apply_gathering(&self, routine: Routine, strip: &Strip, whole: &EpilogueArgs<N>) {
+        let mut copies = [[MaybeUninit::<u64>::uninit(); GATHERED]; N];
+        for line in 0..strip.lines as isize {
+            for start in (0..strip.length).step_by(GATHERED) {
+                let length = GATHERED.min(strip.length - start);
+                let mut inputs = whole.inputs;
+                for (at, (input, copy)) in inputs.iter_mut().zip(&mut copies).enumerate() {
+                    let (role, bytes) =
+                        (self.table.parameters[at].role, self.table.parameters[at].bytes);
+                    let first = input.first.wrapping_offset(line * input.stride);
+                    input.first = match self.scattered(at, strip.lines_are_rows) {
+                        Some(step) => {
+                            let (from, to) = (
+                                first.wrapping_offset(start as isize * step),
+                                copy.as_mut_ptr().cast(),
+                            );
+                            // SAFETY: the strip lies within the argument, and the copy has room.
+                            unsafe { gather(bytes, (from, step), to, length) };
+                            to
+                        }
+                        None if role.varies_along(strip.lines_are_rows) => {
+                            first.wrapping_add(start * bytes)
+                        }
+                        None => first,
+                    };
+                }
+                let to = strip.to.wrapping_offset(line * strip.to_stride);
+                let to = to.wrapping_add(start * size_of::<Y>());
+                let mut piece = EpilogueArgs { length, lines: 1, to, to_stride: 0, inputs };
+                // SAFETY: the piece is part of the strip, and every input is now contiguous.
+                unsafe { routine((&raw mut piece).cast()) };
+            }
+        }
+    }
+}
+
+unsafe fn gather(bytes: usize, from: (*const u8, isize), to: *mut u8, length: usize) {
+    unsafe fn of<T>((first, step): (*const u8, isize), to: *mut u8, length: usize) {
+        for at in 0..length {
+            // SAFETY: the caller gives `length` aligned elements on each side.
+            unsafe {
+                to.cast::<T>().add(at).write(first.offset(at as isize * step).cast::<T>().read())
+            };
+        }
+    }
+    let copy = [of::<u8>, of::<u16>, of::<u32>, of::<u64>][bytes.ilog2() as usize];
+    // SAFETY: `copy` moves elements of the caller's size.
+    unsafe { copy(from, to, length) }
+}
+
+// SAFETY: `check` covers every argument that `apply` reads.
+unsafe impl<X, Y, const N: usize, const READS_OUTPUT: bool> Epilogue
+    for BoundEpilogue<'_, X, Y, N, READS_OUTPUT>
+{
+    type Input = X;
+    type Output = Y;
+    const READS_OUTPUT: bool = READS_OUTPUT;
+
+    fn check(&self, rows: usize, cols: usize) -> Result<(), Error> {
+        for (parameter, argument) in self.table.parameters.iter().zip(&self.arguments) {
+            let (what, found) = (parameter.name, argument.shape);
+            match parameter.role {
+                Role::PerRow if found.0 != rows => {
+                    return Err(Error::Length { what, found: found.0, expected: rows });
+                }
+                Role::PerCol if found.1 != cols => {
+                    return Err(Error::Length { what, found: found.1, expected: cols });
+                }
+                Role::PerElement if found != (rows, cols) => {
+                    return Err(Error::ArgumentShape { what, found, expected: (rows, cols) });
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    unsafe fn apply(&self, strip: &Strip) {
+        let Strip { length, lines, to, to_stride, lines_are_rows, .. } = *strip;
+        let inputs = std::array::from_fn(|at| self.cursor(at, strip));
+        let mut args = EpilogueArgs::<N> { length, lines, to, to_stride, inputs };
+        let routine = self.variant.routines[usize::from(lines_are_rows)];
+        // SAFETY: this CPU runs the variant, and the strip lies within the shape that every
+        // argument was checked against.
+        unsafe {
+            if length > 1 && (1..N).any(|at| self.scattered(at, lines_are_rows).is_some()) {
+                self.apply_gathering(routine, strip, &args);
+            } else {
+                routine((&raw mut args).cast());
+            }
+        }
+    }
+}
+
+impl<X, Y, const N: usize, const READS_OUTPUT: bool> fmt::Debug
+    for BoundEpilogue<'_, X, Y, N, READS_OUTPUT>
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut epilogue = f.debug_struct("BoundEpilogue");
+        epilogue.field("name", &self.table.name).field("isa", &self.variant.isa()).finish()
+    }
+}

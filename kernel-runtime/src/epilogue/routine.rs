@@ -1,0 +1,137 @@
+//! The contract of an epilogue's routines, and the portable one.
+
+use crate::Number;
+use crate::number::from_bits;
+
+/// Runs over one strip, given a pointer to its [`EpilogueArgs`], which it may overwrite.
+pub type Routine = unsafe fn(*mut ());
+
+/// `lines` lines of `length` elements, both at least one. Nothing need be aligned beyond its
+/// type, and no byte outside the elements is touched.
+#[repr(C)]
+pub struct EpilogueArgs<const N: usize = 1> {
+    pub length: usize,
+    pub lines: usize,
+    pub to: *mut u8,
+    pub to_stride: isize,
+    /// For each parameter, a line of contiguous elements if its role varies along the line, and
+    /// otherwise one element. Each element is read before its result is written.
+    pub inputs: [Cursor; N],
+}
+
+/// The first line of an operand, and the bytes from each line to the next.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Cursor {
+    pub first: *const u8,
+    pub stride: isize,
+}
+
+/// Where a parameter's value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Sum,
+    Scalar,
+    PerRow,
+    PerCol,
+    PerElement,
+    Output,
+}
+
+impl Role {
+    #[inline(always)]
+    pub(super) fn varies_along(self, lines_are_rows: bool) -> bool {
+        match self {
+            Role::Scalar => false,
+            Role::PerRow => !lines_are_rows,
+            Role::PerCol => lines_are_rows,
+            Role::Sum | Role::PerElement | Role::Output => true,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct EpilogueParameter {
+    pub(super) name: &'static str,
+    pub(super) role: Role,
+    pub(super) bytes: usize,
+    /// Writes the test value for some random bits.
+    pub(super) sample: unsafe fn(u64, *mut u8),
+}
+
+impl EpilogueParameter {
+    pub const fn new<T: Number>(name: &'static str, role: Role) -> Self {
+        Self { name, role, bytes: size_of::<T>(), sample: sample::<T> }
+    }
+}
+
+/// Mostly values at which formulas are interesting; also the special ones, and any bits at all.
+unsafe fn sample<T: Number>(random: u64, to: *mut u8) {
+    const SPECIAL: [f64; 8] =
+        [0.0, -0.0, 1.0, 0.5, -2.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    let (choice, rest) = ((random >> 32) % 8, random as i32);
+    let value = match choice {
+        0 => T::of_f64(SPECIAL[rest as usize % SPECIAL.len()]),
+        1 | 2 => from_bits(random),
+        _ if T::IS_FLOAT => T::of_f64(f64::from(rest) / f64::from(1 << (2 * choice + 16))),
+        _ => T::of_i64(i64::from(rest >> (4 * choice))),
+    };
+    // SAFETY: the caller gives room for a `T`.
+    unsafe { to.cast::<T>().write_unaligned(value) }
+}
+
+/// An epilogue of `N` parameters, as scalar Rust.
+pub trait Formula<const N: usize> {
+    type Input: Number;
+    type Output: Number;
+    const PARAMETERS: &'static [EpilogueParameter; N];
+    const ZERO_SIGN_IS_FREE: bool;
+
+    /// One result. With `AS_WRITTEN` it calls the user's function, unless that could panic.
+    ///
+    /// # Safety
+    ///
+    /// Each of `elements` is a value of its parameter's type.
+    unsafe fn compute<const AS_WRITTEN: bool>(elements: Elements<N>) -> Self::Output;
+}
+
+/// Where each parameter's value is.
+pub struct Elements<const N: usize>([*const u8; N]);
+
+impl<const N: usize> Elements<N> {
+    /// # Safety
+    ///
+    /// The parameter has the type `T`.
+    #[inline(always)]
+    pub unsafe fn read<T>(&self, parameter: usize) -> T {
+        // SAFETY: `portable` points each at an element, and the caller knows its type.
+        unsafe { self.0[parameter].cast::<T>().read() }
+    }
+}
+
+/// A [`Routine`] in plain Rust.
+pub(super) unsafe fn portable<
+    F: Formula<N>,
+    const N: usize,
+    const LINES_ARE_ROWS: bool,
+    const AS_WRITTEN: bool,
+>(
+    args: *mut (),
+) {
+    // SAFETY: a routine is given its arguments.
+    let EpilogueArgs { length, lines, to, to_stride, inputs } =
+        unsafe { args.cast::<EpilogueArgs<N>>().read() };
+    for line in 0..lines as isize {
+        let to = to.wrapping_offset(line * to_stride).cast::<F::Output>();
+        for at in 0..length {
+            let elements = Elements(std::array::from_fn(|parameter| {
+                let EpilogueParameter { role, bytes, .. } = F::PARAMETERS[parameter];
+                let Cursor { first, stride } = inputs[parameter];
+                let along = if role.varies_along(LINES_ARE_ROWS) { at * bytes } else { 0 };
+                first.wrapping_offset(line * stride).wrapping_add(along)
+            }));
+            // SAFETY: the arguments describe valid elements of the formula's types.
+            unsafe { to.add(at).write(F::compute::<AS_WRITTEN>(elements)) };
+        }
+    }
+}

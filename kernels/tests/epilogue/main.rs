@@ -1,0 +1,5 @@
+//! `#[epilogue]` and the stock epilogues.
+
+mod formulas;
+mod products;
+mod stock;
