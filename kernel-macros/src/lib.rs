@@ -9,6 +9,7 @@
 //!    registers, and `compile` prints them.
 //! 5. `expand` wraps the text in `asm!`, and the attribute's own module builds the table.
 
+mod adagrad;
 mod backend;
 mod compile;
 mod elementary;
@@ -43,6 +44,12 @@ pub fn epilogue(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn elementary(call: TokenStream) -> TokenStream {
     elementary::inline(call.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Compiles the update of one row into kernels for a sparse optimiser.
+#[proc_macro_attribute]
+pub fn adagrad_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    on_function(item, |function| adagrad::expand(arguments.into(), function))
 }
 
 fn on_function(

@@ -1,7 +1,8 @@
 //! Appends instructions to a routine, and shapes them into loops and branches.
 
 use super::{
-    Address, Class, Condition, Inst, Int, IntOp, Label, Locality, Pool, Reg, Routine, Run, Source,
+    Address, Class, Condition, Constant, Inst, Int, IntOp, Label, Locality, Pool, Reg, Routine,
+    Run, Source,
 };
 use crate::graph::{Op, Ty};
 use crate::target::Target;
@@ -37,6 +38,11 @@ impl<'p> Builder<'p> {
 
     pub(super) fn pool_base(&self) -> Reg {
         self.routine.pool
+    }
+
+    /// The address of these words in the parameter block.
+    pub fn constants(&mut self, words: &[Constant]) -> Address {
+        self.routine.pool.at(self.pool.offset(words))
     }
 
     pub fn push(&mut self, inst: Inst) {

@@ -4,6 +4,8 @@ pub mod dot;
 pub mod elementwise;
 pub mod fixed;
 pub mod pack;
+pub mod rows;
+pub mod rule;
 pub mod step;
 pub mod tile;
 

@@ -1,0 +1,89 @@
+//! From an annotated rule to its routines. The tests of `kernels` run them.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{ItemFn, parse_quote};
+
+use super::{assemble, compile, source};
+use crate::ir::Pool;
+use crate::target::Isa;
+
+fn elementwise() -> ItemFn {
+    parse_quote! {
+        fn adagrad(w: &mut Row, h: &mut Row, g: Row, lr: f32, eps: f32) {
+            *h += g * g;
+            *w -= lr * g / (h.sqrt() + eps);
+        }
+    }
+}
+
+fn rowwise() -> ItemFn {
+    parse_quote! {
+        fn rowwise(w: &mut Row, h: &mut f32, g: Row, lr: f32, eps: f32) {
+            *h += (g * g).mean();
+            *w -= lr / (h.sqrt() + eps) * g;
+        }
+    }
+}
+
+fn text(function: &ItemFn, isa: Isa, width: Option<usize>) -> String {
+    let rule = source::read(function, false).unwrap().rule;
+    let target = isa.targets().pop().unwrap();
+    assemble(&rule, target, width, &mut Pool::default()).ok().unwrap().text
+}
+
+fn refusal(arguments: TokenStream, function: ItemFn) -> String {
+    compile(arguments, &function).unwrap_err().to_string()
+}
+
+#[test]
+fn small_routines_are_as_reviewed() {
+    insta::assert_snapshot!("elementwise_16_avx512", text(&elementwise(), Isa::Avx512, Some(16)));
+    insta::assert_snapshot!("elementwise_any_avx2", text(&elementwise(), Isa::Avx2, None));
+    insta::assert_snapshot!("rowwise_32_avx512", text(&rowwise(), Isa::Avx512, Some(32)));
+    insta::assert_snapshot!("rowwise_8_neon", text(&rowwise(), Isa::Neon, Some(8)));
+}
+
+#[test]
+fn a_listed_width_has_no_loop_but_that_over_rows() {
+    let backward_jumps = |width| {
+        let text = text(&rowwise(), Isa::Avx2, width);
+        text.lines().filter(|line| line.starts_with("    j") && line.ends_with('b')).count()
+    };
+    assert_eq!((backward_jumps(Some(100)), backward_jumps(None)), (1, 3));
+}
+
+#[test]
+fn independent_sums_share_a_pass() {
+    let sums_of_each_stage = |function: ItemFn| -> Vec<usize> {
+        let stages = source::read(&function, false).unwrap().rule.stages();
+        stages.iter().map(|stage| stage.sums.len()).collect()
+    };
+    let function = |body| parse_quote!(fn rule(w: &mut Row, g: Row) { *w -= #body; });
+    assert_eq!(sums_of_each_stage(function(quote!(g))), [0]);
+    assert_eq!(sums_of_each_stage(function(quote!(g * w.sum() / g.sum()))), [2, 0]);
+    assert_eq!(sums_of_each_stage(function(quote!(g * (g - g.mean()).sum()))), [1, 1, 0]);
+}
+
+#[test]
+fn a_rule_too_large_for_the_registers_is_refused_with_the_count() {
+    let sums =
+        (0..9).map(|offset| f64::from(offset) + 0.5).map(proc_macro2::Literal::f64_unsuffixed);
+    let function: ItemFn =
+        parse_quote!(fn rule(h: &mut f32, g: Row) { #(*h += (g + #sums).sum();)* });
+    let message = refusal(quote!(isa = ["avx2"]), function.clone());
+    assert!(message.contains("vector registers at once, and avx2 has 16"), "{message}");
+    assert!(compile(quote!(isa = ["avx512"]), &function).is_ok());
+}
+
+#[test]
+fn rows_are_told_from_scalars() {
+    let function = |body| parse_quote!(fn rule(w: &mut Row, h: &mut f32, g: Row) { #body });
+    assert!(refusal(quote!(), function(quote!(*h = g;))).contains("is assigned a row"));
+    assert!(refusal(quote!(), function(quote!(*w = g as f64 as f32;))).contains("only `f32`"));
+    assert!(refusal(quote!(), function(quote!(*w = *w;))).contains("writes nothing"));
+    // rustc refuses these, and the schedule must not fail before it can.
+    for body in [quote!(*w = *h;), quote!(*h = h.sum();), quote!(*w = 1.0f32.sum();)] {
+        compile(quote!(block_size = 3), &function(body)).unwrap();
+    }
+}

@@ -1,0 +1,244 @@
+//! The loop that applies a rule to each row of an index list.
+//!
+//! The list is not empty, and has one of three forms, told apart by its `step`: `i32` indices,
+//! `i64` indices, or pairs of an `i64` index and the offset of its row in the batch. Without
+//! pairs that offset grows by `stride`. The loop stops at `end` or at the first index that is
+//! not below `rows`, and leaves `cursor` there. It prefetches the row whose index lies `ahead`
+//! bytes on, so that many bytes past `end` must be readable.
+
+mod pass;
+mod plan;
+mod root;
+mod sum;
+
+pub use plan::Plan;
+
+use self::pass::Pass;
+use self::plan::{Piece, SCALAR_BYTES, carried};
+use super::Layout;
+use super::rule::{Extent, Role};
+use crate::graph::{Id, Op, Ty};
+use crate::ir::{
+    Address, Builder, Class, Condition, Inst, Int, IntOp, Locality, Pool, Reg, Routine, Run,
+    Source, Values,
+};
+
+/// `slots` has each operand's address or value, and after them room for the routine's own use.
+pub static ARGS: Layout = Layout {
+    name: "RowArgs",
+    fields: &[
+        "cursor",
+        "end",
+        "step",
+        "ahead",
+        "offset",
+        "stride",
+        "rows",
+        "width",
+        "row_bytes",
+        "float_width",
+        "slots",
+    ],
+};
+pub const SLOTS: usize = 40;
+
+/// What a routine keeps in registers, and need not read from its arguments at each use.
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub pointers: bool,
+    pub hyperparameters: bool,
+}
+
+/// Where the current row is.
+#[derive(Clone, Copy)]
+struct Position {
+    index: Reg,
+    table_offset: Reg,
+    batch_offset: Reg,
+    /// From this row of a table to the one to prefetch.
+    to_upcoming: Reg,
+}
+
+struct RowLoop<'a, 'p> {
+    b: Builder<'p>,
+    plan: &'a Plan,
+    held: Held,
+    args: Reg,
+    /// Where each scalar of the rule is, once computed: in the first lane at least.
+    scalars: Vec<Option<Source>>,
+    /// The slots in use.
+    slots: usize,
+}
+
+pub fn schedule(plan: &Plan, held: Held, pool: &mut Pool) -> Routine {
+    let (b, [args]) = Builder::new(plan.target, pool);
+    let scalars = vec![None; plan.rule.graph.len()];
+    let mut rows = RowLoop { b, plan, held, args, scalars, slots: plan.rule.operands.len() };
+    rows.hoist();
+    rows.each_row();
+    rows.b.finish()
+}
+
+impl RowLoop<'_, '_> {
+    fn field(&self, name: &str) -> Address {
+        ARGS.at(self.args)(name)
+    }
+
+    fn slot(&self, position: usize) -> Address {
+        self.field("slots").plus(8 * position)
+    }
+
+    /// Computes what is the same for every row, and leaves it in every lane.
+    fn hoist(&mut self) {
+        let (plan, graph) = (self.plan, &self.plan.rule.graph);
+        let leaves = graph.reachable(&plan.rule.roots()).into_iter();
+        for id in leaves.filter(|id| plan.extents[id.0] == Extent::Call) {
+            let address = match graph[id].op {
+                Op::Input(position) => self.slot(position),
+                Op::Width => self.field("float_width"),
+                _ => continue,
+            };
+            self.scalars[id.0] = Some(Source::Splat(address, graph[id].ty.bytes()));
+        }
+        self.compute_scalars(&plan.hoisted);
+
+        let pieces = plan.stages.iter().flat_map(|stage| [&stage.scalars, &stage.pass]);
+        let mut used: Vec<Id> = pieces.flat_map(|piece| &piece.inputs).map(|pair| pair.0).collect();
+        used.retain(|id| plan.extents[id.0] == Extent::Call);
+        used.sort();
+        used.dedup();
+        self.b.push(Inst::VectorBytes(plan.target.vector_bytes));
+        for id in used {
+            self.scalars[id.0] = Some(self.keep(self.scalar(id), carried(graph[id].ty)));
+        }
+    }
+
+    fn keep(&mut self, value: Source, ty: Ty) -> Source {
+        match value {
+            Source::Reg(_) if !self.held.hyperparameters && self.slots < SLOTS => {
+                let (slot, bytes) = (self.slot(self.slots), ty.bytes().max(4));
+                self.slots += 1;
+                self.b.store(single(slot, bytes), value);
+                Source::Splat(slot, bytes)
+            }
+            Source::Reg(_) if ty.bytes() == 4 => self.b.compute(Op::Broadcast, ty, &[value]).into(),
+            _ if self.held.hyperparameters => self.b.load(value).into(),
+            _ => value,
+        }
+    }
+
+    fn scalar(&self, id: Id) -> Source {
+        self.scalars[id.0].expect("a scalar is computed before the pieces that use it")
+    }
+
+    fn compute_scalars(&mut self, piece: &Piece) {
+        self.b.push(Inst::VectorBytes(SCALAR_BYTES));
+        let mut values = Values::new(&piece.graph);
+        for &(id, input) in &piece.inputs {
+            values.bind(input, self.scalar(id));
+        }
+        for &(id, output) in &piece.outputs {
+            self.scalars[id.0] = Some(self.b.evaluate(&mut values, output));
+        }
+    }
+
+    fn each_row(&mut self) {
+        let field = ARGS.at(self.args);
+        let (cursor, offset) = (self.b.scalar(field("cursor")), self.b.scalar(field("offset")));
+        let done = self.b.label();
+        self.b.push(Inst::Align);
+        let head = self.b.here();
+        let index = self.read_index(cursor, offset);
+        self.b.branch(index, Condition::AtLeastUnsigned, field("rows"), done);
+        let position = self.locate(index, cursor, offset);
+        self.update(position);
+        self.b.advance(cursor, field("step"));
+        self.b.advance(offset, field("stride"));
+        self.b.branch(cursor, Condition::NotEqual, field("end"), head);
+        self.b.place(done);
+        self.b.push(Inst::StoreInt { to: field("cursor"), value: cursor });
+    }
+
+    fn read_index(&mut self, cursor: Reg, batch_offset: Reg) -> Reg {
+        let (step, read) = (self.b.scalar(self.field("step")), self.b.label());
+        let index = self.load_i32(cursor.at(0));
+        for (shorter_step, dst, at) in [(4, index, 0), (8, batch_offset, 8)] {
+            self.b.branch(step, Condition::Equal, shorter_step, read);
+            self.b.push(Inst::Set { dst, value: cursor.at(at).into() });
+        }
+        self.b.place(read);
+        index
+    }
+
+    fn load_i32(&mut self, from: Address) -> Reg {
+        let dst = self.b.reg(Class::Scalar);
+        self.b.push(Inst::LoadI32 { dst, from });
+        dst
+    }
+
+    /// Finds the row, loads its entries, and prefetches those of the upcoming one.
+    fn locate(&mut self, index: Reg, cursor: Reg, batch_offset: Reg) -> Position {
+        // Its low half will do, and need not be checked: a wrong prefetch does no harm.
+        let ahead = self.b.scalar(self.field("ahead"));
+        let upcoming = self.load_i32(cursor.indexed(ahead, 1));
+
+        let rule = &self.plan.rule;
+        let needed = rule.graph.reachable(&rule.roots());
+        self.b.push(Inst::VectorBytes(SCALAR_BYTES));
+        for (at, operand) in rule.operands.iter().enumerate() {
+            if operand.role != Role::Entry {
+                continue;
+            }
+            let (base, bytes) = (self.b.scalar(self.slot(at)), operand.ty.bytes());
+            let address = self.entry(base, upcoming, bytes);
+            self.b.prefetch(address, locality(operand.is_mutable));
+            if let Some(id) = needed.iter().find(|&&id| rule.graph[id].op == Op::Input(at)) {
+                let address = self.entry(base, index, bytes);
+                self.scalars[id.0] = Some(self.b.load(Source::Splat(address, bytes)).into());
+            }
+        }
+
+        let row_bytes: Int =
+            self.plan.width.map_or(self.field("row_bytes").into(), |width| (4 * width).into());
+        let rows_between = self.b.int(IntOp::Sub, upcoming, index);
+        let to_upcoming = self.b.int(IntOp::Mul, rows_between, row_bytes);
+        let table_offset = self.b.int(IntOp::Mul, index, row_bytes);
+        Position { index, table_offset, batch_offset, to_upcoming }
+    }
+
+    fn entry(&mut self, base: Reg, index: Reg, bytes: usize) -> Address {
+        if bytes <= self.plan.target.backend().largest_index_scale().into() {
+            return base.indexed(index, bytes as u8);
+        }
+        base.indexed(self.b.int(IntOp::Mul, index, bytes), 1)
+    }
+
+    fn update(&mut self, position: Position) {
+        let plan = self.plan;
+        for stage in &plan.stages {
+            self.compute_scalars(&stage.scalars);
+            if stage.sums.is_empty() {
+                Pass::new(self, &stage.pass, position).write();
+            } else {
+                let totals = Pass::new(self, &stage.pass, position).sum();
+                for (sum, total) in stage.sums.iter().zip(totals) {
+                    self.scalars[sum.0] = Some(total.into());
+                }
+            }
+        }
+        self.b.push(Inst::VectorBytes(SCALAR_BYTES));
+        for (at, value) in plan.rule.writes_to(Role::Entry) {
+            let (base, bytes) = (self.b.scalar(self.slot(at)), plan.rule.operands[at].ty.bytes());
+            let address = self.entry(base, position.index, bytes);
+            self.b.store(single(address, bytes), self.scalar(value));
+        }
+    }
+}
+
+fn single(address: Address, element_bytes: usize) -> Run {
+    Run { address, element_bytes, elements: 1, tail: None }
+}
+
+fn locality(is_mutable: bool) -> Locality {
+    if is_mutable { Locality::Write } else { Locality::L1 }
+}
