@@ -75,6 +75,28 @@ pub enum Error {
     #[non_exhaustive]
     PackedForAnother { packed_for: &'static str, used_with: &'static str },
 
+    /// A table's length is not a multiple of its width.
+    #[error("{what} has length {len}, which is not a whole number of rows of {width}")]
+    #[non_exhaustive]
+    PartialRow { what: &'static str, len: usize, width: usize },
+
+    /// The rows of a sparse batch would overlap.
+    #[error("a batch stride of {stride} is less than the width, {width}")]
+    #[non_exhaustive]
+    BatchStride { stride: usize, width: usize },
+
+    /// The offsets of bags do not divide up the indices.
+    #[error(
+        "offset {position} is {offset}, but offsets must start at 0, never fall, and end at {indices}, the number of indices"
+    )]
+    #[non_exhaustive]
+    BagOffset { position: usize, offset: i64, indices: usize },
+
+    /// An index is negative, or past the last row.
+    #[error("index {index}, at position {position}, is outside a table of {rows} rows")]
+    #[non_exhaustive]
+    IndexOutsideTable { position: usize, index: i64, rows: usize },
+
     /// The allocator refused.
     #[error("could not allocate {bytes} bytes")]
     #[non_exhaustive]
@@ -84,4 +106,12 @@ pub enum Error {
     #[error("the {isa} variant of `{kernel}` disagrees with the function: {case}")]
     #[non_exhaustive]
     Verification { kernel: &'static str, isa: &'static str, case: String },
+}
+
+impl Error {
+    /// How many indices a sparse update got through: the position of the one outside the table,
+    /// or 0 for any other error. A failed lookup writes nothing, whatever this says.
+    pub fn rows_done(&self) -> usize {
+        if let Error::IndexOutsideTable { position, .. } = *self { position } else { 0 }
+    }
 }

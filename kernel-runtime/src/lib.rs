@@ -11,6 +11,7 @@ pub mod pool;
 #[doc(hidden)]
 pub mod private;
 pub mod settings;
+mod sparse;
 mod threads;
 mod view;
 
@@ -20,4 +21,5 @@ pub use error::Error;
 pub use gemm::{Operand, Stores, Table, Variant, ZeroPoint};
 pub use half::{bf16, f16};
 pub use number::Number;
+pub use sparse::{HugePages, Mask, Row, RowIndex, Rows, RuleTable, RuleVariant};
 pub use view::{BatchMut, BatchRef, MatMut, MatRef};

@@ -4,6 +4,7 @@ pub use crate::dispatch::{Requirements, listing};
 pub use crate::epilogue::private::*;
 pub use crate::gemm::private::*;
 pub use crate::number::repeated;
+pub use crate::sparse::private::*;
 
 /// Whether `mul_add` is one instruction in code that rustc compiles, and not a library call.
 pub const HAS_FMA: bool = cfg!(any(target_feature = "fma", target_arch = "aarch64"));

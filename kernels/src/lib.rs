@@ -3,12 +3,46 @@
 // The attributes expand to paths that start with `::kernels`, here as anywhere.
 extern crate self as kernels;
 
+mod adagrad;
 pub mod epilogues;
 mod gemm;
 pub mod math;
 pub mod stock;
 
+pub use adagrad::Adagrad;
 pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
+/// Compiles the update of one row into kernels for a sparse optimiser.
+///
+/// | Parameter | Is | `name::apply` takes |
+/// |---|---|---|
+/// | `&mut Row`, `&Row` | the indexed row of a table | `&mut [f32]`, `&[f32]` |
+/// | `&mut f32`, `&f32` | the indexed entry of a per-row table | `&mut [f32]`, `&[f32]` |
+/// | [`Row`] | the next row of the batch | `&[f32]` |
+/// | `f32` | a hyperparameter | the value |
+///
+/// Entries and hyperparameters may be `f64` too.
+///
+/// ```
+/// use kernels::{Row, Rows, adagrad_kernel};
+///
+/// #[adagrad_kernel(block_size = [2, 64])]
+/// fn rowwise(w: &mut Row, h: &mut f32, g: Row, lr: f32, eps: f32) {
+///     *h += (g * g).mean();
+///     *w -= lr / (h.sqrt() + eps) * g;
+/// }
+///
+/// let (mut w, mut h) = ([0.0; 4], [0.0; 2]);
+/// rowwise::apply(Rows::new(&[1], 2), &mut w, &mut h, &[1.0, 7.0], 5.0, 0.0)?;
+/// assert_eq!((w, h), ([0.0, 0.0, -1.0, -7.0], [0.0, 25.0]));
+/// # Ok::<(), kernels::Error>(())
+/// ```
+///
+/// Each `block_size` gets a fully unrolled routine, and any other width runs a general one.
+/// `prefetch` is the default for [`Rows::prefetch`]. `isa`, `fast_math` and the body's subset of
+/// Rust are as for [`microkernel`]. `name::reference` takes the arguments of `name::apply`, and
+/// calls the function as written. `name::TABLE` is a [`RuleTable`], and `name::ASSEMBLY` has the
+/// listings.
+pub use kernel_macros::adagrad_kernel;
 /// Compiles a function of one element into vector routines that finish a product.
 ///
 /// The first parameter is the element, after alpha and beta, and the result is stored in C. Each
@@ -40,7 +74,7 @@ pub use kernel_macros::microkernel;
 #[doc(hidden)]
 pub use kernel_runtime::private as __private;
 pub use kernel_runtime::{
-    BatchMut, BatchRef, BoundEpilogue, Epilogue, EpilogueTable, EpilogueVariant, Error, Listing,
-    MatMut, MatRef, Number, Operand, Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, gpu, pool,
-    settings,
+    BatchMut, BatchRef, BoundEpilogue, Epilogue, EpilogueTable, EpilogueVariant, Error, HugePages,
+    Listing, Mask, MatMut, MatRef, Number, Operand, Row, RowIndex, Rows, RuleTable, RuleVariant,
+    Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, gpu, pool, settings,
 };

@@ -8,8 +8,10 @@
 //! ```
 
 use kernel_macros::elementary;
+use kernel_runtime::Row;
+use kernel_runtime::private::map_row;
 
-/// The types that these functions take: `f32` and `f64`.
+/// The types that these functions take: `f32`, `f64` and, in a rule, [`Row`].
 pub trait Real: sealed::Sealed + Copy {
     #[doc(hidden)]
     fn __exp(self) -> Self;
@@ -25,6 +27,7 @@ mod sealed {
     pub trait Sealed {}
     impl Sealed for f32 {}
     impl Sealed for f64 {}
+    impl Sealed for super::Row {}
 }
 
 /// e to the power `x`.
@@ -88,5 +91,23 @@ impl Real for f64 {
     #[inline]
     fn __erf(self) -> Self {
         elementary!(f64::erf(self))
+    }
+}
+
+impl Real for Row {
+    fn __exp(self) -> Self {
+        map_row(self, exp)
+    }
+
+    fn __ln(self) -> Self {
+        map_row(self, ln)
+    }
+
+    fn __tanh(self) -> Self {
+        map_row(self, tanh)
+    }
+
+    fn __erf(self) -> Self {
+        map_row(self, erf)
     }
 }

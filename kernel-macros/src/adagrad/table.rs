@@ -69,7 +69,7 @@ fn describe(name: &Ident, source: &Source, options: &Options, krate: &TokenStrea
         let (is_double, is_mutable) = (operand.ty == Ty::F64, operand.is_mutable);
         quote!(#krate::__private::Parameter {
             name: #name,
-            role: #krate::__private::Role::#role,
+            role: #krate::__private::ParameterRole::#role,
             is_double: #is_double,
             is_mutable: #is_mutable,
         })

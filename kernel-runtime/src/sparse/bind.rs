@@ -1,0 +1,90 @@
+//! Checks a call's arguments against its rule and its rows.
+
+use std::ptr;
+
+use super::routine::{RowArgs, Slot};
+use super::rows::Request;
+use super::table::{Parameter, Role};
+use crate::Error;
+
+/// An argument of a rule's `apply`.
+#[derive(Debug)]
+pub enum Argument<'a> {
+    Singles(&'a [f32]),
+    Doubles(&'a [f64]),
+    MutableSingles(&'a mut [f32]),
+    MutableDoubles(&'a mut [f64]),
+    Single(f32),
+    Double(f64),
+}
+
+impl Argument<'_> {
+    /// Its slot, and its length if it is a slice. Panics unless it has the parameter's type.
+    #[inline]
+    fn bind(&mut self, parameter: &Parameter) -> (Slot, usize) {
+        fn slice<T>(start: *const T, len: usize) -> (Slot, usize) {
+            (Slot { start: start.cast_mut().cast() }, len)
+        }
+        let is_slice = parameter.role != Role::Hyperparameter;
+        match (self, is_slice, parameter.is_mutable, parameter.is_double) {
+            (Self::Singles(list), true, false, false) => slice(list.as_ptr(), list.len()),
+            (Self::Doubles(list), true, false, true) => slice(list.as_ptr(), list.len()),
+            (Self::MutableSingles(list), true, true, false) => slice(list.as_mut_ptr(), list.len()),
+            (Self::MutableDoubles(list), true, true, true) => slice(list.as_mut_ptr(), list.len()),
+            (&mut Self::Single(single), false, _, false) => (Slot { single }, 0),
+            (&mut Self::Double(double), false, _, true) => (Slot { double }, 0),
+            _ => panic!("`{}` was given an argument of another type", parameter.name),
+        }
+    }
+}
+
+/// The arguments of a routine, all but its list. The first table decides the number of rows.
+#[inline]
+pub(super) fn bind(
+    parameters: &[Parameter],
+    request: &Request,
+    arguments: &mut [Argument],
+) -> Result<RowArgs, Error> {
+    assert_eq!(parameters.len(), arguments.len(), "a rule takes one argument for each parameter");
+    request.check()?;
+    let width = request.width;
+    let mut slots = [Slot { unused: () }; RowArgs::SLOTS];
+    let mut table_rows = None;
+    for (at, (parameter, argument)) in parameters.iter().zip(arguments).enumerate() {
+        let (what, found);
+        (what, (slots[at], found)) = (parameter.name, argument.bind(parameter));
+        let per_row = match parameter.role {
+            Role::Table => width,
+            Role::Entry => 1,
+            Role::Batch => {
+                request.check_batch(what, found)?;
+                continue;
+            }
+            Role::Hyperparameter => continue,
+        };
+        let rows = match table_rows {
+            Some(rows) => rows,
+            None if per_row == 1 => found,
+            None => request.table_rows(what, found)?,
+        };
+        let expected = per_row.checked_mul(rows).ok_or(Error::TooLarge { shape: (rows, width) })?;
+        if found != expected {
+            return Err(Error::Length { what, found, expected });
+        }
+        table_rows = Some(rows);
+    }
+    Ok(RowArgs {
+        cursor: ptr::null(),
+        end: ptr::null(),
+        step: 0,
+        ahead: 0,
+        offset: 0,
+        // These wrap only where no row exists for them to reach.
+        stride: request.stride().wrapping_mul(size_of::<f32>()),
+        row_bytes: width.wrapping_mul(size_of::<f32>()),
+        rows: table_rows.unwrap_or(0),
+        width,
+        float_width: Slot { single: width as f32 },
+        slots,
+    })
+}

@@ -1,0 +1,31 @@
+//! Sparse updates of embedding tables, and the lookup that goes with them.
+//!
+//! A call goes from [`Rows`] and its arguments through `bind`, which checks every length, to
+//! `apply`, which hands lists of indices to a compiled `routine`.
+
+mod apply;
+mod bind;
+mod huge;
+mod lookup;
+mod routine;
+mod row;
+mod rows;
+mod table;
+mod terms;
+mod verify;
+
+pub use huge::HugePages;
+pub use row::{Mask, Row};
+pub use rows::{RowIndex, Rows};
+pub use table::{RuleTable, RuleVariant};
+
+/// What generated code names.
+pub mod private {
+    pub use super::apply::{apply_reference, apply_rule};
+    pub use super::bind::Argument;
+    pub use super::routine::{RowArgs, each_row, sum};
+    pub use super::row::{Arena, map_row};
+    pub use super::table::{
+        Parameter, Role as ParameterRole, Rule, portable_rule_variant, rule_table, rule_variant,
+    };
+}

@@ -1,0 +1,273 @@
+//! `Row` and `Mask`: what a rule's body means when it runs as written.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::ops::{
+    Add, AddAssign, BitAnd, BitOr, BitXor, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign,
+};
+
+use super::routine::sum;
+
+thread_local! {
+    /// The width of the open arena, and the elements of its rows.
+    static ARENA: RefCell<(usize, Vec<f32>)> = const { RefCell::new((0, Vec::new())) };
+}
+
+/// One row of a table or of the batch, in the body of an `#[adagrad_kernel]` function.
+///
+/// Operators and methods act on each element, and take an `f32` wherever they take a second
+/// row. Compiled variants never build one: only `reference` and `verify` do.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Row {
+    /// Where its elements start in this thread's arena.
+    start: usize,
+    not_send: PhantomData<*const ()>,
+}
+
+/// A truth value for each element of a [`Row`]. Combine masks with `&`, `|`, `^` and `!`.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Mask(Row);
+
+/// A [`Row`], or an `f32` that stands for a row of itself.
+pub trait Elements: Copy {
+    fn at(self, position: usize) -> f32;
+}
+
+impl Elements for Row {
+    fn at(self, position: usize) -> f32 {
+        ARENA.with_borrow(|(_, elements)| elements[self.start + position])
+    }
+}
+
+impl Elements for f32 {
+    fn at(self, _: usize) -> f32 {
+        self
+    }
+}
+
+/// Holds the rows of one call of a rule. No row outlives that call, since a rule's body has
+/// nowhere to put one.
+pub struct Arena(PhantomData<*const ()>);
+
+impl Arena {
+    pub fn open(width: usize) -> Self {
+        ARENA.set((width, Vec::new()));
+        Self(PhantomData)
+    }
+
+    pub fn load(&self, elements: &[f32]) -> Row {
+        Row::from_fn(|at| elements[at])
+    }
+
+    pub fn store(&self, row: Row, elements: &mut [f32]) {
+        elements.iter_mut().enumerate().for_each(|(at, element)| *element = row.at(at));
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        ARENA.take();
+    }
+}
+
+fn width() -> usize {
+    ARENA.with_borrow(|&(width, _)| width)
+}
+
+pub fn map_row(row: Row, function: impl Fn(f32) -> f32) -> Row {
+    Row::from_fn(|at| function(row.at(at)))
+}
+
+impl Row {
+    fn from_fn(element: impl Fn(usize) -> f32) -> Row {
+        let new: Vec<f32> = (0..width()).map(element).collect();
+        ARENA.with_borrow_mut(|(width, elements)| {
+            elements.extend(new);
+            Row { start: elements.len() - *width, not_send: PhantomData }
+        })
+    }
+
+    fn zip(self, other: impl Elements, function: fn(f32, f32) -> f32) -> Row {
+        Row::from_fn(|at| function(self.at(at), other.at(at)))
+    }
+
+    fn compare(self, other: impl Elements, holds: fn(&f32, &f32) -> bool) -> Mask {
+        Mask::from_fn(|at| holds(&self.at(at), &other.at(at)))
+    }
+
+    /// The sum of the elements: element `i` is added into lane `i % 16`, and then the upper half
+    /// of the lanes is added to the lower until one is left.
+    pub fn sum(self) -> f32 {
+        sum(width(), |at| self.at(at))
+    }
+
+    /// The [sum](Self::sum) divided by the width.
+    pub fn mean(self) -> f32 {
+        self.sum() / width() as f32
+    }
+
+    /// `self * factor + addend`, rounded once.
+    pub fn mul_add(self, factor: impl Elements, addend: impl Elements) -> Row {
+        Row::from_fn(|at| self.at(at).mul_add(factor.at(at), addend.at(at)))
+    }
+
+    /// As [`f32::min`].
+    pub fn min(self, other: impl Elements) -> Row {
+        self.zip(other, f32::min)
+    }
+
+    /// As [`f32::max`].
+    pub fn max(self, other: impl Elements) -> Row {
+        self.zip(other, f32::max)
+    }
+
+    /// Raises what is below `least`, and then lowers what is above `most`.
+    pub fn clamp(self, least: impl Elements, most: impl Elements) -> Row {
+        let raised = self.lt(least).select(least, self);
+        raised.gt(most).select(most, raised)
+    }
+
+    /// As [`f32::copysign`].
+    pub fn copysign(self, sign: impl Elements) -> Row {
+        self.zip(sign, f32::copysign)
+    }
+
+    /// As [`f32::abs`].
+    pub fn abs(self) -> Row {
+        map_row(self, f32::abs)
+    }
+
+    /// As [`f32::signum`].
+    pub fn signum(self) -> Row {
+        map_row(self, f32::signum)
+    }
+
+    /// As [`f32::floor`].
+    pub fn floor(self) -> Row {
+        map_row(self, f32::floor)
+    }
+
+    /// As [`f32::round_ties_even`].
+    pub fn round_ties_even(self) -> Row {
+        map_row(self, f32::round_ties_even)
+    }
+
+    /// As [`f32::sqrt`].
+    pub fn sqrt(self) -> Row {
+        map_row(self, f32::sqrt)
+    }
+
+    /// Where `self == other`.
+    pub fn eq(self, other: impl Elements) -> Mask {
+        self.compare(other, f32::eq)
+    }
+
+    /// Where `self != other`.
+    pub fn ne(self, other: impl Elements) -> Mask {
+        self.compare(other, f32::ne)
+    }
+
+    /// Where `self < other`.
+    pub fn lt(self, other: impl Elements) -> Mask {
+        self.compare(other, f32::lt)
+    }
+
+    /// Where `self <= other`.
+    pub fn le(self, other: impl Elements) -> Mask {
+        self.compare(other, f32::le)
+    }
+
+    /// Where `self > other`.
+    pub fn gt(self, other: impl Elements) -> Mask {
+        self.compare(other, f32::gt)
+    }
+
+    /// Where `self >= other`.
+    pub fn ge(self, other: impl Elements) -> Mask {
+        self.compare(other, f32::ge)
+    }
+}
+
+impl Mask {
+    fn from_fn(holds: impl Fn(usize) -> bool) -> Mask {
+        Mask(Row::from_fn(|at| f32::from(holds(at))))
+    }
+
+    fn holds(self, position: usize) -> bool {
+        self.0.at(position) != 0.0
+    }
+
+    /// The elements of `then` where the mask holds, and those of `otherwise` elsewhere.
+    pub fn select(self, then: impl Elements, otherwise: impl Elements) -> Row {
+        Row::from_fn(|at| if self.holds(at) { then.at(at) } else { otherwise.at(at) })
+    }
+}
+
+impl Neg for Row {
+    type Output = Row;
+
+    fn neg(self) -> Row {
+        map_row(self, f32::neg)
+    }
+}
+
+impl Not for Mask {
+    type Output = Mask;
+
+    fn not(self) -> Mask {
+        Mask::from_fn(|at| !self.holds(at))
+    }
+}
+
+macro_rules! arithmetic {
+    ($($Operator:ident $method:ident, $Assign:ident $assign:ident;)*) => {$(
+        impl<T: Elements> $Operator<T> for Row {
+            type Output = Row;
+
+            fn $method(self, other: T) -> Row {
+                self.zip(other, f32::$method)
+            }
+        }
+
+        impl $Operator<Row> for f32 {
+            type Output = Row;
+
+            fn $method(self, row: Row) -> Row {
+                map_row(row, |element| self.$method(element))
+            }
+        }
+
+        impl<T: Elements> $Assign<T> for Row {
+            fn $assign(&mut self, other: T) {
+                *self = self.$method(other);
+            }
+        }
+    )*};
+}
+
+arithmetic! {
+    Add add, AddAssign add_assign;
+    Sub sub, SubAssign sub_assign;
+    Mul mul, MulAssign mul_assign;
+    Div div, DivAssign div_assign;
+}
+
+macro_rules! logic {
+    ($($Operator:ident $method:ident;)*) => {$(
+        impl $Operator for Mask {
+            type Output = Mask;
+
+            fn $method(self, other: Mask) -> Mask {
+                Mask::from_fn(|at| self.holds(at).$method(other.holds(at)))
+            }
+        }
+    )*};
+}
+
+logic! {
+    BitAnd bitand;
+    BitOr bitor;
+    BitXor bitxor;
+}

@@ -1,0 +1,118 @@
+//! A compiled rule: its parameters, and its routines for each ISA.
+
+use super::routine::Routine;
+use crate::dispatch::{Requirements, Selection};
+
+/// The variants that `#[adagrad_kernel]` made of one rule, best first.
+#[derive(Debug)]
+pub struct RuleTable {
+    pub(super) rule: Rule,
+    variants: &'static [RuleVariant],
+    selection: Selection,
+}
+
+/// A rule's routines for one ISA.
+#[derive(Debug)]
+pub struct RuleVariant {
+    requirements: Requirements,
+    general: Routine,
+    unrolled: &'static [(usize, Routine)],
+}
+
+/// What all variants of a rule share.
+#[derive(Debug)]
+pub struct Rule {
+    pub name: &'static str,
+    pub parameters: &'static [Parameter],
+    pub prefetch: Option<usize>,
+    /// Calls the function as it was written.
+    pub reference: Routine,
+    pub fast_math: bool,
+    /// Whether the function as written can panic where its variants do not.
+    pub may_panic: bool,
+    pub zero_sign_is_free: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub role: Role,
+    /// Whether its elements are `f64` and not `f32`.
+    pub is_double: bool,
+    pub is_mutable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A row for each index.
+    Table,
+    /// A number for each index.
+    Entry,
+    Batch,
+    Hyperparameter,
+}
+
+/// # Safety
+///
+/// Every routine must keep the contract of `RowArgs` for the rule's parameters, on any CPU that
+/// meets its variant's requirements. The last variant must be portable.
+pub const unsafe fn rule_table(rule: Rule, variants: &'static [RuleVariant]) -> RuleTable {
+    RuleTable { rule, variants, selection: Selection::new() }
+}
+
+pub const fn rule_variant(
+    requirements: Requirements,
+    general: Routine,
+    unrolled: &'static [(usize, Routine)],
+) -> RuleVariant {
+    RuleVariant { requirements, general, unrolled }
+}
+
+pub const fn portable_rule_variant(routine: Routine) -> RuleVariant {
+    rule_variant(Requirements::PORTABLE, routine, &[])
+}
+
+impl RuleTable {
+    /// The name of the annotated function.
+    pub fn name(&self) -> &'static str {
+        self.rule.name
+    }
+
+    /// The variants for this architecture, best first. The last is `portable`.
+    pub fn variants(&self) -> &'static [RuleVariant] {
+        self.variants
+    }
+
+    /// The variant that `apply` runs: the first that this CPU can run and `KERNELS_ISA` allows.
+    #[inline]
+    pub fn selected(&self) -> &'static RuleVariant {
+        self.selection.of(self.variants, |variant| variant.requirements)
+    }
+}
+
+impl RuleVariant {
+    /// Its ISA, such as `"avx512"`.
+    pub fn isa(&self) -> &'static str {
+        self.requirements.isa
+    }
+
+    /// The CPU features that it needs, named as in `#[target_feature]`.
+    pub fn features(&self) -> &'static [&'static str] {
+        self.requirements.features
+    }
+
+    /// Whether this CPU has them.
+    pub fn can_run(&self) -> bool {
+        self.requirements.can_run()
+    }
+
+    /// The widths that have a fully unrolled routine. Any other runs the general one.
+    pub fn block_sizes(&self) -> impl Iterator<Item = usize> + use<> {
+        self.unrolled.iter().map(|&(width, _)| width)
+    }
+
+    pub(super) fn routine(&self, width: usize) -> Routine {
+        let unrolled = self.unrolled.iter().find(|&&(size, _)| size == width);
+        unrolled.map_or(self.general, |&(_, routine)| routine)
+    }
+}

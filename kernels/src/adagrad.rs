@@ -1,0 +1,119 @@
+//! The stock sparse optimiser.
+
+mod rules;
+
+use kernel_runtime::{Error, RowIndex, Rows, RuleTable};
+
+/// Sparse Adagrad, with the arithmetic of FBGEMM's but descending at a positive rate.
+///
+/// For each index, with `g` its row of the batch plus `weight_decay * w`:
+///
+/// | Kind | `h` has | Update |
+/// |---|---|---|
+/// | [`new`](Self::new) | the shape of `w` | `h += g * g; w -= rate * g / (h.sqrt() + eps)` |
+/// | [`rowwise`](Self::rowwise) | a number for each row | `h += (g * g).mean(); w -= rate / (h.sqrt() + eps) * g` |
+///
+/// ```
+/// use kernels::{Adagrad, Rows};
+///
+/// let (mut w, mut h) = ([0.0; 6], [0.0; 6]);
+/// Adagrad::new(0.5).apply(Rows::new(&[2], 2), &mut w, &mut h, &[3.0, -4.0])?;
+/// assert_eq!(w, [0.0, 0.0, 0.0, 0.0, -0.5, 0.5]);
+/// # Ok::<(), kernels::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Adagrad<'a> {
+    rate: f32,
+    eps: f32,
+    weight_decay: f32,
+    counter: Option<(&'a [f64], i64)>,
+    is_rowwise: bool,
+    fast_math: bool,
+}
+
+impl<'a> Adagrad<'a> {
+    /// Keeps a sum of squares for each element.
+    pub fn new(rate: f32) -> Self {
+        Self {
+            rate,
+            eps: 1e-10,
+            weight_decay: 0.0,
+            counter: None,
+            is_rowwise: false,
+            fast_math: false,
+        }
+    }
+
+    /// Keeps one sum of mean squares for each row.
+    pub fn rowwise(rate: f32) -> Self {
+        Self { is_rowwise: true, ..Self::new(rate) }
+    }
+
+    /// Sets what is added to the root: 1e-10 by default.
+    pub fn eps(self, eps: f32) -> Self {
+        Self { eps, ..self }
+    }
+
+    /// Adds `decay * w` to each gradient, in one rounding.
+    pub fn weight_decay(self, decay: f32) -> Self {
+        Self { weight_decay: decay, ..self }
+    }
+
+    /// Multiplies the weight decay of row `i` by `half_life / counts[i]`, where that count is
+    /// positive. Without weight decay the counts are not read.
+    pub fn counter(self, counts: &'a [f64], half_life: i64) -> Self {
+        Self { counter: Some((counts, half_life)), ..self }
+    }
+
+    /// Permits fused multiply-adds, and a root that may be a few units off in its last place.
+    pub fn fast_math(self) -> Self {
+        Self { fast_math: true, ..self }
+    }
+
+    /// Updates the weights `w` and their state `h` at each of `rows` in turn.
+    ///
+    /// # Errors
+    ///
+    /// Lengths that do not fit are refused before anything is written. At an index outside the
+    /// table, the rows before it have been applied and no later one has: see
+    /// [`Error::rows_done`].
+    #[inline]
+    pub fn apply(
+        &self,
+        rows: Rows<'_, impl RowIndex>,
+        w: &mut [f32],
+        h: &mut [f32],
+        grads: &[f32],
+    ) -> Result<(), Error> {
+        use kernel_runtime::private::{Argument, apply_rule};
+
+        let (counts, half_life) = self.counter.unwrap_or_default();
+        let mut arguments = [
+            Argument::MutableSingles(w),
+            Argument::MutableSingles(h),
+            Argument::Singles(grads),
+            Argument::Single(self.rate),
+            Argument::Single(self.eps),
+            Argument::Single(self.weight_decay),
+            Argument::Doubles(counts),
+            Argument::Double(half_life as f64),
+        ];
+        apply_rule(self.table(), rows, &mut arguments[..self.decay().parameters()])
+    }
+
+    /// The compiled rule that these settings run.
+    #[inline]
+    pub fn table(&self) -> &'static RuleTable {
+        rules::table(self.is_rowwise, self.decay(), self.fast_math)
+    }
+
+    #[inline]
+    fn decay(&self) -> rules::Decay {
+        match self.counter {
+            _ if self.weight_decay == 0.0 => rules::Decay::None,
+            None => rules::Decay::Constant,
+            Some(_) => rules::Decay::Counted,
+        }
+    }
+}
