@@ -8,4 +8,5 @@ pub mod gemm;
 pub mod peak;
 pub mod peers;
 pub mod report;
+pub mod sparse;
 pub mod timing;
