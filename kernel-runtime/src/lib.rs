@@ -20,6 +20,7 @@ pub use epilogue::{BoundEpilogue, Epilogue, EpilogueTable, EpilogueVariant};
 pub use error::Error;
 pub use gemm::{Operand, Stores, Table, Variant, ZeroPoint};
 pub use half::{bf16, f16};
+pub use num_complex::Complex;
 pub use number::Number;
 pub use sparse::{HugePages, Mask, Row, RowIndex, Rows, RuleTable, RuleVariant};
 pub use view::{BatchMut, BatchRef, MatMut, MatRef};

@@ -74,7 +74,7 @@ pub use kernel_macros::microkernel;
 #[doc(hidden)]
 pub use kernel_runtime::private as __private;
 pub use kernel_runtime::{
-    BatchMut, BatchRef, BoundEpilogue, Epilogue, EpilogueTable, EpilogueVariant, Error, HugePages,
-    Listing, Mask, MatMut, MatRef, Number, Operand, Row, RowIndex, Rows, RuleTable, RuleVariant,
-    Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, gpu, pool, settings,
+    BatchMut, BatchRef, BoundEpilogue, Complex, Epilogue, EpilogueTable, EpilogueVariant, Error,
+    HugePages, Listing, Mask, MatMut, MatRef, Number, Operand, Row, RowIndex, Rows, RuleTable,
+    RuleVariant, Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, gpu, pool, settings,
 };

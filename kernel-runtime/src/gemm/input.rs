@@ -1,8 +1,10 @@
 //! What a caller may give as A or B.
 
+use std::panic::RefUnwindSafe;
+
 use super::grid::Grid;
 use super::kernel::Kernel;
-use super::operand::Source;
+use super::operand::{Produce, Source};
 use super::packed::{Panels, Side, Unpacked};
 use super::table::Table;
 use crate::number::convert;
@@ -15,6 +17,8 @@ enum Kind<'a, T> {
     Matrix(MatRef<'a, T>),
     Batch(BatchRef<'a, T>),
     Packed(&'a Panels<T>),
+    /// Of this many rows and columns.
+    Computed(&'a (dyn Produce + RefUnwindSafe), (usize, usize)),
 }
 
 impl<T> Clone for Operand<'_, T> {
@@ -62,6 +66,16 @@ impl<T> Panels<T> {
 }
 
 impl<'a, T> Operand<'a, T> {
+    /// # Safety
+    ///
+    /// It produces elements of `T` over the shape, by the lines of the side that it is used as.
+    pub(super) unsafe fn computed(
+        elements: &'a (dyn Produce + RefUnwindSafe),
+        shape: (usize, usize),
+    ) -> Self {
+        Self(Kind::Computed(elements, shape))
+    }
+
     #[inline]
     pub(super) fn shape(self) -> (usize, usize) {
         match self.0 {
@@ -69,6 +83,7 @@ impl<'a, T> Operand<'a, T> {
                 matrix.raw().shape
             }
             Kind::Packed(panels) => panels.shape(),
+            Kind::Computed(_, shape) => shape,
         }
     }
 
@@ -135,6 +150,7 @@ impl<'a, T> Operand<'a, T> {
 pub enum Input<'a, T> {
     Matrix(Grid),
     Packed(Unpacked<'a, T>),
+    Computed(&'a (dyn Produce + RefUnwindSafe)),
 }
 
 impl<'a, T: Sync> Input<'a, T> {
@@ -144,6 +160,7 @@ impl<'a, T: Sync> Input<'a, T> {
                 Input::Matrix(Grid::of(if side == Side::Lhs { matrix } else { matrix.t() }.raw()))
             }
             Kind::Packed(panels) => Input::Packed(Unpacked(panels, side)),
+            Kind::Computed(elements, _) => Input::Computed(elements),
         }
     }
 
@@ -152,6 +169,7 @@ impl<'a, T: Sync> Input<'a, T> {
             Input::Packed(Unpacked(panels, side)) => {
                 panels.as_vectors(kernel, *side).unwrap_or(self.as_s())
             }
+            Input::Computed(elements) => elements.as_vectors(kernel).unwrap_or(self.as_s()),
             Input::Matrix(_) => self.as_s(),
         }
     }
@@ -160,6 +178,7 @@ impl<'a, T: Sync> Input<'a, T> {
         match self {
             Input::Matrix(grid) => Source::Matrix(*grid),
             Input::Packed(unpacked) => Source::Computed(unpacked),
+            Input::Computed(elements) => Source::Computed(*elements),
         }
     }
 }

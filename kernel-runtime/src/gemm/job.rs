@@ -27,6 +27,8 @@ const SMALL_STEPS: usize = 1 << 19;
 pub struct Options {
     pub accumulates: bool,
     pub is_reproducible: bool,
+    /// For A and for B. Only complex products heed it.
+    pub conjugates: [bool; 2],
     pub threading: Threading,
 }
 

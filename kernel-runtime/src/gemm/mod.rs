@@ -2,9 +2,10 @@
 //!
 //! `job` checks the views, `plan` chooses a method and `driver` shares it among threads; `blocked`
 //! or `dots` loops over it, `pack` feeds the `kernel` that `tiles` calls, and `output` and `finish`
-//! take the sums to C. Only the two ends know the element types.
+//! take the sums to C. Only the two ends know the element types. `complex` makes real jobs.
 
 mod blocked;
+mod complex;
 mod dots;
 mod driver;
 mod finish;
@@ -34,10 +35,11 @@ pub use zero_points::ZeroPoint;
 
 /// What generated code and the builder name.
 pub mod private {
+    pub use super::complex::Part;
     pub use super::format::Format;
     pub use super::job::Job;
     pub use super::kernel::{Dot, DotArgs, Kernel, MoveArgs, Routine, TileArgs, Transposer};
-    pub use super::packed::Panels;
+    pub use super::packed::{Panels, Side};
     pub use super::portable::Portable;
     pub use super::stages::{Chain, Map, Store};
     pub use super::table::{Fold, fixed, table, variant};

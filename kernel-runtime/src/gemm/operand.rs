@@ -25,6 +25,11 @@ pub trait Produce: Sync {
     ///
     /// The ranges lie in the operand, and `to` is valid and aligned over them.
     unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid);
+
+    /// The whole operand, if it happens to be packed as `kernel` would pack it as `V`.
+    fn as_vectors(&self, _kernel: &Kernel) -> Option<Source<'_>> {
+        None
+    }
 }
 
 /// Words that a kernel can read.

@@ -44,20 +44,33 @@ impl<T: Number> Panels<T> {
 
     /// `kernel` can run, and takes `T` as `V`.
     fn new(kernel: &'static Kernel, side: Side, lines: MatRef<T>) -> Result<Self, Error> {
-        let size = [lines.rows(), lines.cols()];
-        let memory = Memory::new(Packing::vectors(kernel).bytes(&kernel.vector, size))?;
-        let (only_for, line_sums) = (None, OnceCell::new());
-        let panels =
-            Self { memory, kernel, side, size, only_for, line_sums, elements: PhantomData };
-        let (source, whole) =
-            (Source::Matrix(Grid::of(lines.raw())), (&(0..size[0]), &(0..size[1])));
-        // SAFETY: the memory was sized for the whole view, and nothing is staged.
-        unsafe { pack(&kernel.vector, source, whole, panels.feed(), std::ptr::null_mut()) };
-        Ok(panels)
+        let (size, source) = ([lines.rows(), lines.cols()], Source::Matrix(Grid::of(lines.raw())));
+        // SAFETY: the source is the whole view, and nothing is staged.
+        unsafe { Self::of(kernel, side, (size, 1), source, std::ptr::null_mut()) }
     }
 }
 
 impl<T> Panels<T> {
+    /// # Safety
+    ///
+    /// As for [`pack`], on a source with `parts` lines for each of the size's.
+    pub(super) unsafe fn of(
+        kernel: &'static Kernel,
+        side: Side,
+        (size, parts): ([usize; 2], usize),
+        source: Source,
+        staging: *mut u8,
+    ) -> Result<Self, Error> {
+        let [lines, steps] = [size[0].saturating_mul(parts), size[1]];
+        let memory = Memory::new(Packing::vectors(kernel).bytes(&kernel.vector, [lines, steps]))?;
+        let (only_for, line_sums) = (None, OnceCell::new());
+        let panels =
+            Self { memory, kernel, side, size, only_for, line_sums, elements: PhantomData };
+        // SAFETY: the memory was sized for the whole source.
+        unsafe { pack(&kernel.vector, source, (&(0..lines), &(0..steps)), panels.feed(), staging) };
+        Ok(panels)
+    }
+
     pub fn only_for<A, B, Acc>(self, table: &'static Table<A, B, Acc>) -> Self {
         Self { only_for: Some((std::ptr::from_ref(table).addr(), table.name)), ..self }
     }
@@ -85,7 +98,7 @@ impl<T> Panels<T> {
         }
     }
 
-    fn feed(&self) -> Feed {
+    pub(super) fn feed(&self) -> Feed {
         Packing::vectors(self.kernel).feed(&self.kernel.vector, self.memory.as_ptr(), self.size[1])
     }
 
@@ -101,6 +114,13 @@ impl<T> Panels<T> {
 
 /// The elements of packed panels, for any other use as this side.
 pub struct Unpacked<'a, T>(pub &'a Panels<T>, pub Side);
+
+impl<T> Unpacked<'_, T> {
+    /// Whether the panels are used as the side that they were packed for.
+    pub fn is_upright(&self) -> bool {
+        self.0.side == self.1
+    }
+}
 
 impl<T: Sync> Produce for Unpacked<'_, T> {
     unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid) {

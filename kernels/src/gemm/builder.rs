@@ -61,6 +61,30 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
         self
     }
 
+    /// Uses the complex conjugate of each element of A. Real elements are their own conjugates.
+    ///
+    /// ```
+    /// use kernels::{Complex, Gemm, MatMut, MatRef};
+    ///
+    /// let x = [Complex::new(1.0f32, 2.0), Complex::new(3.0, 4.0)];
+    /// let (x, mut norm) = (MatRef::col_major(&x, 2, 1)?, [Complex::ZERO]);
+    /// Gemm::new(x.t(), x).conj_a().run(MatMut::row_major(&mut norm, 1, 1)?)?;
+    /// assert_eq!(norm, [Complex::new(30.0, 0.0)]);
+    /// # Ok::<(), kernels::Error>(())
+    /// ```
+    #[inline]
+    pub fn conj_a(mut self) -> Self {
+        self.job.options.conjugates[0] = true;
+        self
+    }
+
+    /// Uses the complex conjugate of each element of B.
+    #[inline]
+    pub fn conj_b(mut self) -> Self {
+        self.job.options.conjugates[1] = true;
+        self
+    }
+
     /// Uses at most this many threads of the current rayon pool, the caller among them. With 1,
     /// rayon is never touched. Results do not depend on it.
     #[inline]

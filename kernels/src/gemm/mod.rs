@@ -1,6 +1,7 @@
 //! Matrix products: the builder, packed operands and the stock kernels.
 
 mod builder;
+mod complex;
 mod packed;
 mod product;
 pub mod state;

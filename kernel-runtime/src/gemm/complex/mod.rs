@@ -1,0 +1,178 @@
+//! Complex products, as real ones of twice or four times the size.
+//!
+//! `method` chooses how to view the operands as real, `factor` gives those views to a real
+//! [`Job`], and `finish` makes its sums into elements of C. Within this module the operands are
+//! X and Y: A and B in either order, with C transposed to match.
+
+mod factor;
+mod finish;
+mod method;
+
+use std::any::TypeId;
+use std::mem::MaybeUninit;
+use std::panic::RefUnwindSafe;
+
+use num_complex::Complex;
+use num_traits::{Float, One, Zero};
+
+use self::factor::{Factor, Formed};
+use self::finish::Finisher;
+use self::method::Method;
+use super::grid::{Grid, chunks};
+use super::input::Input;
+use super::job::{Job, Options, each_in_batch};
+use super::packed::Side;
+use super::problem::Regions;
+use super::stages::Store;
+use super::table::Table;
+use crate::pool::Buffer;
+use crate::{BatchMut, Epilogue, Error, MatMut, Number};
+
+/// The type of a complex number's parts.
+pub trait Part: Number + Float + RefUnwindSafe {}
+
+impl Part for f32 {}
+impl Part for f64 {}
+
+/// Scratch that is cheaper to find on the stack than in the pool.
+#[repr(align(64))]
+struct SmallScratch(#[expect(dead_code, reason = "used through a pointer")] [u8; 8 << 10]);
+
+impl<T: Part> Job<'_, Complex<T>, Complex<T>, Complex<T>> {
+    /// `table` sums products.
+    pub fn run_complex<E>(
+        self,
+        table: &Table<T, T, T>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Complex<T>, Output: Copy + Send + 'static>,
+    {
+        let [m, n, k] = self.size(&c)?;
+        let (alpha, beta) = (self.alpha.unwrap_or(One::one()), self.beta.unwrap_or(Zero::zero()));
+        let Options { accumulates, conjugates, .. } = self.options;
+        let is_readable = TypeId::of::<E::Output>() == TypeId::of::<Complex<T>>();
+        if E::READS_OUTPUT || (!is_readable && (accumulates || !beta.is_zero())) {
+            let reason = "beta and `accumulate` need C to be of the operands' complex type";
+            return Err(Error::Options { reason });
+        }
+        epilogue.check(m, n)?;
+
+        let signs = conjugates.map(|conjugate| if conjugate { -T::ONE } else { T::ONE });
+        each_in_batch(c, [m, n, k.saturating_mul(4)], self.options.threading, |at, c, threading| {
+            let finisher = Finisher {
+                c: Grid::of(c),
+                is_transposed: false,
+                alpha,
+                beta,
+                accumulates: accumulates && !alpha.is_zero(),
+                signs,
+                epilogue,
+            };
+            if alpha.is_zero() || k == 0 {
+                // SAFETY: C is of this shape, and can be read if it is to be.
+                unsafe { finisher.store_zeros([m, n]) };
+                return Ok(());
+            }
+            let inputs =
+                [Input::new(self.a.nth(at), Side::Lhs), Input::new(self.b.nth(at), Side::Rhs)];
+            let options = Options { threading, ..self.options };
+            let product = Product { table, inputs, lines: [m, n], depth: k, finisher, options };
+            // SAFETY: the job was checked against this matrix, which no other thread has.
+            unsafe { product.run() }
+        })
+    }
+}
+
+/// One product, with no size zero.
+struct Product<'a, T, E> {
+    table: &'a Table<T, T, T>,
+    inputs: [Input<'a, Complex<T>>; 2],
+    /// The lines of X and of Y.
+    lines: [usize; 2],
+    depth: usize,
+    finisher: Finisher<'a, T, E>,
+    options: Options,
+}
+
+impl<T: Part, E: Epilogue<Input = Complex<T>, Output: Copy>> Product<'_, T, E> {
+    /// # Safety
+    ///
+    /// The inputs and C are valid over the size, and nothing else is using C.
+    unsafe fn run(mut self) -> Result<(), Error> {
+        let (method, exchanges) = method::choose(&self);
+        if exchanges {
+            self.exchange();
+        }
+        let (forms, signs) = (method.forms(), self.finisher.signs);
+        let mut factors =
+            [0, 1].map(|side| Factor::new(Formed::new(&self.inputs[side], forms[side], signs)));
+
+        let is_direct = method == Method::Expanded && self.finisher.is_real_along(0);
+        let block = if is_direct { self.lines } else { method.block(&self) };
+        let sums_bytes = if is_direct { 0 } else { method.sum_bytes::<T>() * block[0] * block[1] };
+        let copied = [0, 1].map(|side| factors[side].bytes_to_copy(self.lines[side], self.depth));
+        let regions = Regions::new([copied[0], copied[1], sums_bytes]);
+        let mut small = MaybeUninit::<SmallScratch>::uninit();
+        let is_small = regions.bytes <= size_of::<SmallScratch>();
+        let pooled = Buffer::take(if is_small { 0 } else { regions.bytes })?;
+        let places = regions.at(if is_small { small.as_mut_ptr().cast() } else { pooled.as_ptr() });
+        for side in (0..2).filter(|&side| copied[side] > 0) {
+            // SAFETY: the region was sized for the copy.
+            unsafe { factors[side].copy(self.lines[side], self.depth, places[side]) };
+        }
+
+        if is_direct {
+            let Finisher { c, alpha, beta, .. } = self.finisher;
+            let c = Grid { strides: [size_of::<T>() as isize, c.strides[1]], ..c };
+            // SAFETY: C's parts are such a real matrix.
+            return unsafe { self.multiply(&factors, method, block, c, Some([alpha.re, beta.re])) };
+        }
+        for y in chunks(&(0..self.lines[1]), block[1]) {
+            for x in chunks(&(0..self.lines[0]), block[0]) {
+                let (origin, shape) = ([x.start, y.start], [x.len(), y.len()]);
+                let factors = [0, 1].map(|side| factors[side].from(origin[side]));
+                let sums = Grid::dense(places[2], 2 * shape[0], size_of::<T>());
+                // SAFETY: the block lies within the size, and the region was sized for its sums.
+                unsafe {
+                    self.multiply(&factors, method, shape, sums, None)?;
+                    self.finisher.store(method, (origin, shape), sums, self.options.threading);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn exchange(&mut self) {
+        self.inputs.reverse();
+        self.lines.reverse();
+        self.finisher.transpose();
+        self.options.threading.split.iter_mut().for_each(|parts| parts.reverse());
+    }
+
+    /// The real product of the first `lines` of each factor. With `scalars`, `to` is C itself.
+    unsafe fn multiply(
+        &self,
+        factors: &[Factor<T>; 2],
+        method: Method,
+        lines: [usize; 2],
+        to: Grid,
+        scalars: Option<[T; 2]>,
+    ) -> Result<(), Error> {
+        let [(m, k), (n, _)] =
+            [0, 1].map(|side| method.forms()[side].shape(lines[side], self.depth));
+        let accumulates = self.options.accumulates && scalars.is_some();
+        // SAFETY: the factors and `to` are valid over these shapes.
+        unsafe {
+            let job = Job {
+                alpha: scalars.map(|[alpha, _]| alpha),
+                beta: scalars.map(|[_, beta]| beta),
+                options: Options { accumulates, ..self.options },
+                ..Job::new(factors[0].operand(Side::Lhs, m, k), factors[1].operand(Side::Rhs, n, k))
+            };
+            let to = MatMut::from_raw_parts(to.first.cast(), (m, n), factor::strides::<T>(to));
+            job.run(self.table, &Store::<T, T>::default(), to.into())
+        }
+    }
+}

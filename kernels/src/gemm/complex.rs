@@ -1,0 +1,36 @@
+//! Complex products, which run on the stock table of their parts.
+
+use kernel_runtime::private::{Job, Panels, Part, Side};
+
+use super::Product;
+use super::packed::Layouts;
+use super::product::{Real, Sealed};
+use crate::{BatchMut, Complex, Epilogue, Error, MatRef};
+
+impl<T: Part> Sealed<Self> for Complex<T> {}
+
+impl<T: Part + Real<T, Sum = T>> Product for Complex<T> {
+    type Acc = Self;
+
+    #[inline]
+    fn multiply<E>(
+        job: Job<Self, Self, Self>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Self, Output: Copy + Send + 'static>,
+    {
+        job.run_complex(T::TABLE, epilogue, c)
+    }
+}
+
+impl<T: Part + Real<T, Sum = T>> Layouts for Complex<T> {
+    fn lhs(a: MatRef<Self>) -> Result<Panels<Self>, Error> {
+        Panels::complex(T::TABLE, Side::Lhs, a)
+    }
+
+    fn rhs(b: MatRef<Self>) -> Result<Panels<Self>, Error> {
+        Panels::complex(T::TABLE, Side::Rhs, b)
+    }
+}

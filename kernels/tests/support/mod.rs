@@ -1,0 +1,8 @@
+//! What the test binaries share. Each includes it with `#[path = "../support/mod.rs"]`.
+
+#![allow(dead_code, reason = "no binary uses all of it")]
+
+pub mod child;
+#[cfg(unix)]
+pub mod guard;
+pub mod matrix;
