@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use benches::buffer::Buffer;
 use benches::peers;
 use benches::report::{CsvFile, Row, Table};
-use benches::sparse::{Distribution, Fbgemm, IndexStream, Settings};
+use benches::sparse::{Distribution, Fbgemm, IndexStream, Settings, divider};
 use benches::timing::{Entry, race};
 use clap::{Parser, ValueEnum};
 use kernels::{HugePages, Rows};
@@ -32,7 +32,7 @@ struct Arguments {
     #[arg(
         long = "width",
         value_delimiter = ',',
-        default_value = "1,2,4,8,12,16,24,32,48,64,100,128,256,512",
+        default_value = "1,2,4,8,12,16,24,32,48,64,100,128,200,256,512",
         value_name = "N,.."
     )]
     widths: Vec<NonZeroUsize>,
@@ -147,11 +147,14 @@ impl Arguments {
             h: &mut h[..settings.states(rows, width)],
             stream: IndexStream::new(distribution, rows, batch, batches),
         };
-        race(&mut state, [&mut ours, &mut theirs], Duration::from_millis(self.time));
+        let mut bound = divider(self.avx2).filter(|_| size == Size::Small && !settings.is_rowwise);
+        let entries = [&mut ours, &mut theirs].into_iter().chain(bound.as_mut().map(|b| &mut b.0));
+        race(&mut state, entries, Duration::from_millis(self.time));
 
+        let peak = bound.map(|(entry, elements)| entry.giga_rate(elements as f64));
         let [ours, theirs] = [ours, theirs].map(|entry| entry.giga_rate(grads.len() as f64));
         let case = format!("{width} {distribution:?}").to_lowercase();
-        Ok(Row { case, ours, peers: vec![Some(theirs)], peak: None })
+        Ok(Row { case, ours, peers: vec![Some(theirs)], peak })
     }
 }
 

@@ -1,7 +1,9 @@
 //! What the races of sparse Adagrad share: FBGEMM's kernels, and the indices that they are fed.
 
+mod bound;
 mod fbgemm;
 mod workload;
 
+pub use bound::divider;
 pub use fbgemm::{Fbgemm, Settings};
 pub use workload::{Distribution, IndexStream};

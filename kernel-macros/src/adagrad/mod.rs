@@ -15,7 +15,7 @@ use self::options::Options;
 use crate::compile::{self, Assembly};
 use crate::elementary;
 use crate::expand::{self, Routines};
-use crate::ir::{Class, Pool};
+use crate::ir::Pool;
 use crate::legalize::Unsupported;
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::rows::{self, Held, Plan};
@@ -110,16 +110,11 @@ fn assemble(
     pool: &mut Pool,
 ) -> std::result::Result<Assembly, Obstacle> {
     let plan = Plan::new(rule, target, width).map_err(Obstacle::Operation)?;
-    let mut held = Held { pointers: true, hyperparameters: true };
+    let mut held = Held::everything(target);
     loop {
-        let shortage = match compile::compile(&rows::schedule(&plan, held, pool), pool) {
+        held = match compile::compile(&rows::schedule(&plan, held, pool), pool) {
             Ok(assembly) => return Ok(assembly),
-            Err(shortage) => shortage,
+            Err(shortage) => held.less(shortage.class).ok_or(Obstacle::Registers(shortage))?,
         };
-        match shortage.class {
-            Class::Scalar if held.pointers => held.pointers = false,
-            Class::Vector if held.hyperparameters => held.hyperparameters = false,
-            _ => return Err(Obstacle::Registers(shortage)),
-        }
     }
 }

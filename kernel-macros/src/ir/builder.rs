@@ -117,7 +117,8 @@ impl<'p> Builder<'p> {
         dst
     }
 
-    fn in_scalar(&mut self, value: impl Into<Int>) -> Reg {
+    /// `value`, in a register.
+    pub fn in_scalar(&mut self, value: impl Into<Int>) -> Reg {
         match value.into() {
             Int::Reg(reg) => reg,
             other => self.scalar(other),

@@ -83,6 +83,7 @@ pub enum IntOp {
     Add,
     Sub,
     Mul,
+    And,
 }
 
 /// Which cache a prefetch fills.

@@ -10,8 +10,9 @@ use crate::Error;
 const TABLE_ROWS: usize = 5;
 /// Row 2 must stay as it is, and row 3 must see its own first update.
 const INDICES: [i32; 5] = [3, 0, 4, 3, 1];
-/// Every remainder of the general routine, and several trips round its loop.
-const WIDTHS: [std::ops::RangeInclusive<usize>; 2] = [1..=18, 47..=49];
+/// For vectors of 4, 8 and 16: every remainder, each size of block, and two trips round the loop.
+const WIDTHS: [usize; 24] =
+    [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 24, 29, 32, 48, 61, 64, 96, 179];
 const FAST_MATH_TOLERANCE: f64 = 1e-3;
 const SPECIAL: [f32; 8] =
     [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, 1e-42, 1e-30, f32::MAX];
@@ -45,7 +46,7 @@ impl RuleTable {
     pub fn verify(&self) -> Result<(), Error> {
         let (rule, variants) = (&self.rule, self.variants());
         let runnable: Vec<_> = variants.iter().filter(|variant| variant.can_run()).collect();
-        let mut widths: Vec<usize> = WIDTHS.into_iter().flatten().collect();
+        let mut widths: Vec<usize> = WIDTHS.to_vec();
         widths.extend(runnable[0].block_sizes());
         let kinds = [Numbers::Positive, Numbers::Signed, Numbers::Special];
         for &numbers in &kinds[..if rule.fast_math { 1 } else { kinds.len() }] {

@@ -14,11 +14,23 @@ fn fast(x: &mut Row) {
     *x = x.sqrt();
 }
 
+type Apply = fn(Rows<i32>, &mut [f32]) -> Result<(), kernels::Error>;
+
+/// Only every other vector of a row has its root refined, so the squares are given again,
+/// later by one vector of each width.
+fn roots(apply: Apply, squares: &[f32]) -> [Vec<f32>; 3] {
+    [0, 8, 16].map(|shift| {
+        let mut row = [&vec![1.0; shift], squares, &[1.0; 64]].concat();
+        apply(Rows::new(&[0], row.len()), &mut row).unwrap();
+        row[shift..][..squares.len()].to_vec()
+    })
+}
+
 fn assert_exact(squares: Vec<f32>) {
-    let mut roots = squares.clone();
-    exact::apply(Rows::new(&[0], roots.len()), &mut roots).unwrap();
-    let expected: Vec<f32> = squares.into_iter().map(f32::sqrt).collect();
-    assert_same_bits(&roots, &expected, "roots");
+    let expected: Vec<f32> = squares.iter().map(|square| square.sqrt()).collect();
+    for roots in roots(|rows, x| exact::apply(rows, x), &squares) {
+        assert_same_bits(&roots, &expected, "roots");
+    }
 }
 
 /// A factor of four changes only the exponent of each step, so these stand for all normal numbers.
@@ -27,11 +39,11 @@ fn every_significand_has_its_exact_root() {
     assert_exact((1f32.to_bits()..4f32.to_bits()).map(f32::from_bits).collect());
 }
 
-/// One vector for each value, so that no other sends it down the slow path.
+/// Whole blocks of each value, so that no other sends it down the slow path.
 fn every_exponent() -> Vec<f32> {
     let significands = [0, 1, 0x2a_aaab, 0x40_0000, 0x7f_fffe, 0x7f_ffff];
     let bits = (0..512).flat_map(|high| significands.map(|low| high << 23 | low));
-    bits.flat_map(|bits| [f32::from_bits(bits); 16]).collect()
+    bits.flat_map(|bits| [f32::from_bits(bits); 128]).collect()
 }
 
 #[test]
@@ -43,9 +55,8 @@ fn every_exponent_has_its_exact_root() {
 fn a_fast_root_is_within_four_units() {
     let mut squares = every_exponent();
     squares.extend((1f32.to_bits()..4f32.to_bits()).step_by(101).map(f32::from_bits));
-    let mut roots = squares.clone();
-    fast::apply(Rows::new(&[0], roots.len()), &mut roots).unwrap();
-    for (square, root) in squares.into_iter().zip(roots) {
+    let roots = roots(|rows, x| fast::apply(rows, x), &squares);
+    for (square, root) in squares.iter().cycle().zip(roots.concat()) {
         let units = if square.sqrt().is_normal() { 4 } else { 0 };
         let is_close = root.to_bits().abs_diff(square.sqrt().to_bits()) <= units;
         assert!(is_close || (root.is_nan() && square.sqrt().is_nan()), "{square:e}: {root:e}");
@@ -55,7 +66,7 @@ fn a_fast_root_is_within_four_units() {
 #[test]
 fn a_fast_update_with_no_gradient_changes_no_weight() {
     for state in [0.0, 1e-42, f32::INFINITY] {
-        for width in [16, 50] {
+        for width in [32, 64, 150] {
             let (mut w, mut h, g) = (vec![1.5; width], vec![state; width], vec![0.0; width]);
             let optimiser = Adagrad::new(0.1).eps(1e-8).fast_math();
             optimiser.apply(Rows::new(&[0], width), &mut w, &mut h, &g).unwrap();

@@ -54,6 +54,7 @@ impl Selector<'_> {
                 ("lsl", Operand::Imm(value.ilog2().into()))
             }
             (IntOp::Mul, _) => ("mul", read(self.in_scalar(right), X)),
+            (IntOp::And, _) => ("and", read(self.in_scalar(right), X)),
         };
         self.emit(mnemonic, &[write(dst, X), read(left, X), right]);
     }

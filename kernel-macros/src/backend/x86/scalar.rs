@@ -56,6 +56,7 @@ impl Selector<'_> {
             IntOp::Add => "add",
             IntOp::Sub => "sub",
             IntOp::Mul => "imul",
+            IntOp::And => "and",
         };
         self.emit(stem, "", &[update(dst, "r64"), right]);
     }

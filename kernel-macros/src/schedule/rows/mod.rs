@@ -6,11 +6,14 @@
 //! not below `rows`, and leaves `cursor` there. It prefetches the row whose index lies `ahead`
 //! bytes on, so that many bytes past `end` must be readable.
 
+mod held;
 mod pass;
 mod plan;
 mod root;
 mod sum;
+mod walk;
 
+pub use held::Held;
 pub use plan::Plan;
 
 use self::pass::Pass;
@@ -42,19 +45,13 @@ pub static ARGS: Layout = Layout {
 };
 pub const SLOTS: usize = 40;
 
-/// What a routine keeps in registers, and need not read from its arguments at each use.
-#[derive(Clone, Copy)]
-pub struct Held {
-    pub pointers: bool,
-    pub hyperparameters: bool,
-}
-
 /// Where the current row is.
 #[derive(Clone, Copy)]
 struct Position {
     index: Reg,
     table_offset: Reg,
-    batch_offset: Reg,
+    /// The row of the first batch. Any other batch has its row at the same offset.
+    batch: Reg,
     /// From this row of a table to the one to prefetch.
     to_upcoming: Reg,
 }
@@ -66,6 +63,8 @@ struct RowLoop<'a, 'p> {
     args: Reg,
     /// Where each scalar of the rule is, once computed: in the first lane at least.
     scalars: Vec<Option<Source>>,
+    /// For the elements past the last whole vector, in a routine for any width.
+    tail: Option<Reg>,
     /// The slots in use.
     slots: usize,
 }
@@ -73,7 +72,8 @@ struct RowLoop<'a, 'p> {
 pub fn schedule(plan: &Plan, held: Held, pool: &mut Pool) -> Routine {
     let (b, [args]) = Builder::new(plan.target, pool);
     let scalars = vec![None; plan.rule.graph.len()];
-    let mut rows = RowLoop { b, plan, held, args, scalars, slots: plan.rule.operands.len() };
+    let mut rows =
+        RowLoop { b, plan, held, args, scalars, tail: None, slots: plan.rule.operands.len() };
     rows.hoist();
     rows.each_row();
     rows.b.finish()
@@ -111,6 +111,11 @@ impl RowLoop<'_, '_> {
         for id in used {
             self.scalars[id.0] = Some(self.keep(self.scalar(id), carried(graph[id].ty)));
         }
+        if plan.width.is_none() && self.held.loop_constants {
+            let width = self.b.scalar(self.field("width"));
+            let remainder = self.b.int(IntOp::And, width, plan.target.lanes(4) - 1);
+            self.tail = Some(self.b.tail(remainder));
+        }
     }
 
     fn keep(&mut self, value: Source, ty: Ty) -> Source {
@@ -142,46 +147,58 @@ impl RowLoop<'_, '_> {
         }
     }
 
+    /// The next index is read at the bottom of the loop, so that the jump back also picks the
+    /// list's form, and no other branch is taken.
     fn each_row(&mut self) {
         let field = ARGS.at(self.args);
-        let (cursor, offset) = (self.b.scalar(field("cursor")), self.b.scalar(field("offset")));
-        let done = self.b.label();
+        let (cursor, batch) = (self.b.scalar(field("cursor")), self.b.scalar(field("offset")));
+        let index = self.b.reg(Class::Scalar);
+        let [step, ahead] = ["step", "ahead"].map(|name| match self.held.loop_constants {
+            true => Int::Reg(self.b.scalar(field(name))),
+            false => Int::At(field(name)),
+        });
+        let [narrow, head, next, done] = [(); 4].map(|()| self.b.label());
+        self.point_into_batch(batch);
+        self.b.push(Inst::Jump(next));
+
         self.b.push(Inst::Align);
-        let head = self.b.here();
-        let index = self.read_index(cursor, offset);
+        self.b.place(narrow);
+        self.b.push(Inst::LoadI32 { dst: index, from: cursor.at(0) });
+        self.b.place(head);
         self.b.branch(index, Condition::AtLeastUnsigned, field("rows"), done);
-        let position = self.locate(index, cursor, offset);
+        // Its low half will do, and need not be checked: a wrong prefetch does no harm.
+        let (upcoming, ahead) = (self.b.reg(Class::Scalar), self.b.in_scalar(ahead));
+        self.b.push(Inst::LoadI32 { dst: upcoming, from: cursor.indexed(ahead, 1) });
+        let position = self.locate(index, upcoming, batch);
         self.update(position);
-        self.b.advance(cursor, field("step"));
-        self.b.advance(offset, field("stride"));
-        self.b.branch(cursor, Condition::NotEqual, field("end"), head);
+        self.b.advance(cursor, step);
+        self.b.advance(batch, field("stride"));
+        self.b.branch(cursor, Condition::Equal, field("end"), done);
+
+        self.b.place(next);
+        let step = self.b.in_scalar(step);
+        self.b.branch(step, Condition::Equal, 4, narrow);
+        self.b.push(Inst::Set { dst: index, value: cursor.at(0).into() });
+        self.b.branch(step, Condition::Equal, 8, head);
+        self.b.push(Inst::Set { dst: batch, value: cursor.at(8).into() });
+        self.point_into_batch(batch);
+        self.b.push(Inst::Jump(head));
         self.b.place(done);
         self.b.push(Inst::StoreInt { to: field("cursor"), value: cursor });
     }
 
-    fn read_index(&mut self, cursor: Reg, batch_offset: Reg) -> Reg {
-        let (step, read) = (self.b.scalar(self.field("step")), self.b.label());
-        let index = self.load_i32(cursor.at(0));
-        for (shorter_step, dst, at) in [(4, index, 0), (8, batch_offset, 8)] {
-            self.b.branch(step, Condition::Equal, shorter_step, read);
-            self.b.push(Inst::Set { dst, value: cursor.at(at).into() });
-        }
-        self.b.place(read);
-        index
+    fn first_batch(&self) -> Option<usize> {
+        self.plan.rule.operands.iter().position(|operand| operand.role == Role::Batch)
     }
 
-    fn load_i32(&mut self, from: Address) -> Reg {
-        let dst = self.b.reg(Class::Scalar);
-        self.b.push(Inst::LoadI32 { dst, from });
-        dst
+    fn point_into_batch(&mut self, offset: Reg) {
+        if let Some(first) = self.first_batch() {
+            self.b.advance(offset, self.slot(first));
+        }
     }
 
     /// Finds the row, loads its entries, and prefetches those of the upcoming one.
-    fn locate(&mut self, index: Reg, cursor: Reg, batch_offset: Reg) -> Position {
-        // Its low half will do, and need not be checked: a wrong prefetch does no harm.
-        let ahead = self.b.scalar(self.field("ahead"));
-        let upcoming = self.load_i32(cursor.indexed(ahead, 1));
-
+    fn locate(&mut self, index: Reg, upcoming: Reg, batch: Reg) -> Position {
         let rule = &self.plan.rule;
         let needed = rule.graph.reachable(&rule.roots());
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));
@@ -203,7 +220,7 @@ impl RowLoop<'_, '_> {
         let rows_between = self.b.int(IntOp::Sub, upcoming, index);
         let to_upcoming = self.b.int(IntOp::Mul, rows_between, row_bytes);
         let table_offset = self.b.int(IntOp::Mul, index, row_bytes);
-        Position { index, table_offset, batch_offset, to_upcoming }
+        Position { index, table_offset, batch, to_upcoming }
     }
 
     fn entry(&mut self, base: Reg, index: Reg, bytes: usize) -> Address {

@@ -1,21 +1,16 @@
-//! One pass over a row: unrolled for a known width, and a loop over cache lines for any other.
+//! One pass over a row: where its operands are, and the arithmetic on its vectors.
 
 use super::plan::Piece;
 use super::root::Root;
+use super::walk::Span;
 use super::{Position, RowLoop, locality};
 use crate::graph::{Id, Op, Ty};
-use crate::ir::{Address, Condition, Inst, IntOp, Reg, Run, Source, Values};
+use crate::ir::{Address, Inst, IntOp, Reg, Source, Values};
 use crate::schedule::CACHE_LINE;
-use crate::schedule::rule::{Extent, Role, SUM_LANES};
+use crate::schedule::rule::{Extent, Role};
 
-/// The elements of a row that one vector covers.
-#[derive(Clone, Copy)]
-pub(super) struct Span {
-    /// Counted from where the pass's pointers are, which is a multiple of [`SUM_LANES`].
-    pub first: usize,
-    pub elements: usize,
-    pub tail: Option<Reg>,
-}
+/// A row no longer than this lies in one cache line, in a table aligned as allocators do.
+const ALLOCATOR_ALIGNMENT: usize = 16;
 
 pub(super) struct Pass<'l, 'a, 'p> {
     pub rows: &'l mut RowLoop<'a, 'p>,
@@ -23,18 +18,11 @@ pub(super) struct Pass<'l, 'a, 'p> {
     position: Position,
     /// The scalars that the piece takes, in every lane.
     scalars: Values<'a>,
-    /// For each operand that the pass walks, a pointer or, if those are not held, an offset.
+    /// How its roots are refined, if it has any and the target can.
+    root: Option<Root>,
+    /// For each operand that the pass walks, a pointer or, if those are not held, a position
+    /// that it shares with the others of its role.
     cursors: Vec<Option<Reg>>,
-}
-
-impl Span {
-    pub fn at(self, address: Address) -> Run {
-        Run { address, element_bytes: 4, elements: self.elements, tail: self.tail }
-    }
-
-    pub fn fills(self, lanes: usize) -> bool {
-        self.elements == lanes && self.tail.is_none()
-    }
 }
 
 impl<'l, 'a, 'p> Pass<'l, 'a, 'p> {
@@ -52,7 +40,9 @@ impl<'l, 'a, 'p> Pass<'l, 'a, 'p> {
                 Extent::Element => {}
             }
         }
-        Self { rows, piece, position, scalars, cursors: vec![None; plan.rule.operands.len()] }
+        let has_roots = piece.graph.contains(&piece.roots(), |node| node.op == Op::Sqrt);
+        let root = Root::choose(plan.target, plan.rule.fast_math).filter(|_| has_roots);
+        Self { rows, piece, position, scalars, root, cursors: vec![None; plan.rule.operands.len()] }
     }
 
     pub fn lanes(&self) -> usize {
@@ -69,32 +59,42 @@ impl<'l, 'a, 'p> Pass<'l, 'a, 'p> {
             return;
         }
         self.point_at(&tables);
-        // A row that does not start a cache line reaches into one more.
-        if let Some(width) = self.rows.plan.width.filter(|&width| width > 1) {
-            self.prefetch(&tables, 4 * width - 1);
-        }
-        self.walk(true, |pass, span| {
-            if (4 * span.first).is_multiple_of(CACHE_LINE) {
-                pass.prefetch(&tables, 4 * span.first);
-            }
-            // Every load comes before the first store, which may be to the same table.
-            let values = pass.evaluate(span);
-            for (&(table, _), value) in writes.iter().zip(values) {
-                let address = pass.address(table).plus(4 * span.first);
-                pass.rows.b.store(span.at(address), value.into());
+        self.prefetch_last_byte(&tables);
+        self.walk(true, |pass, block| {
+            for spans in block.chunks(pass.side_by_side()) {
+                for span in spans.iter().filter(|span| (4 * span.first).is_multiple_of(CACHE_LINE))
+                {
+                    pass.prefetch(&tables, pass.position.to_upcoming, 4 * span.first as i64);
+                }
+                // Every load comes before the first store, which may be to the same table.
+                for (span, values) in spans.iter().zip(pass.evaluate(spans)) {
+                    for (&(table, _), value) in writes.iter().zip(values) {
+                        let address = pass.address(table).plus(4 * span.first);
+                        pass.rows.b.store(span.at(address), value.into());
+                    }
+                }
             }
         });
-        if self.rows.plan.width.is_none() {
-            self.prefetch(&tables, 0);
+    }
+
+    /// A row that does not start a cache line reaches into one more.
+    fn prefetch_last_byte(&mut self, tables: &[usize]) {
+        let to_upcoming = self.position.to_upcoming;
+        match self.rows.plan.width.map(|width| 4 * width) {
+            Some(bytes) if ALLOCATOR_ALIGNMENT.is_multiple_of(bytes) => {}
+            Some(bytes) => self.prefetch(tables, to_upcoming, bytes as i64 - 1),
+            None => {
+                let row_bytes = self.rows.field("row_bytes");
+                let to_end = self.rows.b.int(IntOp::Add, to_upcoming, row_bytes);
+                self.prefetch(tables, to_end, -1);
+            }
         }
     }
 
-    fn prefetch(&mut self, tables: &[usize], offset: usize) {
+    fn prefetch(&mut self, tables: &[usize], distance: Reg, offset: i64) {
         for &table in tables {
-            let row = self.address(table).base;
-            let operand = self.rows.plan.rule.operands[table];
-            let address = row.indexed(self.position.to_upcoming, 1).plus(offset);
-            self.rows.b.prefetch(address, locality(operand.is_mutable));
+            let address = Address { offset, ..self.address(table).base.indexed(distance, 1) };
+            self.rows.b.prefetch(address, locality(self.rows.plan.rule.operands[table].is_mutable));
         }
     }
 
@@ -110,37 +110,94 @@ impl<'l, 'a, 'p> Pass<'l, 'a, 'p> {
 
     /// Starts the cursors of the operands that the piece loads, and of `others`.
     pub fn point_at(&mut self, others: &[usize]) {
-        let mut offsets = [None; 2];
+        let Position { table_offset, batch, .. } = self.position;
+        let (mut shared, advances) = ([None; 2], self.rows.plan.width.is_none());
         for at in self.loads().into_iter().map(|(at, _)| at).chain(others.iter().copied()) {
             if self.cursors[at].is_some() {
                 continue;
             }
             let is_batch = self.rows.plan.rule.operands[at].role == Role::Batch;
-            let start =
-                if is_batch { self.position.batch_offset } else { self.position.table_offset };
-            let slot = self.rows.slot(at);
+            let start = if is_batch { batch } else { table_offset };
             self.cursors[at] = Some(if self.rows.held.pointers {
-                self.rows.b.int(IntOp::Add, start, slot)
+                let pointer = self.pointer(at, start);
+                if pointer == start && advances { self.rows.b.scalar(start) } else { pointer }
             } else {
-                *offsets[usize::from(is_batch)].get_or_insert_with(|| self.rows.b.scalar(start))
+                *shared[usize::from(is_batch)].get_or_insert_with(|| self.rows.b.scalar(start))
             });
         }
     }
 
-    fn address(&mut self, operand: usize) -> Address {
-        let cursor = self.cursors[operand].expect("the pass points at each operand that it uses");
-        if self.rows.held.pointers {
-            return cursor.at(0);
-        }
-        let slot = self.rows.slot(operand);
-        self.rows.b.int(IntOp::Add, cursor, slot).at(0)
+    pub fn distinct_cursors(&self) -> Vec<Reg> {
+        let mut cursors: Vec<Reg> = self.cursors.iter().flatten().copied().collect();
+        cursors.sort_by_key(|cursor| cursor.id);
+        cursors.dedup();
+        cursors
     }
 
-    /// The piece's outputs for one span.
-    pub fn evaluate(&mut self, span: Span) -> Vec<Reg> {
+    /// Where an operand is, given an offset into the tables or a pointer into the first batch.
+    fn pointer(&mut self, operand: usize, position: Reg) -> Reg {
+        let is_batch = self.rows.plan.rule.operands[operand].role == Role::Batch;
+        let first_batch = self.rows.first_batch().filter(|_| is_batch);
+        if first_batch == Some(operand) {
+            return position;
+        }
+        let pointer = self.rows.b.int(IntOp::Add, position, self.rows.slot(operand));
+        if let Some(first) = first_batch {
+            self.rows.b.subtract(pointer, self.rows.slot(first));
+        }
+        pointer
+    }
+
+    fn address(&mut self, operand: usize) -> Address {
+        let cursor = self.cursors[operand].expect("the pass points at each operand that it uses");
+        if self.rows.held.pointers { cursor } else { self.pointer(operand, cursor) }.at(0)
+    }
+
+    /// How many spans to [evaluate](Self::evaluate) at once. A refined root is so long a chain
+    /// that the CPU does not look far enough ahead to find the next by itself.
+    pub fn side_by_side(&self) -> usize {
+        if self.root.is_some() { self.rows.held.vectors } else { 1 }
+    }
+
+    /// The piece's outputs for each span, computed a node at a time for all of them.
+    pub fn evaluate(&mut self, spans: &[Span]) -> Vec<Vec<Reg>> {
+        let (graph, roots) = (&self.piece.graph, self.piece.roots());
+        let needed = graph.reachable(&roots);
+        let mut vectors: Vec<Values> = spans.iter().map(|&span| self.load(span, &needed)).collect();
+
+        let b = &mut self.rows.b;
+        if let Some(root) = self.root.filter(|_| spans.len() > 1) {
+            for id in needed {
+                // Half the roots are left to the divider, so that it and the multipliers both work.
+                let refines = |at: usize| graph[id].op == Op::Sqrt && at % 2 == 1;
+                let mut squares = Vec::new();
+                for (at, values) in vectors.iter_mut().enumerate() {
+                    if refines(at) {
+                        squares.push(b.evaluate(values, graph[id].args[0]));
+                    } else {
+                        b.evaluate(values, id);
+                    }
+                }
+                for (values, refined) in
+                    vectors.iter_mut().skip(1).step_by(2).zip(root.of(b, &squares))
+                {
+                    values.bind(id, refined);
+                }
+            }
+        }
+        let mut outputs = |mut values: Values| {
+            let in_register = |&root| {
+                let value = b.evaluate(&mut values, root);
+                b.load(value)
+            };
+            roots.iter().map(in_register).collect()
+        };
+        vectors.into_iter().map(&mut outputs).collect()
+    }
+
+    /// The piece's inputs for one span. A vector that is used once is left in memory.
+    fn load(&mut self, span: Span, needed: &[Id]) -> Values<'a> {
         let (graph, mut values) = (&self.piece.graph, self.scalars.clone());
-        let outputs: Vec<Id> = self.piece.outputs.iter().map(|&(_, output)| output).collect();
-        let needed = graph.reachable(&outputs);
         for (operand, input) in self.loads() {
             let run = Source::Run(span.at(self.address(operand).plus(4 * span.first)));
             let uses = needed.iter().flat_map(|&id| &graph[id].args).filter(|&&arg| arg == input);
@@ -150,84 +207,6 @@ impl<'l, 'a, 'p> Pass<'l, 'a, 'p> {
                 values.bind(input, self.rows.b.load(run));
             }
         }
-
-        let (plan, b) = (self.rows.plan, &mut self.rows.b);
-        let root = Root::choose(plan.target, plan.rule.fast_math);
-        // The zeros that pad a partial vector would always take a root's slow path.
-        if let Some(root) = root.filter(|_| span.fills(plan.target.lanes(4))) {
-            for &id in needed.iter().filter(|&&id| graph[id].op == Op::Sqrt) {
-                let square = b.evaluate(&mut values, graph[id].args[0]);
-                values.bind(id, root.of(b, square));
-            }
-        }
-        let in_register = |&output| {
-            let value = b.evaluate(&mut values, output);
-            b.load(value)
-        };
-        outputs.iter().map(in_register).collect()
-    }
-
-    /// Has `body` cover the row. If it `may_narrow`, a short last span gets short vectors.
-    pub fn walk(&mut self, may_narrow: bool, mut body: impl FnMut(&mut Self, Span)) {
-        let (lanes, target) = (self.lanes(), self.rows.plan.target);
-        let mut body = |pass: &mut Self, span: Span| {
-            let bytes = target.narrowed(4 * span.elements).vector_bytes;
-            pass.rows.b.push(Inst::VectorBytes(if may_narrow { bytes } else { 4 * lanes }));
-            body(pass, span);
-        };
-        let Some(width) = self.rows.plan.width else {
-            return self.walk_any_width(may_narrow, body);
-        };
-        for first in (0..width).step_by(lanes) {
-            let count = lanes.min(width - first);
-            let tail = (!count.is_power_of_two()).then(|| self.rows.b.tail(count));
-            let elements = if tail.is_some() { count.next_power_of_two() } else { count };
-            body(self, Span { first, elements, tail });
-        }
-    }
-
-    /// Leaves the cursors past the last whole group of [`SUM_LANES`].
-    fn walk_any_width(&mut self, may_narrow: bool, mut body: impl FnMut(&mut Self, Span)) {
-        let lanes = self.lanes();
-        let whole = |first| Span { first, elements: lanes, tail: None };
-        let mut cursors: Vec<Reg> = self.cursors.iter().flatten().copied().collect();
-        cursors.sort_by_key(|cursor| cursor.id);
-        cursors.dedup();
-
-        let left = self.rows.b.scalar(self.rows.field("width"));
-        let [head, rest, end] = [(); 3].map(|()| self.rows.b.label());
-        self.rows.b.branch(left, Condition::Less, SUM_LANES, rest);
-        self.rows.b.place(head);
-        (0..SUM_LANES).step_by(lanes).for_each(|first| body(self, whole(first)));
-        cursors.iter().for_each(|&cursor| self.rows.b.advance(cursor, 4 * SUM_LANES));
-        self.rows.b.subtract(left, SUM_LANES);
-        self.rows.b.branch(left, Condition::AtLeast, SUM_LANES, head);
-        self.rows.b.place(rest);
-
-        for first in (0..SUM_LANES).step_by(lanes) {
-            self.rows.b.branch(left, Condition::Equal, 0, end);
-            let is_last = first + lanes == SUM_LANES;
-            // A divider takes twice as long over a vector that fills a cache line as over half.
-            let half = (may_narrow && 4 * lanes == CACHE_LINE).then_some(lanes / 2);
-            for elements in half.into_iter().chain([lanes]) {
-                let longer = self.rows.b.label();
-                if elements < lanes {
-                    self.rows.b.branch(left, Condition::Greater, elements, longer);
-                } else if !is_last {
-                    self.rows.b.branch(left, Condition::AtLeast, lanes, longer);
-                }
-                let tail = Some(self.rows.b.tail(left));
-                body(self, Span { first, elements, tail });
-                if elements < lanes || !is_last {
-                    self.rows.b.push(Inst::Jump(end));
-                    self.rows.b.place(longer);
-                }
-            }
-            if !is_last {
-                body(self, whole(first));
-                self.rows.b.subtract(left, lanes);
-            }
-        }
-        self.rows.b.place(end);
+        values
     }
 }

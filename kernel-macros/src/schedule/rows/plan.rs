@@ -38,6 +38,16 @@ pub struct PlannedStage {
     pub sums: Vec<Id>,
 }
 
+impl Piece {
+    pub fn roots(&self) -> Vec<Id> {
+        self.outputs.iter().map(|&(_, output)| output).collect()
+    }
+
+    pub fn divides(&self) -> bool {
+        self.graph.contains(&self.roots(), |node| matches!(node.op, Op::Div | Op::Sqrt))
+    }
+}
+
 impl Plan {
     pub fn new(rule: &Rule, target: Target, width: Option<usize>) -> Result<Plan, Unsupported> {
         let target = width.map_or(target, |width| target.narrowed(4 * width));

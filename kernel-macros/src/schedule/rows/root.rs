@@ -1,7 +1,7 @@
 //! Square roots on the multiply-add units.
 //!
 //! An optimiser takes a root and then divides, and one slow unit does both. Refining an estimate
-//! leaves that unit to the division, which about halves the time.
+//! takes some of the load off that unit.
 
 use crate::graph::{Comparison, Op, Ty};
 use crate::ir::{Builder, Constant, Inst, Reg, Source};
@@ -29,41 +29,64 @@ impl Root {
         [estimate, Op::MulAdd, Op::MulSub].into_iter().all(supports).then_some(root)
     }
 
-    /// One step of Goldschmidt's iteration, and then Markstein's correction for the last bit.
-    pub fn of(self, b: &mut Builder, square: Source) -> Reg {
-        let [half, minus_half, least] = [0.5, -0.5, LEAST_ROOT].map(|number| {
-            Source::Splat(b.constants(&[Constant::literal(Ty::F32, number.to_bits().into())]), 4)
-        });
-        let square = b.load(square).into();
-        let reciprocal = b.compute(self.estimate, Ty::F32, &[square]).into();
-        let root = b.compute(Op::Mul, Ty::F32, &[square, reciprocal]);
-        let slope = b.compute(Op::Mul, Ty::F32, &[reciprocal, minus_half]);
-        let error = b.compute(Op::MulAdd, Ty::F32, &[root.into(), slope.into(), half]);
-        let add_product = |b: &mut Builder, sum: Reg, factors: [Reg; 2]| {
-            b.compute_into(
-                sum,
-                Op::MulAdd,
-                Ty::F32,
-                &[factors[0], factors[1], sum].map(Source::Reg),
-            );
-        };
-        add_product(b, root, [root, error]);
-        if self.is_exact {
-            add_product(b, slope, [slope, error]);
-            let residual = b.compute(Op::MulSub, Ty::F32, &[root.into(), root.into(), square]);
-            add_product(b, root, [residual, slope]);
+    /// The root of each of `squares`, with their steps interleaved: one step of Goldschmidt's
+    /// iteration, and then Markstein's correction for the last bit.
+    pub fn of(self, b: &mut Builder, squares: &[Source]) -> Vec<Reg> {
+        if squares.is_empty() {
+            return Vec::new();
         }
-
-        // Zero, infinity and whatever the estimate took for either have become NaN.
-        let raised = b.compute(Op::MaxOrSecond, Ty::F32, &[root.into(), least]).into();
-        let differ = Op::Compare(Comparison::Ne, Ty::F32);
-        let failed = b.compute(differ, Ty::Bool, &[raised, root.into()]);
-        let (slow, done) = (b.label(), b.label());
-        b.push(Inst::BranchIfAny { mask: failed, to: slow });
-        b.push(Inst::Jump(done));
-        b.place(slow);
-        b.compute_into(root, Op::Sqrt, Ty::F32, &[square]);
-        b.place(done);
-        root
+        let [half, minus_half, least] = [0.5, -0.5, LEAST_ROOT].map(|number| {
+            let address = b.constants(&[Constant::literal(Ty::F32, number.to_bits().into())]);
+            vec![Source::Splat(address, 4); squares.len()]
+        });
+        let squares: Vec<Source> = squares.iter().map(|&square| b.load(square).into()).collect();
+        let reciprocals = each(b, self.estimate, &[&squares]);
+        let roots = each(b, Op::Mul, &[&squares, &reciprocals]);
+        let slopes = each(b, Op::Mul, &[&reciprocals, &minus_half]);
+        let halves: Vec<Source> = half.iter().map(|&half| b.load(half).into()).collect();
+        let errors = each(b, Op::MulAdd, &[&roots, &slopes, &halves]);
+        add_products(b, &roots, [&roots, &errors]);
+        if self.is_exact {
+            add_products(b, &slopes, [&slopes, &errors]);
+            let residuals = each(b, Op::MulSub, &[&roots, &roots, &squares]);
+            add_products(b, &roots, [&residuals, &slopes]);
+        }
+        redo_failures(b, &roots, &squares, &least);
+        roots.into_iter().map(|root| b.load(root)).collect()
     }
+}
+
+/// `op` on the first of each list of operands, then on the second, and so on.
+fn each(b: &mut Builder, op: Op, operands: &[&[Source]]) -> Vec<Source> {
+    let ty = if let Op::Compare(..) = op { Ty::Bool } else { Ty::F32 };
+    let compute = |at| {
+        let args: Vec<Source> = operands.iter().map(|list| list[at]).collect();
+        b.compute(op, ty, &args).into()
+    };
+    (0..operands[0].len()).map(compute).collect()
+}
+
+fn add_products(b: &mut Builder, sums: &[Source], [xs, ys]: [&[Source]; 2]) {
+    for ((&sum, &x), &y) in sums.iter().zip(xs).zip(ys) {
+        let in_place = b.load(sum);
+        b.compute_into(in_place, Op::MulAdd, Ty::F32, &[x, y, sum]);
+    }
+}
+
+/// Takes the target's own roots if any lane came out below `least` or as NaN, which is what
+/// becomes of zero, of infinity, and of whatever the estimate took for either.
+fn redo_failures(b: &mut Builder, roots: &[Source], squares: &[Source], least: &[Source]) {
+    let raised = each(b, Op::MaxOrSecond, &[roots, least]);
+    let failures = each(b, Op::Compare(Comparison::Ne, Ty::F32), &[&raised, roots]);
+    let either = |any, failure| b.compute(Op::Or, Ty::Bool, &[any, failure]).into();
+    let any = failures.into_iter().reduce(either).expect("there is a root");
+    let (mask, slow, done) = (b.load(any), b.label(), b.label());
+    b.push(Inst::BranchIfAny { mask, to: slow });
+    b.push(Inst::Jump(done));
+    b.place(slow);
+    for (&root, &square) in roots.iter().zip(squares) {
+        let in_place = b.load(root);
+        b.compute_into(in_place, Op::Sqrt, Ty::F32, &[square]);
+    }
+    b.place(done);
 }

@@ -1,7 +1,8 @@
 //! A pass that sums over a row, in the one order that every target can follow.
 
-use super::pass::{Pass, Span};
+use super::pass::Pass;
 use super::plan::SCALAR_BYTES;
+use super::walk::Span;
 use crate::graph::{Id, Op, Ty};
 use crate::ir::{Builder, Constant, Inst, Reg, Source};
 use crate::schedule::rule::SUM_LANES;
@@ -11,7 +12,7 @@ impl Pass<'_, '_, '_> {
     pub fn sum(mut self) -> Vec<Reg> {
         let (lanes, width) = (self.lanes(), self.rows.plan.width);
         let used_lanes = width.map_or(SUM_LANES, |width| width.min(SUM_LANES));
-        let terms: Vec<Id> = self.piece.outputs.iter().map(|&(_, term)| term).collect();
+        let terms: Vec<Id> = self.piece.roots();
         // Lanes start at zero. Adding that changes nothing but -0, which no square is.
         let mut start = |term| {
             let is_needed = width.is_none() || self.squared(term).is_none();
@@ -21,17 +22,18 @@ impl Pass<'_, '_, '_> {
         let mut partials: Vec<Vec<Option<Reg>>> = terms.iter().map(|&term| start(term)).collect();
 
         self.point_at(&[]);
-        self.walk(false, |pass, span| {
-            let values = pass.evaluate(span);
-            for ((&term, value), partials) in terms.iter().zip(values).zip(&mut partials) {
-                let value = pass.without_padding(term, value, span);
-                match &mut partials[span.first % SUM_LANES / lanes] {
-                    Some(sum) => {
-                        let args = [(*sum).into(), value.into()];
-                        pass.rows.b.compute_into(*sum, Op::Add, Ty::F32, &args);
+        self.walk(false, |pass, block| {
+            for spans in block.chunks(pass.side_by_side()) {
+                for (&span, values) in spans.iter().zip(pass.evaluate(spans)) {
+                    for ((&term, value), partials) in terms.iter().zip(values).zip(&mut partials) {
+                        let value = pass.without_padding(term, value, span);
+                        let partial = &mut partials[span.first % SUM_LANES / lanes];
+                        accumulate(&mut pass.rows.b, partial, value);
                     }
-                    unstarted => *unstarted = Some(value),
                 }
+            }
+            if width.is_none() && block[0].fills(lanes) {
+                partials.iter().for_each(|sums| rotate(&mut pass.rows.b, sums, block.len()));
             }
         });
         let halve = |partials: Vec<_>| {
@@ -60,6 +62,26 @@ impl Pass<'_, '_, '_> {
         let ones = self.rows.b.constants(&[Constant::Bits(u64::MAX); SUM_LANES / 2]);
         self.rows.b.compute(Op::And, Ty::F32, &[value.into(), Source::Run(span.at(ones))])
     }
+}
+
+fn accumulate(b: &mut Builder, partial: &mut Option<Reg>, value: Reg) {
+    match *partial {
+        Some(sum) => b.compute_into(sum, Op::Add, Ty::F32, &[sum.into(), value.into()]),
+        None => *partial = Some(value),
+    }
+}
+
+/// Brings the partial sum that is due after so many vectors to the front. [`halve`] pairs each
+/// with the one opposite, so it gives the same whichever comes first.
+fn rotate(b: &mut Builder, partials: &[Option<Reg>], vectors: usize) {
+    let partials: Vec<Reg> = partials.iter().flatten().copied().collect();
+    if vectors.is_multiple_of(partials.len()) {
+        return;
+    }
+    let mut copies: Vec<Reg> = partials.iter().map(|_| b.vector(Ty::F32)).collect();
+    copies.iter().zip(&partials).for_each(|(&copy, &partial)| b.assign(copy, partial.into()));
+    copies.rotate_left(vectors % partials.len());
+    copies.iter().zip(&partials).for_each(|(&copy, &partial)| b.assign(partial, copy.into()));
 }
 
 /// Adds the upper half of the lanes to the lower until one is left. Those past `used` are zero.

@@ -1,0 +1,38 @@
+//! What a routine keeps in registers, and what it gives up first when they run short.
+
+use super::walk::BLOCK;
+use crate::ir::Class;
+use crate::target::Target;
+
+/// Whatever is not held is read from the routine's arguments at each use.
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub(super) loop_constants: bool,
+    pub(super) pointers: bool,
+    pub(super) hyperparameters: bool,
+    /// How many vectors of a row are computed side by side, where that pays.
+    pub(super) vectors: usize,
+}
+
+impl Held {
+    pub fn everything(target: Target) -> Self {
+        const REGISTERS_PER_VECTOR: usize = 8;
+        let registers = target.backend().registers(target, Class::Vector).len();
+        let vectors = (registers / REGISTERS_PER_VECTOR).clamp(1, BLOCK);
+        Self { loop_constants: true, pointers: true, hyperparameters: true, vectors }
+    }
+
+    /// The next best, for a routine that needs too many registers of this class.
+    pub fn less(self, class: Class) -> Option<Self> {
+        Some(match class {
+            Class::Scalar if self.loop_constants => Self { loop_constants: false, ..self },
+            Class::Scalar if self.pointers => Self { pointers: false, ..self },
+            Class::Vector | Class::Mask if self.vectors > 1 => {
+                Self { vectors: self.vectors / 2, ..self }
+            }
+            Class::Vector if self.hyperparameters => Self { hyperparameters: false, ..self },
+            Class::Mask if self.loop_constants => Self { loop_constants: false, ..self },
+            _ => return None,
+        })
+    }
+}
