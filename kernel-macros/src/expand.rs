@@ -169,6 +169,21 @@ impl Routines {
         function
     }
 
+    /// The same routines as a variant for `lower`, if they need nothing that its tier lacks.
+    pub fn lent_to(&self, lower: Target) -> Option<Routines> {
+        let is_alike =
+            (self.target.arch(), self.target.vector_bytes) == (lower.arch(), lower.vector_bytes);
+        let can_run = self.features.iter().all(|feature| lower.isa.baseline().contains(feature));
+        (is_alike && can_run).then(|| Routines {
+            target: lower,
+            prefix: self.prefix.clone(),
+            functions: TokenStream::new(),
+            listing: self.listing.clone(),
+            by_text: self.by_text.clone(),
+            features: self.features.clone(),
+        })
+    }
+
     pub fn functions(&self) -> &TokenStream {
         &self.functions
     }

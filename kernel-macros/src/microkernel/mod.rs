@@ -12,14 +12,15 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Error, ItemFn, Meta, Result};
 
-use self::options::Options;
+use self::options::{Options, Tuning};
 use self::source::Source;
+use self::tiling::Tiling;
 use self::variant::VariantBuilder;
 use crate::elementary;
 use crate::expand::{self, Routines};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
-use crate::schedule::step::Step;
+use crate::schedule::step::{ACC, Step};
 use crate::target::{Isa, Target};
 
 pub fn expand(arguments: TokenStream, mut function: ItemFn) -> TokenStream {
@@ -37,8 +38,23 @@ pub fn expand(arguments: TokenStream, mut function: ItemFn) -> TokenStream {
 /// One compiled variant.
 struct Variant {
     routines: Routines,
+    tiling: Tiling,
+    /// Its kernels and its fixed routine, as the runtime's `variant` takes them.
+    parts: TokenStream,
+}
+
+impl Variant {
     /// The runtime's `Variant`.
-    description: TokenStream,
+    fn description(&self, krate: &TokenStream) -> TokenStream {
+        let (requirements, parts) = (self.routines.requirements(krate), &self.parts);
+        quote!(#krate::__private::variant(#requirements, #parts))
+    }
+
+    /// Saves compiling and linking the same code again for a lower tier.
+    fn lent_to(&self, lower: Target, tiling: Tiling) -> Option<Variant> {
+        let routines = self.routines.lent_to(lower).filter(|_| tiling == self.tiling)?;
+        Some(Variant { routines, tiling, parts: self.parts.clone() })
+    }
 }
 
 fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStream> {
@@ -47,11 +63,23 @@ fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStrea
     let krate = expand::crate_path();
     let mut pool = Pool::default();
 
-    let mut variants = Vec::new();
+    let mut variants: Vec<Variant> = Vec::new();
     for isa in Isa::ALL.into_iter().filter(|isa| isa.is_enabled()) {
         let Some(tuning) = options.tuning(isa) else { continue };
         for (target, mut steps) in legalize(&source, isa, &options)? {
-            let tiling = tiling::choose(&mut steps, &tuning, target)?;
+            let mut tiling = tiling::choose(&mut steps, &tuning, target);
+            if isa == Isa::Avx && options.naming(isa).is_none() {
+                // It needs more registers than `avx2` for the same step, and is seldom in mind.
+                tiling = tiling.or_else(|_| tiling::choose(&mut steps, &Tuning::default(), target));
+                if tiling.is_err() {
+                    continue;
+                }
+            }
+            let tiling = tiling?;
+            if let Some(lent) = variants.last().and_then(|higher| higher.lent_to(target, tiling)) {
+                variants.push(lent);
+                continue;
+            }
             let routines = Routines::new(&function.sig.ident, target);
             let builder = VariantBuilder { routines, tiling, pool: &mut pool, krate: &krate };
             variants.push(build(builder, &source, &steps, &options));
@@ -68,6 +96,9 @@ fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStrea
 fn legalize(source: &Source, isa: Isa, options: &Options) -> Result<Vec<(Target, Vec<Step>)>> {
     let mut legal: Vec<(Target, Vec<Step>)> = Vec::new();
     for target in isa.targets().into_iter().rev() {
+        // With only 128-bit integer instructions, wider registers would be split at every step.
+        let is_split = isa == Isa::Avx && source.fold.types[ACC].is_integer();
+        let target = if is_split { target.narrowed(16) } else { target };
         let folds = [&source.fold].into_iter().chain(&source.exchanged);
         match (folds.map(|fold| Step::new(fold, target)).collect(), options.naming(isa)) {
             (Ok(steps), _) if legal.iter().all(|(_, plainer)| *plainer != steps) => {
@@ -89,7 +120,6 @@ fn build(
     steps: &[Step],
     options: &Options,
 ) -> Variant {
-    let krate = builder.krate;
     let kernels = match &source.exchanged {
         Some(exchanged) => {
             let (a, b) = (
@@ -110,7 +140,5 @@ fn build(
         }
         None => quote!(::core::option::Option::None),
     };
-    let requirements = builder.routines.requirements(krate);
-    let description = quote!(#krate::__private::variant(#requirements, #kernels, #fixed));
-    Variant { routines: builder.routines, description }
+    Variant { routines: builder.routines, tiling: builder.tiling, parts: quote!(#kernels, #fixed) }
 }

@@ -40,7 +40,7 @@ pub fn expand(
     let functions = variants.iter().map(|variant| variant.routines.functions());
     let cfgs: Vec<_> =
         variants.iter().map(|variant| expand::cfg_arch(variant.routines.target.arch())).collect();
-    let descriptions = variants.iter().map(|variant| &variant.description);
+    let descriptions = variants.iter().map(|variant| variant.description(krate));
     let listings = variants.iter().map(|variant| variant.routines.listing(krate));
 
     let tuning =

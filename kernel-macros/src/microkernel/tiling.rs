@@ -17,7 +17,7 @@ const DEFAULT_PREFETCH: usize = 8;
 /// A step longer than this hides the loop's own instructions without unrolling.
 const SHORT_STEP_NODES: usize = 12;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Tiling {
     pub mr: usize,
     pub nr: usize,
