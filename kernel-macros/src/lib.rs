@@ -8,6 +8,8 @@
 //! 4. `backend` selects `machine` instructions, `regalloc` assigns and verifies their
 //!    registers, and `compile` prints them.
 //! 5. `expand` wraps the text in `asm!`, and the attribute's own module builds the table.
+//!
+//! For a GPU, `ptx` takes the graph and stands in for stages 2 to 4.
 
 mod adagrad;
 mod backend;
@@ -21,6 +23,7 @@ mod ir;
 mod legalize;
 mod machine;
 mod microkernel;
+mod ptx;
 mod regalloc;
 mod schedule;
 mod target;

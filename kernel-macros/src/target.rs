@@ -15,6 +15,8 @@ pub enum Isa {
     Avx2,
     Avx,
     Neon,
+    /// For NVIDIA GPUs. It has no [`Target`], and is compiled only when it is asked for.
+    Ptx,
     Portable,
 }
 
@@ -52,7 +54,8 @@ impl Arch {
 }
 
 impl Isa {
-    pub const ALL: [Isa; 5] = [Isa::Avx512, Isa::Avx2, Isa::Avx, Isa::Neon, Isa::Portable];
+    pub const ALL: [Isa; 6] =
+        [Isa::Avx512, Isa::Avx2, Isa::Avx, Isa::Neon, Isa::Ptx, Isa::Portable];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -60,6 +63,7 @@ impl Isa {
             Isa::Avx2 => "avx2",
             Isa::Avx => "avx",
             Isa::Neon => "neon",
+            Isa::Ptx => "ptx",
             Isa::Portable => "portable",
         }
     }
@@ -69,7 +73,7 @@ impl Isa {
         match self {
             Isa::Avx512 | Isa::Avx2 | Isa::Avx => Some(Arch::X86),
             Isa::Neon => Some(Arch::Aarch64),
-            Isa::Portable => None,
+            Isa::Ptx | Isa::Portable => None,
         }
     }
 
@@ -96,7 +100,7 @@ impl Isa {
             Isa::Avx512 => (64, &[Extension::CountOnes]),
             Isa::Avx2 | Isa::Avx => (32, &[]),
             Isa::Neon => (16, &[]),
-            Isa::Portable => return Vec::new(),
+            Isa::Ptx | Isa::Portable => return Vec::new(),
         };
         let extensions = extensions.iter().copied().map(Some).chain([None]);
         extensions.map(|extension| Target { isa: self, extension, vector_bytes }).collect()
@@ -115,6 +119,7 @@ impl IsaChoice {
     pub fn includes(&self, isa: Isa) -> bool {
         match self {
             IsaChoice::UpTo(top) if top.arch().is_some() => isa.arch() != top.arch() || isa >= *top,
+            IsaChoice::UpTo(Isa::Ptx) => true,
             _ => self.named().contains(&isa),
         }
     }

@@ -3,6 +3,9 @@
 pub use crate::dispatch::{Requirements, listing};
 pub use crate::epilogue::private::*;
 pub use crate::gemm::private::*;
+#[cfg(all(feature = "cuda", any(unix, windows)))]
+pub use crate::gpu::device::private::*;
+pub use crate::gpu::listing::{fill_holes, ptx_listing};
 pub use crate::number::repeated;
 pub use crate::sparse::private::*;
 

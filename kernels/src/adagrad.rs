@@ -1,5 +1,7 @@
 //! The stock sparse optimiser.
 
+#[cfg(all(feature = "cuda", any(unix, windows)))]
+mod device;
 mod rules;
 
 use kernel_runtime::{Error, RowIndex, Rows, RuleTable};
@@ -28,6 +30,8 @@ pub struct Adagrad<'a> {
     eps: f32,
     weight_decay: f32,
     counter: Option<(&'a [f64], i64)>,
+    #[cfg(all(feature = "cuda", any(unix, windows)))]
+    device_counts: Option<&'a crate::gpu::ptx::Buffer<f64>>,
     is_rowwise: bool,
     fast_math: bool,
 }
@@ -40,6 +44,8 @@ impl<'a> Adagrad<'a> {
             eps: 1e-10,
             weight_decay: 0.0,
             counter: None,
+            #[cfg(all(feature = "cuda", any(unix, windows)))]
+            device_counts: None,
             is_rowwise: false,
             fast_math: false,
         }

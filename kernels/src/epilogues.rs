@@ -11,26 +11,26 @@ const GELU_LINEAR: f32 = 0.797_884_6;
 const GELU_CUBIC: f32 = 0.035_677_407;
 
 /// Adds each column's bias.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn bias(x: f32, #[per_col] bias: f32) -> f32 {
     x + bias
 }
 
 /// Adds each column's bias, then replaces what is negative or NaN with zero.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn bias_relu(x: f32, #[per_col] bias: f32) -> f32 {
     (x + bias).max(0.0)
 }
 
 /// GELU: `x` times the normal distribution's probability of a value below `x`.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn gelu(x: f32) -> f32 {
     let half = 0.5 * x;
     (x * FRAC_1_SQRT_2).erf().mul_add(half, half)
 }
 
 /// Adds each column's bias, then applies [`gelu()`].
-#[epilogue]
+#[epilogue(cuda)]
 pub fn bias_gelu(x: f32, #[per_col] bias: f32) -> f32 {
     let x = x + bias;
     let probability = (x * FRAC_1_SQRT_2).erf();
@@ -39,7 +39,7 @@ pub fn bias_gelu(x: f32, #[per_col] bias: f32) -> f32 {
 }
 
 /// The approximation of GELU by `tanh`, with which GPT-2 and others were trained.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn gelu_tanh(x: f32) -> f32 {
     // `(1 + tanh(y)) / 2` is `1 / (1 + exp(-2y))`, which does not cancel below zero.
     x / (1.0
@@ -47,7 +47,7 @@ pub fn gelu_tanh(x: f32) -> f32 {
 }
 
 /// Adds each column's bias, then applies [`gelu_tanh()`].
-#[epilogue]
+#[epilogue(cuda)]
 pub fn bias_gelu_tanh(x: f32, #[per_col] bias: f32) -> f32 {
     let x = x + bias;
     x / (1.0
@@ -55,25 +55,25 @@ pub fn bias_gelu_tanh(x: f32, #[per_col] bias: f32) -> f32 {
 }
 
 /// Adds each column's bias, and rounds to `f16`.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn bias_to_f16(x: f32, #[per_col] bias: f32) -> f16 {
     f16::from_f32(x + bias)
 }
 
 /// Adds each column's bias, and rounds to `bf16`.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn bias_to_bf16(x: f32, #[per_col] bias: f32) -> bf16 {
     bf16::from_f32(x + bias)
 }
 
 /// Turns an integer sum into a real value. `scale` is the product of the operands' scales.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn dequantize(x: i32, scale: f32, #[per_col] bias: f32) -> f32 {
     (x as f32).mul_add(scale, bias)
 }
 
 /// [`dequantize()`] with a scale for each column.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn dequantize_per_channel(x: i32, #[per_col] scale: f32, #[per_col] bias: f32) -> f32 {
     (x as f32).mul_add(scale, bias)
 }
@@ -82,13 +82,13 @@ pub fn dequantize_per_channel(x: i32, #[per_col] scale: f32, #[per_col] bias: f3
 ///
 /// `scale` is the product of the operands' scales over the output's, and `bias` is in the units
 /// of the sum. With a zero point of 0, the saturation is a ReLU.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn requantize(x: i32, scale: f32, #[per_col] bias: i32, zero_point: u8) -> u8 {
     ((x.wrapping_add(bias) as f32 * scale).round_ties_even() + f32::from(zero_point)) as u8
 }
 
 /// [`requantize()`] with a scale for each column.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn requantize_per_channel(
     x: i32,
     #[per_col] scale: f32,
@@ -99,13 +99,13 @@ pub fn requantize_per_channel(
 }
 
 /// [`requantize()`] to `i8`.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn requantize_i8(x: i32, scale: f32, #[per_col] bias: i32, zero_point: i8) -> i8 {
     ((x.wrapping_add(bias) as f32 * scale).round_ties_even() + f32::from(zero_point)) as i8
 }
 
 /// [`requantize_i8()`] with a scale for each column.
-#[epilogue]
+#[epilogue(cuda)]
 pub fn requantize_i8_per_channel(
     x: i32,
     #[per_col] scale: f32,

@@ -6,6 +6,7 @@ extern crate self as kernels;
 mod adagrad;
 pub mod epilogues;
 mod gemm;
+pub mod gpu;
 pub mod math;
 pub mod stock;
 
@@ -76,5 +77,5 @@ pub use kernel_runtime::private as __private;
 pub use kernel_runtime::{
     BatchMut, BatchRef, BoundEpilogue, Complex, Epilogue, EpilogueTable, EpilogueVariant, Error,
     HugePages, Listing, Mask, MatMut, MatRef, Number, Operand, Row, RowIndex, Rows, RuleTable,
-    RuleVariant, Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, gpu, pool, settings,
+    RuleVariant, Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
 };

@@ -3,13 +3,13 @@
 use crate::microkernel;
 
 /// The product of `f32` matrices.
-#[microkernel(fast_math)]
+#[microkernel(fast_math, cuda)]
 pub fn sgemm(acc: f32, a: f32, b: f32) -> f32 {
     a.mul_add(b, acc)
 }
 
 /// The product of `f64` matrices.
-#[microkernel(fast_math)]
+#[microkernel(fast_math, cuda)]
 pub fn dgemm(acc: f64, a: f64, b: f64) -> f64 {
     a.mul_add(b, acc)
 }

@@ -29,7 +29,7 @@ pub fn expand(arguments: TokenStream, mut function: ItemFn) -> TokenStream {
         None => compile(arguments, &function),
     };
     expansion.unwrap_or_else(|error| {
-        expand::failure(function, &error, &["TABLE", "ASSEMBLY", "apply", "reference"])
+        expand::failure(function, &error, &["TABLE", "ASSEMBLY", "apply", "apply_on", "reference"])
     })
 }
 

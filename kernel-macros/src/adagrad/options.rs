@@ -6,7 +6,7 @@ use syn::{Error, Expr, Result};
 use crate::front::attr::{Arguments, Spanned, integer};
 use crate::target::{Isa, IsaChoice};
 
-const KEYS: &[&str] = &["block_size", "prefetch", "isa", "fast_math"];
+const KEYS: &[&str] = &["block_size", "prefetch", "isa", "cuda", "fast_math"];
 
 // Unrolling a wider row gains nothing, and prefetching further evicts what it fetched.
 const MAX_BLOCK_SIZE: usize = 1024;
@@ -16,6 +16,7 @@ pub struct Options {
     pub block_sizes: Vec<usize>,
     pub prefetch: Option<usize>,
     pub fast_math: bool,
+    pub wants_ptx: bool,
     isa: Option<Spanned<IsaChoice>>,
 }
 
@@ -26,6 +27,7 @@ impl Options {
             block_sizes: block_sizes(arguments.expr("block_size")?)?,
             prefetch: arguments.integer("prefetch", 0..=MAX_PREFETCH)?.map(|rows| rows.value),
             fast_math: arguments.flag("fast_math")?,
+            wants_ptx: arguments.wants_ptx()?,
             isa: arguments.isa()?,
         })
     }

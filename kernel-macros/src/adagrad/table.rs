@@ -12,6 +12,7 @@ use crate::expand;
 use crate::graph::rust::type_path;
 use crate::graph::{Op, Ty};
 use crate::ir::Pool;
+use crate::ptx;
 use crate::schedule::rows::{ARGS, SLOTS};
 use crate::schedule::rule::{Operand, Role};
 
@@ -34,6 +35,12 @@ pub fn expand(
     let descriptions = variants.iter().map(|variant| &variant.description);
     let listings = variants.iter().map(|variant| variant.routines.listing(krate));
     let (description, members) = (describe(name, source, options, krate), members(source, krate));
+    let ptx = options.wants_ptx.then(|| {
+        let names = parameter_names(source);
+        ptx::Variant::of_rule((rule, &source.named), &names, &options.block_sizes, krate)
+    });
+    let ptx::Variant { items: ptx_items, description: ptx_variant, listing: ptx_listing, launcher } =
+        ptx.unwrap_or_default();
 
     quote! {
         #signature
@@ -42,11 +49,13 @@ pub fn expand(
         #constants
         #(#routines)*
         #(#functions)*
+        #ptx_items
 
         // Each routine was compiled from the rule, for the parameters that the signature asserts.
         static __kernels_table: #krate::RuleTable = unsafe {
             #krate::__private::rule_table(#description, &[
                 #(#cfgs #descriptions,)*
+                #ptx_variant
                 #krate::__private::portable_rule_variant(__kernels_portable),
             ])
         };
@@ -55,8 +64,9 @@ pub fn expand(
             /// The rule's variants, best first.
             pub const TABLE: &'static #krate::RuleTable = &__kernels_table;
             /// The assembly of each variant, for every architecture.
-            pub const ASSEMBLY: &'static [#krate::Listing] = &[#(#listings),*];
+            pub const ASSEMBLY: &'static [#krate::Listing] = &[#(#listings,)* #ptx_listing];
             #members
+            #launcher
         }
     }
 }

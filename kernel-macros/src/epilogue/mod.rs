@@ -1,6 +1,6 @@
 //! `#[epilogue]`: from a function of one element to the routines that finish a product.
 
-mod source;
+pub mod source;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -16,6 +16,7 @@ use crate::expand::{self, Routines};
 use crate::front::attr::{Arguments, Spanned};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
+use crate::ptx;
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::elementwise::{self, Formula, Plan};
 use crate::target::{Isa, IsaChoice, Target};
@@ -30,8 +31,9 @@ pub fn expand(arguments: TokenStream, mut function: ItemFn) -> TokenStream {
         Some(again) => Err(Error::new_spanned(again, "one `#[epilogue]` is enough; remove this")),
         None => build(arguments, &function, &markers),
     };
-    expansion
-        .unwrap_or_else(|error| expand::failure(function, &error, &["TABLE", "ASSEMBLY", "with"]))
+    expansion.unwrap_or_else(|error| {
+        expand::failure(function, &error, &["TABLE", "ASSEMBLY", "with", "on_device"])
+    })
 }
 
 /// One compiled variant.
@@ -46,7 +48,8 @@ fn build(
     function: &ItemFn,
     markers: &[Vec<Attribute>],
 ) -> Result<TokenStream> {
-    let choice = Arguments::parse(arguments, &["isa"])?.isa()?;
+    let arguments = Arguments::parse(arguments, &["isa", "cuda"])?;
+    let choice = arguments.isa()?;
     let source = source::read(function, markers)?;
     let mut pool = Pool::default();
 
@@ -59,7 +62,13 @@ fn build(
         }
     }
 
-    let table = table::expand(function, &source, &variants, &pool);
+    let ptx = match arguments.wants_ptx()? {
+        true => ptx::Variant::of_epilogue(&function.sig.ident, &source, &expand::crate_path())
+            .map_err(|why| Error::new(function.sig.paren_token.span.join(), why))?,
+        false => ptx::Variant::default(),
+    };
+
+    let table = table::expand(function, &source, (&variants, ptx), &pool);
     let (companion, function) =
         (expand::companion(function, table), elementary::redirect(function));
     Ok(quote!(#function #companion))

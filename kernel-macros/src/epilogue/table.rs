@@ -11,12 +11,13 @@ use crate::expand;
 use crate::graph::Op;
 use crate::graph::rust::{Renderer, input, type_path};
 use crate::ir::Pool;
+use crate::ptx;
 use crate::schedule::elementwise;
 
 pub fn expand(
     function: &ItemFn,
     source: &Source,
-    variants: &[Variant],
+    (variants, ptx): (&[Variant], ptx::Variant),
     pool: &Pool,
 ) -> TokenStream {
     let (name, krate) = (&function.sig.ident, &expand::crate_path());
@@ -34,6 +35,8 @@ pub fn expand(
         let (cfg, needs) = (expand::cfg_arch(routines.target.arch()), routines.requirements(krate));
         quote!(#cfg #krate::__private::epilogue_variant(#needs, [#columns, #rows]))
     });
+    let ptx::Variant { items: ptx_items, description: ptx_variant, listing: ptx_listing, launcher } =
+        ptx;
     let count = types.len();
     quote! {
         #signature
@@ -41,11 +44,13 @@ pub fn expand(
         #constants
         #formula
         #(#functions)*
+        #ptx_items
 
         // Each variant was compiled from the formula, for the types that the signature asserts.
         static __kernels_table: #krate::EpilogueTable<#sum, #output> = unsafe {
             #krate::__private::epilogue_table::<__kernels_formula, #count>(#label, &[
                 #(#descriptions,)*
+                #ptx_variant
                 #krate::__private::portable_epilogue::<__kernels_formula, #count>(),
             ])
         };
@@ -54,8 +59,9 @@ pub fn expand(
             /// The epilogue's variants, best first.
             pub const TABLE: &'static #krate::EpilogueTable<#sum, #output> = &__kernels_table;
             /// The assembly of each variant, for every architecture.
-            pub const ASSEMBLY: &'static [#krate::Listing] = &[#(#listings),*];
+            pub const ASSEMBLY: &'static [#krate::Listing] = &[#(#listings,)* #ptx_listing];
             #with
+            #launcher
         }
     }
 }

@@ -70,6 +70,12 @@ impl Arguments {
         self.expr(name)?.map(|expr| integer(name, expr, &range)).transpose()
     }
 
+    /// Whether `isa` names `ptx`, or the flag `cuda` is given in a build with that feature.
+    pub fn wants_ptx(&self) -> Result<bool> {
+        let is_named = self.isa()?.is_some_and(|choice| choice.value.named().contains(&Isa::Ptx));
+        Ok(self.flag("cuda")? && cfg!(feature = "cuda") || is_named)
+    }
+
     /// `isa = "x"` or `isa = ["x", "y"]`.
     pub fn isa(&self) -> Result<Option<Spanned<IsaChoice>>> {
         let Some(expr) = self.expr("isa")? else { return Ok(None) };

@@ -86,7 +86,7 @@ fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStrea
         }
     }
 
-    let table = table::expand(function, &source, &options, (&variants, &pool), &krate);
+    let table = table::expand(function, &source, &options, (&variants, &pool), &krate)?;
     let companion = expand::companion(function, table);
     let function = elementary::redirect(function);
     Ok(quote!(#function #companion))

@@ -8,7 +8,7 @@ use crate::schedule::fixed::Size;
 use crate::target::{Isa, IsaChoice};
 
 const KEYS: &[&str] =
-    &["mr", "nr", "unroll", "prefetch", "isa", "identity", "fast_math", "m", "n", "k"];
+    &["mr", "nr", "unroll", "prefetch", "isa", "cuda", "identity", "fast_math", "m", "n", "k"];
 
 // No tile beyond these fits any register file, and no unroll beyond this pays for its build time.
 pub const MAX_MR: usize = 512;
@@ -32,6 +32,7 @@ pub struct Options {
     tunings: Vec<(Option<Spanned<IsaChoice>>, Tuning)>,
     pub identity: Option<Expr>,
     pub fast_math: bool,
+    pub wants_ptx: bool,
     pub fixed: Option<Size>,
 }
 
@@ -49,6 +50,7 @@ impl Options {
             let message = format!("`{key}` is for the whole kernel; give it on one attribute only");
             Error::new_spanned(arguments.key(key), message)
         };
+        self.wants_ptx |= arguments.wants_ptx()?;
         self.fast_math |= arguments.flag("fast_math")?;
         if let Some(identity) = arguments.expr("identity")?
             && self.identity.replace(identity.clone()).is_some()

@@ -2,16 +2,17 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::ItemFn;
 use syn::ext::IdentExt;
+use syn::{Error, ItemFn, Result};
 
 use super::Variant;
-use super::options::Options;
+use super::options::{Options, Tuning};
 use super::source::Source;
 use crate::expand;
 use crate::graph::Op;
 use crate::graph::rust::{Renderer, input, type_path};
 use crate::ir::Pool;
+use crate::ptx;
 use crate::schedule::fixed::Size;
 use crate::schedule::step::{ACC, SCALAR, VECTOR};
 use crate::schedule::{dot, pack, tile};
@@ -27,7 +28,7 @@ pub fn expand(
     options: &Options,
     (variants, pool): (&[Variant], &Pool),
     krate: &TokenStream,
-) -> TokenStream {
+) -> Result<TokenStream> {
     let (name, fold) = (&function.sig.ident, &source.fold);
     let label = name.unraw().to_string();
     let [acc, a, b] = fold.types.map(|ty| type_path(ty, krate));
@@ -62,19 +63,24 @@ pub fn expand(
         }
     });
     let size = options.fixed.map_or(quote!(None), |Size { m, n, k }| quote!(Some([#m, #n, #k])));
+    let portable = quote!(#krate::__private::Portable::<__kernels_step, #mr, #nr>::VARIANT);
+    let ptx::Variant { items: ptx_items, description: ptx_variant, listing: ptx_listing, .. } =
+        ptx_variant(source, options, &portable, krate)?;
 
-    quote! {
+    Ok(quote! {
         #signature
         #(#layouts)*
         #constants
         #step
         #(#functions)*
+        #ptx_items
 
         // Each variant was compiled from the step, for the types that the signature asserts.
         static __kernels_table: #krate::Table<#a, #b, #acc> = unsafe {
             #krate::__private::table::<__kernels_step>(#label, ::core::option::Option::#size, &[
                 #(#cfgs #descriptions,)*
-                #krate::__private::Portable::<__kernels_step, #mr, #nr>::VARIANT,
+                #ptx_variant
+                #portable,
             ])
         };
 
@@ -82,10 +88,27 @@ pub fn expand(
             /// The kernel's variants, best first, for `Gemm::kernel`.
             pub const TABLE: &'static #krate::Table<#a, #b, #acc> = &__kernels_table;
             /// The assembly of each variant, for every architecture.
-            pub const ASSEMBLY: &'static [#krate::Listing] = &[#(#listings),*];
+            pub const ASSEMBLY: &'static [#krate::Listing] = &[#(#listings,)* #ptx_listing];
             #fixed
         }
+    })
+}
+
+fn ptx_variant(
+    source: &Source,
+    options: &Options,
+    portable: &TokenStream,
+    krate: &TokenStream,
+) -> Result<ptx::Variant> {
+    if !options.wants_ptx {
+        return Ok(ptx::Variant::default());
     }
+    // A tile for every CPU is not one for a GPU.
+    let Tuning { mr, nr, unroll, .. } =
+        options.naming(Isa::Ptx).map(|it| it.1.clone()).unwrap_or_default();
+    let sizes = [mr.as_ref().map(|mr| mr.value), nr.as_ref().map(|nr| nr.value), unroll];
+    ptx::Variant::of_fold((&source.fold, &source.named), sizes, portable, krate)
+        .map_err(|why| Error::new_spanned(nr.or(mr).map(|side| side.tokens), why))
 }
 
 /// The fold as scalar Rust, with what the runtime must know to drive and to verify it.

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use super::routine::{EpilogueParameter, Formula, Routine, portable};
 use crate::dispatch::{Requirements, Selection};
+use crate::gpu::listing::PTX;
 
 /// What an `#[epilogue]` function from `X` to `Y` was compiled into.
 pub struct EpilogueTable<X, Y> {
@@ -36,6 +37,11 @@ pub const fn epilogue_variant(
 pub const fn portable_epilogue<F: Formula<N>, const N: usize>() -> EpilogueVariant {
     let routines = [portable::<F, N, false, false>, portable::<F, N, true, false>];
     epilogue_variant(Requirements::PORTABLE, routines)
+}
+
+/// No CPU can run it, so its routines are never called. `on_device` has the module.
+pub const fn ptx_epilogue<F: Formula<N>, const N: usize>() -> EpilogueVariant {
+    EpilogueVariant { requirements: PTX, ..portable_epilogue::<F, N>() }
 }
 
 /// # Safety

@@ -10,6 +10,7 @@ use super::grid::{Grid, chunks};
 use super::output::{Finish, Output};
 use super::tiles::Scaling;
 use super::zero_points::Corrections;
+use crate::Error;
 use crate::epilogue::{Epilogue, Strip};
 use crate::number::{Number, convert, repeated};
 use crate::view::Raw;
@@ -32,6 +33,11 @@ pub fn reader<Acc: Number, Out: 'static>() -> Option<Reader<Acc>> {
         id if id == TypeId::of::<bf16>() && Acc::IS_FLOAT => Some(read::<bf16, Acc>),
         _ => None,
     }
+}
+
+pub fn check_readable<Acc: Number, Out: 'static>() -> Result<(), Error> {
+    let reason = "beta and `accumulate` need C to be of the accumulator's type, or a half float";
+    reader::<Acc, Out>().map(drop).ok_or(Error::Options { reason })
 }
 
 #[inline]

@@ -161,10 +161,8 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         [m, n, _]: [usize; 3],
     ) -> Result<(), Error> {
         let reads_c = self.options.accumulates || self.scalars()[1] != Acc::ZERO;
-        if reads_c && finish::reader::<Acc, Out>().is_none() {
-            let reason =
-                "beta and `accumulate` need C to be of the accumulator's type, or a half float";
-            return Err(Error::Options { reason });
+        if reads_c {
+            finish::check_readable::<Acc, Out>()?;
         }
         if let Some((a, b)) = &self.zero_points {
             a.check("the slice of A's zero points", m)?;

@@ -28,6 +28,8 @@ mod tiles;
 mod verify;
 mod zero_points;
 
+#[cfg(all(feature = "cuda", any(unix, windows)))]
+pub(crate) use finish::check_readable;
 pub use input::Operand;
 pub use stages::Stores;
 pub use table::{Table, Variant};
@@ -42,5 +44,5 @@ pub mod private {
     pub use super::packed::{Panels, Side};
     pub use super::portable::Portable;
     pub use super::stages::{Chain, Map, Store};
-    pub use super::table::{Fold, fixed, table, variant};
+    pub use super::table::{Fold, fixed, ptx_variant, table, variant};
 }

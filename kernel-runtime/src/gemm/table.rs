@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 use super::kernel::Kernel;
 use super::portable::Portable;
 use super::verify;
-use crate::dispatch::{Requirements, Selection};
+use crate::dispatch::{Listing, Requirements, Selection};
+use crate::gpu::listing::PTX;
 use crate::{Error, Number};
 
 /// One step of a fold as scalar Rust, and what the compiler knows of it.
@@ -36,6 +37,8 @@ pub struct Variant {
     /// With A as the vector operand, and with B.
     pub(super) kernels: [&'static Kernel; 2],
     pub(super) fixed: Option<Fixed>,
+    /// For a GPU: the module, and each thread's tile.
+    ptx: Option<(&'static str, [usize; 2])>,
 }
 
 pub const fn variant(
@@ -43,11 +46,16 @@ pub const fn variant(
     kernels: [&'static Kernel; 2],
     fixed: Option<Fixed>,
 ) -> Variant {
-    Variant { requirements, kernels, fixed }
+    Variant { requirements, kernels, fixed, ptx: None }
+}
+
+/// No CPU can run it, so its kernels, which are those of `portable`, are never called.
+pub const fn ptx_variant(portable: Variant, module: Listing, tile: [usize; 2]) -> Variant {
+    Variant { requirements: PTX, ptx: Some((module.text(), tile)), ..portable }
 }
 
 impl Variant {
-    /// The ISA: `"avx512"`, `"avx2"`, `"avx"`, `"neon"` or `"portable"`.
+    /// The ISA: `"avx512"`, `"avx2"`, `"avx"`, `"neon"`, `"ptx"` or `"portable"`.
     pub fn isa(&self) -> &'static str {
         self.requirements.isa
     }
@@ -64,12 +72,17 @@ impl Variant {
 
     /// The tile's side along the vectors.
     pub fn mr(&self) -> usize {
-        self.kernels[0].mr
+        self.ptx.map_or(self.kernels[0].mr, |(_, [mr, _])| mr)
     }
 
     /// The tile's other side.
     pub fn nr(&self) -> usize {
-        self.kernels[0].nr
+        self.ptx.map_or(self.kernels[0].nr, |(_, [_, nr])| nr)
+    }
+
+    /// The text of its module, if its ISA is `"ptx"`.
+    pub fn ptx(&self) -> Option<&'static str> {
+        self.ptx.map(|(module, _)| module)
     }
 }
 

@@ -6,6 +6,14 @@ pub mod backends;
 pub mod ptx;
 pub mod stream;
 
+// Generated kernels.
+#[cfg(all(feature = "cuda", any(unix, windows)))]
+pub(crate) mod device;
+pub(crate) mod listing;
+
+#[cfg(all(feature = "cuda", any(unix, windows)))]
+pub use device::{Epilogue, MatMut, MatRef, Rows};
+
 // Profiling packets.
 #[cfg(feature = "amd")]
 pub mod aql;

@@ -38,7 +38,7 @@ impl Argument<'_> {
     }
 }
 
-/// The arguments of a routine, all but its list. The first table decides the number of rows.
+/// The arguments of a routine, all but its list.
 #[inline]
 pub(super) fn bind(
     parameters: &[Parameter],
@@ -46,33 +46,15 @@ pub(super) fn bind(
     arguments: &mut [Argument],
 ) -> Result<RowArgs, Error> {
     assert_eq!(parameters.len(), arguments.len(), "a rule takes one argument for each parameter");
-    request.check()?;
     let width = request.width;
     let mut slots = [Slot { unused: () }; RowArgs::SLOTS];
-    let mut table_rows = None;
-    for (at, (parameter, argument)) in parameters.iter().zip(arguments).enumerate() {
-        let (what, found);
-        (what, (slots[at], found)) = (parameter.name, argument.bind(parameter));
-        let per_row = match parameter.role {
-            Role::Table => width,
-            Role::Entry => 1,
-            Role::Batch => {
-                request.check_batch(what, found)?;
-                continue;
-            }
-            Role::Hyperparameter => continue,
-        };
-        let rows = match table_rows {
-            Some(rows) => rows,
-            None if per_row == 1 => found,
-            None => request.table_rows(what, found)?,
-        };
-        let expected = per_row.checked_mul(rows).ok_or(Error::TooLarge { shape: (rows, width) })?;
-        if found != expected {
-            return Err(Error::Length { what, found, expected });
-        }
-        table_rows = Some(rows);
-    }
+    let bound = parameters.iter().zip(arguments).zip(&mut slots);
+    let lengths = bound.map(|((parameter, argument), slot)| {
+        let length;
+        (*slot, length) = argument.bind(parameter);
+        (parameter, length)
+    });
+    let rows = request.check()?.check_arguments(lengths)?;
     Ok(RowArgs {
         cursor: ptr::null(),
         end: ptr::null(),
@@ -82,7 +64,7 @@ pub(super) fn bind(
         // These wrap only where no row exists for them to reach.
         stride: request.stride().wrapping_mul(size_of::<f32>()),
         row_bytes: width.wrapping_mul(size_of::<f32>()),
-        rows: table_rows.unwrap_or(0),
+        rows,
         width,
         float_width: Slot { single: width as f32 },
         slots,

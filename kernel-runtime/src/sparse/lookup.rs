@@ -13,9 +13,9 @@ const PIECES_PER_THREAD: usize = 4;
 
 impl Request<'_> {
     pub fn lookup(&self, table: &[f32], pooled: &mut [f32]) -> Result<(), Error> {
-        self.check()?;
-        let rows = self.table_rows("table", table.len())?;
-        self.check_batch("pooled", pooled.len())?;
+        let sizes = self.check()?;
+        let rows = sizes.table_rows("table", table.len())?;
+        sizes.check_batch("pooled", pooled.len())?;
         self.outcome(self.valid_prefix(rows), rows)?;
 
         let (bags, threads) = (self.batch_rows(), self.thread_count());

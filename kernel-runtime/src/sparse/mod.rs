@@ -1,6 +1,7 @@
 //! Sparse updates of embedding tables, and the lookup that goes with them.
 //!
-//! A call goes from [`Rows`] and its arguments through `bind`, which checks every length, to
+//! A call goes from [`Rows`] and its arguments through `bind`, where `sizes` checks every
+//! length, to
 //! `apply`, which hands lists of indices to a compiled `routine`.
 
 mod apply;
@@ -10,6 +11,7 @@ mod lookup;
 mod routine;
 mod row;
 mod rows;
+pub(crate) mod sizes;
 mod table;
 mod terms;
 mod verify;
@@ -26,6 +28,7 @@ pub mod private {
     pub use super::routine::{RowArgs, each_row, sum};
     pub use super::row::{Arena, map_row};
     pub use super::table::{
-        Parameter, Role as ParameterRole, Rule, portable_rule_variant, rule_table, rule_variant,
+        Parameter, Role as ParameterRole, Rule, portable_rule_variant, ptx_rule_variant,
+        rule_table, rule_variant,
     };
 }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::sizes::Sizes;
 use crate::{Error, threads};
 
 /// A thread is worth waking for this many elements.
@@ -166,11 +167,11 @@ pub(super) struct Request<'a> {
 
 impl Request<'_> {
     pub fn batch_rows(&self) -> usize {
-        self.offsets.map_or(self.indices.len(), |offsets| offsets.len() - 1)
+        self.sizes().batch_rows()
     }
 
     pub fn stride(&self) -> usize {
-        self.stride.unwrap_or(self.width)
+        self.sizes().stride()
     }
 
     /// The positions of the indices that share a row of the batch.
@@ -189,37 +190,24 @@ impl Request<'_> {
         }
     }
 
+    #[inline]
+    fn sizes(&self) -> Sizes {
+        Sizes {
+            indices: self.indices.len(),
+            width: self.width,
+            offsets: self.offsets.map(Integers::len),
+            weights: self.weights.map(<[f32]>::len),
+            stride: self.stride,
+        }
+    }
+
     /// Checks all that does not depend on the tables. The other methods rely on it.
-    pub fn check(&self) -> Result<(), Error> {
-        let (width, count) = (self.width, self.indices.len());
-        if width == 0 {
-            return Err(Error::Options { reason: "the width of a row must be at least 1" });
-        }
-        if self.stride() < width {
-            return Err(Error::BatchStride { stride: self.stride(), width });
-        }
-        if let Some(weights) = self.weights.filter(|weights| weights.len() != count) {
-            return Err(Error::Length { what: "weights", found: weights.len(), expected: count });
-        }
-        self.offsets.map_or(Ok(()), |offsets| check_offsets(offsets, count))
-    }
-
-    /// The number of rows in a table of `len` elements.
-    pub fn table_rows(&self, what: &'static str, len: usize) -> Result<usize, Error> {
-        let (rows, width) = (len / self.width, self.width);
-        if rows * width == len { Ok(rows) } else { Err(Error::PartialRow { what, len, width }) }
-    }
-
-    pub fn check_batch(&self, what: &'static str, found: usize) -> Result<(), Error> {
-        let expected = match self.batch_rows().checked_sub(1) {
-            Some(last) => last
-                .checked_mul(self.stride())
-                .and_then(|start| start.checked_add(self.width))
-                .ok_or(Error::TooLarge { shape: (last + 1, self.stride()) })?,
-            None => 0,
-        };
-        let fits = found == expected || (found > expected && self.stride.is_some());
-        if fits { Ok(()) } else { Err(Error::Length { what, found, expected }) }
+    #[inline]
+    pub fn check(&self) -> Result<Sizes, Error> {
+        let sizes = self.sizes();
+        sizes.check()?;
+        self.offsets.map_or(Ok(()), |offsets| check_offsets(offsets, sizes.indices))?;
+        Ok(sizes)
     }
 
     /// The position of the first index outside a table of `rows`, or else the number of indices.
@@ -242,9 +230,7 @@ impl Request<'_> {
 }
 
 fn check_offsets(offsets: Integers, indices: usize) -> Result<(), Error> {
-    let Some(last) = offsets.len().checked_sub(1) else {
-        return Err(Error::Options { reason: "the offsets are empty; n bags need n + 1 of them" });
-    };
+    let last = offsets.len() - 1;
     let mut previous = 0;
     for position in 0..=last {
         let least = if position == last { indices as i64 } else { previous };

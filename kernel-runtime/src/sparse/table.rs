@@ -1,12 +1,13 @@
 //! A compiled rule: its parameters, and its routines for each ISA.
 
 use super::routine::Routine;
-use crate::dispatch::{Requirements, Selection};
+use crate::dispatch::{Listing, Requirements, Selection};
+use crate::gpu::listing::PTX;
 
 /// The variants that `#[adagrad_kernel]` made of one rule, best first.
 #[derive(Debug)]
 pub struct RuleTable {
-    pub(super) rule: Rule,
+    pub(crate) rule: Rule,
     variants: &'static [RuleVariant],
     selection: Selection,
 }
@@ -17,6 +18,7 @@ pub struct RuleVariant {
     requirements: Requirements,
     general: Routine,
     unrolled: &'static [(usize, Routine)],
+    ptx: Option<&'static str>,
 }
 
 /// What all variants of a rule share.
@@ -65,7 +67,16 @@ pub const fn rule_variant(
     general: Routine,
     unrolled: &'static [(usize, Routine)],
 ) -> RuleVariant {
-    RuleVariant { requirements, general, unrolled }
+    RuleVariant { requirements, general, unrolled, ptx: None }
+}
+
+/// No CPU can run it, so its routines are never called.
+pub const fn ptx_rule_variant(
+    general: Routine,
+    module: Listing,
+    unrolled: &'static [(usize, Routine)],
+) -> RuleVariant {
+    RuleVariant { requirements: PTX, general, unrolled, ptx: Some(module.text()) }
 }
 
 pub const fn portable_rule_variant(routine: Routine) -> RuleVariant {
@@ -109,6 +120,11 @@ impl RuleVariant {
     /// The widths that have a fully unrolled routine. Any other runs the general one.
     pub fn block_sizes(&self) -> impl Iterator<Item = usize> + use<> {
         self.unrolled.iter().map(|&(width, _)| width)
+    }
+
+    /// The text of its module, if its ISA is `"ptx"`.
+    pub fn ptx(&self) -> Option<&'static str> {
+        self.ptx
     }
 
     pub(super) fn routine(&self, width: usize) -> Routine {

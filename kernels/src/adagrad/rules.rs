@@ -40,33 +40,33 @@ pub fn table(is_rowwise: bool, decay: Decay, fast_math: bool) -> &'static RuleTa
     if fast_math { fast } else { exact }
 }
 
-#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 32, 64, 128])]
+#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 32, 64, 128], cuda)]
 fn adagrad(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
     *h += grads * grads;
     *w += -rate * grads / (h.sqrt() + eps);
 }
 
-#[adagrad_kernel(block_size = [16, 32, 64, 128], fast_math)]
+#[adagrad_kernel(block_size = [16, 32, 64, 128], fast_math, cuda)]
 fn adagrad_fast(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
     *h += grads * grads;
     *w += -rate * grads / (h.sqrt() + eps);
 }
 
-#[adagrad_kernel(block_size = [1, 64])]
+#[adagrad_kernel(block_size = [1, 64], cuda)]
 fn adagrad_decayed(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32, decay: f32) {
     let g = w.mul_add(decay, grads);
     *h += g * g;
     *w += -rate * g / (h.sqrt() + eps);
 }
 
-#[adagrad_kernel(fast_math)]
+#[adagrad_kernel(fast_math, cuda)]
 fn adagrad_decayed_fast(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32, decay: f32) {
     let g = w.mul_add(decay, grads);
     *h += g * g;
     *w += -rate * g / (h.sqrt() + eps);
 }
 
-#[adagrad_kernel(block_size = [1, 64])]
+#[adagrad_kernel(block_size = [1, 64], cuda)]
 fn adagrad_counted(
     w: &mut Row,
     h: &mut Row,
@@ -83,7 +83,7 @@ fn adagrad_counted(
     *w += -rate * g / (h.sqrt() + eps);
 }
 
-#[adagrad_kernel(fast_math)]
+#[adagrad_kernel(fast_math, cuda)]
 fn adagrad_counted_fast(
     w: &mut Row,
     h: &mut Row,
@@ -100,33 +100,33 @@ fn adagrad_counted_fast(
     *w += -rate * g / (h.sqrt() + eps);
 }
 
-#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 32, 64, 128])]
+#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 32, 64, 128], cuda)]
 fn rowwise(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
     *h += (grads * grads).mean();
     *w += -rate / (h.sqrt() + eps) * grads;
 }
 
-#[adagrad_kernel(block_size = [16, 32, 64, 128], fast_math)]
+#[adagrad_kernel(block_size = [16, 32, 64, 128], fast_math, cuda)]
 fn rowwise_fast(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
     *h += (grads * grads).mean();
     *w += -rate / (h.sqrt() + eps) * grads;
 }
 
-#[adagrad_kernel(block_size = [1, 64])]
+#[adagrad_kernel(block_size = [1, 64], cuda)]
 fn rowwise_decayed(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32, decay: f32) {
     let g = w.mul_add(decay, grads);
     *h += (g * g).mean();
     *w += -rate / (h.sqrt() + eps) * g;
 }
 
-#[adagrad_kernel(fast_math)]
+#[adagrad_kernel(fast_math, cuda)]
 fn rowwise_decayed_fast(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32, decay: f32) {
     let g = w.mul_add(decay, grads);
     *h += (g * g).mean();
     *w += -rate / (h.sqrt() + eps) * g;
 }
 
-#[adagrad_kernel(block_size = [1, 64])]
+#[adagrad_kernel(block_size = [1, 64], cuda)]
 fn rowwise_counted(
     w: &mut Row,
     h: &mut f32,
@@ -143,7 +143,7 @@ fn rowwise_counted(
     *w += -rate / (h.sqrt() + eps) * g;
 }
 
-#[adagrad_kernel(fast_math)]
+#[adagrad_kernel(fast_math, cuda)]
 fn rowwise_counted_fast(
     w: &mut Row,
     h: &mut f32,

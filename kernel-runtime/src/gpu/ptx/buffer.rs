@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use super::{Error, Pod};
 use crate::gpu::backends::Cuda;
-use crate::gpu::backends::cuda::Context;
 use crate::gpu::backends::cuda::driver::{DevicePointer, Driver, Handle, output};
+use crate::gpu::backends::cuda::{Context, CudaQueue};
 use crate::gpu::stream::{self, Stream};
 
 /// An array in one device's memory.
@@ -90,14 +90,16 @@ impl<T: Pod> Buffer<T> {
         })
     }
 
-    /// Copies the buffer into `values`, which must have its length.
+    /// Copies the buffer into `values`, which must have its length. Like
+    /// [`Stream::synchronize`], it reports a sparse update that failed on the stream.
     pub fn read(&self, stream: Stream<'_, Cuda>, values: &mut [T]) -> Result<(), Error> {
         same_length(self.len, values.len())?;
         // SAFETY: as in `write`; and any bytes are a valid `T`.
         self.transfer(stream, |cuda, queue, bytes| unsafe {
             cuda.cuMemcpyDtoHAsync_v2(values.as_mut_ptr().cast(), self.pointer, bytes, queue)?;
             cuda.cuStreamSynchronize(queue)
-        })
+        })?;
+        Ok(stream.with_queue(CudaQueue::take_failure)??)
     }
 
     /// Copies the buffer into a new vector.
@@ -111,7 +113,7 @@ impl<T: Pod> Buffer<T> {
         Self { device, pointer, len, owner: None, element: PhantomData }
     }
 
-    fn uninitialized(stream: Stream<'_, Cuda>, len: usize) -> Result<Self, Error> {
+    pub(crate) fn uninitialized(stream: Stream<'_, Cuda>, len: usize) -> Result<Self, Error> {
         let (device, element) = (stream.device(), size_of::<T>());
         let bytes = len.checked_mul(element).ok_or(Error::TooLarge { len, element })?;
         let mut buffer = Self { device, pointer: 0, len, owner: None, element: PhantomData };
@@ -156,7 +158,7 @@ fn same_length(from: usize, to: usize) -> Result<(), Error> {
     if from == to { Ok(()) } else { Err(Error::LengthMismatch { from, to }) }
 }
 
-pub(super) fn same_device(
+pub(crate) fn same_device(
     what: &'static str,
     device: usize,
     stream: Stream<'_, Cuda>,

@@ -13,6 +13,16 @@ pub enum Error {
     /// The driver is missing or failed, or a stream or device is wrong.
     #[error(transparent)]
     Stream(#[from] stream::Error),
+    /// The arguments of a product or an update are refused, as they would be on the CPU.
+    #[error(transparent)]
+    Arguments(#[from] crate::Error),
+    /// A table was compiled for CPUs only.
+    #[error("`{kernel}` has no ptx variant; add `isa = \"ptx\"` to its attribute")]
+    #[non_exhaustive]
+    NoVariant {
+        /// The annotated function.
+        kernel: &'static str,
+    },
     /// The compiler refused the source, crashed or ran out of time.
     #[error(transparent)]
     Compile(#[from] Box<CompileError>),

@@ -35,6 +35,7 @@ mod text;
 mod version;
 
 pub use buffer::Buffer;
+pub(crate) use buffer::same_device;
 /// Plain data, which may be copied to and from a device as bytes.
 pub use bytemuck::Pod;
 pub use cubin::{Cubin, Entry};

@@ -77,6 +77,9 @@ pub enum Error {
         /// How many jobs after it failed or panicked too.
         later: usize,
     },
+    /// A sparse update on a GPU met a bad index or offset. Of several, this is the first.
+    #[error("a sparse update failed: {0}")]
+    Update(crate::Error),
     /// Streams reported errors while their device was synchronised.
     #[error("stream {id} on device {device}: {cause}{}", and_more(others.len(), "other stream"))]
     #[non_exhaustive]

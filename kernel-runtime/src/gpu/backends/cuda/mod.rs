@@ -5,12 +5,14 @@ pub(crate) mod driver;
 
 use std::error::Error as _;
 use std::ffi::{CStr, c_int, c_void};
+use std::sync::{Arc, Mutex};
 
 pub(crate) use context::Context;
 use driver::{Driver, Handle, output, unless};
 use once_cell::sync::OnceCell;
 
-use crate::gpu::stream::{Backend, Error, Pool, Priority, Stream};
+use crate::gpu::device::Workspace;
+use crate::gpu::stream::{Backend, Error, Pool, Priority, Stream, lock};
 
 /// NVIDIA GPUs, through the driver alone.
 ///
@@ -114,11 +116,17 @@ pub struct CudaQueue {
     context: Context,
     handle: Handle,
     owned: bool,
+    pub(crate) workspace: Arc<Mutex<Workspace>>,
 }
 
 impl CudaQueue {
     fn call<T>(&self, calls: impl FnOnce(&Driver, Handle) -> Result<T, Error>) -> Result<T, Error> {
         self.context.call(|driver| calls(driver, self.handle))
+    }
+
+    /// Reports a sparse update that failed, once.
+    pub(crate) fn take_failure(&self) -> Result<(), Error> {
+        self.call(|driver, stream| lock(&self.workspace).take_failure(driver, stream))
     }
 }
 
@@ -177,7 +185,7 @@ impl Backend for Cuda {
             // SAFETY: the pointer is to a local.
             output(|stream| unsafe { cuda.cuStreamCreateWithPriority(stream, flags, level) })
         })?;
-        Ok(CudaQueue { context, handle, owned: true })
+        Ok(CudaQueue { context, handle, owned: true, workspace: Arc::default() })
     }
 
     fn address(handle: &*mut c_void) -> usize {
@@ -189,7 +197,12 @@ impl Backend for Cuda {
         device: usize,
         raw: *mut c_void,
     ) -> Result<(CudaQueue, Priority), Error> {
-        let queue = CudaQueue { context: self.context(device)?, handle: Handle(raw), owned: false };
+        let queue = CudaQueue {
+            context: self.context(device)?,
+            handle: Handle(raw),
+            owned: false,
+            workspace: Arc::default(),
+        };
         // Every CUDA stream is in order, and a context is on one device.
         let level = queue.call(|cuda, stream| {
             // SAFETY: the caller vouches for the stream.
@@ -205,7 +218,8 @@ impl Backend for Cuda {
 
     fn synchronize(&self, queue: &CudaQueue) -> Result<(), Error> {
         // SAFETY: a queue's stream is live.
-        queue.call(|cuda, stream| unsafe { cuda.cuStreamSynchronize(stream) })
+        queue.call(|cuda, stream| unsafe { cuda.cuStreamSynchronize(stream) })?;
+        queue.take_failure()
     }
 
     fn query(&self, queue: &CudaQueue) -> Result<bool, Error> {

@@ -1,0 +1,52 @@
+//! The module that applies one rule to the indexed rows of tables.
+//!
+//! Duplicates must apply in order, so the batch is sorted first. Each position becomes the key
+//! `index << shift | position`, and the positions of one row are then neighbours, in order.
+//! Every parameter is a 64-bit word, and blocks have [`THREADS`] threads.
+//!
+//! | Entry | Threads | Does |
+//! |---|---|---|
+//! | `scan` | One for each position and each offset | Checks indices and offsets; sorts each block's keys |
+//! | `merge` | One for each key | Merges sorted runs in pairs |
+//! | `update` | 16 for each key | Applies the rule, up to the first bad index |
+//! | `update16`, `update32`, .. | 16 for each key | The same, unrolled, for widths that round up to that |
+
+mod order;
+mod pass;
+mod update;
+
+use std::collections::BTreeSet;
+
+use super::code::Code;
+use super::text::{HEADER, Module};
+use crate::graph::Graph;
+use crate::schedule::rule::{Rule, SUM_LANES};
+
+const THREADS: usize = 256;
+const KEY_BYTES: usize = 8;
+
+/// The module, and those of `block_sizes` that have an unrolled entry.
+pub fn module(rule: &Rule, block_sizes: &[usize]) -> (Module, Vec<usize>) {
+    let rule = &if rule.fast_math { rule.rewritten(Graph::fuse) } else { rule.clone() };
+    let per_lane = |width: &usize| width.div_ceil(SUM_LANES);
+    let fits = |width: &usize| pass::fits_registers(rule, per_lane(width));
+    let widths: Vec<usize> = block_sizes.iter().copied().filter(fits).collect();
+    let mut parts = vec![
+        HEADER.into(),
+        format!(".shared .align 16 .b8 block_keys[{}];\n", THREADS * KEY_BYTES),
+        entry("scan", order::scan),
+        entry("merge", order::merge),
+        entry("update", |code| update::update(code, rule, None)),
+    ];
+    for length in widths.iter().map(per_lane).collect::<BTreeSet<_>>() {
+        let name = format!("update{}", length * SUM_LANES);
+        parts.push(entry(&name, |code| update::update(code, rule, Some(length))));
+    }
+    (Module(parts.join("\n")), widths)
+}
+
+fn entry(name: &str, body: impl FnOnce(&Code)) -> String {
+    let code = Code::default();
+    body(&code);
+    code.finish(&format!(".visible .entry {name}"), &format!("\n.maxntid {THREADS}, 1, 1"))
+}

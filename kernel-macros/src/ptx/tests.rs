@@ -1,0 +1,63 @@
+//! What the backend refuses, and a sample of what it writes. The tests of `kernels` run it.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::epilogue;
+use crate::epilogue::source;
+
+fn expand_sum(arguments: TokenStream, ty: TokenStream) -> String {
+    let function = syn::parse_quote!(fn sum(acc: #ty, a: #ty, b: #ty) -> #ty { acc + a * b });
+    crate::microkernel::expand(quote!(isa = ["ptx"], #arguments), function).to_string()
+}
+
+fn module(mut function: syn::ItemFn) -> Result<String, String> {
+    let markers = source::take_markers(&mut function);
+    epilogue::module(&source::read(&function, &markers).unwrap()).map(|module| module.0)
+}
+
+#[test]
+fn a_tile_that_does_not_fit_is_refused_with_one_that_does() {
+    let cases = [
+        (
+            quote!(mr = 16, nr = 16),
+            quote!(f32),
+            "a 16×16 tile needs 354 registers",
+            "mr = 8, nr = 8",
+        ),
+        (
+            quote!(mr = 8, nr = 8, unroll = 12),
+            quote!(f64),
+            "49920 bytes of shared",
+            "mr = 8, nr = 4",
+        ),
+    ];
+    for (arguments, ty, problem, advice) in cases {
+        let expansion = expand_sum(arguments, ty.clone());
+        assert!(expansion.contains(problem) && expansion.contains(advice), "{expansion}");
+        assert!(!expand_sum(advice.parse().unwrap(), ty).contains("compile_error"));
+    }
+}
+
+#[test]
+fn an_epilogue_with_too_many_operands_is_refused() {
+    let with = |matrices: usize| {
+        let parameters = std::iter::repeat_n(quote!(#[per_element] _: f32), matrices);
+        module(syn::parse_quote!(fn many(x: f32, #(#parameters),*) -> f32 { x }))
+    };
+    assert!(with(8).is_ok());
+    assert!(with(9).unwrap_err().contains("take 27 words"));
+}
+
+#[test]
+fn an_epilogue_is_two_functions() {
+    let text = module(syn::parse_quote! {
+        fn requantize(x: i32, scale: f32, #[per_col] bias: f32) -> i8 {
+            (x as f32 * scale + bias).max(FLOOR) as i8
+        }
+    });
+    let text = text.unwrap();
+    let lines =
+        text.lines().filter(|line| !line.contains("operand") || line.ends_with("operand0;"));
+    insta::assert_snapshot!(lines.collect::<Vec<_>>().join("\n"));
+}

@@ -1,0 +1,94 @@
+//! Checks a matrix product, and queues it.
+
+use super::entry::Source;
+use super::{Epilogue, MatMut, MatRef};
+use crate::gemm::check_readable;
+use crate::gpu::backends::Cuda;
+use crate::gpu::ptx::{Error, same_device};
+use crate::gpu::stream::Stream;
+use crate::number::repeated;
+use crate::{Number, Table};
+
+/// Threads along each side of a block.
+const SIDE: usize = 16;
+const EPILOGUE_WORDS: usize = 24;
+
+/// What each fold starts from, as the entry takes it.
+enum Start {
+    Identity,
+    C,
+    Zero,
+}
+
+/// What `gpu::Gemm` has been given, but for its table and its epilogue.
+pub struct DeviceProduct<'a, A, B, Acc> {
+    pub a: MatRef<'a, A>,
+    pub b: MatRef<'a, B>,
+    pub alpha: Option<Acc>,
+    pub beta: Option<Acc>,
+    pub accumulates: bool,
+}
+
+impl<A, B, Acc: Number> DeviceProduct<'_, A, B, Acc> {
+    pub fn run(
+        self,
+        table: &Table<A, B, Acc>,
+        stream: Stream<'_, Cuda>,
+        c: MatMut<Acc>,
+    ) -> Result<(), Error> {
+        // SAFETY: with no epilogue the module stores accumulators.
+        unsafe { self.launch(table, stream, c.as_ref(), None, Vec::new()) }
+    }
+
+    pub fn run_with<Out: 'static>(
+        self,
+        table: &Table<A, B, Acc>,
+        epilogue: &Epilogue<Acc, Out>,
+        stream: Stream<'_, Cuda>,
+        c: MatMut<Out>,
+    ) -> Result<(), Error> {
+        let operands = epilogue.words(stream, c.as_ref().shape())?;
+        // SAFETY: the epilogue stores `Out`, and its operands were checked against C.
+        unsafe { self.launch(table, stream, c.as_ref(), Some(epilogue.text), operands) }
+    }
+
+    /// # Safety
+    ///
+    /// `c` is borrowed for writing, and suits the epilogue and its operands.
+    unsafe fn launch<Out: 'static>(
+        self,
+        table: &Table<A, B, Acc>,
+        stream: Stream<'_, Cuda>,
+        c: MatRef<Out>,
+        epilogue: Option<&'static str>,
+        mut operands: Vec<u64>,
+    ) -> Result<(), Error> {
+        let Self { a, b, accumulates, .. } = self;
+        let ((m, k), n) = (a.shape(), b.cols());
+        if (b.rows(), c.shape()) != (k, (m, n)) {
+            return Err(crate::Error::Shapes { a: a.shape(), b: b.shape(), c: c.shape() }.into());
+        }
+        let (alpha, beta) = (self.alpha.unwrap_or(Acc::ONE), self.beta.unwrap_or(Acc::ZERO));
+        if accumulates || beta != Acc::ZERO {
+            check_readable::<Acc, Out>()?;
+        }
+        let devices = [a.device, b.device, c.device];
+        devices.into_iter().try_for_each(|device| same_device("buffer", device, stream))?;
+        let variant = table.variants().iter().find_map(|variant| Some((variant, variant.ptx()?)));
+        let (variant, text) = variant.ok_or(Error::NoVariant { kernel: table.name() })?;
+
+        let (k, start) = match accumulates {
+            _ if alpha == Acc::ZERO => (0, Start::Zero),
+            true => (k, Start::C),
+            false => (k, Start::Identity),
+        };
+        let (shape, scales) = ([m, n, k].map(|size| size as u64), [alpha, beta].map(repeated));
+        operands.resize(EPILOGUE_WORDS, 0);
+        let matrices = [a.words(), b.words(), c.words()].concat();
+        let words = [&shape[..], &matrices, &scales, &[start as u64], &operands].concat();
+        let blocks = m.div_ceil(SIDE * variant.mr()) * n.div_ceil(SIDE * variant.nr());
+        let entry = Source { text, epilogue }.entry(stream.device(), "gemm")?;
+        // SAFETY: the views cover the shape, and the caller vouches for the rest.
+        unsafe { entry.launch(stream, blocks, &words) }
+    }
+}

@@ -1,0 +1,123 @@
+//! Queues a sparse update: checks the indices, sorts them, and applies the rule.
+
+use std::sync::Arc;
+
+use super::Rows;
+use super::entry::{Source, THREADS};
+use super::workspace::{Scratch, WORD};
+use crate::gpu::backends::Cuda;
+use crate::gpu::ptx::{Buffer, Error, Pod, same_device};
+use crate::gpu::stream::{Stream, lock};
+use crate::sparse::private::{Parameter, ParameterRole as Role};
+use crate::{RowIndex, RuleTable};
+
+const THREADS_PER_ROW: usize = 16;
+
+/// An argument of a rule's `apply_on`.
+#[derive(Debug)]
+pub enum DeviceArgument<'a> {
+    Singles(&'a Buffer<f32>),
+    Doubles(&'a Buffer<f64>),
+    MutableSingles(&'a mut Buffer<f32>),
+    MutableDoubles(&'a mut Buffer<f64>),
+    Single(f32),
+    Double(f64),
+}
+
+impl DeviceArgument<'_> {
+    /// Its word, and its length if it is a buffer. Panics unless it has the parameter's type.
+    fn bind(&self, parameter: &Parameter, stream: Stream<'_, Cuda>) -> Result<(u64, usize), Error> {
+        fn buffer<T: Pod>(list: &Buffer<T>, stream: Stream<Cuda>) -> Result<(u64, usize), Error> {
+            same_device("buffer", list.device(), stream).map(|()| (list.raw(), list.len()))
+        }
+        let is_buffer = parameter.role != Role::Hyperparameter;
+        match (self, is_buffer, parameter.is_mutable, parameter.is_double) {
+            (Self::Singles(list), true, false, false) => buffer(list, stream),
+            (Self::Doubles(list), true, false, true) => buffer(list, stream),
+            (Self::MutableSingles(list), true, true, false) => buffer(list, stream),
+            (Self::MutableDoubles(list), true, true, true) => buffer(list, stream),
+            (Self::Single(value), false, _, false) => Ok((value.to_bits().into(), 0)),
+            (Self::Double(value), false, _, true) => Ok((value.to_bits(), 0)),
+            _ => panic!("`{}` was given an argument of another type", parameter.name),
+        }
+    }
+}
+
+pub fn counts_on_host() -> Error {
+    crate::Error::Options { reason: "an update on a device needs `counter_on_device`" }.into()
+}
+
+/// Runs the table's `ptx` variant.
+pub fn apply_rule_on<I: RowIndex + Pod>(
+    table: &RuleTable,
+    stream: Stream<'_, Cuda>,
+    rows: Rows<'_, I>,
+    arguments: &[DeviceArgument],
+) -> Result<(), Error> {
+    let (parameters, sizes) = (table.rule.parameters, rows.sizes());
+    assert_eq!(parameters.len(), arguments.len(), "a rule takes one argument for each parameter");
+    rows.devices().try_for_each(|device| same_device("buffer", device, stream))?;
+    let bound = arguments.iter().zip(parameters).map(|(given, taken)| given.bind(taken, stream));
+    let (operands, lengths): (Vec<u64>, Vec<usize>) = bound.collect::<Result<_, _>>()?;
+    sizes.check()?;
+    let table_rows = sizes.check_arguments(parameters.iter().zip(lengths))?;
+
+    // A key is a row and a position. Its top bit stays clear, to be less than the lack of a key.
+    let (count, bags) = (sizes.indices, sizes.offsets.map_or(0, |offsets| offsets - 1));
+    let shift = count.next_power_of_two().ilog2();
+    if (table_rows as u64).leading_zeros() <= shift {
+        return Err(crate::Error::TooLarge { shape: (count, table_rows) }.into());
+    }
+
+    let variant = table.variants().iter().find_map(|variant| Some((variant, variant.ptx()?)));
+    let (variant, text) = variant.ok_or(Error::NoVariant { kernel: table.name() })?;
+    let entry = |name: &str| Source { text, epilogue: None }.entry(stream.device(), name);
+    let lengths = |width: usize| width.div_ceil(THREADS_PER_ROW);
+    let update = match variant.block_sizes().map(lengths).find(|&own| own == lengths(rows.width)) {
+        Some(length) => entry(&format!("update{}", length * THREADS_PER_ROW))?,
+        None => entry("update")?,
+    };
+    let (scan, merge) = (entry("scan")?, entry("merge")?);
+
+    // Other threads may hold this stream too, and must not queue their own use of it in between.
+    let workspace = stream.with_queue(|queue| Arc::clone(&queue.workspace))?;
+    let mut workspace = lock(&workspace);
+    let counts_bags = rows.mean && rows.offsets.is_some();
+    let lists = if rows.offsets.is_some() { 3 } else { 2 };
+    let counters = 1 + if counts_bags { bags + 1 } else { 0 };
+    let Scratch { failure, zeroed, rest } = workspace.prepare(stream, counters, lists * count)?;
+    let [mut keys, mut spare, bag_of] = [0, 1, 2].map(|list| rest + (list * count * WORD) as u64);
+
+    let batch = |keys| {
+        let (offsets, bag_sizes) = (rows.offsets.map_or(0, Buffer::raw), zeroed + WORD as u64);
+        let indices = [rows.indices.raw(), size_of::<I>() as u64];
+        let bags = [offsets, bags as u64, bag_of, if counts_bags { bag_sizes } else { 0 }];
+        [&[count as u64, table_rows as u64, shift.into()][..], &indices, &bags, &[zeroed, keys]]
+            .concat()
+    };
+    let padding = rows.padding.map_or([0, 0], |index| [1, index.into().cast_unsigned()]);
+    let is_summed = rows.weights.is_some() || rows.mean || rows.coalesce;
+    let origin: f32 = if is_summed { 0.0 } else { -0.0 };
+    let gather = [
+        failure,
+        rows.width as u64,
+        sizes.stride() as u64,
+        rows.weights.map_or(0, Buffer::raw),
+        origin.to_bits().into(),
+        rows.coalesce.into(),
+    ];
+
+    // SAFETY: every length was checked, the scratch is as long as the entries need, and they
+    // check each index and offset before they use it.
+    unsafe {
+        let blocks = count.max(bags + 1).div_ceil(THREADS);
+        scan.launch(stream, blocks, &[&batch(keys)[..], &padding].concat())?;
+        for run in (THREADS.ilog2()..shift).map(|level| 1 << level) {
+            merge.launch(stream, count.div_ceil(THREADS), &[count as u64, run, keys, spare])?;
+            (keys, spare) = (spare, keys);
+        }
+        // Even with no indices, one thread has to report a bad offset.
+        let blocks = count.div_ceil(THREADS / THREADS_PER_ROW).max(1);
+        update.launch(stream, blocks, &[&batch(keys)[..], &gather, &operands].concat())
+    }
+}

@@ -1,0 +1,50 @@
+//! The stock optimiser on device buffers.
+
+use kernel_runtime::private::{DeviceArgument, apply_rule_on};
+
+use super::Adagrad;
+use crate::RowIndex;
+use crate::gpu::Rows;
+use crate::gpu::backends::Cuda;
+use crate::gpu::ptx::{Buffer, Error, Pod};
+use crate::gpu::stream::Stream;
+
+impl<'a> Adagrad<'a> {
+    /// As [`counter`](Self::counter), for [`apply_on`](Self::apply_on).
+    pub fn counter_on_device(self, counts: &'a Buffer<f64>, half_life: i64) -> Self {
+        Self { device_counts: Some(counts), ..self.counter(&[], half_life) }
+    }
+
+    /// As [`apply`](Self::apply), on device buffers. It queues the update on `stream` and returns.
+    ///
+    /// # Errors
+    ///
+    /// Lengths and devices that do not fit are refused at once. A bad index or offset is reported
+    /// when the stream is next synchronised, as [`Update`](crate::gpu::stream::Error::Update).
+    pub fn apply_on(
+        &self,
+        stream: Stream<'_, Cuda>,
+        rows: Rows<'_, impl RowIndex + Pod>,
+        w: &mut Buffer<f32>,
+        h: &mut Buffer<f32>,
+        grads: &Buffer<f32>,
+    ) -> Result<(), Error> {
+        let mut arguments = vec![
+            DeviceArgument::MutableSingles(w),
+            DeviceArgument::MutableSingles(h),
+            DeviceArgument::Singles(grads),
+            DeviceArgument::Single(self.rate),
+            DeviceArgument::Single(self.eps),
+            DeviceArgument::Single(self.weight_decay),
+        ];
+        match (self.counter, self.device_counts) {
+            (Some(([], half_life)), Some(counts)) => arguments.extend([
+                DeviceArgument::Doubles(counts),
+                DeviceArgument::Double(half_life as f64),
+            ]),
+            (Some(_), _) => return Err(kernel_runtime::private::counts_on_host()),
+            (None, _) => {}
+        }
+        apply_rule_on(self.table(), stream, rows, &arguments[..self.decay().parameters()])
+    }
+}
