@@ -2,7 +2,8 @@
 // constants are the real ones. It poses as CUDA 12.9 with an sm_90 and an sm_80 device.
 //
 // It is as lazy as the API allows: work runs only when something waits for it, so a missing wait
-// gives a wrong result. Misuse aborts. It runs no PTX: kernels are the C functions below.
+// gives a wrong result. Misuse aborts. The kernels of gpu_check's own module are the C functions
+// below. Any other runs on the ptx-interpreter library, if the JIT was given its text.
 // MOCK_CUDA_NO_DEVICE hides the devices, and MOCK_CUDA_TRACE names a file that lists each call.
 #define _GNU_SOURCE
 #include <assert.h>
@@ -23,6 +24,8 @@ struct Work {
   unsigned scalars[2], shape[6];
   CUstream awaited;
   size_t position;
+  CUfunction function;
+  void *arguments;
   Work *next;
 };
 
@@ -35,8 +38,8 @@ typedef struct Allocation {
 struct CUctx_st { int device; CUstream streams; Allocation *allocations; };
 struct CUstream_st { CUcontext context; int priority; size_t queued, done; Work *head, *tail; CUstream next; };
 struct CUevent_st { CUcontext context; CUstream stream; size_t position; };
-struct CUfunc_st { CUmodule module; void (*run)(Work *); int dynamic_limit; };
-struct CUmod_st { CUcontext context; CUdeviceptr shape; };
+struct CUfunc_st { CUmodule module; void (*run)(Work *); int dynamic_limit; void *kernel; };
+struct CUmod_st { CUcontext context; CUdeviceptr shape; char *text; };
 
 static struct CUctx_st contexts[DEVICES] = {{.device = 0}, {.device = 1}};
 static __thread CUcontext stack[8];
@@ -124,6 +127,23 @@ static void reverse(Work *w) {
 }
 
 static void describe(Work *w) { memcpy(live(w->to, sizeof w->shape), w->shape, sizeof w->shape); }
+
+// The interface of ptx-interpreter/src/ffi.rs.
+
+typedef struct { CUdeviceptr start; size_t bytes; } Region;
+void *ptx_kernel(const char *text, const char *entry);
+void *ptx_arguments(const void *kernel, void **arguments);
+void ptx_run(const void *kernel, unsigned blocks, unsigned threads, void *arguments, const Region *regions, size_t count);
+
+static void interpret(Work *w) {
+  Allocation *first = w->function->module->context->allocations;
+  size_t count = 0;
+  for (Allocation *a = first; a; a = a->next) count++;
+  Region regions[count], *next = regions;
+  for (Allocation *a = first; a; a = a->next) *next++ = (Region){a->start, a->bytes};
+  assert(w->shape[1] * w->shape[2] * w->shape[4] * w->shape[5] == 1);
+  ptx_run(w->function->kernel, w->shape[0], w->shape[3], w->arguments, regions, count);
+}
 
 // Devices and contexts
 
@@ -290,7 +310,8 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
   bool is_cubin = strncmp(image, "\177ELF", 4) == 0;
   if (is_cubin && ((const char *)image)[ABI_VERSION_AT] >= CUDA_13_ABI) return CUDA_ERROR_INVALID_IMAGE;
   CUresult result = is_cubin ? CUDA_SUCCESS : compile(image, option);
-  if (result == CUDA_SUCCESS) *module = NEW(struct CUmod_st, current(), allocate(6 * sizeof(unsigned)));
+  if (result == CUDA_SUCCESS)
+    *module = NEW(struct CUmod_st, current(), allocate(6 * sizeof(unsigned)), is_cubin ? NULL : strdup(image));
   return result;
 }
 
@@ -298,8 +319,9 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   CALL;
   assert(module->context == current());
   void (*run)(Work *) = !strcmp(name, "step") ? step : !strcmp(name, "reverse") ? reverse
-                      : !strcmp(name, "describe") ? describe : NULL;
-  return run ? (*function = NEW(struct CUfunc_st, module, run, 48 << 10), CUDA_SUCCESS) : CUDA_ERROR_NOT_FOUND;
+                      : !strcmp(name, "describe") ? describe : module->text ? interpret : NULL;
+  void *kernel = run == interpret ? ptx_kernel(module->text, name) : NULL;
+  return run ? (*function = NEW(struct CUfunc_st, module, run, 48 << 10, kernel), CUDA_SUCCESS) : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuModuleGetGlobal(CUdeviceptr *pointer, size_t *bytes, CUmodule module, const char *name) {
@@ -332,7 +354,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
   assert(function->module->context == current() && !extra && gx && gy && gz);
   if (shared > (unsigned)function->dynamic_limit) return CUDA_ERROR_INVALID_VALUE;
   Work work = {function->run, .to = function->module->shape, .bytes = shared, .shape = {gx, gy, gz, bx, by, bz}};
-  if (work.run != describe) work.to = *(CUdeviceptr *)arguments[0], work.scalars[0] = *(unsigned *)arguments[1];
+  if (work.run == interpret) work.function = function, work.arguments = ptx_arguments(function->kernel, arguments);
+  else if (work.run != describe) work.to = *(CUdeviceptr *)arguments[0], work.scalars[0] = *(unsigned *)arguments[1];
   if (work.run == step) work.scalars[1] = *(unsigned *)arguments[2];
   return enqueue(stream, work);
 }
