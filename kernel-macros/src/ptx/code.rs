@@ -144,8 +144,18 @@ impl Code {
         self.emit("bar.sync", &[&0]);
     }
 
-    /// The whole function: `head` precedes its parameters, and `directives` follow them.
-    pub fn finish(&self, head: &str, directives: &str) -> String {
+    /// The whole entry, with few enough registers for `blocks` blocks to share a multiprocessor.
+    pub fn finish_entry(&self, name: &str, threads: usize, blocks: usize) -> String {
+        let directives = format!("\n.maxntid {threads}, 1, 1\n.minnctapersm {blocks}");
+        self.finish(&format!(".visible .entry {name}"), &directives)
+    }
+
+    /// The whole `.func`. `head` is its result, if it has one, and its name.
+    pub fn finish_func(&self, head: &str) -> String {
+        self.finish(&format!(".func {head}"), "")
+    }
+
+    fn finish(&self, head: &str, directives: &str) -> String {
         let parameters = self.parameters.borrow().join(",\n    ");
         let mut text = format!("{head}(\n    {parameters}\n){directives}\n{{\n");
         for class in Class::ALL {

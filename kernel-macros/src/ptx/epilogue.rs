@@ -66,7 +66,7 @@ fn read_c(output: Ty, accumulator: Ty) -> String {
     let code = Code::default();
     let previous = code.argument("address").global().load(output);
     code.emit("mov.b64", &[&"value", &cast(previous, output, accumulator).wide()]);
-    code.finish(".func (.reg .b64 value) read_c", "")
+    code.finish_func("(.reg .b64 value) read_c")
 }
 
 fn write_c(parameters: &[Parameter], graph: &Graph, result: Id) -> String {
@@ -92,7 +92,7 @@ fn write_c(parameters: &[Parameter], graph: &Graph, result: Id) -> String {
         values = values.with_input(at, value);
     }
     address.global().store(graph[result].ty, &[values.get(result)]);
-    code.finish(".func write_c", "")
+    code.finish_func("write_c")
 }
 
 pub fn call_read(address: Reg<'_>, accumulator: Ty) -> Reg<'_> {

@@ -61,13 +61,11 @@ pub fn module(fold: &Fold, tiling: Tiling) -> Module {
     }
     let code = Code::default();
     kernel(&code, &fold, tiling);
-    let blocks = tiling.resident_blocks();
-    let directives = format!("\n.maxntid {THREADS}, 1, 1\n.minnctapersm {blocks}");
     Module(format!(
         "{HEADER}\n{}\n{JOINT}\n.shared .align 16 .b8 scratch[{}];\n\n{}",
         epilogue::identity(fold.types[ACC]),
         tiling.shared_bytes(),
-        code.finish(".visible .entry gemm", &directives),
+        code.finish_entry("gemm", THREADS, tiling.resident_blocks()),
     ))
 }
 

@@ -48,5 +48,6 @@ pub fn module(rule: &Rule, block_sizes: &[usize]) -> (Module, Vec<usize>) {
 fn entry(name: &str, body: impl FnOnce(&Code)) -> String {
     let code = Code::default();
     body(&code);
-    code.finish(&format!(".visible .entry {name}"), &format!("\n.maxntid {THREADS}, 1, 1"))
+    // Left to choose how many blocks share a multiprocessor, `ptxas` spills to fit one more.
+    code.finish_entry(name, THREADS, 1)
 }
