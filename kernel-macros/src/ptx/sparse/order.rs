@@ -126,11 +126,12 @@ fn check_offset<'c>(batch: Batch<'c>, at: Reg<'c>) {
     });
 }
 
-/// Whatever the offsets are, the bag found is at most `bags`.
+/// Whatever the offsets hold, the bag found exists if any does.
 fn join_bag<'c>(batch: Batch<'c>, position: Reg<'c>) {
     let code = position.code();
     let ends_before = |bag| position.ge(batch.integer(batch.offsets, bag + 1));
-    let bag = partition_point(code.value(Class::B64, 0), batch.bags, ends_before);
+    let last = batch.bags - batch.bags.min(1);
+    let bag = partition_point(code.value(Class::B64, 0), last, ends_before);
     (batch.bag_of + position * KEY_BYTES).global().store(Ty::U64, &[bag]);
     code.when(batch.bag_sizes.ne(0), || reduce("add", batch.bag_sizes + bag * KEY_BYTES, 1));
 }
