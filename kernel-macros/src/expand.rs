@@ -145,10 +145,13 @@ impl Routines {
         let (pool, inputs) = inputs.split_last().expect("every routine is given the pool");
         let pointers: Vec<_> = (0..inputs.len()).map(|at| format_ident!("__pointer{at}")).collect();
         let cfg = cfg_arch(target.arch());
+        // Only the aarch64 assembler refuses an instruction whose feature is not enabled.
+        let enabled = features.iter().filter(|_| target.arch() == Arch::Aarch64);
         // Sound to call if the CPU has `features` and the pointers meet the schedule's contract:
         // the text touches no stack, and no register that is not declared here.
         self.functions.extend(quote! {
             #cfg
+            #(#[target_feature(enable = #enabled)])*
             #[inline(never)]
             unsafe fn #function(#(#pointers: *mut ()),*) {
                 unsafe {

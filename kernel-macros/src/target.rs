@@ -25,6 +25,11 @@ pub enum Isa {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extension {
     CountOnes,
+    /// VNNI, or `sdot`.
+    IntegerDots,
+    Bf16Dots,
+    /// Arithmetic on `f16` lanes.
+    Halves,
 }
 
 /// What an attribute's `isa` asks for.
@@ -96,10 +101,12 @@ impl Isa {
 
     /// The tier's targets, the plain one last.
     pub fn targets(self) -> Vec<Target> {
+        use Extension::*;
         let (vector_bytes, extensions): (usize, &[Extension]) = match self {
-            Isa::Avx512 => (64, &[Extension::CountOnes]),
-            Isa::Avx2 | Isa::Avx => (32, &[]),
-            Isa::Neon => (16, &[]),
+            Isa::Avx512 => (64, &[CountOnes, IntegerDots, Bf16Dots, Halves]),
+            Isa::Avx2 => (32, &[IntegerDots]),
+            Isa::Avx => (32, &[]),
+            Isa::Neon => (16, &[IntegerDots, Halves]),
             Isa::Ptx | Isa::Portable => return Vec::new(),
         };
         let extensions = extensions.iter().copied().map(Some).chain([None]);

@@ -38,6 +38,12 @@ fn entries() -> Vec<Entry> {
     vec![
         product(stock::sgemm::TABLE, stock::sgemm::ASSEMBLY),
         product(stock::dgemm::TABLE, stock::dgemm::ASSEMBLY),
+        product(stock::f16_f16::TABLE, stock::f16_f16::ASSEMBLY),
+        product(stock::bf16_bf16::TABLE, stock::bf16_bf16::ASSEMBLY),
+        product(stock::hgemm::TABLE, stock::hgemm::ASSEMBLY),
+        product(stock::u8_i8::TABLE, stock::u8_i8::ASSEMBLY),
+        product(stock::i8_i8::TABLE, stock::i8_i8::ASSEMBLY),
+        product(stock::i16_i16::TABLE, stock::i16_i16::ASSEMBLY),
     ]
 }
 

@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod elementary;
 pub mod fast_math;
 mod op;
+mod patterns;
 pub mod rust;
 mod ty;
 

@@ -59,6 +59,15 @@ pub enum Op {
     MaxOfQuiet,
     /// The full product of the low 32 bits of two 64-bit lanes.
     MulLowHalves,
+    /// `c` plus the products of the elements, of these types, that fill a lane of `a` and of `b`.
+    /// Integers never saturate; floats may round in any order and flush denormals.
+    DotAdd(Ty, Ty),
+    /// The sum of the products of the two `i16`s in a lane of `a` and of `b`.
+    PairProducts,
+    /// `a * b + c` in 32 bits, for `i16`s packed at the start of `a` and `b`.
+    WideMulAdd,
+    /// As `CountOnes`, in several instructions, but fewer than shifts and masks would take.
+    CountOnesByTable,
     /// `f32` to `i32` toward zero; any result when out of range.
     Truncate,
     /// Widens elements of the given type, packed at the start of the register, into lanes.
@@ -120,6 +129,7 @@ impl Op {
                 | Or
                 | Xor
                 | MulLowHalves
+                | PairProducts
                 | Compare(Comparison::Eq | Comparison::Ne, _)
         )
     }

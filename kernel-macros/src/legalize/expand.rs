@@ -36,6 +36,13 @@ impl Legalizer {
                 .unwrap_or(Err(Unsupported { op, ty: of })),
             (Op::Mul, &[x, y]) if ty.is_integer() && ty.bytes() == 8 => self.multiply_wide(x, y),
             (Op::Shr | Op::ShrBy(_), _) if ty.is_signed() => self.shift_in_sign(op, ty, args),
+            (Op::DotAdd(Ty::I16, Ty::I16), &[x, y, sum]) => {
+                let products = self.emit(Op::PairProducts, ty, &[x, y])?;
+                self.emit(Op::Add, ty, &[sum, products])
+            }
+            (Op::CountOnes, _) if self.supports(Op::CountOnesByTable, ty) => {
+                self.emit(Op::CountOnesByTable, ty, args)
+            }
             (Op::CountOnes, &[x]) => self.count_ones(ty.unsigned(), x),
             _ => Err(Unsupported { op, ty }),
         }

@@ -22,7 +22,7 @@ pub type Legal = Result<Id, Unsupported>;
 pub struct Legalizer {
     pub graph: Graph,
     target: Target,
-    lane_bytes: usize,
+    pub lane_bytes: usize,
 }
 
 /// The lane width that `roots` need.

@@ -20,6 +20,7 @@ use crate::elementary;
 use crate::expand::{self, Routines};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
+use crate::schedule::idiom;
 use crate::schedule::step::{ACC, Step};
 use crate::target::{Isa, Target};
 
@@ -82,7 +83,7 @@ fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStrea
             }
             let routines = Routines::new(&function.sig.ident, target);
             let builder = VariantBuilder { routines, tiling, pool: &mut pool, krate: &krate };
-            variants.push(build(builder, &source, &steps, &options));
+            variants.push(build(builder, &source, &steps, &options)?);
         }
     }
 
@@ -100,7 +101,7 @@ fn legalize(source: &Source, isa: Isa, options: &Options) -> Result<Vec<(Target,
         let is_split = isa == Isa::Avx && source.fold.types[ACC].is_integer();
         let target = if is_split { target.narrowed(16) } else { target };
         let folds = [&source.fold].into_iter().chain(&source.exchanged);
-        match (folds.map(|fold| Step::new(fold, target)).collect(), options.naming(isa)) {
+        match (folds.map(|fold| idiom::fastest(fold, target)).collect(), options.naming(isa)) {
             (Ok(steps), _) if legal.iter().all(|(_, plainer)| *plainer != steps) => {
                 legal.insert(0, (target, steps))
             }
@@ -119,7 +120,8 @@ fn build(
     source: &Source,
     steps: &[Step],
     options: &Options,
-) -> Variant {
+) -> Result<Variant> {
+    let tiling = builder.tiling;
     let kernels = match &source.exchanged {
         Some(exchanged) => {
             let (a, b) = (
@@ -135,10 +137,18 @@ fn build(
     };
     let fixed = match options.fixed {
         Some(size) => {
-            let routine = builder.fixed(&steps[steps.len() - 1], size);
+            let fold = source.exchanged.as_ref().unwrap_or(&source.fold);
+            let mut step = [steps[steps.len() - 1].clone()];
+            // Nothing packs the operands of a fixed size, so its step must read them as they lie.
+            if !step[0].reads_unpacked(fold) {
+                let target = builder.routines.target;
+                step = [Step::new(fold, target).expect("an idiom only saves instructions")];
+                builder.tiling = tiling::choose(&mut step, &Tuning::default(), target)?;
+            }
+            let routine = builder.fixed(&step[0], size);
             quote!(::core::option::Option::Some(#routine))
         }
         None => quote!(::core::option::Option::None),
     };
-    Variant { routines: builder.routines, tiling: builder.tiling, parts: quote!(#kernels, #fixed) }
+    Ok(Variant { routines: builder.routines, tiling, parts: quote!(#kernels, #fixed) })
 }

@@ -2,6 +2,8 @@
 //!
 //! The runtime's `DotArgs` documents the contract.
 
+use std::iter::repeat_n;
+
 use super::pack::unzip_stages;
 use super::step::{ACC, Fold, SCALAR, Step, VECTOR};
 use super::{Layout, Lines};
@@ -18,17 +20,20 @@ pub static ARGS: Layout = Layout {
 /// the last vector add nothing.
 pub fn applies(fold: &Fold, step: &Step) -> bool {
     let mut graph = fold.graph.clone();
-    let acc = graph.add(Op::Input(ACC), fold.types[ACC], &[]);
+    let [acc, vector, scalar] =
+        [ACC, VECTOR, SCALAR].map(|at| graph.add(Op::Input(at), fold.types[at], &[]));
     let is_operand = |mut id: Id| {
         while let Op::Cast(_) = graph[id].op {
             id = graph[id].args[0];
         }
-        matches!(graph[id].op, Op::Input(VECTOR | SCALAR))
+        id == vector || id == scalar
     };
     let factors = graph.product_added_to(fold.next, acc);
-    fold.is_reorderable
-        && step.acc_type.bytes() == step.lane_bytes
-        && factors.is_some_and(|factors| factors.into_iter().all(is_operand))
+    let zeros_add_nothing = factors.is_some_and(|factors| factors.into_iter().all(is_operand))
+        || graph.adds_product(fold.next, acc, [vector, scalar])
+        || graph.adds_bit_count(fold.next, acc, [vector, scalar]).is_some();
+    // The network that sums the lanes moves nothing under four bytes.
+    fold.is_reorderable && zeros_add_nothing && step.acc_type.bytes() == step.lane_bytes.max(4)
 }
 
 pub fn schedule(
@@ -50,6 +55,7 @@ pub fn schedule(
     b.repeat(tiles, |b| {
         let v = b.take_and_advance(field("v"), field("v_next"));
         let (s, k) = (b.scalar(field("s")), b.scalar(field("k")));
+        let baselines = step.start_baselines(b, rows);
         let multiply = |b: &mut Builder, tail| {
             let (mut next_v, mut next_s) = (v_lines.walk(v), s_lines.walk(s));
             let prepare = |b: &mut Builder, input, address, bytes| {
@@ -62,9 +68,10 @@ pub fn schedule(
                     prepare(b, SCALAR, address, s_bytes)
                 })
                 .collect();
-            for row in accs.chunks(columns) {
+            for (at, row) in accs.chunks(columns).enumerate() {
                 let address = next_v(b);
                 let vector = prepare(b, VECTOR, address, v_bytes);
+                step.update_baseline(b, baselines.get(at), &vector);
                 for (&acc, scalar) in row.iter().zip(&scalars) {
                     step.combine(b, &step.update, acc, [&vector, scalar]);
                 }
@@ -81,6 +88,8 @@ pub fn schedule(
             let tail = b.tail(k);
             multiply(b, Some(tail));
         });
+
+        step.settle(b, accs.iter().zip(baselines.iter().flat_map(|row| repeat_n(row, columns))));
 
         let to = b.take_and_advance(field("to"), accs.len() * step.lane_bytes);
         for (at, sums) in sum_lanes(b, step, accs.clone()).into_iter().enumerate() {

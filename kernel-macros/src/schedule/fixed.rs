@@ -52,7 +52,7 @@ pub fn schedule(
                 let mut scalars = rows
                     .clone()
                     .map(|row| Source::Splat(a.at((row * k + depth) * a_bytes), a_bytes));
-                step.apply(b, (&step.update, &invariants), &accs, &vectors, |_| {
+                step.apply(b, (&step.update, &invariants), (&accs, &[]), &vectors, |_| {
                     scalars.next().expect("one scalar for each row")
                 });
             }

@@ -3,6 +3,7 @@
 pub mod dot;
 pub mod elementwise;
 pub mod fixed;
+pub mod idiom;
 pub mod pack;
 pub mod rows;
 pub mod rule;

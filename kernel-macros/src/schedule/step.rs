@@ -54,6 +54,8 @@ pub struct Step {
     pub update: Update,
     /// A cheaper update, right as long as no accumulator starts as NaN.
     pub quick_update: Option<Update>,
+    /// The update for a scalar of zero, if that adds something: an error that every column shares.
+    baseline: Option<Update>,
     /// Whether constants are kept in registers, or read from memory at each use.
     pub holds_constants: bool,
     inputs: [Id; 4],
@@ -62,11 +64,17 @@ pub struct Step {
     stored: Id,
 }
 
-impl Format {
-    pub fn plain(element: Ty) -> Self {
-        Self { element, group: 1 }
-    }
+/// The nodes of a legalised step, and the types and grouping of its inputs.
+pub struct Parts {
+    pub next: Id,
+    pub quick: Option<Id>,
+    pub baseline: Option<Id>,
+    pub identity: Id,
+    pub types: [Ty; 3],
+    pub group: usize,
+}
 
+impl Format {
     pub fn word_bytes(self) -> usize {
         self.element.bytes() * self.group
     }
@@ -102,9 +110,15 @@ impl Step {
             None
         };
 
-        let acc_type = fold.types[ACC];
-        let acc_lane = lanes.lane_type(acc_type);
-        let types = [acc_lane, fold.types[VECTOR], fold.types[SCALAR], acc_type];
+        let (next, identity, types) = (roots[0], roots[1], fold.types);
+        Self::assemble(lanes, Parts { next, quick, baseline: None, identity, types, group: 1 })
+    }
+
+    pub fn assemble(mut lanes: Legalizer, parts: Parts) -> Result<Step, Unsupported> {
+        let Parts { next, quick, baseline, identity, types: [acc_type, vector, scalar], group } =
+            parts;
+        let (acc_lane, lane_bytes) = (lanes.lane_type(acc_type), lanes.lane_bytes);
+        let types = [acc_lane, vector, scalar, acc_type];
         let inputs =
             [ACC, VECTOR, SCALAR, STORED].map(|at| lanes.graph.add(Op::Input(at), types[at], &[]));
         let loaded = lanes.unpack(inputs[STORED], acc_type)?;
@@ -114,13 +128,14 @@ impl Step {
             lane_bytes,
             acc_type,
             acc_lane,
-            vector: Format::plain(types[VECTOR]),
-            scalar: Format::plain(types[SCALAR]),
-            update: Update::new(&graph, roots[0], inputs[SCALAR]),
+            vector: Format { element: vector, group },
+            scalar: Format { element: scalar, group },
+            update: Update::new(&graph, next, inputs[SCALAR]),
             quick_update: quick.map(|root| Update::new(&graph, root, inputs[SCALAR])),
+            baseline: baseline.map(|root| Update::new(&graph, root, inputs[SCALAR])),
             holds_constants: true,
             inputs,
-            identity: roots[1],
+            identity,
             loaded,
             stored,
             graph,
@@ -131,7 +146,12 @@ impl Step {
     pub fn is_exact(&self, fold: &Fold, target: Target) -> bool {
         let strict = Fold { fast_math: false, is_reorderable: false, ..fold.clone() };
         let is_same = |strict: Step| strict.graph == self.graph && strict.update == self.update;
-        !fold.fast_math || Step::new(&strict, target).is_ok_and(is_same)
+        !fold.fast_math || super::idiom::fastest(&strict, target).is_ok_and(is_same)
+    }
+
+    pub fn reads_unpacked(&self, fold: &Fold) -> bool {
+        let plain = [VECTOR, SCALAR].map(|at| Format { element: fold.types[at], group: 1 });
+        [self.vector, self.scalar] == plain
     }
 
     /// What every step shares: its constants, if there is room for them.
@@ -200,13 +220,32 @@ impl Step {
         b.evaluate_into(&mut values, update.root, acc);
     }
 
+    /// A zeroed register for each of `vectors` in which to sum its baseline, if the step has one.
+    pub fn start_baselines(&self, b: &mut Builder, vectors: usize) -> Vec<Reg> {
+        let count = if self.baseline.is_some() { vectors } else { 0 };
+        (0..count).map(|_| b.compute(Op::Literal(0), self.acc_lane, &[])).collect()
+    }
+
+    pub fn update_baseline(&self, b: &mut Builder, baseline: Option<&Reg>, vector: &Values) {
+        if let Some((update, &baseline)) = self.baseline.as_ref().zip(baseline) {
+            self.combine(b, update, baseline, [vector; 2]);
+        }
+    }
+
+    /// Takes a baseline off the accumulator beside it.
+    pub fn settle<'r>(&self, b: &mut Builder, pairs: impl Iterator<Item = (&'r Reg, &'r Reg)>) {
+        for (&acc, &baseline) in pairs {
+            b.compute_into(acc, Op::Sub, self.acc_lane, &[acc.into(), baseline.into()]);
+        }
+    }
+
     /// One step of an outer product. `accs` holds, column by column, one register for each of
     /// `vectors`; `scalar` gives each column's operand in turn.
     pub fn apply(
         &self,
         b: &mut Builder,
         (update, invariants): (&Update, &Values),
-        accs: &[Reg],
+        (accs, baselines): (&[Reg], &[Reg]),
         vectors: &[Source],
         mut scalar: impl FnMut(&mut Builder) -> Source,
     ) {
@@ -214,6 +253,9 @@ impl Step {
             .iter()
             .map(|&source| self.prepare(b, update, invariants, (VECTOR, source)))
             .collect();
+        for (at, vector) in vectors.iter().enumerate() {
+            self.update_baseline(b, baselines.get(at), vector);
+        }
         for column in accs.chunks(vectors.len()) {
             let source = scalar(b);
             let mut scalar = invariants.clone();

@@ -105,6 +105,7 @@ struct Cursor {
     strides: Option<(Reg, Reg, Lines)>,
     ahead: Option<Reg>,
     copy: Option<Reg>,
+    baselines: Vec<Reg>,
 }
 
 impl Schedule<'_> {
@@ -176,6 +177,7 @@ impl Schedule<'_> {
         let cursor = Cursor {
             ahead: streams.then(|| scalar("ahead")),
             copy: (tile.operands == Operands::Copied).then(|| scalar("copy")),
+            baselines: step.start_baselines(b, tile.vectors),
             v: b.take_and_advance(self.field("v"), self.field("v_next")),
             s: b.take_and_advance(self.field("s"), self.field("s_next")),
             strides: (!matches!(tile.operands, Operands::Packed { .. })).then(|| {
@@ -195,6 +197,7 @@ impl Schedule<'_> {
         }
         b.place(one_by_one);
         b.when(k, |b| b.repeat(k, |b| self.steps(b, &step.update, &cursor, 1)));
+        step.settle(b, self.accs.iter().zip(cursor.baselines.iter().cycle()));
 
         if let Some(copy) = cursor.copy {
             b.push(Inst::StoreInt { to: self.field("copy"), value: copy });
@@ -241,7 +244,8 @@ impl Schedule<'_> {
                 (0..v_pitch).step_by(CACHE_LINE).filter_map(|line| Some(ahead?.plus(line)));
             let mut strided = cursor.strides.map(|(_, _, columns)| columns.walk(cursor.s));
             let mut column = 0;
-            self.step.apply(b, (update, &self.invariants), &self.accs, &vectors, |b| {
+            let accs = (&self.accs[..], &cursor.baselines[..]);
+            self.step.apply(b, (update, &self.invariants), accs, &vectors, |b| {
                 // One prefetch between columns, so that they never crowd out the loads.
                 prefetches.next().into_iter().for_each(|line| b.prefetch(line, Locality::L1));
                 let packed = cursor.s.at(at * s_pitch + column * s_bytes);

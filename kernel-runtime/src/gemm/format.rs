@@ -3,10 +3,10 @@
 use std::any::TypeId;
 use std::slice;
 
-use half::f16;
 use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
 
-use super::grid::Grid;
+use super::grid::{Grid, chunks};
 use super::kernel::{Routine, Transposer};
 use crate::number::{Number, convert};
 
@@ -101,6 +101,9 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
                 }
             }
             done = whole;
+        } else if size_of::<From>() != size_of::<To>() && from.is_contiguous(1, size_of::<From>()) {
+            convert_across::<From, To, GROUP>(from, to, [lines, whole]);
+            done = whole;
         }
         for word in done..words {
             for line in 0..lines {
@@ -109,6 +112,32 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
                     _ => To::ZERO,
                 };
                 to.at(line, word).cast::<[To; GROUP]>().write(std::array::from_fn(element));
+            }
+        }
+    }
+}
+
+/// Converts runs along k, which is quick, and then spreads their words.
+///
+/// # Safety
+///
+/// As for [`encode`]. `from` is contiguous along k, and the shape counts words.
+unsafe fn convert_across<From: Number, To: Number, const GROUP: usize>(
+    from: Grid,
+    to: Grid,
+    [lines, words]: [usize; 2],
+) {
+    const RUN: usize = 64;
+    let mut run = [[To::ZERO; GROUP]; RUN];
+    for piece in chunks(&(0..words), RUN) {
+        for line in 0..lines {
+            // SAFETY: the piece lies within the shape, and fits the array.
+            unsafe {
+                let first = from.at(line, piece.start * GROUP).cast();
+                convert_run::<From, To>(first, run.as_mut_ptr().cast(), piece.len() * GROUP);
+                for (word, &value) in piece.clone().zip(&run) {
+                    to.at(line, word).cast::<[To; GROUP]>().write(value);
+                }
             }
         }
     }
@@ -132,6 +161,9 @@ pub(super) unsafe fn convert_run<From: Number, To: Number>(
             to.write_bytes(0, count);
             slice::from_raw_parts(from.cast::<f16>(), count)
                 .convert_to_f32_slice(slice::from_raw_parts_mut(to.cast(), count));
+        } else if types == (TypeId::of::<bf16>(), single) {
+            let (from, to) = (from.cast::<u16>(), to.cast::<u32>());
+            (0..count).for_each(|at| to.add(at).write(u32::from(*from.add(at)) << 16));
         } else if types == (single, half) {
             to.write_bytes(0, count);
             slice::from_raw_parts_mut(to.cast::<f16>(), count)
@@ -153,6 +185,15 @@ unsafe fn decode<From: Number, To: Number, const GROUP: usize>(
 ) {
     for step in 0..depth {
         let (word, within) = ((skipped + step) / GROUP, (skipped + step) % GROUP);
+        if size_of::<[To; GROUP]>() == size_of::<From>()
+            && [from, to].iter().all(|grid| grid.is_contiguous(0, size_of::<From>()))
+        {
+            // SAFETY: both runs are within the shape, and of one type.
+            unsafe {
+                to.at(0, step).copy_from_nonoverlapping(from.at(0, word), lines * size_of::<From>())
+            };
+            continue;
+        }
         for line in 0..lines {
             // SAFETY: both addresses are within the shape.
             unsafe {

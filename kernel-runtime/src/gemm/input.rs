@@ -95,6 +95,10 @@ impl<'a, T> Operand<'a, T> {
         }
     }
 
+    pub(super) fn is_packed(self) -> bool {
+        matches!(self.0, Kind::Packed(_))
+    }
+
     /// Anything but a batch is repeated for each matrix of C.
     #[inline]
     pub(super) fn check_count(self, what: &'static str, expected: usize) -> Result<(), Error> {
@@ -164,7 +168,7 @@ impl<'a, T: Sync> Input<'a, T> {
         }
     }
 
-    pub fn as_v(&self, kernel: &Kernel) -> Source<'_> {
+    pub fn as_v(&self, kernel: &'static Kernel) -> Source<'_> {
         match self {
             Input::Packed(Unpacked(panels, side)) => {
                 panels.as_vectors(kernel, *side).unwrap_or(self.as_s())

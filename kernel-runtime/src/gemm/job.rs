@@ -6,6 +6,7 @@ use super::driver::{self, Threading};
 use super::finish::{self, Finisher};
 use super::grid::{Grid, chunks};
 use super::input::{Input, Operand};
+use super::kernel::Kernel;
 use super::operand::Feed;
 use super::output::Finish;
 use super::packed::Side;
@@ -21,6 +22,9 @@ use crate::{BatchMut, Epilogue, Error, MatMut, MatRef, Number, threads};
 /// Up to this many bytes of `V`, and steps in all, a product is over before a plan could help.
 const SMALL_V_BYTES: usize = 16 << 10;
 const SMALL_STEPS: usize = 1 << 19;
+
+/// An operand that meets fewer lines than this is not worth converting in advance.
+const WIDENED_LINES: usize = 64;
 
 /// What does not depend on the types.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,6 +50,21 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
     #[inline]
     pub fn new(a: Operand<'a, A>, b: Operand<'a, B>) -> Self {
         Self { a, b, alpha: None, beta: None, zero_points: None, options: Options::default() }
+    }
+
+    /// Whether converting the vectors of `table` once, when they are packed, is quicker than
+    /// converting them at each load.
+    pub fn gains_by_widening(&self, table: &Table<A, B, Acc>) -> bool {
+        let lines = [self.a.shape().0, self.b.shape().1];
+        let variant =
+            if self.options.is_reproducible { table.selected_exact() } else { table.selected() };
+        let converts_at_load = |kernel: &&Kernel| kernel.vector.word_bytes < size_of::<Acc>();
+        let fewest = if self.a.is_packed() || self.b.is_packed() {
+            4 * WIDENED_LINES
+        } else {
+            WIDENED_LINES
+        };
+        lines[0].min(lines[1]) >= fewest && variant.kernels.iter().any(converts_at_load)
     }
 
     /// Checks the shapes and counts, and returns m, n and k.

@@ -11,6 +11,7 @@ use super::format::Format;
 pub type Routine = unsafe fn(*mut ());
 
 /// The routines of one variant, with one operand as `V`.
+#[derive(Clone, Copy)]
 pub struct Kernel {
     /// The rows in one vector.
     pub lanes: usize,

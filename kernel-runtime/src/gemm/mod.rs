@@ -14,6 +14,7 @@ mod grid;
 mod input;
 mod job;
 mod kernel;
+mod lend;
 mod operand;
 mod output;
 mod pack;
@@ -41,6 +42,7 @@ pub mod private {
     pub use super::format::Format;
     pub use super::job::Job;
     pub use super::kernel::{Dot, DotArgs, Kernel, MoveArgs, Routine, TileArgs, Transposer};
+    pub use super::lend::{Loan, borrow};
     pub use super::packed::{Panels, Side};
     pub use super::portable::Portable;
     pub use super::stages::{Chain, Map, Store};

@@ -8,9 +8,9 @@ use once_cell::sync::OnceCell;
 use super::grid::Grid;
 use super::kernel::Kernel;
 use super::operand::{Feed, Packing, Produce, Source};
-use super::pack::pack;
+use super::pack::{STAGING_BYTES, pack};
 use super::table::Table;
-use crate::pool::Memory;
+use crate::pool::{Buffer, Memory};
 use crate::{Error, MatRef, Number};
 
 /// Which operand of a product something is.
@@ -30,7 +30,9 @@ pub struct Panels<T> {
     only_for: Option<(usize, &'static str)>,
     /// The sum of each line, for zero points.
     pub(super) line_sums: OnceCell<Vec<i64>>,
-    elements: PhantomData<T>,
+    /// A second copy, made when a kernel first wants the same elements in another order.
+    regrouped: OnceCell<Box<Panels<T>>>,
+    elements: PhantomData<fn() -> T>,
 }
 
 impl<T: Number> Panels<T> {
@@ -63,9 +65,17 @@ impl<T> Panels<T> {
     ) -> Result<Self, Error> {
         let [lines, steps] = [size[0].saturating_mul(parts), size[1]];
         let memory = Memory::new(Packing::vectors(kernel).bytes(&kernel.vector, [lines, steps]))?;
-        let (only_for, line_sums) = (None, OnceCell::new());
-        let panels =
-            Self { memory, kernel, side, size, only_for, line_sums, elements: PhantomData };
+        let (only_for, line_sums, regrouped) = (None, OnceCell::new(), OnceCell::new());
+        let panels = Self {
+            memory,
+            kernel,
+            side,
+            size,
+            only_for,
+            line_sums,
+            regrouped,
+            elements: PhantomData,
+        };
         // SAFETY: the memory was sized for the whole source.
         unsafe { pack(&kernel.vector, source, (&(0..lines), &(0..steps)), panels.feed(), staging) };
         Ok(panels)
@@ -82,7 +92,7 @@ impl<T> Panels<T> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.memory.bytes()
+        self.memory.bytes() + self.regrouped.get().map_or(0, |second| second.bytes())
     }
 
     pub(super) fn side(&self) -> Side {
@@ -102,13 +112,36 @@ impl<T> Panels<T> {
         Packing::vectors(self.kernel).feed(&self.kernel.vector, self.memory.as_ptr(), self.size[1])
     }
 
-    /// The panels, if they are just what `kernel` would pack of this side as `V`.
-    pub(super) fn as_vectors(&self, kernel: &Kernel, side: Side) -> Option<Source<'static>> {
+    /// Whether the panels are in the order in which `kernel` would pack them.
+    pub(super) fn suits(&self, kernel: &Kernel) -> bool {
         let layout = |kernel: &Kernel| {
             (Packing::vectors(kernel), kernel.vector.word_bytes, kernel.vector.group)
         };
-        (side == self.side && layout(kernel) == layout(self.kernel))
-            .then(|| Source::Packed(self.feed(), [0, 0]))
+        layout(kernel) == layout(self.kernel)
+    }
+
+    /// Panels that are just what `kernel` would pack of this side as `V`. Some CPUs multiply
+    /// `bf16` by `bf16` in pairs, and by `f32` singly, so one order cannot serve both.
+    pub(super) fn as_vectors(&self, kernel: &'static Kernel, side: Side) -> Option<Source<'static>>
+    where
+        T: Sync,
+    {
+        let regroup = || {
+            let (source, staging) = (Unpacked(self, side), Buffer::take(STAGING_BYTES)?);
+            // SAFETY: the kernel is about to run on these elements.
+            unsafe {
+                Self::of(kernel, side, (self.size, 1), Source::Computed(&source), staging.as_ptr())
+            }
+            .map(Box::new)
+        };
+        let panels = match side == self.side {
+            true if self.suits(kernel) => self,
+            true if kernel.vector.group != self.kernel.vector.group && !kernel.vector.converts => {
+                self.regrouped.get_or_try_init(regroup).ok()?
+            }
+            _ => return None,
+        };
+        panels.suits(kernel).then(|| Source::Packed(panels.feed(), [0, 0]))
     }
 }
 

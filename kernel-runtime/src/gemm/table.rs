@@ -154,6 +154,11 @@ impl<A, B, Acc> Table<A, B, Acc> {
         self.selection.of(self.variants, |variant| variant.requirements)
     }
 
+    /// The same fold, by other variants.
+    pub(super) fn with_variants(&self, variants: &'static [Variant]) -> Self {
+        Self { variants, selection: Selection::new(), ..*self }
+    }
+
     /// The best variant that gives the function's very bits.
     pub(super) fn selected_exact(&self) -> &'static Variant {
         let is_exact = |variant: &&Variant| variant.kernels.iter().all(|kernel| kernel.is_exact);

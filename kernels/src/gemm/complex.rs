@@ -21,16 +21,16 @@ impl<T: Part + Real<T, Sum = T>> Product for Complex<T> {
     where
         E: Epilogue<Input = Self, Output: Copy + Send + 'static>,
     {
-        job.run_complex(T::TABLE, epilogue, c)
+        job.run_complex(T::table(), epilogue, c)
     }
 }
 
 impl<T: Part + Real<T, Sum = T>> Layouts for Complex<T> {
     fn lhs(a: MatRef<Self>) -> Result<Panels<Self>, Error> {
-        Panels::complex(T::TABLE, Side::Lhs, a)
+        Panels::complex(T::table(), Side::Lhs, a)
     }
 
     fn rhs(b: MatRef<Self>) -> Result<Panels<Self>, Error> {
-        Panels::complex(T::TABLE, Side::Rhs, b)
+        Panels::complex(T::table(), Side::Rhs, b)
     }
 }

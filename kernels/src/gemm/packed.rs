@@ -5,7 +5,7 @@ use std::fmt;
 use kernel_runtime::private::Panels;
 
 use super::product::Real;
-use crate::{Error, MatRef, Number, Operand, Table};
+use crate::{Error, MatRef, Number, Operand, Table, bf16, f16};
 
 /// A copy of a matrix in the order that kernels read it: for weights.
 ///
@@ -43,11 +43,11 @@ pub trait Partners: Real<Self::Right> {
 
 impl<T: Partners> Layouts for T {
     fn lhs(a: MatRef<T>) -> Result<Panels<T>, Error> {
-        Panels::lhs(<T as Real<T::Right>>::TABLE, a)
+        Panels::lhs(<T as Real<T::Right>>::table(), a)
     }
 
     fn rhs(b: MatRef<T>) -> Result<Panels<T>, Error> {
-        Panels::rhs(<T::Left as Real<T>>::TABLE, b)
+        Panels::rhs(<T::Left as Real<T>>::table(), b)
     }
 }
 
@@ -59,6 +59,31 @@ impl Partners for f32 {
 impl Partners for f64 {
     type Right = f64;
     type Left = f64;
+}
+
+impl Partners for f16 {
+    type Right = f32;
+    type Left = f32;
+}
+
+impl Partners for bf16 {
+    type Right = f32;
+    type Left = f32;
+}
+
+impl Partners for u8 {
+    type Right = i8;
+    type Left = i8;
+}
+
+impl Partners for i8 {
+    type Right = u8;
+    type Left = u8;
+}
+
+impl Partners for i16 {
+    type Right = i16;
+    type Left = i16;
 }
 
 impl<T: Packable> Packed<T> {

@@ -2,7 +2,8 @@
 
 use kernel_runtime::private::Job;
 
-use crate::{BatchMut, Epilogue, Error, Number, Table, stock};
+use crate::stock::{self, borrowed};
+use crate::{BatchMut, Epilogue, Error, Number, Table, bf16, f16};
 
 /// Element types that have a stock product, `Self` in A and `B` in B. Sealed.
 #[diagnostic::on_unimplemented(
@@ -28,7 +29,13 @@ pub trait Sealed<B> {}
 /// Real types, whose product is one table.
 pub trait Real<B: 'static>: Number {
     type Sum: Number;
-    const TABLE: &'static Table<Self, B, Self::Sum>;
+
+    fn table() -> &'static Table<Self, B, Self::Sum>;
+
+    /// The same product on operands that are widened when they are packed, for large sizes.
+    fn wide_table() -> Option<&'static Table<Self, B, Self::Sum>> {
+        None
+    }
 }
 
 impl<A: Real<B>, B: Number> Sealed<B> for A {}
@@ -45,18 +52,41 @@ impl<A: Real<B>, B: Number> Product<B> for A {
     where
         E: Epilogue<Input = A::Sum, Output: Copy + Send + 'static>,
     {
-        job.run(A::TABLE, epilogue, c)
+        let wide = A::wide_table().filter(|_| job.gains_by_widening(A::table()));
+        job.run(wide.unwrap_or(A::table()), epilogue, c)
     }
 }
 
-impl Real<f32> for f32 {
-    type Sum = f32;
-    const TABLE: &'static Table<f32, f32, f32> = stock::sgemm::TABLE;
+macro_rules! products {
+    ($($a:ty, $b:ty => $sum:ty: $table:expr $(, $wide:expr)?;)*) => {$(
+        impl Real<$b> for $a {
+            type Sum = $sum;
+
+            #[inline]
+            fn table() -> &'static Table<$a, $b, $sum> {
+                $table
+            }
+
+            $(fn wide_table() -> Option<&'static Table<$a, $b, $sum>> {
+                Some($wide)
+            })?
+        }
+    )*};
 }
 
-impl Real<f64> for f64 {
-    type Sum = f64;
-    const TABLE: &'static Table<f64, f64, f64> = stock::dgemm::TABLE;
+products! {
+    f32, f32 => f32: stock::sgemm::TABLE;
+    f64, f64 => f64: stock::dgemm::TABLE;
+    f16, f16 => f32: stock::f16_f16::TABLE, &borrowed::WIDE_F16_F16;
+    bf16, bf16 => f32: stock::bf16_bf16::TABLE, &borrowed::WIDE_BF16_BF16;
+    f32, f16 => f32: &borrowed::F32_F16, &borrowed::WIDE_F32_F16;
+    f16, f32 => f32: &borrowed::F16_F32, &borrowed::WIDE_F16_F32;
+    f32, bf16 => f32: &borrowed::F32_BF16, &borrowed::WIDE_F32_BF16;
+    bf16, f32 => f32: &borrowed::BF16_F32, &borrowed::WIDE_BF16_F32;
+    u8, i8 => i32: stock::u8_i8::TABLE;
+    i8, u8 => i32: &borrowed::I8_U8;
+    i8, i8 => i32: stock::i8_i8::TABLE;
+    i16, i16 => i32: stock::i16_i16::TABLE;
 }
 
 /// The integer types that can have zero points: `u8`, `i8` and `i16`. Sealed.

@@ -56,6 +56,12 @@ mod stock {
     conformance! { stock:
         sgemm => 0x9976_f954_7945_2dbc,
         dgemm => 0x88d8_cab9_2051_3745,
+        f16_f16 => 0x1475_b06d_7b5b_ea1e,
+        bf16_bf16 => 0xc2f4_a85c_ae34_95c9,
+        hgemm => 0xd36e_588e_6783_caea,
+        u8_i8 => 0x1194_e752_828d_ac04,
+        i8_i8 => 0xf055_0937_1471_4502,
+        i16_i16 => 0xc03d_fb31_705e_11b1,
     }
 
     #[test]

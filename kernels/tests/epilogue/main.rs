@@ -3,3 +3,7 @@
 mod formulas;
 mod products;
 mod stock;
+#[cfg(unix)]
+mod strips;
+#[path = "../support/mod.rs"]
+mod support;

@@ -5,9 +5,13 @@ use super::syntax::{BYTES, low_half, whole};
 use crate::graph::{Comparison, Op, Rounding, Ty};
 use crate::ir::{Class, Reg, Source};
 use crate::machine::{Form, Operand, read, update, write};
+use crate::target::{Extension, Target};
 
-pub fn supports(op: Op, ty: Ty) -> bool {
+pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
     match op {
+        Op::DotAdd(x, y) => x == y && x.bytes() == 1 && target.has(Extension::IntegerDots),
+        Op::MulAdd if ty == Ty::F16 => target.has(Extension::Halves),
+        Op::WideMulAdd => true,
         Op::Extend(_) | Op::Pack(_) | Op::Unzip { .. } | Op::Swap(_) | Op::Broadcast => true,
         Op::And | Op::Or | Op::Xor | Op::Not | Op::Select | Op::Compare(..) => true,
         Op::MulAdd => ty.is_float(),
@@ -64,6 +68,9 @@ impl Selector<'_> {
             Op::Xor => self.lanewise("eor", BYTES, dst, args),
             Op::Not => self.lanewise("mvn", BYTES, dst, args),
             Op::MulAdd => self.accumulate("fmla", [lanes; 2], dst, args),
+            Op::DotAdd(Ty::I8, _) => self.accumulate("sdot", [lanes, BYTES], dst, args),
+            Op::DotAdd(..) => self.accumulate("udot", [lanes, BYTES], dst, args),
+            Op::WideMulAdd => self.accumulate("smlal", [lanes, low_half(2)], dst, args),
             Op::Compare(comparison, of) => self.compare(comparison, of, dst, args),
             Op::Select => self.blend(dst, args),
             Op::ShlBy(_) | Op::ShrBy(_) | Op::Shr => self.shift(op, ty, dst, args),

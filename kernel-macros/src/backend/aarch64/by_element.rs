@@ -4,7 +4,7 @@
 //! are neighbours in memory then share one load and one register.
 
 use super::VECTOR_BYTES;
-use super::syntax::{element, listed_whole, prefix, whole};
+use super::syntax::{FOUR_BYTES, element, listed_whole, prefix, whole};
 use crate::ir::{Address, Reg};
 use crate::machine::{Code, Flow, Inst, Operand, read, write};
 
@@ -45,7 +45,9 @@ pub fn fold_broadcasts(code: &mut Code) {
             let in_lane = |at: usize| Some((at, lanes[factors[at].id]?));
             if let Some((at, Lane { holder, index, bytes })) = in_lane(1).or_else(|| in_lane(0)) {
                 inst.operands.remove(1 + at);
-                inst.operands.extend([read(holder, element(bytes)), Operand::Imm(index as i64)]);
+                let form =
+                    if inst.mnemonic[0].ends_with("dot") { FOUR_BYTES } else { element(bytes) };
+                inst.operands.extend([read(holder, form), Operand::Imm(index as i64)]);
             }
         }
         code.insts.push(inst);
@@ -79,9 +81,10 @@ fn roles(code: &Code) -> Vec<Role> {
 /// The factors of an instruction that has a by-element form.
 fn factors(inst: &Inst) -> Option<[Reg; 2]> {
     match (inst.mnemonic[0], &inst.operands[..]) {
-        ("fmla" | "fmul" | "mul", &[_, Operand::Reg(first, ..), Operand::Reg(second, ..)]) => {
-            Some([first, second])
-        }
+        (
+            "fmla" | "fmul" | "mul" | "sdot" | "udot",
+            &[_, Operand::Reg(first, ..), Operand::Reg(second, ..)],
+        ) => Some([first, second]),
         _ => None,
     }
 }
@@ -110,7 +113,10 @@ fn neighbours(
     roles: &[Role],
 ) -> Vec<Reg> {
     let mut sharers = vec![first];
-    for inst in following.iter().filter(|inst| !matches!(inst.mnemonic[0], "fmla" | "prfm")) {
+    for inst in following
+        .iter()
+        .filter(|inst| !matches!(inst.mnemonic[0], "fmla" | "sdot" | "udot" | "prfm"))
+    {
         let offset = sharers.len() * bytes;
         match broadcast_factor(inst, roles) {
             Some((reg, at, size)) if (at, size) == (address.plus(offset), bytes) => {

@@ -33,8 +33,8 @@ const SCALARS: [u8; 27] = [
 ];
 
 impl Backend for Aarch64 {
-    fn supports(&self, _: Target, op: Op, ty: Ty) -> bool {
-        arithmetic::supports(op, ty)
+    fn supports(&self, target: Target, op: Op, ty: Ty) -> bool {
+        arithmetic::supports(target, op, ty)
     }
 
     fn registers(&self, _: Target, class: Class) -> &'static [u8] {
@@ -61,8 +61,12 @@ impl Backend for Aarch64 {
         selector.out.code
     }
 
-    fn features(&self, _: Target, _: &Inst, _: &mut BTreeSet<&'static str>) {
-        // Every instruction selected here is in the tier's baseline, as the assembler checks.
+    fn features(&self, _: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
+        features.extend(match (inst.mnemonic[0], inst.operands.first()) {
+            ("sdot" | "udot", _) => Some("dotprod"),
+            ("fmla", Some(&Operand::Reg(_, _, form))) if form == syntax::whole(2) => Some("fp16"),
+            _ => None,
+        });
     }
 
     fn print(

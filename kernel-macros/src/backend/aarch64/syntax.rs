@@ -11,6 +11,8 @@ use crate::regalloc::Assignment;
 
 pub const X: Form = "x_";
 pub const BYTES: Form = "v_.16b";
+/// One lane, as a factor of a dot product.
+pub const FOUR_BYTES: Form = "v_.4b[";
 
 /// An address that can only be a register.
 pub const BARE: Form = "bare";

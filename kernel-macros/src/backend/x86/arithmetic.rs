@@ -12,6 +12,11 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
     let evex = is_evex(target);
     let short_or_evex = ty.bytes() == 4 || evex;
     match op {
+        Op::DotAdd(Ty::U8, Ty::I8) | Op::DotAdd(Ty::I16, Ty::I16) => {
+            target.has(Extension::IntegerDots)
+        }
+        Op::DotAdd(Ty::Bf16, Ty::Bf16) => target.has(Extension::Bf16Dots),
+        Op::MulAdd if ty == Ty::F16 => target.has(Extension::Halves),
         Op::MulAdd | Op::Shl | Op::Shr if !has_avx2(target) => false,
         Op::And | Op::Or | Op::Xor | Op::Select | Op::Add | Op::Sub => true,
         Op::Extend(_) | Op::Pack(_) | Op::Unzip { .. } | Op::Swap(_) => true,
@@ -27,12 +32,17 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
         Op::RootEstimate(_) if !has_avx2(target) => false,
         Op::RootEstimate(bits) => ty == Ty::F32 && bits <= if evex { 14 } else { 11 },
         _ if ty.is_float() => false,
-        Op::Shl | Op::ShlBy(_) | Op::MulLowHalves | Op::Truncate => true,
+        Op::Shl | Op::ShlBy(_) | Op::MulLowHalves | Op::PairProducts | Op::Truncate => true,
         Op::Shr | Op::ShrBy(_) => short_or_evex || !ty.is_signed(),
         Op::Mul | Op::Min | Op::Max | Op::Abs => short_or_evex,
         Op::CountOnes => target.has(Extension::CountOnes),
+        Op::CountOnesByTable => has_avx2(target),
         _ => false,
     }
+}
+
+fn float_suffix(ty: Ty) -> &'static str {
+    if ty == Ty::F16 { "ph" } else { packed(ty.bytes()) }
 }
 
 impl Selector<'_> {
@@ -43,6 +53,8 @@ impl Selector<'_> {
             }
             Op::Literal(0) => self.emit("vxorps", "", &[write(dst, "xmm"); 3]),
             Op::MulAdd | Op::MulSub => self.multiply_add(op, ty, dst, args),
+            Op::DotAdd(element, _) => self.dot_add(element, dst, args),
+            Op::CountOnesByTable => self.count_ones_by_table(ty, dst, args[0]),
             Op::Compare(comparison, of) => self.compare(comparison, of, dst, args),
             Op::Select => self.blend(ty, dst, args),
             Op::And | Op::Or | Op::Xor | Op::Not if ty == Ty::Bool => self.logic(op, dst, args),
@@ -64,6 +76,10 @@ impl Selector<'_> {
                 operands.push(self.register_operand(only));
             }
             [only] => operands.push(self.last_operand(only, ty.bytes())),
+            // This one cannot broadcast from memory.
+            [left, right] if op == Op::PairProducts => {
+                operands.extend(self.pair(true, [left, right], Ty::I16));
+            }
             [left, right] => operands.extend(self.pair(op.commutes(), [left, right], ty)),
             _ => unreachable!("{op:?} has one operand or two"),
         }
@@ -72,7 +88,12 @@ impl Selector<'_> {
     }
 
     /// Two operands, in the order that leaves one in memory if the operation allows it.
-    fn pair(&mut self, commutes: bool, [left, right]: [Source; 2], ty: Ty) -> [Operand; 2] {
+    pub(super) fn pair(
+        &mut self,
+        commutes: bool,
+        [left, right]: [Source; 2],
+        ty: Ty,
+    ) -> [Operand; 2] {
         let exchange = commutes && matches!(right, Source::Reg(_));
         let exchange = exchange && self.folded(left, ty.bytes()).is_some();
         let (left, right) = if exchange { (right, left) } else { (left, right) };
@@ -112,6 +133,7 @@ impl Selector<'_> {
             Op::ShrBy(_) => "vpsrl",
             Op::CountOnes => "vpopcnt",
             Op::MulLowHalves => "vpmulud",
+            Op::PairProducts => return ("vpmaddwd", "", None),
             Op::Truncate => return ("vcvttps2dq", "", None),
             Op::Cast(Ty::I32) => "vcvtdq2",
             Op::Cast(Ty::U32) => "vcvtudq2",
@@ -127,7 +149,7 @@ impl Selector<'_> {
             Op::ShlBy(amount) | Op::ShrBy(amount) => Some(amount.into()),
             _ => None,
         };
-        (stem, if float { packed(ty.bytes()) } else { letter(ty.bytes()) }, immediate)
+        (stem, if float { float_suffix(ty) } else { letter(ty.bytes()) }, immediate)
     }
 
     /// The instruction overwrites an operand: the addend in form 231, a factor in form 213.
@@ -151,7 +173,7 @@ impl Selector<'_> {
             (Op::MulSub, _) => "vfmsub213",
             _ => stem,
         };
-        self.emit(stem, packed(ty.bytes()), &[update(dst, self.full()), second, third]);
+        self.emit(stem, float_suffix(ty), &[update(dst, self.full()), second, third]);
     }
 
     fn compare(&mut self, comparison: Comparison, of: Ty, dst: Reg, args: &[Source]) {

@@ -12,6 +12,10 @@ pub fn add(target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
     let is_narrow = |operand: &Operand| matches!(operand, Operand::Reg(_, _, "xmm" | "ymm"));
     let needed: &[&'static str] = match inst.mnemonic {
         ["bzhi", _] => &["bmi2"],
+        [_, "ph"] => &["avx512fp16", "avx512bw"],
+        ["vpdp", _] => &["avx512vnni"],
+        ["{vex} vpdp", _] => &["avxvnni"],
+        ["vdpbf16ps", _] => &["avx512bf16"],
         ["vfmadd231" | "vfmadd213" | "vfmsub231" | "vfmsub213", _] => &["fma"],
         ["vcvtph2ps" | "vcvtps2ph", _] => &["f16c"],
         ["vpopcnt", _] => &["avx512vpopcntdq"],
@@ -20,6 +24,8 @@ pub fn add(target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
         ["vand" | "vor" | "vxor" | "vxorps" | "vcvtqq2" | "vcvtuqq2", _] | ["vpmull", "q"] => {
             &["avx512dq"]
         }
+        ["vpmaddwd" | "vpmaddubsw" | "vpsadbw" | "vpshufb", _] | ["vpadd", "b"] => &["avx512bw"],
+        ["vpmovsxb" | "vpmovzxb", "w"] => &["avx512bw"],
         ["kmov", "d"] | ["vmovdqu", "8" | "16"] => &["avx512bw"],
         ["vpbroadcast" | "vpinsr" | "vpextr", "b" | "w"] => &["avx512bw"],
         _ => &[],

@@ -12,6 +12,7 @@ pub fn is_integer_only(op: Op, ty: Ty) -> bool {
     use Op::*;
     match op {
         Compare(_, of) | Extend(of) | Pack(of) => of.is_integer(),
+        PairProducts => true,
         Add | Sub | Mul | MulLowHalves | Min | Max | Abs | ShlBy(_) | ShrBy(_) => ty.is_integer(),
         _ => false,
     }

@@ -7,6 +7,7 @@ mod lanes;
 mod memory;
 mod print;
 mod scalar;
+mod sums;
 
 use std::collections::BTreeSet;
 

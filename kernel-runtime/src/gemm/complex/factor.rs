@@ -292,7 +292,7 @@ impl<T: Part> Produce for Formed<'_, T> {
     fn as_vectors(&self, kernel: &Kernel) -> Option<Source<'_>> {
         let panels = self.panels().filter(|_| (2 * self.first_line).is_multiple_of(kernel.mr))?;
         let feed = panels.feed().from(2 * self.first_line, 0);
-        panels.as_vectors(kernel, panels.side()).map(|_| Source::Packed(feed, [0, 0]))
+        panels.suits(kernel).then_some(Source::Packed(feed, [0, 0]))
     }
 }
 

@@ -1,0 +1,83 @@
+//! Recognises the folds for which CPUs have instructions of their own.
+
+use super::{Graph, Id, Op, Ty};
+
+impl Ty {
+    /// Whether every value of `other` is one of this type.
+    pub fn holds(self, other: Ty) -> bool {
+        if self.is_integer() && other.is_integer() {
+            return self.range().0 <= other.range().0 && other.range().1 <= self.range().1;
+        }
+        self == other || (self.is_float() && other.is_float() && self.bytes() > other.bytes())
+    }
+}
+
+impl Graph {
+    /// `id` without the casts around it that change no value.
+    fn uncast(&self, mut id: Id) -> Id {
+        while matches!(self[id].op, Op::Cast(from) if self[id].ty.holds(from)) {
+            id = self[id].args[0];
+        }
+        id
+    }
+
+    /// Whether `nodes` are the two `inputs`, in either order, at most widened.
+    fn are_inputs(&self, nodes: &[Id], [x, y]: [Id; 2]) -> bool {
+        let nodes: Vec<Id> = nodes.iter().map(|&id| self.uncast(id)).collect();
+        nodes == [x, y] || nodes == [y, x]
+    }
+
+    /// What `root` adds to `acc`, if it is their sum.
+    fn term(&self, root: Id, acc: Id) -> Option<Id> {
+        match (self[root].op, &self[root].args[..]) {
+            (Op::Add, &[x, y]) if x == acc => Some(y),
+            (Op::Add, &[x, y]) if y == acc => Some(x),
+            _ => None,
+        }
+    }
+
+    /// Whether `root` adds to `acc` the product of `inputs`, computed in `acc`'s type or in one
+    /// in which it cannot overflow.
+    pub fn adds_product(&self, root: Id, acc: Id, inputs: [Id; 2]) -> bool {
+        if let Some(factors) = self.product_added_to(root, acc) {
+            return self.are_inputs(&factors, inputs);
+        }
+        let Some(product) = self.term(root, acc).map(|term| &self[self.uncast(term)]) else {
+            return false;
+        };
+        let fits = || {
+            let [x, y] = inputs.map(|id| self[id].ty.range());
+            let (least, greatest) = product.ty.range();
+            let corners = [x.0 * y.0, x.0 * y.1, x.1 * y.0, x.1 * y.1];
+            corners.iter().all(|corner| (least..=greatest).contains(corner))
+        };
+        product.op == Op::Mul
+            && product.ty.is_integer()
+            && self.are_inputs(&product.args, inputs)
+            && fits()
+    }
+
+    /// The bit operation, if `root` adds to `acc` the count of ones in that of `inputs`.
+    pub fn adds_bit_count(&self, root: Id, acc: Id, inputs: [Id; 2]) -> Option<Op> {
+        let mut count = self.term(root, acc)?;
+        // Every integer type holds a count of bits.
+        while matches!(self[count].op, Op::Cast(from) if from.is_integer()) {
+            count = self[count].args[0];
+        }
+        let bits = &self[*self[count].args.first().filter(|_| self[count].op == Op::CountOnes)?];
+        let is_bitwise = matches!(bits.op, Op::And | Op::Or | Op::Xor);
+        (is_bitwise && inputs.iter().all(|input| bits.args.contains(input))).then_some(bits.op)
+    }
+
+    /// The wider type to which `root` converts `input` before any other use of it.
+    pub fn only_widens(&self, root: Id, input: Id) -> Option<Ty> {
+        let reachable = self.reachable(&[root]);
+        let mut users = reachable.iter().filter(|&&id| self[id].args.contains(&input));
+        match (users.next(), users.next()) {
+            (Some(&cast), None) if self.uncast(cast) == input => {
+                Some(self[cast].ty).filter(|ty| ty.bytes() > self[input].ty.bytes())
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Steps that run faster on operands in a format of their own: several steps of k to a word, or
+//! widened once when they are packed.
+
+use super::step::{ACC, Fold, Format, Parts, SCALAR, Step, VECTOR};
+use crate::graph::{Id, Op, Ty};
+use crate::legalize::{Legalizer, Unsupported};
+use crate::target::Target;
+
+/// The fastest step for `target`, whatever it asks of packing.
+pub fn fastest(fold: &Fold, target: Target) -> Result<Step, Unsupported> {
+    let mut fold = fold.clone();
+    let [acc, vector, scalar] =
+        [ACC, VECTOR, SCALAR].map(|at| fold.graph.add(Op::Input(at), fold.types[at], &[]));
+    if fold.is_reorderable {
+        if fold.graph.adds_product(fold.next, acc, [vector, scalar])
+            && let Some(step) = product(&fold, target)
+        {
+            return Ok(step);
+        }
+        if let Some(op) = fold.graph.adds_bit_count(fold.next, acc, [vector, scalar])
+            && fold.types[ACC].is_integer()
+            && fold.types[ACC].bytes() > fold.types[VECTOR].bytes().max(2)
+        {
+            return bit_count(fold, op, target);
+        }
+    }
+    if let Some(wide) = fold.graph.only_widens(fold.next, scalar) {
+        widen_scalar(&mut fold, wide);
+    }
+    Step::new(&fold, target)
+}
+
+/// A broadcast operand would be converted once for each tile that it meets.
+fn widen_scalar(fold: &mut Fold, wide: Ty) {
+    let input = fold.graph.add(Op::Input(SCALAR), wide, &[]);
+    fold.next = fold.graph.rewrite(fold.next, |graph, node, _| {
+        node.args.iter().any(|&arg| graph[arg].op == Op::Input(SCALAR)).then_some(input)
+    });
+    fold.types[SCALAR] = wide;
+}
+
+/// Counts the bits of as many elements as fill a lane. Zeros added to k count for nothing.
+fn bit_count(mut fold: Fold, op: Op, target: Target) -> Result<Step, Unsupported> {
+    let ([word, element, _], graph) = (fold.types, &mut fold.graph);
+    let [acc, vector, scalar] = [ACC, VECTOR, SCALAR].map(|at| graph.add(Op::Input(at), word, &[]));
+    let bits = graph.add(op, word, &[vector, scalar]);
+    let count = graph.add(Op::CountOnes, word, &[bits]);
+    fold.next = graph.add(Op::Add, word, &[acc, count]);
+    fold.types = [word; 3];
+    let mut step = Step::new(&fold, target)?;
+    let format = Format { element, group: word.bytes() / element.bytes() };
+    (step.vector, step.scalar) = (format, format);
+    Ok(step)
+}
+
+fn product(fold: &Fold, target: Target) -> Option<Step> {
+    let [acc, vector, scalar] = fold.types;
+    let product = || Product::new(fold.types, target, acc.bytes());
+    match acc {
+        Ty::F16 if fold.types == [acc; 3] => product().native(),
+        Ty::F32 => product().grouped(),
+        Ty::I32 | Ty::U32 if Ty::I16.holds(vector) && Ty::I16.holds(scalar) => {
+            let same_size = product().grouped().or_else(|| product().flipped());
+            same_size.or_else(|| product().widened())
+        }
+        _ => None,
+    }
+}
+
+/// The ways to write `acc + vector * scalar`. Each gives `None` if the target lacks what it takes.
+struct Product {
+    lanes: Legalizer,
+    types: [Ty; 3],
+}
+
+impl Product {
+    fn new(types: [Ty; 3], target: Target, lane_bytes: usize) -> Self {
+        Self { lanes: Legalizer::new(target, lane_bytes), types }
+    }
+
+    fn input(&mut self, at: usize) -> Id {
+        self.lanes.graph.add(Op::Input(at), self.types[at], &[])
+    }
+
+    fn accumulate(&mut self, op: Op, [x, y]: [Id; 2]) -> Option<Id> {
+        let acc = self.input(ACC);
+        self.lanes.emit(op, self.types[ACC], &[x, y, acc]).ok()
+    }
+
+    /// A dot-product instruction, which may want its operands in the other order.
+    fn dot(&mut self, (x, x_type): (Id, Ty), (y, y_type): (Id, Ty)) -> Option<Id> {
+        self.accumulate(Op::DotAdd(x_type, y_type), [x, y])
+            .or_else(|| self.accumulate(Op::DotAdd(y_type, x_type), [y, x]))
+    }
+
+    /// Arithmetic in the operands' own type.
+    fn native(mut self) -> Option<Step> {
+        let factors = [VECTOR, SCALAR].map(|at| self.input(at));
+        let next = self.accumulate(Op::MulAdd, factors)?;
+        self.finish(next, None, 1)
+    }
+
+    /// One instruction takes a lane's worth of each operand.
+    fn grouped(mut self) -> Option<Step> {
+        let [vector, scalar] = [VECTOR, SCALAR].map(|at| (self.input(at), self.types[at]));
+        let next = self.dot(vector, scalar)?;
+        self.finish(next, None, 4 / vector.1.bytes())
+    }
+
+    /// The instruction exists only for scalars of the other signedness. Flipping their top bit
+    /// adds the same to each, so the error is what a column of zeros comes to.
+    fn flipped(mut self) -> Option<Step> {
+        let [_, vector_type, scalar_type] = self.types;
+        if scalar_type.bytes() != 1 {
+            return None;
+        }
+        let other = Ty::integer(1, !scalar_type.is_signed());
+        let (vector, scalar) = ((self.input(VECTOR), vector_type), self.input(SCALAR));
+        let top_bits = self.lanes.graph.bits(Ty::U32, 0x8080_8080);
+        let flipped = self.lanes.emit(Op::Xor, Ty::U32, &[scalar, top_bits]).ok()?;
+        let next = self.dot(vector, (flipped, other))?;
+        let baseline = self.dot(vector, (top_bits, other))?;
+        self.finish(next, Some(baseline), 4)
+    }
+
+    /// Products of `i16`s cannot saturate. The vectors stay narrow in memory.
+    fn widened(mut self) -> Option<Step> {
+        let (stored, mut vector) = (self.types[VECTOR], self.input(VECTOR));
+        if stored != Ty::I16 {
+            vector = self.lanes.emit(Op::Extend(stored), Ty::I16, &[vector]).ok()?;
+        }
+        self.types[SCALAR] = Ty::I16;
+        let scalar = self.input(SCALAR);
+        if let Some(next) = self.dot((vector, Ty::I16), (scalar, Ty::I16)) {
+            return self.finish(next, None, 2);
+        }
+        let next = self.accumulate(Op::WideMulAdd, [vector, scalar])?;
+        self.finish(next, None, 1)
+    }
+
+    fn finish(mut self, next: Id, baseline: Option<Id>, group: usize) -> Option<Step> {
+        let identity = self.lanes.graph.bits(self.types[ACC], 0);
+        let parts = Parts { next, quick: None, baseline, identity, types: self.types, group };
+        Step::assemble(self.lanes, parts).ok()
+    }
+}
