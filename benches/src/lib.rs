@@ -5,6 +5,7 @@
 
 pub mod buffer;
 pub mod gemm;
+mod neighbours;
 pub mod peak;
 pub mod peers;
 pub mod report;

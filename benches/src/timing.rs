@@ -4,12 +4,18 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use crate::neighbours;
+
 /// A batch of calls is this long at least, so that reading the clock costs nothing.
 const SHORTEST_BATCH: Duration = Duration::from_micros(50);
 /// The number of turns into which a contender's time is cut.
 const TURNS: u32 = 8;
 /// The turns that a contender gets even if each overruns its whole time.
 const FEWEST_TURNS: u32 = 3;
+/// Each contender needs this many turns with no neighbour on its cores, or else waits this many
+/// times its own time for them.
+const UNDISTURBED_TURNS: u32 = 3;
+const PATIENCE: u32 = 12;
 /// How long idle workers may spin before the next turn starts anyway.
 const LONGEST_SPIN: Duration = Duration::from_secs(1);
 
@@ -21,6 +27,7 @@ pub struct Entry<'a, S> {
     batch: Batch<'a, S>,
     calls_per_batch: u32,
     spent: Duration,
+    undisturbed_turns: u32,
     best_seconds: f64,
 }
 
@@ -31,6 +38,7 @@ impl<'a, S> Entry<'a, S> {
             batch: Box::new(move |state, calls| (0..calls).for_each(|_| call(black_box(state)))),
             calls_per_batch: 1,
             spent: Duration::ZERO,
+            undisturbed_turns: 0,
             best_seconds: f64::INFINITY,
         }
     }
@@ -71,20 +79,51 @@ impl<'a, S> Entry<'a, S> {
     }
 }
 
-/// Gives every entry about `time_each`, in turns. Read the results from the entries.
+/// Gives every entry about `time_each`, in turns, on one thread. Read the results from the entries.
 pub fn race<'e, 'a: 'e, S: 'e>(
     state: &mut S,
     entries: impl IntoIterator<Item = &'e mut Entry<'a, S>>,
     time_each: Duration,
 ) {
+    race_on(1, state, entries, time_each);
+}
+
+/// As [`race`], for entries that use this many threads.
+pub fn race_on<'e, 'a: 'e, S: 'e>(
+    threads: usize,
+    state: &mut S,
+    entries: impl IntoIterator<Item = &'e mut Entry<'a, S>>,
+    time_each: Duration,
+) {
     let mut entries: Vec<_> = entries.into_iter().collect();
+    let mut take_turn = |entry: &mut Entry<'a, S>, only_if_free: bool| {
+        wait_for_workers_to_sleep();
+        let was_free = neighbours::find_free_cores(threads);
+        if was_free || !only_if_free {
+            entry.take_turn(state, time_each / TURNS);
+            wait_for_workers_to_sleep();
+            entry.undisturbed_turns += u32::from(was_free && neighbours::are_cores_free(threads));
+        }
+    };
+    let start = Instant::now();
     for turn in 0..TURNS {
         for entry in &mut entries {
             if turn < FEWEST_TURNS || entry.spent < time_each {
-                wait_for_workers_to_sleep();
-                entry.take_turn(state, time_each / TURNS);
+                take_turn(entry, false);
             }
         }
+    }
+
+    let deadline =
+        Instant::now() + start.elapsed().max(time_each * PATIENCE * entries.len() as u32);
+    let is_disturbed = |entry: &&mut &mut Entry<'a, S>| entry.undisturbed_turns < UNDISTURBED_TURNS;
+    while let Some(entry) =
+        entries.iter_mut().filter(is_disturbed).min_by_key(|entry| entry.undisturbed_turns)
+    {
+        if Instant::now() > deadline {
+            break;
+        }
+        take_turn(entry, true);
     }
 }
 

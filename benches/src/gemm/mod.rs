@@ -73,7 +73,7 @@ impl<'a, T: Float> Field<'a, T> {
 
         let entries = peers.iter_mut().flatten().chain([&mut ours]);
         let entries = entries.chain(peak.as_mut().map(|(entry, _)| entry));
-        timing::race(&mut operands, entries, self.options.time_each());
+        timing::race_on(self.threads, &mut operands, entries, self.options.time_each());
 
         let gflops = |entry: &Entry<_>| entry.giga_rate(shape.flops());
         Ok(Row {

@@ -33,8 +33,8 @@ pub fn expand(
     let label = name.unraw().to_string();
     let [acc, a, b] = fold.types.map(|ty| type_path(ty, krate));
     let signature = quote_spanned!(name.span()=> const _: fn(#acc, #a, #b) -> #acc = #name;);
-    let layouts =
-        [&tile::ARGS, &dot::ARGS, &pack::ARGS].map(|layout| expand::assert_layout(layout, krate));
+    let layouts = [&tile::ARGS, &tile::STREAMING, &tile::HINT, &dot::ARGS, &pack::ARGS]
+        .map(|layout| expand::assert_layout(layout, krate));
     let constants = expand::constants(&source.named, pool, krate);
     let step = scalar_step(function, source, krate);
 

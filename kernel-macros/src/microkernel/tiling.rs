@@ -13,7 +13,7 @@ use crate::schedule::tile::{self, Operands, Tile};
 use crate::target::Target;
 
 const DEFAULT_UNROLL: usize = 4;
-const DEFAULT_PREFETCH: usize = 8;
+const DEFAULT_PREFETCH: usize = 4;
 /// A step longer than this hides the loop's own instructions without unrolling.
 const SHORT_STEP_NODES: usize = 12;
 
@@ -78,12 +78,15 @@ fn try_tile(
 ) -> std::result::Result<(), OutOfRegisters> {
     let vectors = mr.div_ceil(target.lanes(steps[0].lane_bytes));
     let fit = |step: &Step| {
-        [Operands::Strided, Operands::Copied].into_iter().try_for_each(|operands| {
-            let masked = operands == Operands::Strided || mr % target.lanes(step.lane_bytes) != 0;
-            let tile = Tile { vectors, columns: nr, masked, unroll: 1, operands };
-            let pool = &mut Pool::default();
-            fits(&tile::schedule(step, tile, target, pool), pool)
-        })
+        [Operands::Strided, Operands::Copied, Operands::Lines { prefetch: 0 }]
+            .into_iter()
+            .try_for_each(|operands| {
+                let masked =
+                    operands == Operands::Strided || mr % target.lanes(step.lane_bytes) != 0;
+                let tile = Tile { vectors, columns: nr, masked, unroll: 1, operands };
+                let pool = &mut Pool::default();
+                fits(&tile::schedule(step, tile, target, pool), pool)
+            })
     };
     steps.iter_mut().try_for_each(|step| {
         step.holds_constants = true;

@@ -15,9 +15,10 @@ use crate::schedule::tile::{self, Operands, Tile};
 use crate::schedule::{dot, pack};
 use crate::target::Target;
 
-/// A short tile is widened towards this many accumulators, to cover the latency of its step.
-const BUSY_ACCUMULATORS: usize = 16;
-const WIDEST_EDGE: usize = 12;
+/// A short tile is widened towards the full one's accumulators, to cover the latency of its step.
+/// One with a mask is rarer, and is not worth as much code.
+const WIDEST_EDGE: usize = 16;
+const WIDEST_MASKED_EDGE: usize = 8;
 const DOT_ROWS: usize = 8;
 const DOT_COLUMNS: usize = 4;
 /// A dot tile any shorter than this spends its time loading.
@@ -56,47 +57,53 @@ impl VariantBuilder<'_> {
             vectors,
             columns: nr,
             masked: mr % lanes != 0,
-            unroll,
+            unroll: 1,
             operands: Operands::Strided,
         };
 
-        let masks_are_free = target.backend().tail_class(target) == Class::Mask;
-        let strided = (1..=vectors).map(|height| {
-            let tile = Tile { vectors: height, ..full };
-            let masked =
-                self.widths(role, step, Tile { masked: true, unroll: unroll.min(2), ..tile });
-            let whole = if masks_are_free && height < vectors {
-                masked.clone()
-            } else {
-                self.widths(role, step, Tile { masked: false, ..tile })
-            };
+        // Strided tiles move their pointers at every step, so unrolling would save them little.
+        let strided = (1..=vectors).map(|vectors| {
+            let [whole, masked] = [false, true]
+                .map(|masked| self.widths(role, step, Tile { vectors, masked, ..full }));
             quote!([&[#(#whole),*], &[#(#masked),*]])
         });
         let strided: Vec<TokenStream> = strided.collect();
 
-        let mut fitting = |tile| self.tile(role, step, tile).expect("the tiling was chosen to fit");
+        let narrow = self.narrow(role, step, full);
+
+        let mut fitting = |columns, unroll, operands| {
+            self.tile(role, step, Tile { columns, unroll, operands, ..full })
+                .expect("the tiling was chosen to fit")
+        };
         let operands = if prefetch == 0 { Operands::Strided } else { Operands::Streamed };
-        let streamed: Vec<Ident> =
-            (1..=nr).map(|columns| fitting(Tile { columns, operands, ..full })).collect();
-        let copied = fitting(Tile { operands: Operands::Copied, ..full });
-        let packed = fitting(Tile { operands: Operands::Packed { prefetch }, ..full });
+        let streamed: Vec<Ident> = (1..=nr).map(|columns| fitting(columns, 1, operands)).collect();
+        // The driver evens out the last two tiles, so narrower ones are rare.
+        let widths = (nr / 2 + 1..=nr).rev();
+        let lines: Vec<Ident> =
+            widths.map(|columns| fitting(columns, unroll, Operands::Lines { prefetch })).collect();
+        let copied = fitting(nr, unroll, Operands::Copied);
+        let packed = fitting(nr, unroll, Operands::Packed { prefetch });
 
         let dots = if dot::applies(fold, step) { self.dots(role, step) } else { Vec::new() };
         let vector = self.format(fold.types[VECTOR], step.vector, mr);
         let scalar = self.format(fold.types[SCALAR], step.scalar, nr);
         let (transposer, scales) = (self.transposer(step.acc_type.bytes()), tile::scales(step));
-        let is_exact = step.is_exact(fold, target);
+        let (acc_bytes, is_exact) = (step.acc_type.bytes(), step.is_exact(fold, target));
         quote!(#krate::__private::Kernel {
             lanes: #lanes,
             mr: #mr,
             nr: #nr,
+            acc_bytes: #acc_bytes,
+            unroll: #unroll,
             prefetch: #prefetch,
             scales: #scales,
             is_exact: #is_exact,
             vector: #vector,
             scalar: #scalar,
             strided: &[#(#strided),*],
+            narrow: &[#(#narrow),*],
             streamed: &[#(#streamed),*],
+            lines: &[#(#lines),*],
             copied: ::core::option::Option::Some(#copied),
             packed: #packed,
             dots: &[#(#dots),*],
@@ -110,10 +117,11 @@ impl VariantBuilder<'_> {
             Operands::Strided => "",
             Operands::Streamed => "_streamed",
             Operands::Copied => "_copied",
+            Operands::Lines { .. } => "_lines",
             Operands::Packed { .. } => "_packed",
         };
         let masked = if tile.masked { "_masked" } else { "" };
-        let name = format!("{role}{rows}x{}{masked}{operands}_u{}", tile.columns, tile.unroll);
+        let name = format!("{role}{rows}x{}{masked}{operands}", tile.columns);
         self.try_add(&name, |target, pool| tile::schedule(step, tile, target, pool))
     }
 
@@ -121,12 +129,37 @@ impl VariantBuilder<'_> {
     fn widths(&mut self, role: &str, step: &Step, tile: Tile) -> Vec<Ident> {
         let Tiling { mr, nr, .. } = self.tiling;
         let accumulators = nr * mr.div_ceil(self.routines.target.lanes(step.lane_bytes));
-        let widest = (accumulators.min(BUSY_ACCUMULATORS) / tile.vectors).min(WIDEST_EDGE).max(nr);
+        let widest = if tile.masked { WIDEST_MASKED_EDGE } else { WIDEST_EDGE };
+        let widest = (accumulators / tile.vectors).min(widest).max(nr);
         let routines: Vec<Ident> = (1..=widest)
             .map_while(|columns| self.tile(role, step, Tile { columns, ..tile }))
             .collect();
         assert!(routines.len() >= nr, "the tiling was chosen to fit");
         routines
+    }
+
+    /// Tiles of one narrower register, with their rows. They spare a mask, and a masked store
+    /// that straddles two cache lines takes as long as a whole tiny product.
+    fn narrow(&mut self, role: &str, step: &Step, full: Tile) -> Vec<TokenStream> {
+        let target = self.routines.target;
+        let of_size = |bytes: usize| {
+            let (narrowed, rows) = (target.narrowed(bytes), bytes / step.lane_bytes);
+            let routine = |columns| {
+                let tile = Tile { vectors: 1, columns, masked: false, ..full };
+                self.try_add(&format!("{role}{rows}x{columns}"), |_, pool| {
+                    tile::schedule(step, tile, narrowed, pool)
+                })
+            };
+            let routines: Vec<Ident> = (1..=WIDEST_MASKED_EDGE).map_while(routine).collect();
+            (routines.len() >= full.columns).then(|| quote!((#rows, &[#(#routines),*])))
+        };
+        // Only where masks are registers: the other tiers' own vectors are narrow enough.
+        let has_masks = target.backend().tail_class(target) == Class::Mask;
+        [16, 32]
+            .into_iter()
+            .filter(|_| has_masks && tile::scales(step))
+            .filter_map(of_size)
+            .collect()
     }
 
     /// For each number of columns, the tallest dot tile that fits and one of a single row.

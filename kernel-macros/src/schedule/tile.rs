@@ -6,7 +6,8 @@ use super::step::{Step, Update};
 use super::{CACHE_LINE, Layout, Lines};
 use crate::graph::{Comparison, Op, Ty};
 use crate::ir::{
-    Address, Builder, Class, Condition, Inst, Locality, Pool, Reg, Routine, Run, Source, Values,
+    Address, Builder, Class, Condition, Inst, Int, Locality, Pool, Reg, Routine, Run, Source,
+    Values,
 };
 use crate::target::Target;
 
@@ -33,9 +34,19 @@ pub static ARGS: Layout = Layout {
         "alpha",
         "beta",
         "ahead",
-        "copy",
+        "streaming",
+        "hint",
+        "hint_step",
     ],
 };
+
+pub static STREAMING: Layout =
+    Layout { name: "Streaming", fields: &["copy", "leftover", "hints", "end"] };
+
+pub static HINT: Layout = Layout { name: "Hint", fields: &["at", "step", "next", "rounds"] };
+
+/// Beyond this many columns, there are not the registers to keep an address for each.
+const MOST_ADDRESSES: usize = 12;
 
 #[derive(Clone, Copy)]
 pub struct Tile {
@@ -55,8 +66,17 @@ pub enum Operands {
     Streamed,
     /// As `Streamed`, and writes the packed copy of the vectors on the way.
     Copied,
-    /// Both packed, so every offset is a constant. Prefetches this many steps ahead.
+    /// Packed vectors, prefetched this many steps ahead, and scalars that are contiguous in k.
+    Lines { prefetch: usize },
+    /// Both packed, so every offset is a constant.
     Packed { prefetch: usize },
+}
+
+impl Operands {
+    /// Whether the loop also prefetches what the driver says later tiles will need.
+    fn takes_hints(self) -> bool {
+        !matches!(self, Operands::Strided | Operands::Streamed)
+    }
 }
 
 /// Whether a kernel applies alpha and beta itself.
@@ -101,8 +121,10 @@ struct Schedule<'s> {
 struct Cursor {
     v: Reg,
     s: Reg,
-    /// The steps of `v` and `s`, and the columns of `s`, unless the operands are packed.
-    strides: Option<(Reg, Reg, Lines)>,
+    /// The steps of `v` and `s`, and the columns of `s`, where they are not constants.
+    v_step: Option<Int>,
+    s_step: Option<Int>,
+    columns: Option<Lines>,
     ahead: Option<Reg>,
     copy: Option<Reg>,
     baselines: Vec<Reg>,
@@ -156,52 +178,86 @@ impl Schedule<'_> {
         b.place(fresh);
         self.step.reset(b, &self.accs);
         b.place(started);
+    }
 
-        if self.tile.operands != Operands::Strided {
-            // The next tile, since a fold that resumes cannot start until its tile has arrived.
-            let next = b.scalar(self.field("to"));
-            b.advance(next, self.field("to_next"));
-            self.each_place(b, (next, "to_stride"), |b, _, run| {
-                if run.address.offset % CACHE_LINE as i64 == 0 {
-                    b.prefetch(run.address, Locality::L2);
-                }
-            });
+    fn cursor(&self, b: &mut Builder) -> Cursor {
+        use Operands::*;
+        let operands = self.tile.operands;
+        let step = |b: &mut Builder, name| match operands {
+            Strided | Streamed => Some(b.scalar(self.field(name)).into()),
+            // It has no registers to spare.
+            Copied => Some(self.field(name).into()),
+            Lines { .. } | Packed { .. } => None,
+        };
+        Cursor {
+            baselines: self.step.start_baselines(b, self.tile.vectors),
+            v: b.take_and_advance(self.field("v"), self.field("v_next")),
+            s: b.take_and_advance(self.field("s"), self.field("s_next")),
+            v_step: step(b, "v_step"),
+            s_step: step(b, "s_step"),
+            columns: (!matches!(operands, Packed { .. }))
+                .then(|| super::Lines::new(b, self.field("s_stride"), self.tile.columns)),
+            ahead: matches!(operands, Streamed | Copied).then(|| b.scalar(self.field("ahead"))),
+            copy: (operands == Copied).then(|| {
+                let copy = self.streaming(b, "copy");
+                b.scalar(copy)
+            }),
         }
+    }
+
+    fn streaming(&self, b: &mut Builder, name: &str) -> Address {
+        STREAMING.at(b.scalar(self.field("streaming")))(name)
     }
 
     fn fold(&self, b: &mut Builder) {
         let (tile, step) = (self.tile, self.step);
-        let mut scalar = |name| b.scalar(self.field(name));
-        let k = scalar("k");
-        let streams = matches!(tile.operands, Operands::Streamed | Operands::Copied);
-        let cursor = Cursor {
-            ahead: streams.then(|| scalar("ahead")),
-            copy: (tile.operands == Operands::Copied).then(|| scalar("copy")),
-            baselines: step.start_baselines(b, tile.vectors),
-            v: b.take_and_advance(self.field("v"), self.field("v_next")),
-            s: b.take_and_advance(self.field("s"), self.field("s_next")),
-            strides: (!matches!(tile.operands, Operands::Packed { .. })).then(|| {
-                let columns = Lines::new(b, self.field("s_stride"), tile.columns);
-                (b.scalar(self.field("v_step")), b.scalar(self.field("s_step")), columns)
-            }),
-        };
-
+        let (cursor, k) = (self.cursor(b), b.scalar(self.field("k")));
         let one_by_one = b.label();
         if step.quick_update.is_some() {
             let any_nan = self.any_nan(b);
             b.push(Inst::BranchIfAny { mask: any_nan, to: one_by_one });
         }
         let update = step.quick_update.as_ref().unwrap_or(&step.update);
-        if tile.unroll > 1 || step.quick_update.is_some() {
-            b.count_down(k, tile.unroll, |b| self.steps(b, update, &cursor, tile.unroll));
+        if tile.operands.takes_hints() {
+            self.hinted_rounds(b, update, &cursor);
+            let leftover = self.streaming(b, "leftover");
+            b.push(Inst::Set { dst: k, value: leftover.into() });
+        } else if tile.unroll > 1 || step.quick_update.is_some() {
+            b.count_down(k, tile.unroll, |b| self.steps(b, update, &cursor, tile.unroll, None));
         }
         b.place(one_by_one);
-        b.when(k, |b| b.repeat(k, |b| self.steps(b, &step.update, &cursor, 1)));
+        b.when(k, |b| b.repeat(k, |b| self.steps(b, &step.update, &cursor, 1, None)));
         step.settle(b, self.accs.iter().zip(cursor.baselines.iter().cycle()));
 
         if let Some(copy) = cursor.copy {
-            b.push(Inst::StoreInt { to: self.field("copy"), value: copy });
+            let to = self.streaming(b, "copy");
+            b.push(Inst::StoreInt { to, value: copy });
         }
+    }
+
+    /// The unrolled loop, once for each of the driver's hints and as long as it says.
+    fn hinted_rounds(&self, b: &mut Builder, update: &Update, cursor: &Cursor) {
+        let (first, done) = (self.streaming(b, "hints"), b.label());
+        let hint = b.scalar(first);
+        let next_hint = b.here();
+        let end = self.streaming(b, "end");
+        b.branch(hint, Condition::Equal, end, done);
+        let field = HINT.at(hint);
+        let step = b.scalar(field("step"));
+        b.push(Inst::StoreInt { to: self.field("hint_step"), value: step });
+        let at = b.take_and_advance(field("at"), field("next"));
+        b.push(Inst::StoreInt { to: self.field("hint"), value: hint });
+        let rounds = b.scalar(field("rounds"));
+
+        b.push(Inst::Align);
+        b.repeat(rounds, |b| {
+            self.steps(b, update, cursor, self.tile.unroll, Some(at));
+            b.advance(at, self.field("hint_step"));
+        });
+        b.push(Inst::Set { dst: hint, value: self.field("hint").into() });
+        b.advance(hint, 8 * HINT.fields.len());
+        b.push(Inst::Jump(next_hint));
+        b.place(done);
     }
 
     fn any_nan(&self, b: &mut Builder) -> Reg {
@@ -216,12 +272,37 @@ impl Schedule<'_> {
         any.expect("a tile has accumulators")
     }
 
-    /// `count` steps along k, leaving the cursor after them.
-    fn steps(&self, b: &mut Builder, update: &Update, cursor: &Cursor, count: usize) {
+    /// `count` steps along k, leaving the cursor after them. They prefetch a column's worth of
+    /// accumulators at `hint`.
+    fn steps(
+        &self,
+        b: &mut Builder,
+        update: &Update,
+        cursor: &Cursor,
+        count: usize,
+        hint: Option<Reg>,
+    ) {
         let (v_bytes, s_bytes) = (self.step.vector.word_bytes(), self.step.scalar.word_bytes());
-        let (v_pitch, s_pitch) = (self.column_bytes(b, v_bytes), self.tile.columns * s_bytes);
+        let v_pitch = self.column_bytes(b, v_bytes);
+        let s_pitch = s_bytes * if cursor.columns.is_some() { 1 } else { self.tile.columns };
+        let hinted_lines = self.column_bytes(b, self.step.acc_type.bytes()).div_ceil(CACHE_LINE);
+        let walk = || {
+            let mut lines = cursor.columns.map(|columns| columns.walk(cursor.s));
+            move |b: &mut Builder, column: usize| match &mut lines {
+                Some(next) => next(b),
+                None => cursor.s.at(column * s_bytes),
+            }
+        };
+        let mut kept = Vec::new();
+        if cursor.s_step.is_none() && self.tile.columns <= MOST_ADDRESSES {
+            let mut next = walk();
+            kept.extend((0..self.tile.columns).map(|column| next(b, column)));
+        }
+
         for at in 0..count {
-            let first = cursor.v.at(if cursor.strides.is_some() { 0 } else { at * v_pitch });
+            let offset =
+                |step: Option<Int>, pitch: usize| if step.is_some() { 0 } else { at * pitch };
+            let first = cursor.v.at(offset(cursor.v_step, v_pitch));
             let mut vectors: Vec<Source> =
                 self.column(b, first, v_bytes).into_iter().map(Source::Run).collect();
             if let Some(copy) = cursor.copy {
@@ -233,39 +314,57 @@ impl Schedule<'_> {
                 }
             }
 
-            let ahead = match (cursor.ahead, self.tile.operands) {
-                (Some(ahead), _) => Some(cursor.v.indexed(ahead, 1)),
-                (_, Operands::Packed { prefetch: steps @ 1.. }) => {
-                    Some(first.plus(steps * v_pitch))
-                }
-                _ => None,
-            };
-            let mut prefetches =
-                (0..v_pitch).step_by(CACHE_LINE).filter_map(|line| Some(ahead?.plus(line)));
-            let mut strided = cursor.strides.map(|(_, _, columns)| columns.walk(cursor.s));
-            let mut column = 0;
+            let near = self
+                .upcoming_vectors(cursor, at, v_pitch)
+                .into_iter()
+                .map(|line| (line, Locality::L1));
+            let far = (at..hinted_lines)
+                .step_by(count)
+                .filter_map(|line| Some((hint?.at(line * CACHE_LINE), Locality::L2)));
+            let (mut prefetches, mut next, mut column) = (near.chain(far), walk(), 0);
             let accs = (&self.accs[..], &cursor.baselines[..]);
             self.step.apply(b, (update, &self.invariants), accs, &vectors, |b| {
                 // One prefetch between columns, so that they never crowd out the loads.
-                prefetches.next().into_iter().for_each(|line| b.prefetch(line, Locality::L1));
-                let packed = cursor.s.at(at * s_pitch + column * s_bytes);
+                prefetches
+                    .next()
+                    .into_iter()
+                    .for_each(|(line, locality)| b.prefetch(line, locality));
+                let address = kept.get(column).copied().unwrap_or_else(|| next(b, column));
                 column += 1;
-                Source::Splat(strided.as_mut().map_or(packed, |next| next(b)), s_bytes)
+                Source::Splat(address.plus(offset(cursor.s_step, s_pitch)), s_bytes)
             });
-            prefetches.for_each(|line| b.prefetch(line, Locality::L1));
+            prefetches.for_each(|(line, locality)| b.prefetch(line, locality));
 
-            if let Some((v_step, s_step, _)) = cursor.strides {
-                b.advance(cursor.v, v_step);
-                b.advance(cursor.s, s_step);
+            for (pointer, step, pitch) in
+                [(cursor.v, cursor.v_step, v_pitch), (cursor.s, cursor.s_step, s_pitch)]
+            {
+                match step {
+                    Some(step) => b.advance(pointer, step),
+                    None if at + 1 == count => b.advance(pointer, count * pitch),
+                    None => {}
+                }
             }
-        }
-        if cursor.strides.is_none() {
-            b.advance(cursor.v, count * v_pitch);
-            b.advance(cursor.s, count * s_pitch);
         }
         if let Some(copy) = cursor.copy {
             b.advance(copy, count * v_pitch);
         }
+    }
+
+    /// The cache lines of vectors that step `at` of a round prefetches.
+    fn upcoming_vectors(&self, cursor: &Cursor, at: usize, pitch: usize) -> Vec<Address> {
+        let (first, bytes) = match (cursor.ahead, self.tile.operands) {
+            (Some(ahead), _) => (cursor.v.indexed(ahead, 1), 0..pitch),
+            (
+                _,
+                Operands::Lines { prefetch: steps @ 1.. }
+                | Operands::Packed { prefetch: steps @ 1.. },
+            ) => (
+                cursor.v.at(steps * pitch),
+                (at * pitch).next_multiple_of(CACHE_LINE)..(at + 1) * pitch,
+            ),
+            _ => return Vec::new(),
+        };
+        bytes.step_by(CACHE_LINE).map(|line| first.plus(line)).collect()
     }
 
     fn finish(&self, b: &mut Builder) {

@@ -7,6 +7,7 @@ use super::grid::{Grid, chunks};
 use super::operand::{Feed, Packing, Source};
 use super::pack::{STAGING_BYTES, pack};
 use super::problem::{Problem, Regions, Task};
+use super::streaming::{NextBlock, Stream};
 use super::tiles::{Block, Scaling};
 
 /// How a problem is cut up. Sizes along m and n are multiples of the tile's, and `kc` of a word's.
@@ -25,6 +26,9 @@ pub struct Blocking {
     pub s: Option<Packing>,
     /// How far ahead to prefetch `V`, in bytes. `None` if both operands are in cache and in place.
     pub ahead: Option<isize>,
+    /// Whether the next block of `V` is fetched while this one is used.
+    pub fetches_next: bool,
+    pub s_stays_in_l2: bool,
 }
 
 impl Blocking {
@@ -109,7 +113,14 @@ impl Pass<'_> {
         unsafe {
             let sums = self.sums_so_far();
             for m in chunks(&slab.m, plan.mc) {
-                let (v, mut unpacked) = self.feed_v(&m);
+                let (v, unpacked) = self.feed_v(&m);
+                let fetches_s = !plan.s_stays_in_l2 || m.start == slab.m.start;
+                let mut stream = plan.ahead.map(|ahead| Stream {
+                    ahead,
+                    unpacked,
+                    next_v: self.next_v(&m),
+                    fetches_s,
+                });
                 for n in chunks(&slab.n, plan.strip) {
                     let s = self.feed_s(&n, m.start == slab.m.start);
                     let here =
@@ -129,8 +140,14 @@ impl Pass<'_> {
                         to,
                         scaling,
                     };
-                    match plan.ahead {
-                        Some(ahead) => block.run_streaming(kernel, ahead, unpacked.take()),
+                    let c = Some(output.c.from(m.start, n.start))
+                        .filter(|c| c.is_contiguous(0, output.element_bytes));
+                    match &mut stream {
+                        Some(stream) => stream.run(
+                            kernel,
+                            &block,
+                            if slab.ends { c.or(block.from) } else { Some(to) },
+                        ),
                         None => block.run_in_cache(kernel),
                     }
                     if slab.ends && direct.is_none() {
@@ -195,6 +212,22 @@ impl Pass<'_> {
             )
         };
         (packed, unpacked)
+    }
+
+    /// The block after the one of these rows.
+    fn next_v(&self, m: &Range<usize>) -> Option<NextBlock> {
+        let (Problem { kernel, v, size, .. }, slab) = (self.problem, &self.slab);
+        let (line, step) =
+            if m.end < slab.m.end { (m.end, slab.k.start) } else { (slab.m.start, slab.k.end) };
+        (self.plan.fetches_next && step < size[2]).then(|| {
+            let words = kernel.vector.words(slab.k.len());
+            let words_per_tile = words.div_ceil(slab.n.len().div_ceil(kernel.nr));
+            NextBlock {
+                feed: where_it_is(*v, &kernel.vector, line, step),
+                words: 0..words,
+                words_per_tile,
+            }
+        })
     }
 
     /// Where to read these columns. They are packed just before their first use.

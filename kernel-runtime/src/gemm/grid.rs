@@ -27,6 +27,13 @@ impl Grid {
         }
     }
 
+    /// A stride that is never stepped along may be anything.
+    #[inline]
+    pub fn as_given<T>(Raw { first, strides, .. }: Raw<T>) -> Self {
+        let bytes = |stride: isize| stride.wrapping_mul(size_of::<T>() as isize);
+        Self { first: first.cast(), strides: [bytes(strides.0), bytes(strides.1)] }
+    }
+
     /// Lines of `length` elements along the first axis, with no gaps.
     pub fn dense(first: *mut u8, length: usize, element_bytes: usize) -> Self {
         Self { first, strides: [element_bytes as isize, (length * element_bytes) as isize] }

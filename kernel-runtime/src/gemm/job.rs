@@ -81,7 +81,7 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
 }
 
 impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
-    #[inline]
+    #[inline(always)]
     pub fn run<E>(
         self,
         table: &Table<A, B, Acc>,
@@ -95,7 +95,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         // SAFETY: the sizes agree, and an identity epilogue means that C holds accumulators.
         if E::IS_IDENTITY
             && c.count == 1
-            && unsafe { self.run_if_small(table, Grid::of(c.first.raw()), size) }
+            && unsafe { self.run_if_small(table, c.first.as_ref().as_given(), size) }
         {
             return Ok(());
         }
@@ -107,11 +107,11 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     }
 
     /// Runs a small product whose operands a kernel can use as they stand.
-    #[inline]
-    unsafe fn run_if_small(
+    #[inline(always)]
+    unsafe fn run_if_small<Out>(
         &self,
         table: &Table<A, B, Acc>,
-        c: Grid,
+        c: Raw<Out>,
         [m, n, k]: [usize; 3],
     ) -> bool {
         let (Some(a), Some(b), [alpha, beta]) = (self.a.matrix(), self.b.matrix(), self.scalars())
@@ -123,8 +123,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         if !is_usual || (m | n | k) >= 1 << 10 || !(1..=SMALL_STEPS).contains(&(m * n * k)) {
             return false;
         }
-        let (a, b, kernels) = (Grid::of(a.raw()), Grid::of(b.raw()).t(), table.selected().kernels);
-        let is_row_major = n > 1 && c.is_contiguous(1, size_of::<Acc>());
+        let (a, b) = (Grid::as_given(a.as_given()), Grid::as_given(b.as_given()).t());
+        let (c, kernels) = (Grid::as_given(c), table.selected().kernels);
+        let is_row_major = c.is_contiguous(1, size_of::<Acc>());
         let (kernel, v, s, c, size) = if is_row_major {
             (kernels[1], b, a, c.t(), [n, m, k])
         } else {
@@ -166,7 +167,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             let job = Job { a, b, options: Options { threading, ..self.options }, ..self };
             // SAFETY: the job was checked against this matrix, which no other thread has.
             unsafe {
-                if E::IS_IDENTITY && job.run_if_small(table, Grid::of(c), size) {
+                if E::IS_IDENTITY && job.run_if_small(table, c, size) {
                     return Ok(());
                 }
                 job.run_one(table, Finisher::new(c, self.scalars(), epilogue), size)

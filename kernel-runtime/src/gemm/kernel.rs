@@ -2,8 +2,10 @@
 //!
 //! A kernel folds `V` (m×k), which it loads as vectors, with `S` (k×n), which it broadcasts, into
 //! tiles that are contiguous along m. Either of A and B can be `V`. Strides are in bytes, nothing
-//! need be aligned, and no routine touches a byte outside its operands. A routine uses its
-//! arguments as its loop variables, so they are set anew for each call.
+//! need be aligned to more than its element, and no routine touches a byte outside its operands.
+//! A routine uses its pointers and counts as its loop variables.
+
+use std::mem::MaybeUninit;
 
 use super::format::Format;
 
@@ -17,6 +19,9 @@ pub struct Kernel {
     pub lanes: usize,
     pub mr: usize,
     pub nr: usize,
+    pub acc_bytes: usize,
+    /// The steps in a round of the routines that take hints.
+    pub unroll: usize,
     /// How many steps ahead a packed `V` is prefetched.
     pub prefetch: usize,
     /// Whether the routines apply alpha and beta.
@@ -28,8 +33,13 @@ pub struct Kernel {
     /// By vectors, by whether the last is partial, and by columns; the counts start at one.
     /// Short tiles may be wider than `nr`.
     pub strided: &'static [[&'static [Routine]; 2]],
+    /// Tiles of exactly so many rows, fewer than a vector's, by columns.
+    pub narrow: &'static [(usize, &'static [Routine])],
     /// Tiles of `mr` rows that prefetch, by columns.
     pub streamed: &'static [Routine],
+    /// Tiles of a packed `V` and an `S` that is contiguous in k, from `nr` columns down. They take
+    /// hints, as do the next two.
+    pub lines: &'static [Routine],
     /// A whole tile that also packs `V`.
     pub copied: Option<Routine>,
     /// A whole tile of packed operands.
@@ -42,13 +52,15 @@ pub struct Kernel {
 
 impl Kernel {
     /// The rows of a packed panel of `V`, padding included.
+    #[inline]
     pub(super) fn padded_mr(&self) -> usize {
         self.strided.len() * self.lanes
     }
 }
 
 /// A run of tiles. Each `_next` leads from one tile to the next, each `_step` from one word of k
-/// to the next, and each `_stride` from one column to the next.
+/// to the next, and each `_stride` from one column to the next. The run leaves `v`, `s`, `from`
+/// and `to` at the tile after its last.
 #[repr(C)]
 pub struct TileArgs {
     pub v: *const u8,
@@ -77,10 +89,38 @@ pub struct TileArgs {
     pub beta: u64,
     /// How far past `v` to prefetch.
     pub ahead: isize,
-    /// Where [`Kernel::copied`] puts its panels.
-    pub copy: *mut u8,
+    /// Only for the routines that take hints.
+    pub streaming: *mut Streaming,
+    /// Two words for those routines' own use.
+    pub hint: MaybeUninit<usize>,
+    pub hint_step: MaybeUninit<usize>,
     /// Read only by the portable variant, which has one routine for every width.
     pub columns: usize,
+}
+
+/// How each tile's k is cut into rounds, and what to prefetch during them.
+#[repr(C)]
+pub struct Streaming {
+    /// Where [`Kernel::copied`] puts its panels.
+    pub copy: *mut u8,
+    /// The words of k that the hints' rounds leave.
+    pub leftover: usize,
+    pub hints: *mut Hint,
+    pub end: *mut Hint,
+}
+
+/// Rounds of the unrolled loop, each of which prefetches into L2 as many bytes as a column of the
+/// tile has. Spread so thinly, memory traffic hides behind the arithmetic.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Hint {
+    /// Any address: a prefetch never faults.
+    pub at: *const u8,
+    /// From one round to the next, and from one tile to the next.
+    pub step: isize,
+    pub next: isize,
+    /// At least one.
+    pub rounds: usize,
 }
 
 /// Dot products of `rows` lines of `V`, or of one, with some columns of `S`.

@@ -24,6 +24,7 @@ mod portable;
 mod problem;
 mod split;
 mod stages;
+mod streaming;
 mod table;
 mod tiles;
 mod verify;
@@ -41,7 +42,9 @@ pub mod private {
     pub use super::complex::Part;
     pub use super::format::Format;
     pub use super::job::Job;
-    pub use super::kernel::{Dot, DotArgs, Kernel, MoveArgs, Routine, TileArgs, Transposer};
+    pub use super::kernel::{
+        Dot, DotArgs, Hint, Kernel, MoveArgs, Routine, Streaming, TileArgs, Transposer,
+    };
     pub use super::lend::{Loan, borrow};
     pub use super::packed::{Panels, Side};
     pub use super::portable::Portable;

@@ -168,53 +168,114 @@ fn packing_of_s(problem: &Problem, caches: Caches) -> Option<Packing> {
     }
 }
 
-pub fn blocking(problem: &Problem, caches: Caches) -> Blocking {
+/// The first decisions of a [`Blocking`], about `V`.
+struct Passes {
+    /// Words of k, and rows, in a block: at most.
+    depth: usize,
+    rows: usize,
+    packs: bool,
+    ahead: Option<isize>,
+    fetches_next: bool,
+}
+
+fn passes(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
     let Problem { kernel, output, size: [m, n, k], .. } = *problem;
     let (format, mr, nr) = (&kernel.vector, kernel.mr, kernel.nr);
-    let pitch = kernel.padded_mr() * format.word_bytes;
-    let s = packing_of_s(problem, caches);
-    let is_direct = output.direct(kernel).is_some();
+    let (words, pitch) = (format.words(k), kernel.padded_mr() * format.word_bytes);
+    let is_packed = matches!(problem.v, Source::Packed(..));
+    let ahead = Some((2 * kernel.prefetch * pitch) as isize);
 
-    // With few rows, deeper blocks let `S` stream in longer runs.
+    // Half of L2 holds a block of `V`. With few rows it is deeper, so `S` streams in longer runs.
     let fitting = caches.l2 / 2 / (m.div_ceil(mr) * pitch);
-    let deepest = DEEPEST_BLOCK.min(caches.l2 / 4 / pitch).max(fitting.min(4 * DEEPEST_BLOCK));
-    let mut kc = even_block(k, deepest * format.group, 16 * format.group);
-    let mut rows = caches.l2 / 2 / (format.words(kc) * pitch) * mr;
-    if !is_direct {
-        rows = rows.min(512);
+    let depth = DEEPEST_BLOCK.min(caches.l2 / 4 / pitch).max(fitting.min(4 * DEEPEST_BLOCK));
+    let rows = caches.l2 / 2 / (even_block(words, depth, 16) * pitch) * mr;
+    let blocks = Passes { depth, rows, packs: !is_packed, ahead, fetches_next: false };
+    let in_place = v_in_place(problem);
+    if in_place.is_none() && !is_packed {
+        return blocks;
     }
-    let mut v = (!matches!(problem.v, Source::Packed(..))).then(|| Packing::vectors(kernel));
-    let mut ahead = Some((kernel.prefetch * pitch) as isize);
 
-    if let Some(grid) = v_in_place(problem) {
+    if let Some(grid) = in_place {
         let span = grid.strides[1].unsigned_abs().saturating_mul(k);
-        if span <= caches.l2 / 8 && s.is_none() && !matches!(problem.s, Source::Packed(..)) {
-            (v, ahead) = (None, None);
-        } else if n <= 4 * nr && m * format.word_bytes >= PAGE / 2 {
-            // Too few columns to hide a walk down `V`, so it is read along its lines.
-            kc = if n <= nr { 8 } else { 32 };
-            rows = caches.l2 / 4 / (kc * format.word_bytes).max(n * output.acc_bytes);
-            if n <= nr {
-                (v, ahead) = (None, Some(2 * pitch as isize));
-            }
-        } else if n <= nr {
-            (v, ahead) = (None, Some(kernel.prefetch as isize * grid.strides[1]));
+        let is_aligned = (grid.first.addr() | grid.strides[1] as usize)
+            .is_multiple_of(kernel.lanes * format.word_bytes);
+        let cached = match n {
+            _ if n <= nr => caches.l2 / 2,
+            _ if is_aligned || n <= 4 * nr => caches.l2 / 16,
+            _ => caches.l1 / 2,
+        };
+        if span <= cached && s.is_none() && !matches!(problem.s, Source::Packed(..)) {
+            return Passes { depth: words, packs: false, ahead: None, ..blocks };
+        }
+        if n <= nr && m * format.word_bytes >= PAGE / 2 {
+            // Nothing would hide a walk down `V`, so it is read along its lines.
+            let rows = caches.l2 / 4 / (n * output.acc_bytes).max(8 * format.word_bytes);
+            return Passes {
+                depth: 8,
+                rows,
+                packs: false,
+                ahead: Some(2 * pitch as isize),
+                ..blocks
+            };
+        }
+        if n <= nr {
+            return Passes {
+                packs: false,
+                ahead: Some(2 * kernel.prefetch as isize * grid.strides[1]),
+                ..blocks
+            };
         }
     }
+    if n <= nr {
+        return Passes { depth: caches.l2 / 4 / (n * kernel.scalar.word_bytes), ..blocks };
+    }
 
-    let mc = even_block(m, rows, mr);
-    let has_partial_sums =
-        (k > kc && !output.keeps_partial_sums()) || (output.resumes && !output.is_tiled());
-    let strip = if is_direct { STRIP_COLUMNS } else { 2 * STRIP_COLUMNS };
-    let strip = strip.min(n).next_multiple_of(nr);
-    let mut columns = usize::MAX;
-    if s.is_some() && m > mc {
-        columns = SCRATCH_BYTES / (kernel.scalar.words(kc) * kernel.scalar.word_bytes);
+    // While `S` stays in L2, each panel of `V` crosses it as the next is fetched.
+    let is_far_apart = in_place.is_some_and(|grid| grid.strides[1].unsigned_abs() >= PAGE);
+    let depth = DEEPEST_BLOCK.min(caches.l2 / 8 / pitch) / if is_far_apart { 2 } else { 1 };
+    let s_bytes = n.saturating_mul(words.min(depth) * kernel.scalar.word_bytes);
+    if s_bytes <= caches.l2 / 4 || (words <= 128 && m <= 8 * mr) {
+        return Passes { depth, rows: mr, fetches_next: m > mr || words > depth, ..blocks };
     }
-    let mut region = usize::MAX;
-    if has_partial_sums {
-        region = if s.is_some() { (512 / mc).max(1) * mc } else { mc };
-        columns = columns.min(SCRATCH_BYTES / (region * output.acc_bytes));
+    blocks
+}
+
+pub fn blocking(problem: &Problem, caches: Caches) -> Blocking {
+    let Problem { kernel, output, size: [m, n, k], .. } = *problem;
+    let (group, mr, nr) = (kernel.vector.group, kernel.mr, kernel.nr);
+    let s = packing_of_s(problem, caches);
+    let is_direct = output.direct(kernel).is_some();
+    let Passes { depth, rows, packs, ahead, fetches_next } = passes(problem, s, caches);
+
+    let kc = even_block(k, depth * group, depth.clamp(1, 16) * group);
+    let mc = even_block(m, if is_direct || n <= nr { rows } else { rows.min(512) }, mr);
+    let column_bytes = kernel.scalar.words(kc) * kernel.scalar.word_bytes;
+    let (mut region, mut columns) = (usize::MAX, usize::MAX);
+    if mc == mr && m > mr {
+        columns = caches.l2 / 2 / column_bytes;
+    } else if s.is_some() && m > mc {
+        columns = SCRATCH_BYTES / column_bytes;
     }
-    Blocking { mc, kc, nc: even_block(n, columns, strip), region, strip, v, s, ahead }
+    if (k > kc && !output.keeps_partial_sums()) || (output.resumes && !output.is_tiled()) {
+        region = if s.is_some() || fetches_next { (512 / mc).max(1) * mc } else { mc };
+        columns = columns.min(SCRATCH_BYTES / (region.min(m) * output.acc_bytes));
+    }
+    let nc = even_block(n, columns, nr);
+    let strip = match (is_direct, s) {
+        (true, None) if mc == mr => nc,
+        (true, _) => STRIP_COLUMNS,
+        (false, _) => 2 * STRIP_COLUMNS,
+    };
+    Blocking {
+        mc,
+        kc,
+        nc,
+        region,
+        strip: strip.min(n).next_multiple_of(nr),
+        v: packs.then(|| Packing::vectors(kernel)),
+        s,
+        ahead,
+        fetches_next,
+        s_stays_in_l2: nc.saturating_mul(column_bytes) <= caches.l2 / 2,
+    }
 }

@@ -167,7 +167,18 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
     let (mc, nc) = (2 * mr, (nr + COLUMNS).next_multiple_of(nr));
     let s = (!kernel.scalar.is_plain()).then_some(Packing::Lines);
     let v = Some(Packing::vectors(kernel));
-    let streamed = Blocking { mc, kc: 64, nc, region: mc, strip: nc, v, s, ahead: Some(0) };
+    let streamed = Blocking {
+        mc,
+        kc: 64,
+        nc,
+        region: mc,
+        strip: nc,
+        v,
+        s,
+        ahead: Some(0),
+        fetches_next: false,
+        s_stays_in_l2: false,
+    };
     let packed = Blocking { s: Some(Packing::scalars(kernel)), ..streamed };
     let edges = if kernel.vector.is_plain() {
         Blocking { v: None, ahead: None, ..streamed }
@@ -184,7 +195,7 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
     for (vectors, routines) in kernel.strided.iter().enumerate() {
         for (masked, routines) in routines.iter().enumerate() {
             for columns in 1..=routines.len() {
-                let tail = if masked == 1 { 1 + (5 * columns) % (lanes - 1).max(1) } else { lanes };
+                let tail = if masked == 1 { ((6 * columns) % lanes.max(2)) | 1 } else { lanes };
                 methods.push((
                     [vectors * lanes + tail, columns],
                     Method::Blocked(edges),
@@ -193,9 +204,23 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
             }
         }
     }
+    for &(rows, routines) in kernel.narrow {
+        methods.extend(
+            (1..=routines.len())
+                .map(|columns| ([rows, columns], Method::Blocked(edges), trial(columns, false))),
+        );
+    }
     methods.extend(
-        (1..=nr).map(|columns| ([mr, columns], Method::Blocked(streamed), trial(columns, false))),
+        (1..=nr).map(|columns| ([mr, columns], Method::Blocked(streamed), trial(columns, true))),
     );
+    if kernel.vector.is_plain() {
+        let in_place = Blocking { v: None, ..streamed };
+        methods.extend(
+            (1..=nr).map(|columns| {
+                ([mr, columns], Method::Blocked(in_place), trial(columns + 1, false))
+            }),
+        );
+    }
     for turn in 0..4 {
         let blocking = if turn < 2 { packed } else { streamed };
         methods.push((

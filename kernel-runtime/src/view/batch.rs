@@ -39,7 +39,7 @@ fn check<T>(
     if count == 0 {
         return Ok((Raw { first: slice.cast(), shape, strides: (0, 0) }, 0));
     }
-    let raw = Raw::strided(slice, first, shape, (down, across))?;
+    let raw = Raw::strided(slice, first, shape, (down, across))?.normalised();
     if !fits(first, [(count, stride), (rows, down), (cols, across)], len) {
         return Err(Error::BatchOutsideSlice { count, shape, stride, len });
     }

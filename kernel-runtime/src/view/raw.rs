@@ -2,7 +2,7 @@
 
 use crate::Error;
 
-/// A matrix with no lifetime. Its strides count elements, and are zero where they cannot matter.
+/// A matrix with no lifetime. Its strides count elements.
 #[derive(Debug)]
 pub struct Raw<T> {
     /// Element (0, 0), if there is one.
@@ -52,19 +52,35 @@ impl<T> Raw<T> {
         let raw = Self { first: slice.cast::<T>().wrapping_add(first), shape, strides };
         // Zero strides let a matrix of any size fit. No loop could ever cover this one.
         match shape.0.checked_mul(shape.1).map(isize::try_from) {
-            Some(Ok(_)) => Ok(raw.normalised()),
+            Some(Ok(_)) => Ok(raw),
             _ => Err(Error::TooLarge { shape }),
         }
     }
 
     #[inline]
     pub fn row_major(slice: *mut [T], rows: usize, cols: usize) -> Result<Self, Error> {
-        Self::strided(slice, 0, (rows, cols), (cols.try_into().unwrap_or(isize::MAX), 1))
+        Self::dense(slice, (rows, cols), (cols as isize, 1))
     }
 
     #[inline]
     pub fn col_major(slice: *mut [T], rows: usize, cols: usize) -> Result<Self, Error> {
-        Self::strided(slice, 0, (rows, cols), (1, rows.try_into().unwrap_or(isize::MAX)))
+        Self::dense(slice, (rows, cols), (1, rows as isize))
+    }
+
+    /// A cheaper check than `strided`'s, since tiny products make three views each.
+    #[inline]
+    fn dense(
+        slice: *mut [T],
+        shape: (usize, usize),
+        strides: (isize, isize),
+    ) -> Result<Self, Error> {
+        let len = slice.len();
+        match shape.0.checked_mul(shape.1) {
+            Some(count) if count <= len.min(isize::MAX as usize) => {
+                Ok(Self { first: slice.cast(), shape, strides })
+            }
+            _ => Err(Error::OutsideSlice { shape, first: 0, strides, len }),
+        }
     }
 
     /// Clears the strides that are never stepped along, which may be too large to count in bytes.
@@ -115,7 +131,7 @@ impl<T> Raw<T> {
         let fits =
             |start: usize, count, total| start.checked_add(count).is_some_and(|end| end <= total);
         if fits(origin.0, shape.0, within.0) && fits(origin.1, shape.1, within.1) {
-            Ok(Self { first: self.at(origin.0, origin.1), shape, ..self }.normalised())
+            Ok(Self { first: self.at(origin.0, origin.1), shape, ..self })
         } else {
             Err(Error::OutsideMatrix { origin, shape, within })
         }

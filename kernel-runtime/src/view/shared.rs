@@ -35,6 +35,12 @@ impl<'a, T> MatRef<'a, T> {
 
     #[inline]
     pub(crate) fn raw(self) -> Raw<T> {
+        self.as_given().normalised()
+    }
+
+    /// A stride that is never stepped along may be anything.
+    #[inline]
+    pub(crate) fn as_given(self) -> Raw<T> {
         Raw { first: self.raw.first.cast(), shape: self.raw.shape, strides: self.raw.strides }
     }
 
@@ -74,7 +80,7 @@ impl<'a, T> MatRef<'a, T> {
         shape: (usize, usize),
         strides: (isize, isize),
     ) -> Self {
-        Self::new(Raw { first: first.cast_mut(), shape, strides }.normalised())
+        Self::new(Raw { first: first.cast_mut(), shape, strides })
     }
 
     /// The number of rows.
@@ -93,7 +99,7 @@ impl<'a, T> MatRef<'a, T> {
     /// stride 0, and so do both axes of an empty matrix.
     #[inline]
     pub fn strides(&self) -> (isize, isize) {
-        self.raw.strides
+        self.raw().strides
     }
 
     /// The address of element `(0, 0)`, if the matrix is not empty.
@@ -106,31 +112,31 @@ impl<'a, T> MatRef<'a, T> {
     #[inline]
     pub fn get(&self, row: usize, col: usize) -> Option<&'a T> {
         // SAFETY: every element of the view is borrowed for `'a`.
-        self.raw().get(row, col).map(|element| unsafe { &*element })
+        self.as_given().get(row, col).map(|element| unsafe { &*element })
     }
 
     /// The transpose, with no copy.
     #[inline]
     pub fn t(self) -> Self {
-        Self::new(self.raw().t())
+        Self::new(self.as_given().t())
     }
 
     /// The part of `shape` that starts at `origin`. Both are `(row, column)` pairs.
     #[inline]
     pub fn block(self, origin: (usize, usize), shape: (usize, usize)) -> Result<Self, Error> {
-        self.raw().block(origin, shape).map(Self::new)
+        self.as_given().block(origin, shape).map(Self::new)
     }
 
     /// The rows before `row`, and the rest.
     #[inline]
     pub fn split_at_row(self, row: usize) -> Result<(Self, Self), Error> {
-        Ok(self.raw().split_at_row(row)?.map(Self::new).into())
+        Ok(self.as_given().split_at_row(row)?.map(Self::new).into())
     }
 
     /// The columns before `col`, and the rest.
     #[inline]
     pub fn split_at_col(self, col: usize) -> Result<(Self, Self), Error> {
-        Ok(self.raw().split_at_col(col)?.map(Self::new).into())
+        Ok(self.as_given().split_at_col(col)?.map(Self::new).into())
     }
 }
 

@@ -29,7 +29,7 @@ impl<'a, T> MatMut<'a, T> {
 
     #[inline]
     pub(crate) fn raw(&self) -> Raw<T> {
-        self.raw
+        self.raw.normalised()
     }
 
     /// The matrix whose rows lie one after another at the start of `slice`.
@@ -68,7 +68,7 @@ impl<'a, T> MatMut<'a, T> {
         shape: (usize, usize),
         strides: (isize, isize),
     ) -> Self {
-        Self::new(Raw { first, shape, strides }.normalised())
+        Self::new(Raw { first, shape, strides })
     }
 
     /// The number of rows.
@@ -86,7 +86,7 @@ impl<'a, T> MatMut<'a, T> {
     /// As [`MatRef::strides`].
     #[inline]
     pub fn strides(&self) -> (isize, isize) {
-        self.raw.strides
+        self.raw().strides
     }
 
     /// The address of element `(0, 0)`, if the matrix is not empty.

@@ -53,7 +53,7 @@ impl<'a, T: Pod> MatRef<'a, T> {
         view: impl FnOnce(*mut [T]) -> Result<Raw<T>, Error>,
     ) -> Result<Self, Error> {
         let first = ptr::without_provenance_mut(buffer.raw() as usize);
-        let raw = view(ptr::slice_from_raw_parts_mut(first, buffer.len()))?;
+        let raw = view(ptr::slice_from_raw_parts_mut(first, buffer.len()))?.normalised();
         Ok(Self { raw, device: buffer.device(), borrow: PhantomData })
     }
 }
