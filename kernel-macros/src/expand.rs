@@ -55,15 +55,16 @@ pub fn companion(function: &ItemFn, items: TokenStream) -> TokenStream {
     }
 }
 
-/// What stands in for an expansion that failed. Each of `members` has the error for its type,
+/// What stands in for an expansion that failed. Each of `members` has the error in its type,
 /// which rustc reports once and then lets any use of the member pass.
 pub fn failure(mut function: ItemFn, error: &syn::Error, members: &[&str]) -> TokenStream {
     function.block = syn::parse_quote!({ loop {} });
     function.attrs.push(syn::parse_quote!(#[allow(unused)]));
     let (name, error) = (&function.sig.ident, error.to_compile_error());
     let members = members.iter().map(|member| format_ident!("{member}"));
-    let companion =
-        companion(&function, quote!(impl #name { #(pub const #members: #error = loop {};)* }));
+    // In a type's own place the error would expand to `()`; as an array's length it taints it.
+    let items = quote!(impl #name { #(pub const #members: [(); #error] = loop {};)* });
+    let companion = companion(&function, items);
     quote!(#function #companion)
 }
 
