@@ -1,0 +1,36 @@
+//! `Gemm` from outside, on the ISA that is selected and then on each lower one.
+
+mod batches;
+mod case;
+mod edges;
+mod errors;
+mod fixed;
+mod folds;
+#[cfg(unix)]
+mod guards;
+mod lu;
+mod map;
+mod memory;
+mod packed;
+mod properties;
+mod settings;
+mod sizes;
+#[path = "../support/mod.rs"]
+mod support;
+mod threads;
+
+/// Tests that start processes of their own, or that no ISA bears on.
+const ONCE_IS_ENOUGH: [&str; 6] =
+    ["lower_isa", "errors::", "memory::", "settings::", "sizes::", "threads::"];
+
+#[test]
+fn on_each_lower_isa() {
+    let table = folds::min_plus::TABLE;
+    let mut isas: Vec<_> =
+        table.variants().iter().filter(|v| v.can_run()).map(|v| v.isa()).collect();
+    isas.dedup();
+    let skips = ONCE_IS_ENOUGH.map(|name| ["--skip", name]);
+    for isa in isas.into_iter().skip_while(|&isa| isa != table.selected().isa()).skip(1) {
+        support::child::run_tests(skips.as_flattened(), &[("KERNELS_ISA", isa)]);
+    }
+}

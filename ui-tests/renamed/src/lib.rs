@@ -1,0 +1,11 @@
+//! A library of an older edition that renames `kernels`, forbids `unsafe` and exports a kernel.
+
+#![forbid(unsafe_code)]
+#![deny(unused, nonstandard_style, clippy::pedantic)]
+
+/// The widest path: the greatest of the least capacities.
+#[fast_loops::microkernel(identity = 0, mr = 8, nr = 1, m = 1, n = 1, k = 2)]
+#[must_use]
+pub fn widest(acc: u32, a: u32, b: u32) -> u32 {
+    acc.max(a.min(b))
+}

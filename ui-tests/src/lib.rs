@@ -1,0 +1,5 @@
+//! Tests of the attributes from outside.
+//!
+//! - `tests/ui/<attribute>/` holds programs that must not compile, each beside its errors.
+//!   `TRYBUILD=overwrite cargo test -p ui-tests --test ui` rewrites those.
+//! - `tests/valid/` holds odd but valid uses, and random bodies from the build script.
