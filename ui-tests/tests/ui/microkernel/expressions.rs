@@ -1,0 +1,94 @@
+use kernels::microkernel;
+
+#[microkernel]
+fn call(acc: f32, a: f32, b: f32) -> f32 {
+    acc + helper(a, b)
+}
+
+#[microkernel]
+fn expression_macro(acc: f32, a: f32, b: f32) -> f32 {
+    acc + dbg!(a * b)
+}
+
+#[microkernel]
+fn closure(acc: f32, a: f32, b: f32) -> f32 {
+    let product = || a * b;
+    acc + product()
+}
+
+#[microkernel]
+fn array(acc: f32, a: f32, b: f32) -> f32 {
+    acc + [a, b][0]
+}
+
+#[microkernel]
+fn borrow(acc: f32, a: f32, b: f32) -> f32 {
+    acc + &a * b
+}
+
+#[microkernel]
+fn dereference(acc: f32, a: f32, b: f32) -> f32 {
+    acc + *a * b
+}
+
+#[microkernel]
+fn unsafe_block(acc: f32, a: f32, b: f32) -> f32 {
+    acc + unsafe { a * b }
+}
+
+#[microkernel]
+fn misspelt_method(acc: f32, a: f32, b: f32) -> f32 {
+    a.muladd(b, acc)
+}
+
+#[microkernel]
+fn unknown_method(acc: f32, a: f32, b: f32) -> f32 {
+    acc + a.hypot(b)
+}
+
+#[microkernel]
+fn power(acc: f32, a: f32, b: f32) -> f32 {
+    acc + (a - b).powi(2)
+}
+
+#[microkernel]
+fn reciprocal(acc: f32, a: f32, b: f32) -> f32 {
+    acc + a * b.recip()
+}
+
+#[microkernel]
+fn rounding(acc: f32, a: f32, b: f32) -> f32 {
+    acc + (a * b).round()
+}
+
+#[microkernel]
+fn ceiling(acc: f32, a: f32, b: f32) -> f32 {
+    acc + (a * b).ceil()
+}
+
+#[microkernel]
+fn nan_test(acc: f32, a: f32, b: f32) -> f32 {
+    if a.is_nan() { acc } else { acc + b }
+}
+
+#[microkernel]
+fn conversion(acc: f64, a: f32, b: f32) -> f64 {
+    acc + (a * b).into()
+}
+
+#[microkernel]
+fn arity(acc: f32, a: f32, b: f32) -> f32 {
+    acc + a.mul_add(b)
+}
+
+#[microkernel]
+fn division(acc: i32, a: i32, b: i32) -> i32 {
+    acc + a / b
+}
+
+#[microkernel]
+fn remainder(acc: f32, a: f32, b: f32) -> f32 {
+    acc + a % b
+}
+
+fn main() {}
