@@ -59,7 +59,7 @@ fn on_function(
     item: TokenStream,
     expand: impl FnOnce(syn::ItemFn) -> proc_macro2::TokenStream,
 ) -> TokenStream {
-    let item = proc_macro2::TokenStream::from(item);
+    let item = front::groups::parenthesize(item.into());
     let expansion = match syn::parse2(item.clone()) {
         Ok(syn::Item::Fn(function)) => expand(function),
         Ok(_) => {

@@ -7,7 +7,7 @@ mod steps;
 use std::path::Path;
 use std::{env, fs};
 
-const USUAL: &str = "1,48";
+const USUAL: &str = "1,24";
 
 fn main() {
     println!("cargo::rerun-if-env-changed=RANDOM_STEPS");

@@ -7,6 +7,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, Lit, LitStr, Result, Token};
 
+use super::groups::parenthesize;
 use super::{closest, one_of};
 use crate::target::{Isa, IsaChoice};
 
@@ -29,7 +30,8 @@ impl Arguments {
         };
         let list =
             |input: ParseStream| Punctuated::<_, Token![,]>::parse_terminated_with(input, argument);
-        let arguments: Vec<(Ident, Option<Expr>)> = list.parse2(tokens)?.into_iter().collect();
+        let arguments: Vec<(Ident, Option<Expr>)> =
+            list.parse2(parenthesize(tokens))?.into_iter().collect();
         for (position, (key, _)) in arguments.iter().enumerate() {
             if !keys.iter().any(|known| key == known) {
                 return Err(Error::new_spanned(key, unknown("argument", &key.to_string(), keys)));

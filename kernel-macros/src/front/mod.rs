@@ -5,7 +5,7 @@
 
 pub mod attr;
 mod body;
-
+pub mod groups;
 mod infer;
 pub mod signature;
 mod syntax;

@@ -86,13 +86,13 @@ fn a_kernel_inside_a_function_sees_its_constants() {
 fn a_kernel_from_a_macro() {
     macro_rules! kernel {
         ($name:ident, $ty:ty, $rows:expr, $isa:literal, $start:expr, $offset:expr) => {
-            #[microkernel(mr = $rows, nr = 1, isa = $isa, identity = $start)]
+            #[microkernel(mr = $rows, nr = 1, isa = $isa, identity = 2.0 * $start)]
             fn $name(acc: $ty, a: $ty, b: $ty) -> $ty {
                 acc + a * b * $offset
             }
         };
     }
-    kernel!(doubled, f32, 4, "portable", 0.5, 1.0 + 1.0);
+    kernel!(doubled, f32, 4, "portable", 1.0 - 0.75, 1.0 + 1.0);
     assert_eq!(folded(doubled::TABLE), 64.5);
 }
 
