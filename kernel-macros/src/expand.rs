@@ -61,6 +61,10 @@ pub fn failure(mut function: ItemFn, error: &syn::Error, members: &[&str]) -> To
     function.block = syn::parse_quote!({ loop {} });
     function.attrs.push(syn::parse_quote!(#[allow(unused)]));
     let (name, error) = (&function.sig.ident, error.to_compile_error());
+    if function.sig.receiver().is_some() {
+        // An `impl` block has no room for the companion.
+        return quote!(#function #error);
+    }
     let members = members.iter().map(|member| format_ident!("{member}"));
     // In a type's own place the error would expand to `()`; as an array's length it taints it.
     let items = quote!(impl #name { #(pub const #members: [(); #error] = loop {};)* });

@@ -71,6 +71,47 @@ pub use kernel_macros::adagrad_kernel;
 /// The body is in the subset of Rust that [`microkernel`] takes, and `isa` limits the variants in
 /// the same way. `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
 pub use kernel_macros::epilogue;
+/// Compiles one step of a fold over k into the kernels of a matrix product.
+///
+/// The function takes the accumulator, an element of A and an element of B, and returns the next
+/// accumulator. It stays an ordinary function, and every variant returns its result bit for bit.
+///
+/// ```
+/// use kernels::{Gemm, MatMut, MatRef, microkernel};
+///
+/// #[microkernel(identity = f32::INFINITY)]
+/// fn min_plus(acc: f32, a: f32, b: f32) -> f32 {
+///     acc.min(a + b)
+/// }
+///
+/// let (a, b, mut c) = ([1.0, 5.0], [9.0, 2.0], [0.0]);
+/// Gemm::new(MatRef::row_major(&a, 1, 2)?, MatRef::row_major(&b, 2, 1)?)
+///     .kernel(min_plus::TABLE)
+///     .run(MatMut::row_major(&mut c, 1, 1)?)?;
+/// assert_eq!(c, [7.0]);
+/// # Ok::<(), kernels::Error>(())
+/// ```
+///
+/// A struct of the function's name holds `TABLE`, a [`Table`] of variants that are chosen among at
+/// run time, and `ASSEMBLY`, a [`Listing`] of each.
+///
+/// | Argument | Meaning |
+/// |---|---|
+/// | `identity = EXPR` | The fold's first value; zero by default if the step adds to `acc` |
+/// | `fast_math` | Permits fusing, unfusing, reordering a sum and flushing denormals |
+/// | `isa = "x"` | The highest tier, and the one that the tile is for: `avx512`, `avx2`, `avx`, `neon` or `portable` |
+/// | `isa = ["x", "y"]` | Exactly these, and the portable variant |
+/// | `mr`, `nr` | The tile: `mr` along C's contiguous axis. One that would spill is an error. |
+/// | `unroll`, `prefetch` | The steps in one pass of the loop, and how many ahead to prefetch |
+/// | `m`, `n`, `k` | Adds `name::fixed(&[[A; K]; M], &[[B; N]; K], &mut [[Acc; N]; M])`, fully unrolled |
+///
+/// Stack the attribute to give several ISAs their own tiles.
+///
+/// The body may use `let`, `if`, arithmetic, bit operations, comparisons, casts, constants, `from`,
+/// `to_f32`, `from_f32`, `mul_add`, `min`, `max`, `clamp`, `abs`, `abs_diff`, `signum`, `copysign`,
+/// `floor`, `round_ties_even`, `sqrt`, `exp`, `ln`, `tanh`, `erf`, `wrapping_*` and `count_ones`.
+/// Only `mul_add` fuses: `acc + a * b` rounds twice, as in Rust. Variants never panic: integers
+/// wrap and shift amounts are masked.
 pub use kernel_macros::microkernel;
 #[doc(hidden)]
 pub use kernel_runtime::private as __private;

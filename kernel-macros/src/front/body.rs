@@ -15,7 +15,7 @@ use super::{Dialect, Param, Passing, closest, one_of};
 use crate::graph::Ty;
 
 /// Keeps the build of an absurd body short.
-const MAX_TERMS: usize = 1000;
+const MAX_OPERATIONS: usize = 1000;
 
 #[derive(Clone)]
 struct Variable {
@@ -26,6 +26,7 @@ struct Variable {
 
 struct Reader {
     terms: Vec<Term>,
+    operations: usize,
     types: Types,
     /// In scope, innermost last. The parameters come first.
     variables: Vec<Variable>,
@@ -38,8 +39,13 @@ pub fn read(
     block: &Block,
     dialect: Dialect,
 ) -> Result<Body> {
-    let mut reader =
-        Reader { terms: Vec::new(), types: Types::default(), variables: Vec::new(), dialect };
+    let mut reader = Reader {
+        terms: Vec::new(),
+        operations: 0,
+        types: Types::default(),
+        variables: Vec::new(),
+        dialect,
+    };
     for (position, param) in params.iter().enumerate() {
         let ty = reader.exactly(param.ty);
         let value = reader.push(Kind::Input(position), &[], ty, &param.name)?;
@@ -61,8 +67,9 @@ impl Reader {
     }
 
     fn push(&mut self, kind: Kind, args: &[TermId], ty: Var, at: &dyn ToTokens) -> Result<TermId> {
-        if self.terms.len() == MAX_TERMS {
-            let message = format!("a kernel's body is limited to {MAX_TERMS} operations");
+        self.operations += usize::from(!matches!(kind, Kind::Use));
+        if self.operations > MAX_OPERATIONS {
+            let message = format!("a kernel's body is limited to {MAX_OPERATIONS} operations");
             return Err(Error::new_spanned(at, message));
         }
         let mut tokens = at.to_token_stream().into_iter();
@@ -218,7 +225,8 @@ impl Reader {
 
     fn value(&mut self, expr: &Expr) -> Result<TermId> {
         if let Some(variable) = self.place(expr) {
-            return Ok(self.variables[variable].value);
+            let value = self.variables[variable].value;
+            return self.push(Kind::Use, &[value], self.terms[value].ty, expr);
         }
         let no_value = || Error::new_spanned(expr, "this has no value; end it in an expression");
         match expr {

@@ -24,10 +24,9 @@ pub fn number_type(ty: &Type) -> Result<Ty> {
 
 fn not_a_number(ty: &Type) -> Error {
     let choices = one_of(Ty::NUMBERS.map(Ty::name));
-    Error::new_spanned(
-        ty,
-        format!("write {choices} by that name: a macro cannot see through aliases"),
-    )
+    let may_be_alias = matches!(ty, Type::Path(path) if !path.path.is_ident("bool"));
+    let why = if may_be_alias { " by that name: a macro cannot see through aliases" } else { "" };
+    Error::new_spanned(ty, format!("write {choices}{why}"))
 }
 
 /// The parameters of a plain function, each with its name unless that is `_`.

@@ -19,6 +19,8 @@ pub struct Term {
 
 pub enum Kind {
     Input(usize),
+    /// A variable where it is read, so that an error points there.
+    Use,
     /// Decimal digits, with their sign.
     Number(String),
     Bool(bool),

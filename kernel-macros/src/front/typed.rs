@@ -43,6 +43,7 @@ impl Function {
     fn node(&mut self, term: &Term, ty: Ty, args: &[Id]) -> Checked {
         match &term.kind {
             Kind::Input(position) => Ok(self.graph.add(Op::Input(*position), ty, &[])),
+            Kind::Use => Ok(args[0]),
             Kind::Number(digits) => Ok(self.graph.bits(ty, number(digits, ty)?)),
             Kind::Bool(value) => {
                 let byte = self.graph.bits(Ty::U8, u64::from(*value));

@@ -106,7 +106,7 @@ fn explain(
     let OutOfRegisters { class, needed, available } = shortage;
     let class = format!("{class:?}").to_lowercase();
     let problem = format!(
-        "a {mr}×{nr} tile needs {needed} {class} registers, and {} has {available}",
+        "a tile of {mr}×{nr} needs {needed} {class} registers, and {} has {available}",
         target.isa.name()
     );
     let mut suggestions = [(Some(mr), None), (None, None)].into_iter();

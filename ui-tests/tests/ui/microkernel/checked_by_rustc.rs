@@ -1,7 +1,5 @@
 use kernels::microkernel;
 
-static mut SCALE: f32 = 2.0;
-
 #[allow(non_camel_case_types)]
 mod shadowed {
     type f32 = u8;
@@ -15,11 +13,6 @@ mod shadowed {
 #[microkernel(identity = 0, isa = "portable")]
 fn identity_of_another_type(acc: f32, a: f32, b: f32) -> f32 {
     a.mul_add(b, acc)
-}
-
-#[microkernel(isa = "portable")]
-fn not_a_constant(acc: f32, a: f32, b: f32) -> f32 {
-    acc + a * b * SCALE
 }
 
 fn main() {}

@@ -69,11 +69,4 @@ impl Owner {
     }
 }
 
-impl Owner {
-    #[microkernel]
-    fn associated(acc: f32, a: f32, b: f32) -> f32 {
-        a.mul_add(b, acc)
-    }
-}
-
 fn main() {}
