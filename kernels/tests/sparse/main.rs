@@ -2,11 +2,23 @@
 
 mod errors;
 mod layer;
-#[cfg(all(unix, target_pointer_width = "64"))]
+#[cfg(unix)]
 mod memory;
 mod roots;
 mod rules;
 mod stock;
+#[path = "../support/mod.rs"]
+mod support;
+
+/// The other tests run the selected variant. `verify` has covered the rest only on good input.
+#[test]
+fn the_lower_isas_pass_too() {
+    let variants = kernels::Adagrad::new(1.0).table().variants();
+    for variant in variants.iter().filter(|variant| variant.can_run()).skip(1) {
+        let tests = ["errors::", "memory::", "roots::a_fast", "stock::every_setting"];
+        support::child::run_tests(&tests, &[("KERNELS_ISA", variant.isa())]);
+    }
+}
 
 /// Numbers from -1 to 1, the same for the same seed.
 fn numbers(seed: u64, len: usize) -> Vec<f32> {
