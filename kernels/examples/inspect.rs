@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use kernels::{Listing, Table, stock};
+use kernels::{Listing, RuleTable, Table, stock};
 
 struct Entry {
     name: &'static str,
@@ -26,6 +26,15 @@ fn product<A, B, Acc>(table: &Table<A, B, Acc>, listings: &'static [Listing]) ->
     }
 }
 
+fn rule(table: &RuleTable, listings: &'static [Listing]) -> Entry {
+    let describe = |variant: &kernels::RuleVariant| {
+        let state = status(std::ptr::eq(variant, table.selected()), variant.can_run());
+        format!("{:16} {state:10} {}", variant.isa(), variant.features().join(" "))
+    };
+    let variants = table.variants().iter().map(describe).collect();
+    Entry { name: table.name(), variants, listings }
+}
+
 fn status(is_selected: bool, can_run: bool) -> &'static str {
     match (is_selected, can_run) {
         (true, _) => "selected",
@@ -44,6 +53,8 @@ fn entries() -> Vec<Entry> {
         product(stock::u8_i8::TABLE, stock::u8_i8::ASSEMBLY),
         product(stock::i8_i8::TABLE, stock::i8_i8::ASSEMBLY),
         product(stock::i16_i16::TABLE, stock::i16_i16::ASSEMBLY),
+        rule(stock::adagrad::TABLE, stock::adagrad::ASSEMBLY),
+        rule(stock::rowwise::TABLE, stock::rowwise::ASSEMBLY),
     ]
 }
 

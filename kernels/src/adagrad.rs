@@ -2,7 +2,7 @@
 
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 mod device;
-mod rules;
+pub(crate) mod rules;
 
 use kernel_runtime::{Error, RowIndex, Rows, RuleTable};
 

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use benches::buffer::Buffer;
 use benches::peers;
 use benches::report::{CsvFile, Row, Table};
-use benches::sparse::{Distribution, Fbgemm, IndexStream, Settings, divider};
+use benches::sparse::{Distribution, Fbgemm, IndexStream, Settings, divider, touch};
 use benches::timing::{Entry, race};
 use clap::{Parser, ValueEnum};
 use kernels::{HugePages, Rows};
@@ -147,7 +147,16 @@ impl Arguments {
             h: &mut h[..settings.states(rows, width)],
             stream: IndexStream::new(distribution, rows, batch, batches),
         };
-        let mut bound = divider(self.avx2).filter(|_| size == Size::Small && !settings.is_rowwise);
+        let mut bound = match size {
+            Size::Small => divider(self.avx2).filter(|_| !settings.is_rowwise),
+            Size::Large => {
+                let fetch = Entry::new(|State { w, h, stream }| {
+                    let indices = stream.batch();
+                    black_box([touch(w, width, indices), touch(h, h.len() / rows, indices)]);
+                });
+                Some((fetch, grads.len()))
+            }
+        };
         let entries = [&mut ours, &mut theirs].into_iter().chain(bound.as_mut().map(|b| &mut b.0));
         race(&mut state, entries, Duration::from_millis(self.time));
 

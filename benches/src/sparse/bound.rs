@@ -1,6 +1,17 @@
-//! The divider's bound on exact element-wise Adagrad: a root and a division for each element.
+//! What bounds sparse Adagrad: the divider in cache, and the fetching of rows outside it.
 
 use crate::timing::Entry;
+
+/// Reads one element from each cache line of the indexed rows, and does nothing else.
+pub fn touch(table: &[f32], width: usize, indices: &[i64]) -> u32 {
+    const PER_CACHE_LINE: usize = 16;
+    let mut bits = 0;
+    for &index in indices {
+        let row = &table[index as usize * width..][..width];
+        bits = row.iter().step_by(PER_CACHE_LINE).fold(bits, |bits, x| bits ^ x.to_bits());
+    }
+    bits
+}
 
 #[cfg(target_arch = "x86_64")]
 const STEPS: usize = 1000;

@@ -40,13 +40,14 @@ pub fn table(is_rowwise: bool, decay: Decay, fast_math: bool) -> &'static RuleTa
     if fast_math { fast } else { exact }
 }
 
-#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 32, 64, 128], cuda)]
-fn adagrad(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
+/// Element-wise [`Adagrad`](crate::Adagrad), without weight decay.
+#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128], cuda)]
+pub fn adagrad(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
     *h += grads * grads;
     *w += -rate * grads / (h.sqrt() + eps);
 }
 
-#[adagrad_kernel(block_size = [16, 32, 64, 128], fast_math, cuda)]
+#[adagrad_kernel(block_size = [16, 24, 32, 48, 64, 96, 128], fast_math, cuda)]
 fn adagrad_fast(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
     *h += grads * grads;
     *w += -rate * grads / (h.sqrt() + eps);
@@ -100,13 +101,14 @@ fn adagrad_counted_fast(
     *w += -rate * g / (h.sqrt() + eps);
 }
 
-#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 32, 64, 128], cuda)]
-fn rowwise(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
+/// Rowwise [`Adagrad`](crate::Adagrad), without weight decay.
+#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128], cuda)]
+pub fn rowwise(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
     *h += (grads * grads).mean();
     *w += -rate / (h.sqrt() + eps) * grads;
 }
 
-#[adagrad_kernel(block_size = [16, 32, 64, 128], fast_math, cuda)]
+#[adagrad_kernel(block_size = [16, 24, 32, 48, 64, 96, 128], fast_math, cuda)]
 fn rowwise_fast(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
     *h += (grads * grads).mean();
     *w += -rate / (h.sqrt() + eps) * grads;

@@ -1,7 +1,8 @@
-//! The kernels that [`Gemm`](crate::Gemm) uses unless it is given another, written as any user's are.
+//! The kernels behind [`Gemm`](crate::Gemm) and [`Adagrad`](crate::Adagrad), written as any user's are.
 
 pub(crate) mod borrowed;
 
+pub use crate::adagrad::rules::{adagrad, rowwise};
 use crate::{bf16, f16, microkernel};
 
 /// The product of `f32` matrices.

@@ -17,9 +17,10 @@ fn fast(x: &mut Row) {
 type Apply = fn(Rows<i32>, &mut [f32]) -> Result<(), kernels::Error>;
 
 /// Only every other vector of a row has its root refined, so the squares are given again,
-/// later by one vector of each width.
-fn roots(apply: Apply, squares: &[f32]) -> [Vec<f32>; 3] {
-    [0, 8, 16].map(|shift| {
+/// one vector later.
+fn roots(apply: Apply, squares: &[f32]) -> [Vec<f32>; 2] {
+    let lanes = if exact::TABLE.selected().isa() == "avx512" { 16 } else { 8 };
+    [0, lanes].map(|shift| {
         let mut row = [&vec![1.0; shift], squares, &[1.0; 64]].concat();
         apply(Rows::new(&[0], row.len()), &mut row).unwrap();
         row[shift..][..squares.len()].to_vec()

@@ -59,12 +59,19 @@ impl<'l, 'a, 'p> Pass<'l, 'a, 'p> {
             return;
         }
         self.point_at(&tables);
-        self.prefetch_last_byte(&tables);
+        // A row that does not start a cache line reaches into one more, so its last byte is
+        // prefetched too: now, if the cursors are about to move.
+        let (row_bytes, to_upcoming) =
+            (self.rows.plan.width.map(|width| 4 * width), self.position.to_upcoming);
+        if row_bytes.is_none() {
+            let to_end = self.rows.b.int(IntOp::Add, to_upcoming, self.rows.field("row_bytes"));
+            self.prefetch(&tables, to_end, -1);
+        }
         self.walk(true, |pass, block| {
             for spans in block.chunks(pass.side_by_side()) {
                 for span in spans.iter().filter(|span| (4 * span.first).is_multiple_of(CACHE_LINE))
                 {
-                    pass.prefetch(&tables, pass.position.to_upcoming, 4 * span.first as i64);
+                    pass.prefetch(&tables, to_upcoming, 4 * span.first as i64);
                 }
                 // Every load comes before the first store, which may be to the same table.
                 for (span, values) in spans.iter().zip(pass.evaluate(spans)) {
@@ -75,19 +82,8 @@ impl<'l, 'a, 'p> Pass<'l, 'a, 'p> {
                 }
             }
         });
-    }
-
-    /// A row that does not start a cache line reaches into one more.
-    fn prefetch_last_byte(&mut self, tables: &[usize]) {
-        let to_upcoming = self.position.to_upcoming;
-        match self.rows.plan.width.map(|width| 4 * width) {
-            Some(bytes) if ALLOCATOR_ALIGNMENT.is_multiple_of(bytes) => {}
-            Some(bytes) => self.prefetch(tables, to_upcoming, bytes as i64 - 1),
-            None => {
-                let row_bytes = self.rows.field("row_bytes");
-                let to_end = self.rows.b.int(IntOp::Add, to_upcoming, row_bytes);
-                self.prefetch(tables, to_end, -1);
-            }
+        if let Some(bytes) = row_bytes.filter(|&bytes| !ALLOCATOR_ALIGNMENT.is_multiple_of(bytes)) {
+            self.prefetch(&tables, to_upcoming, bytes as i64 - 1);
         }
     }
 

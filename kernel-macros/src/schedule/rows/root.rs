@@ -51,7 +51,18 @@ impl Root {
             let residuals = each(b, Op::MulSub, &[&roots, &roots, &squares]);
             add_products(b, &roots, [&residuals, &slopes]);
         }
-        redo_failures(b, &roots, &squares, &least);
+
+        // Zero and infinity have become NaN. A coarse estimate takes a denormal for zero, which
+        // may give infinity; a fine one does not, but the correction needs a normal residual.
+        let differ = Op::Compare(Comparison::Ne, Ty::F32);
+        let failures = if self.is_exact {
+            let raised = each(b, Op::MaxOrSecond, &[&roots, &least]);
+            each(b, differ, &[&raised, &roots])
+        } else {
+            let zero_or_nan = each(b, Op::Sub, &[&roots, &roots]);
+            each(b, differ, &[&zero_or_nan, &zero_or_nan])
+        };
+        redo_if_any(b, failures, &roots, &squares);
         roots.into_iter().map(|root| b.load(root)).collect()
     }
 }
@@ -73,11 +84,8 @@ fn add_products(b: &mut Builder, sums: &[Source], [xs, ys]: [&[Source]; 2]) {
     }
 }
 
-/// Takes the target's own roots if any lane came out below `least` or as NaN, which is what
-/// becomes of zero, of infinity, and of whatever the estimate took for either.
-fn redo_failures(b: &mut Builder, roots: &[Source], squares: &[Source], least: &[Source]) {
-    let raised = each(b, Op::MaxOrSecond, &[roots, least]);
-    let failures = each(b, Op::Compare(Comparison::Ne, Ty::F32), &[&raised, roots]);
+/// Takes the target's own roots if any lane failed.
+fn redo_if_any(b: &mut Builder, failures: Vec<Source>, roots: &[Source], squares: &[Source]) {
     let either = |any, failure| b.compute(Op::Or, Ty::Bool, &[any, failure]).into();
     let any = failures.into_iter().reduce(either).expect("there is a root");
     let (mask, slow, done) = (b.load(any), b.label(), b.label());
