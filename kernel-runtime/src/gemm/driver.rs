@@ -71,19 +71,19 @@ fn split_of(
     fixed: Option<[usize; 2]>,
 ) -> Split {
     let (kernel, [m, n, _]) = (problem.kernel, problem.size);
-    let (units, fetches) = match method {
-        Method::Blocked(Blocking { v, s, .. }) => {
+    let (units, fetches, least) = match method {
+        Method::Blocked(Blocking { v, s, mc, .. }) => {
             let fetch = |packing: &Option<Packing>| if packing.is_some() { 32 } else { 16 };
-            ([kernel.mr, kernel.nr], [fetch(v), fetch(s)])
+            ([kernel.mr, kernel.nr], [fetch(v), fetch(s)], [FEWEST_SHARED_LINES.max(*mc), 2 * FEWEST_SHARED_LINES])
         }
-        Method::Dots(_) => ([16, n], [0, 0]),
+        Method::Dots(_) => ([16, n], [0, 0], [2 * FEWEST_SHARED_LINES, n]),
     };
     match fixed {
         Some([down, across]) if problem.output.is_transposed => {
             Split::fixed([m, n], units, [across, down])
         }
         Some(parts) => Split::fixed([m, n], units, parts),
-        None => Split::best([m, n], units, fetches, threads),
+        None => Split::best([m, n], units, fetches, threads).refined([m, n], least),
     }
 }
 
@@ -158,12 +158,15 @@ unsafe fn run_in_rounds(
     threads: usize,
 ) -> Result<(), Error> {
     let (kernel, whole) = (problem.kernel, problem.whole());
-    let share_if = |parts: usize, packing: Option<Packing>, format, source, unit| {
-        Some(Shared { packing: packing.filter(|_| parts > 1)?, format, source, unit })
+    let share_if = |axis: usize, packing: Option<Packing>, format: &'static Format, source, unit| {
+        // An operand that fits in L2 is packed sooner than it is fetched from another core's.
+        let bytes = (problem.size[axis] * problem.size[2]).saturating_mul(format.source_bytes);
+        let is_worth_it = split.parts[1 - axis] > 1 && bytes > cpu::caches().l2 / 2;
+        Some(Shared { packing: packing.filter(|_| is_worth_it)?, format, source, unit })
     };
     let mut shared = [
-        share_if(split.parts[1], own.v, &kernel.vector, problem.v, kernel.mr),
-        share_if(split.parts[0], own.s, &kernel.scalar, problem.s, kernel.nr),
+        share_if(0, own.v, &kernel.vector, problem.v, kernel.mr),
+        share_if(1, own.s, &kernel.scalar, problem.s, kernel.nr),
     ];
     let round = round_size(problem, own.kc, &shared, threads).unwrap_or_else(|| {
         shared = [None; 2];

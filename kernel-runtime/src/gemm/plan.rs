@@ -207,6 +207,10 @@ fn passes(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
         if span <= cached && s.is_none() && !matches!(problem.s, Source::Packed(..)) {
             return Passes { depth: words, packs: false, ahead: None, ..blocks };
         }
+        if m <= mr && is_aligned && grid.strides[1].unsigned_abs() <= pitch {
+            // It is a packed panel already.
+            return Passes { depth: DEEPEST_BLOCK.max(depth / 2), packs: false, ..blocks };
+        }
         if n <= nr && m * format.word_bytes >= PAGE / 2 {
             // Nothing would hide a walk down `V`, so it is read along its lines.
             let rows = caches.l2 / 4 / (n * output.acc_bytes).max(8 * format.word_bytes);

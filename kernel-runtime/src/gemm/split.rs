@@ -4,7 +4,7 @@ use super::grid::share;
 use super::problem::{Problem, Task};
 
 /// A thread must have this many vector steps to do, to be worth its start.
-const STEPS_PER_THREAD: f32 = 50_000.0;
+const STEPS_PER_THREAD: f32 = 25_000.0;
 /// Reading this many bytes from beyond L2 takes as long as one vector step.
 const BYTES_PER_STEP: f32 = 4.0;
 
@@ -41,6 +41,19 @@ impl Split {
     pub fn fixed(shape: [usize; 2], units: [usize; 2], parts: [usize; 2]) -> Self {
         let parts = [0, 1].map(|axis| parts[axis].clamp(1, shape[axis].div_ceil(units[axis])));
         Self { parts, units }
+    }
+
+    /// Cuts tasks smaller, down to `least` along an axis, so that a thread which is held up can
+    /// leave some of its share to the others.
+    pub fn refined(mut self, shape: [usize; 2], least: [usize; 2]) -> Self {
+        const MOST_TASKS_PER_THREAD: usize = 8;
+        let most = self.tasks() * MOST_TASKS_PER_THREAD;
+        for axis in 0..2 {
+            while self.parts[axis] > 1 && self.tasks() < most && shape[axis] / self.parts[axis] >= 2 * least[axis] {
+                self.parts[axis] *= 2;
+            }
+        }
+        self
     }
 
     pub fn tasks(&self) -> usize {

@@ -66,7 +66,7 @@ impl Stream {
                     args.ahead = 2 * kernel.prefetch as isize * args.v_step;
                     Some(copied)
                 }
-                None if block.v.panels.is_none() => None,
+                None if args.v_step != (kernel.padded_mr() * kernel.vector.word_bytes) as isize => None,
                 None if is_lines => kernel.lines.get(nr - width).copied(),
                 None => Some(kernel.packed).filter(|_| block.s.panels.is_some() && width == nr),
             };
