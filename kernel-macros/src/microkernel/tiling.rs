@@ -78,15 +78,15 @@ fn try_tile(
 ) -> std::result::Result<(), OutOfRegisters> {
     let vectors = mr.div_ceil(target.lanes(steps[0].lane_bytes));
     let fit = |step: &Step| {
-        [Operands::Strided, Operands::Copied, Operands::Lines { prefetch: 0 }]
-            .into_iter()
-            .try_for_each(|operands| {
+        [Operands::Strided, Operands::Copied, Operands::Lines].into_iter().try_for_each(
+            |operands| {
                 let masked =
                     operands == Operands::Strided || mr % target.lanes(step.lane_bytes) != 0;
                 let tile = Tile { vectors, columns: nr, masked, unroll: 1, operands };
                 let pool = &mut Pool::default();
                 fits(&tile::schedule(step, tile, target, pool), pool)
-            })
+            },
+        )
     };
     steps.iter_mut().try_for_each(|step| {
         step.holds_constants = true;

@@ -19,6 +19,8 @@ use crate::target::Target;
 /// One with a mask is rarer, and is not worth as much code.
 const WIDEST_EDGE: usize = 16;
 const WIDEST_MASKED_EDGE: usize = 8;
+/// Operands that are in cache gain from a tile one vector taller, if it can be this wide.
+const NARROWEST_TALL_TILE: usize = 6;
 const DOT_ROWS: usize = 8;
 const DOT_COLUMNS: usize = 4;
 /// A dot tile any shorter than this spends its time loading.
@@ -62,13 +64,17 @@ impl VariantBuilder<'_> {
         };
 
         // Strided tiles move their pointers at every step, so unrolling would save them little.
-        let strided = (1..=vectors).map(|vectors| {
+        let tallest =
+            if vectors * nr / (vectors + 1) >= NARROWEST_TALL_TILE { vectors + 1 } else { vectors };
+        let of_height = |height| {
             let [whole, masked] = [false, true]
-                .map(|masked| self.widths(role, step, Tile { vectors, masked, ..full }));
-            quote!([&[#(#whole),*], &[#(#masked),*]])
-        });
-        let strided: Vec<TokenStream> = strided.collect();
-
+                .map(|masked| self.widths(role, step, Tile { vectors: height, masked, ..full }));
+            let needed = if height > vectors { NARROWEST_TALL_TILE } else { nr };
+            (whole.len().min(masked.len()) >= needed)
+                .then(|| quote!([&[#(#whole),*], &[#(#masked),*]]))
+        };
+        let strided: Vec<TokenStream> = (1..=tallest).map_while(of_height).collect();
+        assert!(strided.len() >= vectors, "the tiling was chosen to fit");
         let narrow = self.narrow(role, step, full);
 
         let mut fitting = |columns, unroll, operands| {
@@ -80,7 +86,8 @@ impl VariantBuilder<'_> {
         // The driver evens out the last two tiles, so narrower ones are rare.
         let widths = (nr / 2 + 1..=nr).rev();
         let lines: Vec<Ident> =
-            widths.map(|columns| fitting(columns, unroll, Operands::Lines { prefetch })).collect();
+            widths.map(|columns| fitting(columns, unroll, Operands::Lines)).collect();
+        let panel = fitting(nr, unroll, Operands::Panel { prefetch });
         let copied = fitting(nr, unroll, Operands::Copied);
         let packed = fitting(nr, unroll, Operands::Packed { prefetch });
 
@@ -92,6 +99,7 @@ impl VariantBuilder<'_> {
         quote!(#krate::__private::Kernel {
             lanes: #lanes,
             mr: #mr,
+            padded_mr: #vectors * #lanes,
             nr: #nr,
             acc_bytes: #acc_bytes,
             unroll: #unroll,
@@ -105,6 +113,7 @@ impl VariantBuilder<'_> {
             streamed: &[#(#streamed),*],
             lines: &[#(#lines),*],
             copied: ::core::option::Option::Some(#copied),
+            panel: #panel,
             packed: #packed,
             dots: &[#(#dots),*],
             transposer: #transposer,
@@ -117,7 +126,8 @@ impl VariantBuilder<'_> {
             Operands::Strided => "",
             Operands::Streamed => "_streamed",
             Operands::Copied => "_copied",
-            Operands::Lines { .. } => "_lines",
+            Operands::Lines => "_lines",
+            Operands::Panel { .. } => "_panel",
             Operands::Packed { .. } => "_packed",
         };
         let masked = if tile.masked { "_masked" } else { "" };
@@ -128,14 +138,10 @@ impl VariantBuilder<'_> {
     /// `tile` at every width from one column up.
     fn widths(&mut self, role: &str, step: &Step, tile: Tile) -> Vec<Ident> {
         let Tiling { mr, nr, .. } = self.tiling;
-        let accumulators = nr * mr.div_ceil(self.routines.target.lanes(step.lane_bytes));
+        let vectors = mr.div_ceil(self.routines.target.lanes(step.lane_bytes));
         let widest = if tile.masked { WIDEST_MASKED_EDGE } else { WIDEST_EDGE };
-        let widest = (accumulators / tile.vectors).min(widest).max(nr);
-        let routines: Vec<Ident> = (1..=widest)
-            .map_while(|columns| self.tile(role, step, Tile { columns, ..tile }))
-            .collect();
-        assert!(routines.len() >= nr, "the tiling was chosen to fit");
-        routines
+        let widest = (vectors * nr / tile.vectors).min(widest.max(nr));
+        (1..=widest).map_while(|columns| self.tile(role, step, Tile { columns, ..tile })).collect()
     }
 
     /// Tiles of one narrower register, with their rows. They spare a mask, and a masked store

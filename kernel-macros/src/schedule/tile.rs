@@ -46,7 +46,7 @@ pub static STREAMING: Layout =
 pub static HINT: Layout = Layout { name: "Hint", fields: &["at", "step", "next", "rounds"] };
 
 /// Beyond this many columns, there are not the registers to keep an address for each.
-const MOST_ADDRESSES: usize = 12;
+const MOST_ADDRESSES: usize = 9;
 
 #[derive(Clone, Copy)]
 pub struct Tile {
@@ -66,8 +66,10 @@ pub enum Operands {
     Streamed,
     /// As `Streamed`, and writes the packed copy of the vectors on the way.
     Copied,
-    /// Packed vectors, prefetched this many steps ahead, and scalars that are contiguous in k.
-    Lines { prefetch: usize },
+    /// As `Streamed`, with scalars that are contiguous in k.
+    Lines,
+    /// As `Lines`, with packed vectors that are prefetched this many steps ahead.
+    Panel { prefetch: usize },
     /// Both packed, so every offset is a constant.
     Packed { prefetch: usize },
 }
@@ -183,11 +185,11 @@ impl Schedule<'_> {
     fn cursor(&self, b: &mut Builder) -> Cursor {
         use Operands::*;
         let operands = self.tile.operands;
-        let step = |b: &mut Builder, name| match operands {
-            Strided | Streamed => Some(b.scalar(self.field(name)).into()),
+        let step = |b: &mut Builder, name| match (operands, name) {
+            (Strided | Streamed, _) | (Lines, "v_step") => Some(b.scalar(self.field(name)).into()),
             // It has no registers to spare.
-            Copied => Some(self.field(name).into()),
-            Lines { .. } | Packed { .. } => None,
+            (Copied, _) => Some(self.field(name).into()),
+            _ => None,
         };
         Cursor {
             baselines: self.step.start_baselines(b, self.tile.vectors),
@@ -197,7 +199,8 @@ impl Schedule<'_> {
             s_step: step(b, "s_step"),
             columns: (!matches!(operands, Packed { .. }))
                 .then(|| super::Lines::new(b, self.field("s_stride"), self.tile.columns)),
-            ahead: matches!(operands, Streamed | Copied).then(|| b.scalar(self.field("ahead"))),
+            ahead: matches!(operands, Streamed | Copied | Lines)
+                .then(|| b.scalar(self.field("ahead"))),
             copy: (operands == Copied).then(|| {
                 let copy = self.streaming(b, "copy");
                 b.scalar(copy)
@@ -356,7 +359,7 @@ impl Schedule<'_> {
             (Some(ahead), _) => (cursor.v.indexed(ahead, 1), 0..pitch),
             (
                 _,
-                Operands::Lines { prefetch: steps @ 1.. }
+                Operands::Panel { prefetch: steps @ 1.. }
                 | Operands::Packed { prefetch: steps @ 1.. },
             ) => (
                 cursor.v.at(steps * pitch),

@@ -74,7 +74,11 @@ fn split_of(
     let (units, fetches, least) = match method {
         Method::Blocked(Blocking { v, s, mc, .. }) => {
             let fetch = |packing: &Option<Packing>| if packing.is_some() { 32 } else { 16 };
-            ([kernel.mr, kernel.nr], [fetch(v), fetch(s)], [FEWEST_SHARED_LINES.max(*mc), 2 * FEWEST_SHARED_LINES])
+            (
+                [kernel.mr, kernel.nr],
+                [fetch(v), fetch(s)],
+                [FEWEST_SHARED_LINES.max(*mc), 2 * FEWEST_SHARED_LINES],
+            )
         }
         Method::Dots(_) => ([16, n], [0, 0], [2 * FEWEST_SHARED_LINES, n]),
     };
@@ -158,12 +162,13 @@ unsafe fn run_in_rounds(
     threads: usize,
 ) -> Result<(), Error> {
     let (kernel, whole) = (problem.kernel, problem.whole());
-    let share_if = |axis: usize, packing: Option<Packing>, format: &'static Format, source, unit| {
-        // An operand that fits in L2 is packed sooner than it is fetched from another core's.
-        let bytes = (problem.size[axis] * problem.size[2]).saturating_mul(format.source_bytes);
-        let is_worth_it = split.parts[1 - axis] > 1 && bytes > cpu::caches().l2 / 2;
-        Some(Shared { packing: packing.filter(|_| is_worth_it)?, format, source, unit })
-    };
+    let share_if =
+        |axis: usize, packing: Option<Packing>, format: &'static Format, source, unit| {
+            // An operand that fits in L2 is packed sooner than it is fetched from another core's.
+            let bytes = (problem.size[axis] * problem.size[2]).saturating_mul(format.source_bytes);
+            let is_worth_it = split.parts[1 - axis] > 1 && bytes > cpu::caches().l2 / 2;
+            Some(Shared { packing: packing.filter(|_| is_worth_it)?, format, source, unit })
+        };
     let mut shared = [
         share_if(0, own.v, &kernel.vector, problem.v, kernel.mr),
         share_if(1, own.s, &kernel.scalar, problem.s, kernel.nr),

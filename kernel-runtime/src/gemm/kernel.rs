@@ -18,6 +18,8 @@ pub struct Kernel {
     /// The rows in one vector.
     pub lanes: usize,
     pub mr: usize,
+    /// `mr` in whole vectors: the rows of a packed panel of `V`.
+    pub padded_mr: usize,
     pub nr: usize,
     pub acc_bytes: usize,
     /// The steps in a round of the routines that take hints.
@@ -31,17 +33,19 @@ pub struct Kernel {
     pub vector: Format,
     pub scalar: Format,
     /// By vectors, by whether the last is partial, and by columns; the counts start at one.
-    /// Short tiles may be wider than `nr`.
+    /// Short tiles may be wider than `nr`, and the last may be taller than `mr`.
     pub strided: &'static [[&'static [Routine]; 2]],
     /// Tiles of exactly so many rows, fewer than a vector's, by columns.
     pub narrow: &'static [(usize, &'static [Routine])],
     /// Tiles of `mr` rows that prefetch, by columns.
     pub streamed: &'static [Routine],
-    /// Tiles of a packed `V` and an `S` that is contiguous in k, from `nr` columns down. They take
-    /// hints, as do the next two.
+    /// As `streamed`, for an `S` that is contiguous in k, from `nr` columns down. They take hints,
+    /// as do the next three.
     pub lines: &'static [Routine],
     /// A whole tile that also packs `V`.
     pub copied: Option<Routine>,
+    /// A whole tile of a packed `V` and an `S` that is contiguous in k.
+    pub panel: Routine,
     /// A whole tile of packed operands.
     pub packed: Routine,
     /// By columns. Empty unless the fold is a reorderable sum of products.
@@ -51,9 +55,9 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The rows of a packed panel of `V`, padding included.
+    /// The rows of the tallest strided tile.
     #[inline]
-    pub(super) fn padded_mr(&self) -> usize {
+    pub(super) fn tallest(&self) -> usize {
         self.strided.len() * self.lanes
     }
 }

@@ -80,7 +80,7 @@ const CACHE_LINE: usize = 64;
 
 impl Packing {
     pub fn vectors(kernel: &Kernel) -> Self {
-        Packing::Panels { width: kernel.mr, pitch: kernel.padded_mr() }
+        Packing::Panels { width: kernel.mr, pitch: kernel.padded_mr }
     }
 
     pub fn scalars(kernel: &Kernel) -> Self {

@@ -14,6 +14,7 @@ const SCRATCH_BYTES: usize = 2 << 20;
 const DEEPEST_BLOCK: usize = 512;
 const STRIP_COLUMNS: usize = 24;
 const PAGE: usize = 4096;
+const L1_WAYS: usize = 8;
 
 /// Costs, in the time of one vector step.
 const TRANSPOSED_VECTOR: f32 = 10.0;
@@ -157,7 +158,11 @@ fn packing_of_s(problem: &Problem, caches: Caches) -> Option<Packing> {
         Source::Packed(..) => return None,
         Source::Computed(_) => return Some(Packing::scalars(kernel)),
     };
-    if format.is_words_along_k(grid, k) {
+    // Lines a page apart share one set of L1, which `V` passes through as well.
+    let collides = kernel.nr >= L1_WAYS
+        && grid.strides[0].unsigned_abs().is_multiple_of(PAGE)
+        && m >= 16 * kernel.mr;
+    if format.is_words_along_k(grid, k) && !collides {
         None
     } else if grid.is_contiguous(1, format.source_bytes) {
         Some(Packing::Lines)
@@ -181,7 +186,7 @@ struct Passes {
 fn passes(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
     let Problem { kernel, output, size: [m, n, k], .. } = *problem;
     let (format, mr, nr) = (&kernel.vector, kernel.mr, kernel.nr);
-    let (words, pitch) = (format.words(k), kernel.padded_mr() * format.word_bytes);
+    let (words, pitch) = (format.words(k), kernel.padded_mr * format.word_bytes);
     let is_packed = matches!(problem.v, Source::Packed(..));
     let ahead = Some((2 * kernel.prefetch * pitch) as isize);
 
@@ -204,12 +209,22 @@ fn passes(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
             _ if is_aligned || n <= 4 * nr => caches.l2 / 16,
             _ => caches.l1 / 2,
         };
-        if span <= cached && s.is_none() && !matches!(problem.s, Source::Packed(..)) {
+        let is_strided = s.is_none() && !matches!(problem.s, Source::Packed(..));
+        if span <= cached && is_strided {
             return Passes { depth: words, packs: false, ahead: None, ..blocks };
         }
-        if m <= mr && is_aligned && grid.strides[1].unsigned_abs() <= pitch {
-            // It is a packed panel already.
-            return Passes { depth: DEEPEST_BLOCK.max(depth / 2), packs: false, ..blocks };
+        let is_dense =
+            is_aligned && grid.strides[1].unsigned_abs() <= kernel.tallest() * format.word_bytes;
+        if is_dense && m <= kernel.tallest() && is_strided {
+            // It is as good as packed, and one tile takes all of it.
+            let depth = caches.l2 / 4 / (kernel.tallest() * format.word_bytes);
+            return Passes {
+                depth,
+                rows: kernel.tallest().next_multiple_of(mr),
+                packs: false,
+                ahead: ahead.filter(|_| m == mr),
+                ..blocks
+            };
         }
         if n <= nr && m * format.word_bytes >= PAGE / 2 {
             // Nothing would hide a walk down `V`, so it is read along its lines.
@@ -230,6 +245,9 @@ fn passes(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
             };
         }
     }
+    if let Some(passes) = in_place.and_then(|grid| without_copy(problem, grid, caches)) {
+        return passes;
+    }
     if n <= nr {
         return Passes { depth: caches.l2 / 4 / (n * kernel.scalar.word_bytes), ..blocks };
     }
@@ -242,6 +260,31 @@ fn passes(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
         return Passes { depth, rows: mr, fetches_next: m > mr || words > depth, ..blocks };
     }
     blocks
+}
+
+/// Reads `V` where it is, if too few columns would use a copy to repay it.
+fn without_copy(problem: &Problem, v: Grid, caches: Caches) -> Option<Passes> {
+    let (kernel, [_, n, _]) = (problem.kernel, problem.size);
+    let (stride, pitch) = (v.strides[1], kernel.padded_mr * kernel.vector.word_bytes);
+    // Steps that are a large power of two apart compete for a few of L2's sets.
+    let period = 1usize << stride.trailing_zeros().min(20);
+    let depth = (caches.l2 / 8 / period.max(pitch)).clamp(32, DEEPEST_BLOCK);
+    let is_aligned =
+        (v.first.addr() | period).is_multiple_of(kernel.lanes * kernel.vector.word_bytes);
+    let most_columns = if is_aligned && depth >= 64 { 96 } else { 24 };
+    let has_lines =
+        matches!(problem.s, Source::Matrix(s) if s.is_contiguous(1, kernel.scalar.source_bytes));
+    (has_lines && n <= most_columns && stride != 0).then(|| {
+        let depth = if n <= 24 { depth.min(64) } else { depth };
+        let rows = (256 / depth).max(1) * kernel.mr;
+        Passes {
+            depth,
+            rows,
+            packs: false,
+            ahead: Some(kernel.prefetch as isize * stride),
+            fetches_next: true,
+        }
+    })
 }
 
 pub fn blocking(problem: &Problem, caches: Caches) -> Blocking {

@@ -29,6 +29,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
     const KERNEL: Kernel = Kernel {
         lanes: MR,
         mr: MR,
+        padded_mr: MR,
         nr: NR,
         acc_bytes: size_of::<F::Acc>(),
         unroll: 1,
@@ -42,6 +43,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         streamed: Self::WIDTHS,
         lines: &[],
         copied: None,
+        panel: Self::tiles,
         packed: Self::tiles,
         dots: &[],
         transposer: None,

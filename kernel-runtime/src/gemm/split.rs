@@ -49,7 +49,10 @@ impl Split {
         const MOST_TASKS_PER_THREAD: usize = 8;
         let most = self.tasks() * MOST_TASKS_PER_THREAD;
         for axis in 0..2 {
-            while self.parts[axis] > 1 && self.tasks() < most && shape[axis] / self.parts[axis] >= 2 * least[axis] {
+            while self.parts[axis] > 1
+                && self.tasks() < most
+                && shape[axis] / self.parts[axis] >= 2 * least[axis]
+            {
                 self.parts[axis] *= 2;
             }
         }

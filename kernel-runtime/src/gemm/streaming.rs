@@ -46,6 +46,8 @@ impl Stream {
         let (down, rounds) = (m / mr, k / kernel.unroll);
         let is_lines =
             block.s.panels.is_none() && block.s.words.is_contiguous(1, kernel.scalar.word_bytes);
+        let is_panel =
+            block.v.words.strides[1] == (kernel.padded_mr * kernel.vector.word_bytes) as isize;
         let mut args = TileArgs { tail: edge_routines(kernel, mr).1, ..block.args() };
         let (mut column, mut s) = (0, block.s.words.first);
 
@@ -66,9 +68,9 @@ impl Stream {
                     args.ahead = 2 * kernel.prefetch as isize * args.v_step;
                     Some(copied)
                 }
-                None if args.v_step != (kernel.padded_mr() * kernel.vector.word_bytes) as isize => None,
-                None if is_lines => kernel.lines.get(nr - width).copied(),
-                None => Some(kernel.packed).filter(|_| block.s.panels.is_some() && width == nr),
+                None if width == nr && is_panel && is_lines => Some(kernel.panel),
+                None if width == nr && is_panel && block.s.panels.is_some() => Some(kernel.packed),
+                None => kernel.lines.get(nr - width).copied().filter(|_| is_lines),
             };
             // SAFETY: the tiles lie within the block.
             unsafe {
@@ -139,7 +141,7 @@ impl Stream {
             words.start += run.across * grant(Hint { at, step, next, rounds });
         }
         if self.fetches_s {
-            let (apart, piece) = (block.s.next(run.width), kernel.padded_mr() * kernel.acc_bytes);
+            let (apart, piece) = (block.s.next(run.width), kernel.padded_mr * kernel.acc_bytes);
             let (step, rounds, down) = match block.s.panels {
                 Some(_) => {
                     let rounds =

@@ -39,7 +39,7 @@ impl Block {
     pub unsafe fn run_in_cache(&self, kernel: &Kernel) {
         let [m, n, _] = self.size;
         let mut args = self.args();
-        if m <= kernel.padded_mr() {
+        if m <= kernel.tallest() {
             let routines;
             (routines, args.tail) = edge_routines(kernel, m);
             if let Some(&routine) = routines.get(n - 1) {
@@ -86,14 +86,14 @@ impl Block {
 
 /// Covers the `m` rows and all the columns of `args` with bands of tiles.
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize) {
-    let (lanes, tallest) = (kernel.lanes, kernel.padded_mr());
+    let (lanes, tallest) = (kernel.lanes, kernel.tallest());
     let TileArgs { v, s, from, to, columns: n, .. } = *args;
     let mut row = 0;
     while row < m {
         let rows = match m - row {
             left if left <= tallest => left,
-            // One vector alone would wait on its own results.
-            left if left <= tallest + lanes && tallest > 2 * lanes => tallest - lanes,
+            // A short tile would wait on its own results.
+            left if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes => tallest - lanes,
             _ => tallest,
         };
         let routines;
