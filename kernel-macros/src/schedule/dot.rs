@@ -8,12 +8,12 @@ use super::pack::unzip_stages;
 use super::step::{ACC, Fold, SCALAR, Step, VECTOR};
 use super::{Layout, Lines};
 use crate::graph::{Id, Op};
-use crate::ir::{Builder, Class, Pool, Reg, Routine, Source, Values};
+use crate::ir::{Builder, Class, IntOp, Locality, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
 
 pub static ARGS: Layout = Layout {
     name: "DotArgs",
-    fields: &["v", "v_stride", "v_next", "s", "s_stride", "k", "tiles", "to"],
+    fields: &["v", "v_stride", "v_next", "s", "s_stride", "k", "tiles", "to", "ahead"],
 };
 
 /// Whether the fold is a reorderable sum of products, to which the zeros in the missing lanes of
@@ -56,7 +56,7 @@ pub fn schedule(
         let v = b.take_and_advance(field("v"), field("v_next"));
         let (s, k) = (b.scalar(field("s")), b.scalar(field("k")));
         let baselines = step.start_baselines(b, rows);
-        let multiply = |b: &mut Builder, tail| {
+        let multiply = |b: &mut Builder, tail, prefetches: bool| {
             let (mut next_v, mut next_s) = (v_lines.walk(v), s_lines.walk(s));
             let prepare = |b: &mut Builder, input, address, bytes| {
                 let run = Source::Run(step.run(b, address, bytes, tail));
@@ -68,7 +68,13 @@ pub fn schedule(
                     prepare(b, SCALAR, address, s_bytes)
                 })
                 .collect();
+            let mut upcoming =
+                prefetches.then(|| v_lines.walk(b.int(IntOp::Add, v, field("ahead"))));
             for (at, row) in accs.chunks(columns).enumerate() {
+                if let Some(next) = &mut upcoming {
+                    let line = next(b);
+                    b.prefetch(line, Locality::L2);
+                }
                 let address = next_v(b);
                 let vector = prepare(b, VECTOR, address, v_bytes);
                 step.update_baseline(b, baselines.get(at), &vector);
@@ -79,14 +85,20 @@ pub fn schedule(
         };
 
         step.reset(b, &accs);
-        b.count_down(k, lanes, |b| {
-            multiply(b, None);
-            b.advance(v, lanes * v_bytes);
-            b.advance(s, lanes * s_bytes);
-        });
+        let whole_vectors = |b: &mut Builder, prefetches| {
+            b.count_down(k, lanes, |b| {
+                multiply(b, None, prefetches);
+                b.advance(v, lanes * v_bytes);
+                b.advance(s, lanes * s_bytes);
+            })
+        };
+        if rows > 1 {
+            b.when(field("ahead"), |b| whole_vectors(b, true));
+        }
+        whole_vectors(b, false);
         b.when(k, |b| {
             let tail = b.tail(k);
-            multiply(b, Some(tail));
+            multiply(b, Some(tail), false);
         });
 
         step.settle(b, accs.iter().zip(baselines.iter().flat_map(|row| repeat_n(row, columns))));

@@ -16,6 +16,8 @@ pub struct Dots {
     pub rows: usize,
     /// Whether `S` must first be made into contiguous words.
     pub packs_s: bool,
+    /// Whether each tile fetches the next, which only slows a `V` that is in cache.
+    pub prefetches: bool,
 }
 
 impl Dots {
@@ -66,6 +68,11 @@ impl Dots {
                         k: kernel.vector.words(task.k.len()),
                         tiles,
                         to: sums.at(row, 0),
+                        ahead: if self.prefetches && n.start == task.n.start {
+                            rows as isize * v.strides[0]
+                        } else {
+                            0
+                        },
                     };
                     if tiles > 0 {
                         // SAFETY: the tiles lie within the task, and the region was sized for them.

@@ -148,6 +148,8 @@ pub struct DotArgs {
     pub tiles: usize,
     /// Takes the sums row by row, with no gaps, and then up to a vector of rubbish.
     pub to: *mut u8,
+    /// How far past what it reads of `V` a tall tile prefetches. Zero for not at all.
+    pub ahead: isize,
 }
 
 /// Transposes squares of `side` words.

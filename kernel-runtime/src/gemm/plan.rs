@@ -131,12 +131,13 @@ fn packs_lines(problem: &Problem) -> bool {
 }
 
 fn dots(problem: &Problem, caches: Caches) -> Dots {
-    let (kernel, [_, n, k]) = (problem.kernel, problem.size);
+    let (kernel, [m, n, k]) = (problem.kernel, problem.size);
     // A multiple of every routine's height.
     const UNIT: usize = 24;
     let kept = caches.l2 / 4 / (k * kernel.vector.source_bytes).max(1);
     let rows = if n > kernel.dots.len() { (kept / UNIT).clamp(1, 8) * UNIT } else { 8 * UNIT };
-    Dots { rows, packs_s: packs_lines(problem) }
+    let prefetches = (m * k).saturating_mul(kernel.vector.source_bytes) > 4 * caches.l2;
+    Dots { rows, packs_s: packs_lines(problem), prefetches }
 }
 
 /// The caller's matrix, if the kernel can read it as `V` where it is.
@@ -249,7 +250,8 @@ fn passes(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
         return passes;
     }
     if n <= nr {
-        return Passes { depth: caches.l2 / 4 / (n * kernel.scalar.word_bytes), ..blocks };
+        let depth = caches.l2 / 4 / (n * kernel.scalar.word_bytes);
+        return Passes { depth, ahead: Some(PAGE as isize), ..blocks };
     }
 
     // While `S` stays in L2, each panel of `V` crosses it as the next is fetched.

@@ -231,7 +231,7 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
     }
     if !kernel.vector.converts {
         for (at, dot) in kernel.dots.iter().enumerate() {
-            let dots = Dots { rows: 24, packs_s: kernel.scalar.converts };
+            let dots = Dots { rows: 24, packs_s: kernel.scalar.converts, prefetches: at % 2 == 1 };
             methods.push(([2 * dot.rows + 1, at + 1], Method::Dots(dots), trial(0, true)));
         }
     }
