@@ -2,13 +2,13 @@
 
 use super::blocked::where_it_is;
 use super::grid::{Grid, chunks, even_block};
-use super::kernel::{DotArgs, call};
+use super::kernel::{DotArgs, Kernel, call};
 use super::operand::Packing;
 use super::pack::{STAGING_BYTES, pack};
 use super::problem::{Problem, Regions, Task};
 
 /// The widest vector, which a routine may write past its sums.
-const OVERSHOOT: usize = 64;
+pub const OVERSHOOT: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Dots {
@@ -52,38 +52,61 @@ impl Dots {
         for m in chunks(&task.m, self.rows) {
             let v = where_it_is(problem.v, &kernel.vector, m.start, task.k.start).words;
             for n in chunks(&task.n, width) {
-                let (dot, sums) =
-                    (&kernel.dots[n.len() - 1], Grid::dense(sums, n.len(), output.acc_bytes).t());
-                let tall = m.len() / dot.rows;
-                let rest = tall * dot.rows;
-                for (routine, row, rows, tiles) in
-                    [(dot.tall, 0, dot.rows, tall), (dot.single, rest, 1, m.len() - rest)]
-                {
-                    let mut args = DotArgs {
-                        v: v.at(row, 0),
-                        v_stride: v.strides[0],
-                        v_next: rows as isize * v.strides[0],
-                        s: s.at(n.start - task.n.start, 0),
-                        s_stride: s.strides[0],
-                        k: kernel.vector.words(task.k.len()),
-                        tiles,
-                        to: sums.at(row, 0),
-                        ahead: if self.prefetches && n.start == task.n.start {
-                            rows as isize * v.strides[0]
-                        } else {
-                            0
-                        },
-                    };
-                    if tiles > 0 {
-                        // SAFETY: the tiles lie within the task, and the region was sized for them.
-                        unsafe { call(routine, &mut args) };
-                    }
-                }
-                // SAFETY: as above.
+                let (s, size) = (
+                    s.from(n.start - task.n.start, 0),
+                    [m.len(), n.len(), kernel.vector.words(task.k.len())],
+                );
+                // SAFETY: the block lies within the task, and the regions were sized for it.
                 unsafe {
-                    output.store(kernel, ([m.start, n.start], [m.len(), n.len()]), sums, spare)
-                };
+                    let sums = run_block(
+                        kernel,
+                        [v, s],
+                        size,
+                        sums,
+                        self.prefetches && n.start == task.n.start,
+                    );
+                    output.store(kernel, ([m.start, n.start], [m.len(), n.len()]), sums, spare);
+                }
             }
         }
     }
+}
+
+/// Returns the sums, which are at `to`. The size counts k in words.
+///
+/// # Safety
+///
+/// The CPU can run the kernel, which has dot products of n columns. The operands are words that
+/// are contiguous in k, and `to` has room for the sums and [`OVERSHOOT`].
+pub unsafe fn run_block(
+    kernel: &Kernel,
+    [v, s]: [Grid; 2],
+    [m, n, k]: [usize; 3],
+    to: *mut u8,
+    prefetches: bool,
+) -> Grid {
+    let (dot, sums) = (&kernel.dots[n - 1], Grid::dense(to, n, kernel.acc_bytes).t());
+    let tall = m / dot.rows;
+    let rest = tall * dot.rows;
+    for (routine, row, rows, tiles) in
+        [(dot.tall, 0, dot.rows, tall), (dot.single, rest, 1, m - rest)]
+    {
+        let v_next = rows as isize * v.strides[0];
+        let mut args = DotArgs {
+            v: v.at(row, 0),
+            v_stride: v.strides[0],
+            v_next,
+            s: s.first,
+            s_stride: s.strides[0],
+            k,
+            tiles,
+            to: sums.at(row, 0),
+            ahead: if prefetches { v_next } else { 0 },
+        };
+        if tiles > 0 {
+            // SAFETY: the caller's promise.
+            unsafe { call(routine, &mut args) };
+        }
+    }
+    sums
 }

@@ -7,21 +7,16 @@ use super::finish::{self, Finisher};
 use super::grid::{Grid, chunks};
 use super::input::{Input, Operand};
 use super::kernel::Kernel;
-use super::operand::Feed;
 use super::output::Finish;
 use super::packed::Side;
 use super::problem::Problem;
+use super::small::Small;
 use super::stages::Store;
 use super::table::{Table, Variant};
-use super::tiles::Block;
 use super::zero_points::{Corrections, ZeroPoint};
 use crate::number::convert;
 use crate::view::Raw;
 use crate::{BatchMut, Epilogue, Error, MatMut, MatRef, Number, threads};
-
-/// Up to this many bytes of `V`, and steps in all, a product is over before a plan could help.
-const SMALL_V_BYTES: usize = 16 << 10;
-const SMALL_STEPS: usize = 1 << 19;
 
 /// An operand that meets fewer lines than this is not worth converting in advance.
 const WIDENED_LINES: usize = 64;
@@ -92,10 +87,11 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
     {
         let size = self.size(&c)?;
-        // SAFETY: the sizes agree, and an identity epilogue means that C holds accumulators.
         if E::IS_IDENTITY
             && c.count == 1
-            && unsafe { self.run_if_small(table, c.first.as_ref().as_given(), size) }
+            && let Some(small) = self.small::<false, _>(table, c.first.as_ref().as_given(), size)
+            // SAFETY: the job owns C.
+            && unsafe { small.run_in_place(size_of::<Acc>()) }
         {
             return Ok(());
         }
@@ -106,47 +102,34 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         [self.alpha.unwrap_or(Acc::ONE), self.beta.unwrap_or(Acc::ZERO)]
     }
 
-    /// Runs a small product whose operands a kernel can use as they stand.
+    /// The job as a small product, if it is one. C must hold accumulators, and the sizes agree.
+    /// Tidying the strides that are never stepped along would slow the very smallest.
     #[inline(always)]
-    unsafe fn run_if_small<Out>(
+    fn small<const TIDY: bool, Out>(
         &self,
         table: &Table<A, B, Acc>,
         c: Raw<Out>,
-        [m, n, k]: [usize; 3],
-    ) -> bool {
-        let (Some(a), Some(b), [alpha, beta]) = (self.a.matrix(), self.b.matrix(), self.scalars())
-        else {
-            return false;
-        };
+        size: [usize; 3],
+    ) -> Option<Small> {
+        #[inline(always)]
+        fn grid<const TIDY: bool, T>(raw: Raw<T>) -> Grid {
+            if TIDY { Grid::of(raw.normalised()) } else { Grid::as_given(raw) }
+        }
+        let (a, b, [alpha, beta]) = (self.a.matrix()?, self.b.matrix()?, self.scalars());
         let is_usual =
             self.zero_points.is_none() && !self.options.is_reproducible && alpha != Acc::ZERO;
-        if !is_usual || (m | n | k) >= 1 << 10 || !(1..=SMALL_STEPS).contains(&(m * n * k)) {
-            return false;
+        if !is_usual || !Small::admits(size) {
+            return None;
         }
-        let (a, b) = (Grid::as_given(a.as_given()), Grid::as_given(b.as_given()).t());
-        let (c, kernels) = (Grid::as_given(c), table.selected().kernels);
-        let is_row_major = c.is_contiguous(1, size_of::<Acc>());
-        let (kernel, v, s, c, size) = if is_row_major {
-            (kernels[1], b, a, c.t(), [n, m, k])
-        } else {
-            (kernels[0], a, b, c, [m, n, k])
-        };
-        let (scaling, word_bytes) = (finish::scaling(alpha, beta), kernel.vector.word_bytes);
-        let fits = kernel.vector.is_plain()
-            && kernel.scalar.is_plain()
-            && v.is_contiguous(0, word_bytes)
-            && c.is_contiguous(0, size_of::<Acc>())
-            && (scaling.kind == 0 || kernel.scales)
-            && size[0] * k * word_bytes <= SMALL_V_BYTES
-            && (size[0] >= 4 || k < 32);
-        if fits {
-            let [v, s] = [v, s].map(|words| Feed { words, panels: None });
-            let block =
-                Block { v, s, size, from: self.options.accumulates.then_some(c), to: c, scaling };
-            // SAFETY: the selected variant can run, on views that cover the size.
-            unsafe { block.run_in_cache(kernel) };
-        }
-        fits
+        Some(Small {
+            kernels: table.selected().kernels,
+            v: grid::<TIDY, _>(a.as_given()),
+            s: grid::<TIDY, _>(b.as_given()).t(),
+            c: grid::<TIDY, _>(c),
+            size,
+            scaling: finish::scaling(alpha, beta),
+            resumes: self.options.accumulates,
+        })
     }
 
     #[inline(never)]
@@ -167,7 +150,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             let job = Job { a, b, options: Options { threading, ..self.options }, ..self };
             // SAFETY: the job was checked against this matrix, which no other thread has.
             unsafe {
-                if E::IS_IDENTITY && job.run_if_small(table, c, size) {
+                let small =
+                    if E::IS_IDENTITY { job.small::<true, _>(table, c, size) } else { None };
+                if small.is_some_and(|small| small.run(table.is_reorderable)) {
                     return Ok(());
                 }
                 job.run_one(table, Finisher::new(c, self.scalars(), epilogue), size)
@@ -310,6 +295,9 @@ pub(super) fn each_in_batch<Out: Send>(
     const STEPS_PER_TASK: usize = 1 << 19;
     if c.count == 0 || m == 0 || n == 0 {
         return Ok(());
+    }
+    if c.count == 1 {
+        return product(0, c.first.raw(), threading);
     }
     let Raw { first, shape, strides } = c.first.raw();
     let (batch, count) =

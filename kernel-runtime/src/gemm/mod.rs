@@ -22,6 +22,7 @@ mod packed;
 mod plan;
 mod portable;
 mod problem;
+mod small;
 mod split;
 mod stages;
 mod streaming;

@@ -40,12 +40,12 @@ static ALLOCATOR: Counting = Counting;
 /// What may stay allocated besides the pool: its own list, and the test's threads.
 const SLACK: usize = 256 << 10;
 
-/// A product whose operands must be packed, since they repeat one element.
+/// A product that takes scratch however small it is, since a closure finishes it.
 fn multiply_ones((m, n, k): Shape) {
     let ones = |shape| MatRef::strided(&[1.0f32], 0, shape, (0, 0)).unwrap();
     let mut c = vec![0.0f32; m * n];
     let view = MatMut::row_major(&mut c, m, n).unwrap();
-    Gemm::new(ones((m, k)), ones((k, n))).threads(1).run(view).unwrap();
+    Gemm::new(ones((m, k)), ones((k, n))).map(|sum| sum).threads(1).run(view).unwrap();
     assert_eq!([c[0], c[m * n - 1]], [k as f32; 2]);
 }
 
