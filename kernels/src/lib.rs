@@ -101,6 +101,7 @@ pub use kernel_macros::epilogue;
 /// | `fast_math` | Permits fusing, unfusing, reordering a sum and flushing denormals |
 /// | `isa = "x"` | The highest tier, and the one that the tile is for: `avx512`, `avx2`, `avx`, `neon` or `portable` |
 /// | `isa = ["x", "y"]` | Exactly these, and the portable variant |
+/// | `cuda` | Adds a PTX variant under the `cuda` feature, as `isa = "ptx"` always does |
 /// | `mr`, `nr` | The tile: `mr` along C's contiguous axis. One that would spill is an error. |
 /// | `unroll`, `prefetch` | The steps in one pass of the loop, and how many ahead to prefetch |
 /// | `m`, `n`, `k` | Adds `name::fixed(&[[A; K]; M], &[[B; N]; K], &mut [[Acc; N]; M])`, fully unrolled |

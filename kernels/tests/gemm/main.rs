@@ -18,6 +18,7 @@ mod sizes;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+mod zero_points;
 
 /// Tests that start processes of their own, or that no ISA bears on.
 const ONCE_IS_ENOUGH: [&str; 6] =
