@@ -9,6 +9,8 @@ use super::operand::{Feed, Source};
 
 /// The scratch in which a computed operand is produced, a piece at a time.
 pub const STAGING_BYTES: usize = 32 << 10;
+/// A multiple of the steps in any word.
+const ENCODED_STEPS: usize = 16;
 
 /// Packs these lines and steps of `source` at the start of `to`.
 ///
@@ -64,6 +66,18 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Feed, [lines, depth]: [usiz
         // SAFETY: as in `pack`.
         return unsafe { (format.encode)(from, to.words, [lines, depth]) };
     };
+    if !format.is_plain() && from.is_contiguous(0, format.source_bytes) {
+        // A few steps at a time, from end to end, which is what the hardware prefetches.
+        for steps in chunks(&(0..depth), ENCODED_STEPS) {
+            for panel in chunks(&(0..lines), width) {
+                let to = to.from(panel.start, steps.start / format.group).words;
+                let from = from.from(panel.start, steps.start);
+                // SAFETY: the piece lies within the shape, and starts a word.
+                unsafe { (format.encode)(from, to, [panel.len(), steps.len()]) };
+            }
+        }
+        return;
+    }
     let is_contiguous = format.is_plain() && from.is_contiguous(0, format.word_bytes);
     let mut copied = 0;
     if let Some(copy) = format.copy.filter(|_| is_contiguous && lines >= width) {
