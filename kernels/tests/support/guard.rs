@@ -47,7 +47,8 @@ impl<T: Copy> Guarded<T> {
             let base = libc::mmap(ptr::null_mut(), open + 2 * page, libc::PROT_NONE, flags, -1, 0);
             assert_ne!(base, libc::MAP_FAILED, "{}", io::Error::last_os_error());
             let status = libc::mprotect(base.add(page), open, libc::PROT_READ | libc::PROT_WRITE);
-            assert_eq!(status, 0, "{}", io::Error::last_os_error());
+            // qemu refuses to protect nothing.
+            assert!(status == 0 || open == 0, "{}", io::Error::last_os_error());
             let first = base.add(if side == Side::Start { page } else { page + open - bytes });
             Self {
                 mapping: ptr::slice_from_raw_parts_mut(base.cast(), open + 2 * page),
