@@ -28,7 +28,16 @@ type Gemm<T> = unsafe extern "C" fn(
     ldc: c_int,
 );
 
-pub struct Blas<T>(Gemm<T>);
+pub struct Blas<T>(Gemm<T>, Library);
+
+/// Each of these peers by name, set to use this many threads.
+pub fn blas_libraries(threads: usize) -> Result<[(&'static str, Library); 3]> {
+    Ok([
+        ("OpenBLAS", Blas::<f32>::openblas(threads)?.1),
+        ("BLIS", Blas::<f32>::blis(threads)?.1),
+        ("MKL", Blas::<f32>::mkl(threads)?.1),
+    ])
+}
 
 impl<T: Float> Blas<T> {
     pub fn openblas(threads: usize) -> Result<Self> {
@@ -61,7 +70,7 @@ impl<T: Float> Blas<T> {
 
     fn of(library: Library) -> Result<Self> {
         // SAFETY: the signature is that of cblas.h, for the type that the letter names.
-        Ok(Self(unsafe { library.function(&format!("cblas_{}gemm", T::LETTER)) }?))
+        Ok(Self(unsafe { library.function(&format!("cblas_{}gemm", T::LETTER)) }?, library))
     }
 }
 

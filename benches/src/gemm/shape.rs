@@ -59,7 +59,7 @@ impl Shape {
     }
 
     /// m, n, k and the leading dimensions of A and B, as C interfaces take them.
-    pub(super) fn c_sizes(self) -> [c_int; 5] {
+    pub fn c_sizes(self) -> [c_int; 5] {
         let Self { m, n, k, trans_a, trans_b } = self;
         let (lda, ldb) = (if trans_a { m } else { k }, if trans_b { k } else { n });
         [m, n, k, lda, ldb].map(|size| size.try_into().expect("sizes have 31 bits"))
