@@ -18,6 +18,7 @@ mod samples;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod complex;
 mod epilogue;
 mod microkernel;
 mod sparse;
