@@ -4,6 +4,8 @@
 extern crate self as kernels;
 
 mod adagrad;
+#[cfg(feature = "capi")]
+mod capi;
 pub mod epilogues;
 mod gemm;
 pub mod gpu;

@@ -1,6 +1,8 @@
 //! Views of matrices in slices. Each is checked once, when it is made.
 
 mod batch;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod raw;
 mod shared;
 mod unique;

@@ -1,0 +1,118 @@
+//! The sixteen BLAS symbols. Each trusts its pointers as the BLAS does.
+
+use std::convert::identity;
+use std::ffi::{c_char, c_int};
+use std::ptr;
+
+use super::blas::{COLUMN_MAJOR, Matrix, MatrixProduct, Op, VectorProduct};
+use crate::Complex;
+
+/// CBLAS passes alpha and beta as a `$scalar`, which `$read` makes a `$t`. The lengths that Fortran
+/// appends for its strings are left out, as C callers leave them out.
+macro_rules! export {
+    ($t:ty, $scalar:ty, $read:path: $gemm:ident, $gemv:ident, $c_gemm:ident, $c_gemv:ident) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $gemm(
+            transa: &c_char,
+            transb: &c_char,
+            m: &c_int,
+            n: &c_int,
+            k: &c_int,
+            alpha: *const $t,
+            a: *const $t,
+            lda: &c_int,
+            b: *const $t,
+            ldb: &c_int,
+            beta: *const $t,
+            c: *mut $t,
+            ldc: &c_int,
+        ) {
+            let a = Matrix { op: Op::of_letter(*transa), first: a, leading: *lda };
+            let b = Matrix { op: Op::of_letter(*transb), first: b, leading: *ldb };
+            // SAFETY: the contract of the BLAS.
+            unsafe {
+                MatrixProduct { size: [*m, *n, *k], scalars: [*alpha, *beta], a, b, c: (c, *ldc) }
+                    .call(stringify!($gemm), COLUMN_MAJOR)
+            }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $gemv(
+            trans: &c_char,
+            m: &c_int,
+            n: &c_int,
+            alpha: *const $t,
+            a: *const $t,
+            lda: &c_int,
+            x: *const $t,
+            incx: &c_int,
+            beta: *const $t,
+            y: *mut $t,
+            incy: &c_int,
+        ) {
+            let a = Matrix { op: Op::of_letter(*trans), first: a, leading: *lda };
+            let (x, y) = ((x, *incx), (y, *incy));
+            // SAFETY: the contract of the BLAS.
+            unsafe {
+                VectorProduct { size: [*m, *n], scalars: [*alpha, *beta], a, x, y }
+                    .call(stringify!($gemv), COLUMN_MAJOR)
+            }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $c_gemm(
+            layout: c_int,
+            transa: c_int,
+            transb: c_int,
+            m: c_int,
+            n: c_int,
+            k: c_int,
+            alpha: $scalar,
+            a: *const $t,
+            lda: c_int,
+            b: *const $t,
+            ldb: c_int,
+            beta: $scalar,
+            c: *mut $t,
+            ldc: c_int,
+        ) {
+            let a = Matrix { op: Op::of_cblas(transa), first: a, leading: lda };
+            let b = Matrix { op: Op::of_cblas(transb), first: b, leading: ldb };
+            // SAFETY: the contract of the BLAS.
+            unsafe {
+                let scalars = [$read(alpha), $read(beta)];
+                MatrixProduct { size: [m, n, k], scalars, a, b, c: (c, ldc) }
+                    .call(stringify!($c_gemm), layout)
+            }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $c_gemv(
+            layout: c_int,
+            trans: c_int,
+            m: c_int,
+            n: c_int,
+            alpha: $scalar,
+            a: *const $t,
+            lda: c_int,
+            x: *const $t,
+            incx: c_int,
+            beta: $scalar,
+            y: *mut $t,
+            incy: c_int,
+        ) {
+            let a = Matrix { op: Op::of_cblas(trans), first: a, leading: lda };
+            // SAFETY: the contract of the BLAS.
+            unsafe {
+                let scalars = [$read(alpha), $read(beta)];
+                VectorProduct { size: [m, n], scalars, a, x: (x, incx), y: (y, incy) }
+                    .call(stringify!($c_gemv), layout)
+            }
+        }
+    };
+}
+
+export!(f32, f32, identity: sgemm_, sgemv_, cblas_sgemm, cblas_sgemv);
+export!(f64, f64, identity: dgemm_, dgemv_, cblas_dgemm, cblas_dgemv);
+export!(Complex<f32>, *const Complex<f32>, ptr::read: cgemm_, cgemv_, cblas_cgemm, cblas_cgemv);
+export!(Complex<f64>, *const Complex<f64>, ptr::read: zgemm_, zgemv_, cblas_zgemm, cblas_zgemv);

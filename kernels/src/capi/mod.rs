@@ -1,0 +1,7 @@
+//! The C interface that `include/kernels.h` declares.
+
+mod blas;
+mod exports;
+mod failure;
+mod sparse;
+mod xerbla;
