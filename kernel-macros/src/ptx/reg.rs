@@ -181,7 +181,11 @@ impl ops::Div<usize> for Reg<'_> {
     type Output = Self;
 
     fn div(self, by: usize) -> Self {
-        if by.is_power_of_two() { self >> by.ilog2() } else { self.arithmetic("div", by) }
+        if by.is_power_of_two() {
+            self.arithmetic("shr", by.ilog2())
+        } else {
+            self.arithmetic("div", by)
+        }
     }
 }
 

@@ -42,7 +42,8 @@ const FLOATS: [f64; 16] = {
 
 /// `choices` are the accumulators that select each operation, and `one` is alpha.
 fn check<T: Pod + Debug, Acc: Pod + Debug>(
-    (listings, function): (&[Listing], fn(Acc, T, T) -> Acc),
+    listings: &[Listing],
+    function: fn(Acc, T, T) -> Acc,
     values: [T; 16],
     choices: impl IntoIterator<Item = Acc>,
     one: Acc,
@@ -79,7 +80,7 @@ macro_rules! menu {
             #[test]
             fn agrees() {
                 let values = $values.map(|value| value as $ty);
-                check((step::ASSEMBLY, step), values, [$($choice as $acc),*], 1 as $acc);
+                check(step::ASSEMBLY, step, values, [$($choice as $acc),*], 1 as $acc);
             }
         }
     };
@@ -157,7 +158,7 @@ pub fn half_sums(acc: bf16, a: f16, b: f16) -> bf16 {
 
 #[test]
 fn halves_are_loaded_and_stored() {
-    check((half_sums::ASSEMBLY, half_sums), FLOATS.map(f16::from_f64), [bf16::PI], bf16::ONE);
+    check(half_sums::ASSEMBLY, half_sums, FLOATS.map(f16::from_f64), [bf16::PI], bf16::ONE);
 }
 
 /// Every module above, for `ptxas` to check the types of its instructions.

@@ -40,11 +40,13 @@ impl Layout {
     }
 }
 
+/// Makes some number of elements from a seed.
+type Make<T> = fn(u64, usize) -> Vec<T>;
+
 struct Fold<A: 'static, B: 'static, Acc: 'static> {
     table: &'static Table<A, B, Acc>,
     step: fn(Acc, A, B) -> Acc,
-    /// Makes `count` elements from a seed.
-    data: (fn(u64, usize) -> Vec<A>, fn(u64, usize) -> Vec<B>, fn(u64, usize) -> Vec<Acc>),
+    data: (Make<A>, Make<B>, Make<Acc>),
 }
 
 impl<A: Pod, B: Pod, Acc: Number + Pod + Debug> Fold<A, B, Acc> {

@@ -4,9 +4,13 @@ use kernels::gpu::backends::Cuda;
 use kernels::gpu::ptx::{Buffer, Pod};
 use kernels::gpu::stream::{Pool, Stream};
 
-/// A stream that no other test has, so that a failed update is reported to the test that made it.
+/// A stream that no other thread has, so that a failed update is reported to the test that made it.
 pub fn stream() -> Stream<'static, Cuda> {
-    Box::leak(Box::new(Pool::new(Cuda::open().unwrap()))).current_stream().unwrap()
+    thread_local! {
+        static STREAM: Stream<'static, Cuda> =
+            Box::leak(Box::new(Pool::new(Cuda::open().unwrap()))).current_stream().unwrap();
+    }
+    STREAM.with(|&stream| stream)
 }
 
 pub fn upload<T: Pod>(stream: Stream<'_, Cuda>, values: &[T]) -> Buffer<T> {

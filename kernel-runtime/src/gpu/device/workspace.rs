@@ -36,11 +36,11 @@ impl Workspace {
     ) -> Result<Scratch, Error> {
         let failure = reserve(&mut self.failure, stream, 1)?;
         let start = reserve(&mut self.scratch, stream, zeroed + rest)?;
+        let bytes = zeroed * WORD;
         // SAFETY: the scratch is at least this long.
-        stream
-            .call(|cuda, queue| unsafe { cuda.cuMemsetD8Async(start, 0, zeroed * WORD, queue) })?;
+        stream.call(|cuda, queue| unsafe { cuda.cuMemsetD8Async(start, 0, bytes, queue) })?;
         self.may_have_failed = true;
-        Ok(Scratch { failure, zeroed: start, rest: start + (zeroed * WORD) as u64 })
+        Ok(Scratch { failure, zeroed: start, rest: start + bytes as u64 })
     }
 
     /// Waits for the updates on `queue`, and reports the first that failed since the last call.
