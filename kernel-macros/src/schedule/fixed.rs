@@ -27,8 +27,11 @@ pub fn schedule(
     // A last vector of a power of two elements needs only a narrower move.
     let rest = n % lanes;
     let tail = (rest != 0 && !rest.is_power_of_two()).then(|| b.tail(rest));
-    let run = |matrix: Reg, row: usize, vector: usize, bytes: usize| {
-        let is_partial = (vector + 1) * lanes > n;
+    // A whole vector is cheaper than a masked one, and may run on into the matrix's next rows:
+    // what it reads there is ignored, and what it writes is overwritten, if rows go in order.
+    let may_run_on = tail.is_some() && n <= vectors * lanes;
+    let run = |(matrix, rows): (Reg, usize), row: usize, vector: usize, bytes: usize| {
+        let is_partial = (vector + 1) * lanes > if may_run_on { (rows - row) * n } else { n };
         Run {
             address: matrix.at((row * n + vector * lanes) * bytes),
             element_bytes: bytes,
@@ -47,7 +50,7 @@ pub fn schedule(
             for depth in 0..k {
                 let vectors: Vec<Source> = columns
                     .clone()
-                    .map(|vector| Source::Run(run(b_matrix, depth, vector, b_bytes)))
+                    .map(|vector| Source::Run(run((b_matrix, k), depth, vector, b_bytes)))
                     .collect();
                 let mut scalars = rows
                     .clone()
@@ -58,7 +61,7 @@ pub fn schedule(
             }
             for (row, accs) in rows.zip(accs.chunks(columns.len())) {
                 for (vector, &acc) in columns.clone().zip(accs) {
-                    step.store(b, acc, run(c, row, vector, step.acc_type.bytes()));
+                    step.store(b, acc, run((c, m), row, vector, step.acc_type.bytes()));
                 }
             }
         }

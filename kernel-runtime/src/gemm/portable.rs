@@ -107,3 +107,27 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         }
     }
 }
+
+/// # Safety
+///
+/// The pointers are to row-major matrices of these sizes, and C is apart from the others.
+pub unsafe fn fixed<F: Fold, const M: usize, const N: usize, const K: usize>(
+    a: *mut (),
+    b: *mut (),
+    c: *mut (),
+) {
+    // SAFETY: the caller's promise.
+    let (a, b, c) = unsafe {
+        (
+            &*a.cast::<[[F::A; K]; M]>(),
+            &*b.cast::<[[F::B; N]; K]>(),
+            &mut *c.cast::<[[F::Acc; N]; M]>(),
+        )
+    };
+    let step = |sums: [F::Acc; N], (&a, b): (&F::A, &[F::B; N])| {
+        std::array::from_fn(|j| F::step(sums[j], a, b[j]))
+    };
+    for (sums, a) in c.iter_mut().zip(a) {
+        *sums = a.iter().zip(b).fold([F::IDENTITY; N], step);
+    }
+}

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::kernel::Kernel;
-use super::portable::Portable;
+use super::portable::{self, Portable};
 use super::verify;
 use crate::dispatch::{Listing, Requirements, Selection};
 use crate::gpu::listing::PTX;
@@ -109,6 +111,8 @@ pub struct Table<A, B, Acc> {
     pub(super) is_reorderable: bool,
     verify: fn(&Self, &Variant) -> Result<(), String>,
     selection: Selection,
+    /// The selected [`Fixed`], or null, so that a tiny product costs one load and one call.
+    fixed: AtomicPtr<()>,
     types: PhantomData<fn(A, B) -> Acc>,
 }
 
@@ -133,6 +137,7 @@ pub const unsafe fn table<F: Fold>(
         is_reorderable: F::IS_REORDERABLE,
         verify: verify::variant::<F>,
         selection: Selection::new(),
+        fixed: AtomicPtr::new(ptr::null_mut()),
         types: PhantomData,
     }
 }
@@ -156,7 +161,7 @@ impl<A, B, Acc> Table<A, B, Acc> {
 
     /// The same fold, by other variants.
     pub(super) fn with_variants(&self, variants: &'static [Variant]) -> Self {
-        Self { variants, selection: Selection::new(), ..*self }
+        Self { variants, selection: Selection::new(), fixed: AtomicPtr::default(), ..*self }
     }
 
     /// The best variant that gives the function's very bits.
@@ -198,29 +203,20 @@ pub unsafe fn fixed<F: Fold, const M: usize, const N: usize, const K: usize>(
     b: &[[F::B; N]; K],
     c: &mut [[F::Acc; N]; M],
 ) {
-    #[inline(never)]
-    fn portable<F: Fold, const M: usize, const N: usize, const K: usize>(
-        a: &[[F::A; K]; M],
-        b: &[[F::B; N]; K],
-        c: &mut [[F::Acc; N]; M],
-    ) {
-        for (sums, a) in c.iter_mut().zip(a) {
-            let step = |sums: [F::Acc; N], (&a, b): (&F::A, &[F::B; N])| {
-                std::array::from_fn(|j| F::step(sums[j], a, b[j]))
-            };
-            *sums = a.iter().zip(b).fold([F::IDENTITY; N], step);
-        }
+    #[cold]
+    fn select<F: Fold, const M: usize, const N: usize, const K: usize>(
+        table: &Table<F::A, F::B, F::Acc>,
+    ) -> *mut () {
+        let routine = table.selected().fixed.unwrap_or(portable::fixed::<F, M, N, K>) as *mut ();
+        table.fixed.store(routine, Ordering::Relaxed);
+        routine
     }
 
-    match table.selected().fixed {
-        // SAFETY: the CPU can run the selected variant, whose routine is of this size.
-        Some(routine) => unsafe {
-            routine(
-                a.as_ptr().cast_mut().cast(),
-                b.as_ptr().cast_mut().cast(),
-                c.as_mut_ptr().cast(),
-            )
-        },
-        None => portable::<F, M, N, K>(a, b, c),
+    let known = table.fixed.load(Ordering::Relaxed);
+    let routine = if known.is_null() { select::<F, M, N, K>(table) } else { known };
+    // SAFETY: only a `Fixed` of this size, which the CPU can run, is ever stored.
+    unsafe {
+        let routine = std::mem::transmute::<*mut (), Fixed>(routine);
+        routine(a.as_ptr().cast_mut().cast(), b.as_ptr().cast_mut().cast(), c.as_mut_ptr().cast());
     }
 }
