@@ -7,6 +7,7 @@ use crate::settings;
 
 /// What a variant needs of the CPU.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Requirements {
     pub isa: &'static str,
     /// Derived from its instructions, and named as in `#[target_feature]`.
@@ -59,6 +60,7 @@ pub struct Listing {
     text: &'static str,
 }
 
+#[doc(hidden)]
 pub const fn listing(requirements: Requirements, text: &'static str) -> Listing {
     Listing { requirements, text }
 }

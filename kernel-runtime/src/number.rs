@@ -8,7 +8,8 @@ use half::{bf16, f16};
 pub trait Number: Arithmetic + Copy + Debug + PartialEq + Send + Sync + 'static {}
 
 /// What the drivers need of a number. Integers wrap, and floats round once.
-pub trait Arithmetic: Sized {
+#[doc(hidden)]
+pub trait Arithmetic: Copy {
     const ZERO: Self;
     const ONE: Self;
     const IS_FLOAT: bool;

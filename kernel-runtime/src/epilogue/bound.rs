@@ -35,6 +35,7 @@ unsafe impl Send for EpilogueArgument<'_> {}
 // SAFETY: as above.
 unsafe impl Sync for EpilogueArgument<'_> {}
 
+#[doc(hidden)]
 impl<'a> EpilogueArgument<'a> {
     /// The sum, or C's previous value.
     pub const FROM_STRIP: Self =

@@ -20,6 +20,7 @@ pub mod private {
 
 /// `lines` lines of `length` contiguous elements, in and out. Strides are in bytes.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Strip {
     /// The position in C of the first element.
     pub row: usize,

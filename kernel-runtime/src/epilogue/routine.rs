@@ -9,6 +9,7 @@ pub type Routine = unsafe fn(*mut ());
 /// `lines` lines of `length` elements, both at least one. Nothing need be aligned beyond its
 /// type, and no byte outside the elements is touched.
 #[repr(C)]
+#[doc(hidden)]
 pub struct EpilogueArgs<const N: usize = 1> {
     pub length: usize,
     pub lines: usize,
@@ -29,6 +30,7 @@ pub struct Cursor {
 
 /// Where a parameter's value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Role {
     Sum,
     Scalar,
@@ -51,6 +53,7 @@ impl Role {
 }
 
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct EpilogueParameter {
     pub(super) name: &'static str,
     pub(super) role: Role,
@@ -81,6 +84,7 @@ unsafe fn sample<T: Number>(random: u64, to: *mut u8) {
 }
 
 /// An epilogue of `N` parameters, as scalar Rust.
+#[doc(hidden)]
 pub trait Formula<const N: usize> {
     type Input: Number;
     type Output: Number;

@@ -27,6 +27,7 @@ pub struct EpilogueVariant {
     pub(super) routines: [Routine; 2],
 }
 
+#[doc(hidden)]
 pub const fn epilogue_variant(
     requirements: Requirements,
     routines: [Routine; 2],
@@ -34,6 +35,7 @@ pub const fn epilogue_variant(
     EpilogueVariant { requirements, routines }
 }
 
+#[doc(hidden)]
 pub const fn portable_epilogue<F: Formula<N>, const N: usize>() -> EpilogueVariant {
     let routines = [portable::<F, N, false, false>, portable::<F, N, true, false>];
     epilogue_variant(Requirements::PORTABLE, routines)

@@ -12,6 +12,7 @@ use crate::number::{Number, convert};
 
 /// A kernel reads words, each of `group` consecutive steps of k. The last is padded with zeros.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct Format {
     /// The size of an element in the caller's matrix.
     pub source_bytes: usize,

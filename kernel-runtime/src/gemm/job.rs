@@ -31,6 +31,7 @@ pub struct Options {
     pub threading: Threading,
 }
 
+#[doc(hidden)]
 pub struct Job<'a, A, B, Acc> {
     pub a: Operand<'a, A>,
     pub b: Operand<'a, B>,

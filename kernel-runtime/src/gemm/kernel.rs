@@ -14,6 +14,7 @@ pub type Routine = unsafe fn(*mut ());
 
 /// The routines of one variant, with one operand as `V`.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct Kernel {
     /// The rows in one vector.
     pub lanes: usize,
@@ -66,6 +67,7 @@ impl Kernel {
 /// to the next, and each `_stride` from one column to the next. The run leaves `v`, `s`, `from`
 /// and `to` at the tile after its last.
 #[repr(C)]
+#[doc(hidden)]
 pub struct TileArgs {
     pub v: *const u8,
     pub v_step: isize,
@@ -104,6 +106,7 @@ pub struct TileArgs {
 
 /// How each tile's k is cut into rounds, and what to prefetch during them.
 #[repr(C)]
+#[doc(hidden)]
 pub struct Streaming {
     /// Where [`Kernel::copied`] puts its panels.
     pub copy: *mut u8,
@@ -117,6 +120,7 @@ pub struct Streaming {
 /// tile has. Spread so thinly, memory traffic hides behind the arithmetic.
 #[repr(C)]
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct Hint {
     /// Any address: a prefetch never faults.
     pub at: *const u8,
@@ -128,6 +132,7 @@ pub struct Hint {
 }
 
 /// Dot products of `rows` lines of `V`, or of one, with some columns of `S`.
+#[doc(hidden)]
 pub struct Dot {
     pub rows: usize,
     pub tall: Routine,
@@ -136,6 +141,7 @@ pub struct Dot {
 
 /// A run of dot tiles, on operands that are contiguous in k.
 #[repr(C)]
+#[doc(hidden)]
 pub struct DotArgs {
     pub v: *const u8,
     pub v_stride: isize,
@@ -154,6 +160,7 @@ pub struct DotArgs {
 
 /// Transposes squares of `side` words.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct Transposer {
     pub side: usize,
     /// A grid of whole squares.
@@ -165,6 +172,7 @@ pub struct Transposer {
 /// A grid of `outer` by `inner` pieces to move, at least one of each. A square's lines are
 /// `_line` apart.
 #[repr(C)]
+#[doc(hidden)]
 pub struct MoveArgs {
     pub from: *const u8,
     pub from_line: isize,

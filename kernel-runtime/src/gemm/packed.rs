@@ -15,11 +15,13 @@ use crate::{Error, MatRef, Number};
 
 /// Which operand of a product something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Side {
     Lhs,
     Rhs,
 }
 
+#[doc(hidden)]
 pub struct Panels<T> {
     memory: Memory,
     kernel: &'static Kernel,

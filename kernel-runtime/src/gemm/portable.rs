@@ -7,6 +7,7 @@ use super::kernel::{Kernel, Routine, TileArgs};
 use super::table::{Fold, Variant, variant};
 use crate::dispatch::Requirements;
 
+#[doc(hidden)]
 pub struct Portable<F, const MR: usize, const NR: usize, const EXACT: bool = false>(PhantomData<F>);
 
 impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool> Portable<F, MR, NR, EXACT> {

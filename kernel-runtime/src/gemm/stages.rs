@@ -116,6 +116,7 @@ unsafe impl<Acc, Out: Stores<Acc>> Epilogue for Store<Acc, Out> {
 /// Applies a closure to each element.
 pub struct Map<F, X>(F, PhantomData<fn(X)>);
 
+#[doc(hidden)]
 impl<F, X> Map<F, X> {
     pub fn new(function: F) -> Self {
         Self(function, PhantomData)

@@ -13,6 +13,7 @@ use crate::gpu::listing::PTX;
 use crate::{Error, Number};
 
 /// One step of a fold as scalar Rust, and what the compiler knows of it.
+#[doc(hidden)]
 pub trait Fold: 'static {
     type A: Number;
     type B: Number;
@@ -43,6 +44,7 @@ pub struct Variant {
     ptx: Option<(&'static str, [usize; 2])>,
 }
 
+#[doc(hidden)]
 pub const fn variant(
     requirements: Requirements,
     kernels: [&'static Kernel; 2],

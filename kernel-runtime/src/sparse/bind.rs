@@ -9,6 +9,7 @@ use crate::Error;
 
 /// An argument of a rule's `apply`.
 #[derive(Debug)]
+#[doc(hidden)]
 pub enum Argument<'a> {
     Singles(&'a [f32]),
     Doubles(&'a [f64]),

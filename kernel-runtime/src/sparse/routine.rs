@@ -13,6 +13,7 @@ pub type Routine = unsafe fn(*mut ());
 /// index that is not below `rows`, and leaves `cursor` there.
 #[derive(Clone, Copy)]
 #[repr(C)]
+#[doc(hidden)]
 pub struct RowArgs {
     pub cursor: *const u8,
     pub end: *const u8,

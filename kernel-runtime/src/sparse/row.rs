@@ -51,6 +51,7 @@ impl Elements for f32 {
 /// nowhere to put one.
 pub struct Arena(PhantomData<*const ()>);
 
+#[doc(hidden)]
 impl Arena {
     pub fn open(width: usize) -> Self {
         ARENA.set((width, Vec::new()));
@@ -76,6 +77,7 @@ fn width() -> usize {
     ARENA.with_borrow(|&(width, _)| width)
 }
 
+#[doc(hidden)]
 pub fn map_row(row: Row, function: impl Fn(f32) -> f32) -> Row {
     Row::from_fn(|at| function(row.at(at)))
 }

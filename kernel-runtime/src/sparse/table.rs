@@ -23,6 +23,7 @@ pub struct RuleVariant {
 
 /// What all variants of a rule share.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Rule {
     pub name: &'static str,
     pub parameters: &'static [Parameter],
@@ -36,6 +37,7 @@ pub struct Rule {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Parameter {
     pub name: &'static str,
     pub role: Role,
@@ -45,6 +47,7 @@ pub struct Parameter {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Role {
     /// A row for each index.
     Table,
@@ -62,6 +65,7 @@ pub const unsafe fn rule_table(rule: Rule, variants: &'static [RuleVariant]) -> 
     RuleTable { rule, variants, selection: Selection::new() }
 }
 
+#[doc(hidden)]
 pub const fn rule_variant(
     requirements: Requirements,
     general: Routine,
@@ -79,6 +83,7 @@ pub const fn ptx_rule_variant(
     RuleVariant { requirements: PTX, general, unrolled, ptx: Some(module.text()) }
 }
 
+#[doc(hidden)]
 pub const fn portable_rule_variant(routine: Routine) -> RuleVariant {
     rule_variant(Requirements::PORTABLE, routine, &[])
 }

@@ -39,6 +39,7 @@ pub unsafe fn bind_device_epilogue<'a, X, Y, const N: usize>(
     Epilogue { text: module.text(), operands: operands.into(), types: PhantomData }
 }
 
+#[doc(hidden)]
 impl<'a> DeviceOperand<'a> {
     pub fn scalar<T: Number>(value: T) -> Self {
         Self::new(&[repeated(value)], None, [None; 2])

@@ -21,6 +21,7 @@ enum Start {
 }
 
 /// What `gpu::Gemm` has been given, but for its table and its epilogue.
+#[doc(hidden)]
 pub struct DeviceProduct<'a, A, B, Acc> {
     pub a: MatRef<'a, A>,
     pub b: MatRef<'a, B>,

@@ -15,6 +15,7 @@ const THREADS_PER_ROW: usize = 16;
 
 /// An argument of a rule's `apply_on`.
 #[derive(Debug)]
+#[doc(hidden)]
 pub enum DeviceArgument<'a> {
     Singles(&'a Buffer<f32>),
     Doubles(&'a Buffer<f64>),
@@ -43,6 +44,7 @@ impl DeviceArgument<'_> {
     }
 }
 
+#[doc(hidden)]
 pub fn counts_on_host() -> Error {
     crate::Error::Options { reason: "an update on a device needs `counter_on_device`" }.into()
 }
