@@ -24,7 +24,8 @@ pub fn expand(
     let label = name.unraw().to_string();
     let types: Vec<_> = source.parameters.iter().map(|it| type_path(it.ty, krate)).collect();
     let (sum, output) = (&types[0], type_path(source.graph[source.result].ty, krate));
-    let signature = quote_spanned!(name.span()=> const _: fn(#(#types),*) -> #output = #name;);
+    let signature =
+        quote_spanned!(name.span()=> const __kernels_function: fn(#(#types),*) -> #output = #name;);
     let layout = expand::assert_layout(&elementwise::ARGS, krate);
     let constants = expand::constants(&source.named, pool, krate);
     let (formula, with) = (scalar_formula(function, source, krate), with(source, krate));
@@ -86,7 +87,7 @@ fn scalar_formula(function: &ItemFn, source: &Source, krate: &TokenStream) -> To
     });
     let named = &expand::constant_names(&source.named);
     let body = Renderer { graph, krate, named, fast_math: false }.block(*result);
-    let (name, may_panic, count) = (&function.sig.ident, source.may_panic, parameters.len());
+    let (may_panic, count) = (source.may_panic, parameters.len());
     let zero_sign_is_free = graph
         .contains(&[*result], |node| node.ty.is_float() && matches!(node.op, Op::Min | Op::Max));
     quote! {
@@ -104,7 +105,7 @@ fn scalar_formula(function: &ItemFn, source: &Source, krate: &TokenStream) -> To
                 __elements: #krate::__private::Elements<#count>,
             ) -> #output {
                 #(#reads)*
-                if __AS_WRITTEN && !#may_panic { #name(#(#names),*) } else #body
+                if __AS_WRITTEN && !#may_panic { __kernels_function(#(#names),*) } else #body
             }
         }
     }
