@@ -43,7 +43,7 @@ macro_rules! family {
         let mut family: Family<$ty> = Vec::new();
         seq!(N in 2..=16 {
             paste! {
-                #[microkernel(m = N, n = N, k = N, fast_math)]
+                #[microkernel(m = N, n = N, k = N, fast_math, isa = ["avx512", "avx2"])]
                 fn [<$ty _cube N>](acc: $ty, a: $ty, b: $ty) -> $ty {
                     a.mul_add(b, acc)
                 }
