@@ -1,5 +1,6 @@
 //! Programs that must compile, and compute what their functions do.
 
+mod adagrad_kernel;
 mod microkernel;
 mod random;
 #[path = "../../../kernels/tests/support/mod.rs"]
