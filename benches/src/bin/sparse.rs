@@ -11,7 +11,7 @@ use benches::buffer::Buffer;
 use benches::peers;
 use benches::report::{CsvFile, Row, Table};
 use benches::sparse::{Distribution, Fbgemm, IndexStream, Settings, divider, touch};
-use benches::timing::{Entry, race};
+use benches::timing::{Entry, race_on};
 use clap::{Parser, ValueEnum};
 use kernels::{HugePages, Rows};
 
@@ -158,7 +158,7 @@ impl Arguments {
             }
         };
         let entries = [&mut ours, &mut theirs].into_iter().chain(bound.as_mut().map(|b| &mut b.0));
-        race(&mut state, entries, Duration::from_millis(self.time));
+        race_on(self.threads.get(), &mut state, entries, Duration::from_millis(self.time));
 
         let peak = bound.map(|(entry, elements)| entry.giga_rate(elements as f64));
         let [ours, theirs] = [ours, theirs].map(|entry| entry.giga_rate(grads.len() as f64));

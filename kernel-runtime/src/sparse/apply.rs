@@ -40,9 +40,9 @@ pub fn apply_reference<I: RowIndex>(
     unsafe { apply(&table.rule, table.rule.reference, &rows.request, arguments) }
 }
 
-/// Far enough ahead to cover the latency of memory, and near enough to stay in L1.
+/// Far enough ahead to cover the latency of memory, and near enough to stay in cache.
 pub(super) fn default_distance(row_bytes: usize) -> usize {
-    (4096 / row_bytes.max(1)).clamp(2, 16)
+    (4096 / row_bytes.max(1)).clamp(8, 16)
 }
 
 /// # Safety

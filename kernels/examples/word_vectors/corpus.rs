@@ -32,7 +32,8 @@ pub struct Batch {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+    let is_accent = |c| ('\u{300}'..='\u{36f}').contains(&c);
+    text.split(move |c: char| !c.is_alphanumeric() && !is_accent(c)).filter(|word| !word.is_empty())
 }
 
 impl Corpus {
