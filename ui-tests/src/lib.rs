@@ -8,3 +8,7 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/kernels.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/complex.md")]
+struct Complex;

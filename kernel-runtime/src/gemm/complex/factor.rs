@@ -191,7 +191,8 @@ impl<'a, T: Part> Formed<'a, T> {
                 at.offset(apart).cast::<T>().write(second);
             }
         };
-        let expand = |z: Complex<T>| [[z.re, own * z.im], [-(own * other) * z.im, other * z.re]];
+        let signs = [[T::ONE, own], [-(own * other), other]];
+        let expand = move |z| T::expanded(z, signs);
         // Constant strides let the common cases be vectorised.
         // SAFETY: the grids are valid over the shape.
         unsafe {
@@ -210,8 +211,8 @@ impl<'a, T: Part> Formed<'a, T> {
                 Form::Expanded if down == size => {
                     visit(from, scaled(2 * size, 2 * across), shape, |z, at| {
                         let [first, second] = expand(z);
-                        put(at, size, first);
-                        put(at.offset(across), size, second);
+                        at.cast::<[T; 2]>().write(first);
+                        at.offset(across).cast::<[T; 2]>().write(second);
                     })
                 }
                 Form::Expanded => visit(from, scaled(2 * down, 2 * across), shape, |z, at| {

@@ -7,17 +7,18 @@
 mod factor;
 mod finish;
 mod method;
+mod part;
 
 use std::any::TypeId;
 use std::mem::MaybeUninit;
-use std::panic::RefUnwindSafe;
 
 use num_complex::Complex;
-use num_traits::{Float, One, Zero};
+use num_traits::{One, Zero};
 
 use self::factor::{Factor, Formed};
 use self::finish::Finisher;
 use self::method::Method;
+pub use self::part::Part;
 use super::grid::{Grid, chunks};
 use super::input::Input;
 use super::job::{Job, Options, each_in_batch};
@@ -26,13 +27,7 @@ use super::problem::Regions;
 use super::stages::Store;
 use super::table::Table;
 use crate::pool::Buffer;
-use crate::{BatchMut, Epilogue, Error, MatMut, Number};
-
-/// The type of a complex number's parts.
-pub trait Part: Number + Float + RefUnwindSafe {}
-
-impl Part for f32 {}
-impl Part for f64 {}
+use crate::{BatchMut, Epilogue, Error, MatMut};
 
 /// Scratch that is cheaper to find on the stack than in the pool.
 #[repr(align(64))]
