@@ -18,6 +18,8 @@ mod elementary;
 mod epilogue;
 mod expand;
 mod front;
+#[cfg(test)]
+mod fuzz;
 mod graph;
 mod ir;
 mod legalize;

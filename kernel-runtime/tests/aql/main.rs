@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod digests;
+mod fuzz;
 mod hsa;
 mod memory;
 mod recordings;

@@ -21,6 +21,8 @@
 mod buffer;
 mod cubin;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod header;
 mod launch;
 mod loader;
