@@ -4,11 +4,29 @@
 //!   `TRYBUILD=overwrite cargo test -p ui-tests --test ui` rewrites those.
 //! - `tests/valid/` holds odd but valid uses, and random bodies from the build script.
 
-/// Has the manual's examples run as doctests.
+/// Has the manual's examples run as doctests. Those of `interop.md` need other crates, and are run
+/// by `.ci/checks/55-package`.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/kernels.md")]
-struct Manual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/complex.md")]
-struct Complex;
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/kernels.md")]
+    struct Kernels;
+    #[doc = include_str!("../../docs/gemm.md")]
+    struct Gemm;
+    #[doc = include_str!("../../docs/inference.md")]
+    struct Inference;
+    #[doc = include_str!("../../docs/complex.md")]
+    struct Complex;
+    #[doc = include_str!("../../docs/sparse.md")]
+    struct Sparse;
+    #[cfg(feature = "gpu")]
+    #[doc = include_str!("../../docs/gpu.md")]
+    struct Gpu;
+    #[cfg(feature = "gpu")]
+    #[doc = include_str!("../../docs/gpu-kernels.md")]
+    struct GpuKernels;
+    #[cfg(feature = "gpu")]
+    #[doc = include_str!("../../docs/amd-profiling.md")]
+    struct AmdProfiling;
+}
