@@ -46,7 +46,7 @@ impl Blocking {
         Regions::new([
             packed(self.v, &kernel.vector, self.mc),
             packed(self.s, &kernel.scalar, if self.keeps_s(m) { self.nc } else { self.strip }),
-            when(needs_partial, self.partial_rows(m) * self.nc.min(n) * output.acc_bytes),
+            when(needs_partial, partial_rows(self.region, m) * self.nc.min(n) * output.acc_bytes),
             strip,
             strip,
             when(is_computed(problem.v) || is_computed(problem.s), STAGING_BYTES),
@@ -56,10 +56,6 @@ impl Blocking {
     /// Whether a packed strip of `S` is used again, by another block of `V`.
     fn keeps_s(&self, m: usize) -> bool {
         self.region.min(m) > self.mc
-    }
-
-    fn partial_rows(&self, m: usize) -> usize {
-        self.region.min(m.next_multiple_of(16))
     }
 
     /// # Safety
@@ -74,7 +70,11 @@ impl Blocking {
                 let partial = if output.keeps_partial_sums() {
                     output.c.from(m.start, n.start)
                 } else {
-                    Grid::dense(partial, self.partial_rows(problem.size[0]), output.acc_bytes)
+                    Grid::dense(
+                        partial,
+                        partial_rows(self.region, problem.size[0]),
+                        output.acc_bytes,
+                    )
                 };
                 for k in chunks(&task.k, self.kc) {
                     let starts = task.starts && k.start == task.k.start;
@@ -88,6 +88,11 @@ impl Blocking {
             }
         }
     }
+}
+
+/// The rows of scratch for a region's partial sums, padded so that columns start on a vector.
+pub fn partial_rows(region: usize, m: usize) -> usize {
+    region.min(m.next_multiple_of(16))
 }
 
 /// One block of k over one region of C.

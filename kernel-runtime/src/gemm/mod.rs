@@ -19,6 +19,7 @@ mod operand;
 mod output;
 mod pack;
 mod packed;
+mod passes;
 mod plan;
 mod portable;
 mod problem;

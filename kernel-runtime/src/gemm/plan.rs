@@ -2,18 +2,17 @@
 //!
 //! Nothing here knows the number of threads, so the order of a sum cannot depend on it.
 
-use super::blocked::Blocking;
+use super::blocked::{Blocking, partial_rows};
 use super::dots::Dots;
-use super::grid::{Grid, even_block};
+use super::grid::even_block;
 use super::operand::{Packing, Source};
+use super::passes::{self, PAGE, Passes};
 use super::problem::{Problem, Task};
 use crate::cpu::Caches;
 
 /// The most scratch that one use of it may take: packed `S`, or partial sums.
 const SCRATCH_BYTES: usize = 2 << 20;
-const DEEPEST_BLOCK: usize = 512;
 const STRIP_COLUMNS: usize = 24;
-const PAGE: usize = 4096;
 const L1_WAYS: usize = 8;
 
 /// Costs, in the time of one vector step.
@@ -140,17 +139,6 @@ fn dots(problem: &Problem, caches: Caches) -> Dots {
     Dots { rows, packs_s: packs_lines(problem), prefetches }
 }
 
-/// The caller's matrix, if the kernel can read it as `V` where it is.
-fn v_in_place(problem: &Problem) -> Option<Grid> {
-    let format = &problem.kernel.vector;
-    match problem.v {
-        Source::Matrix(grid) if format.is_plain() && grid.is_contiguous(0, format.word_bytes) => {
-            Some(grid)
-        }
-        _ => None,
-    }
-}
-
 fn packing_of_s(problem: &Problem, caches: Caches) -> Option<Packing> {
     let (kernel, [m, _, k]) = (problem.kernel, problem.size);
     let format = &kernel.scalar;
@@ -174,127 +162,13 @@ fn packing_of_s(problem: &Problem, caches: Caches) -> Option<Packing> {
     }
 }
 
-/// The first decisions of a [`Blocking`], about `V`.
-struct Passes {
-    /// Words of k, and rows, in a block: at most.
-    depth: usize,
-    rows: usize,
-    packs: bool,
-    ahead: Option<isize>,
-    fetches_next: bool,
-}
-
-fn passes(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
-    let Problem { kernel, output, size: [m, n, k], .. } = *problem;
-    let (format, mr, nr) = (&kernel.vector, kernel.mr, kernel.nr);
-    let (words, pitch) = (format.words(k), kernel.padded_mr * format.word_bytes);
-    let is_packed = matches!(problem.v, Source::Packed(..));
-    let ahead = Some((2 * kernel.prefetch * pitch) as isize);
-
-    // Half of L2 holds a block of `V`. With few rows it is deeper, so `S` streams in longer runs.
-    let fitting = caches.l2 / 2 / (m.div_ceil(mr) * pitch);
-    let depth = DEEPEST_BLOCK.min(caches.l2 / 4 / pitch).max(fitting.min(4 * DEEPEST_BLOCK));
-    let rows = caches.l2 / 2 / (even_block(words, depth, 16) * pitch) * mr;
-    let blocks = Passes { depth, rows, packs: !is_packed, ahead, fetches_next: false };
-    let in_place = v_in_place(problem);
-    if in_place.is_none() && !is_packed {
-        return blocks;
-    }
-
-    if let Some(grid) = in_place {
-        let span = grid.strides[1].unsigned_abs().saturating_mul(k);
-        let is_aligned = (grid.first.addr() | grid.strides[1] as usize)
-            .is_multiple_of(kernel.lanes * format.word_bytes);
-        let cached = match n {
-            _ if n <= nr => caches.l2 / 2,
-            _ if is_aligned || n <= 4 * nr => caches.l2 / 16,
-            _ => caches.l1 / 2,
-        };
-        let is_strided = s.is_none() && !matches!(problem.s, Source::Packed(..));
-        if span <= cached && is_strided {
-            return Passes { depth: words, packs: false, ahead: None, ..blocks };
-        }
-        let is_dense =
-            is_aligned && grid.strides[1].unsigned_abs() <= kernel.tallest() * format.word_bytes;
-        if is_dense && m <= kernel.tallest() && is_strided {
-            // It is as good as packed, and one tile takes all of it.
-            let depth = caches.l2 / 4 / (kernel.tallest() * format.word_bytes);
-            return Passes {
-                depth,
-                rows: kernel.tallest().next_multiple_of(mr),
-                packs: false,
-                ahead: ahead.filter(|_| m == mr),
-                ..blocks
-            };
-        }
-        if n <= nr && m * format.word_bytes >= PAGE / 2 {
-            // Nothing would hide a walk down `V`, so it is read along its lines.
-            let rows = caches.l2 / 4 / (n * output.acc_bytes).max(8 * format.word_bytes);
-            return Passes {
-                depth: 8,
-                rows,
-                packs: false,
-                ahead: Some(2 * pitch as isize),
-                ..blocks
-            };
-        }
-        if n <= nr {
-            return Passes {
-                packs: false,
-                ahead: Some(2 * kernel.prefetch as isize * grid.strides[1]),
-                ..blocks
-            };
-        }
-    }
-    if let Some(passes) = in_place.and_then(|grid| without_copy(problem, grid, caches)) {
-        return passes;
-    }
-    if n <= nr {
-        let depth = caches.l2 / 4 / (n * kernel.scalar.word_bytes);
-        return Passes { depth, ahead: Some(PAGE as isize), ..blocks };
-    }
-
-    // While `S` stays in L2, each panel of `V` crosses it as the next is fetched.
-    let is_far_apart = in_place.is_some_and(|grid| grid.strides[1].unsigned_abs() >= PAGE);
-    let depth = DEEPEST_BLOCK.min(caches.l2 / 8 / pitch) / if is_far_apart { 2 } else { 1 };
-    let s_bytes = n.saturating_mul(words.min(depth) * kernel.scalar.word_bytes);
-    if s_bytes <= caches.l2 / 4 || (words <= 128 && m <= 8 * mr) {
-        return Passes { depth, rows: mr, fetches_next: m > mr || words > depth, ..blocks };
-    }
-    blocks
-}
-
-/// Reads `V` where it is, if too few columns would use a copy to repay it.
-fn without_copy(problem: &Problem, v: Grid, caches: Caches) -> Option<Passes> {
-    let (kernel, [_, n, _]) = (problem.kernel, problem.size);
-    let (stride, pitch) = (v.strides[1], kernel.padded_mr * kernel.vector.word_bytes);
-    // Steps that are a large power of two apart compete for a few of L2's sets.
-    let period = 1usize << stride.trailing_zeros().min(20);
-    let depth = (caches.l2 / 8 / period.max(pitch)).clamp(32, DEEPEST_BLOCK);
-    let is_aligned =
-        (v.first.addr() | period).is_multiple_of(kernel.lanes * kernel.vector.word_bytes);
-    let most_columns = if is_aligned && depth >= 64 { 96 } else { 24 };
-    let has_lines =
-        matches!(problem.s, Source::Matrix(s) if s.is_contiguous(1, kernel.scalar.source_bytes));
-    (has_lines && n <= most_columns && stride != 0).then(|| {
-        let depth = if n <= 24 { depth.min(64) } else { depth };
-        let rows = (256 / depth).max(1) * kernel.mr;
-        Passes {
-            depth,
-            rows,
-            packs: false,
-            ahead: Some(kernel.prefetch as isize * stride),
-            fetches_next: true,
-        }
-    })
-}
-
-pub fn blocking(problem: &Problem, caches: Caches) -> Blocking {
+fn blocking(problem: &Problem, caches: Caches) -> Blocking {
     let Problem { kernel, output, size: [m, n, k], .. } = *problem;
     let (group, mr, nr) = (kernel.vector.group, kernel.mr, kernel.nr);
     let s = packing_of_s(problem, caches);
     let is_direct = output.direct(kernel).is_some();
-    let Passes { depth, rows, packs, ahead, fetches_next } = passes(problem, s, caches);
+    let Passes { depth, rows, packs, ahead, fetches_next } =
+        passes::choose(problem, s.is_some(), caches);
 
     let kc = even_block(k, depth * group, depth.clamp(1, 16) * group);
     let mc = even_block(m, if is_direct || n <= nr { rows } else { rows.min(512) }, mr);
@@ -307,7 +181,7 @@ pub fn blocking(problem: &Problem, caches: Caches) -> Blocking {
     }
     if (k > kc && !output.keeps_partial_sums()) || (output.resumes && !output.is_tiled()) {
         region = if s.is_some() || fetches_next { (512 / mc).max(1) * mc } else { mc };
-        columns = columns.min(SCRATCH_BYTES / (region.min(m) * output.acc_bytes));
+        columns = columns.min(SCRATCH_BYTES / (partial_rows(region, m) * output.acc_bytes));
     }
     let nc = even_block(n, columns, nr);
     let strip = match (is_direct, s) {
@@ -326,5 +200,99 @@ pub fn blocking(problem: &Problem, caches: Caches) -> Blocking {
         ahead,
         fetches_next,
         s_stays_in_l2: nc.saturating_mul(column_bytes) <= caches.l2 / 2,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gemm::finish::Finisher;
+    use crate::gemm::grid::Grid;
+    use crate::gemm::portable::Portable;
+    use crate::gemm::stages::Store;
+    use crate::gemm::table::Fold;
+    use crate::view::Raw;
+
+    struct Sum;
+
+    impl Fold for Sum {
+        type A = f64;
+        type B = f64;
+        type Acc = f64;
+        const IDENTITY: f64 = 0.0;
+        const REFERENCE: fn(f64, f64, f64) -> f64 = Self::step;
+        const FAST_MATH: bool = false;
+        const IS_REORDERABLE: bool = false;
+        const ZERO_SIGN_IS_FREE: bool = false;
+
+        fn step(acc: f64, a: f64, b: f64) -> f64 {
+            acc + a * b
+        }
+
+        fn exact_step(acc: f64, a: f64, b: f64) -> f64 {
+            Self::step(acc, a, b)
+        }
+    }
+
+    /// Plans a product of each layout, with and without beta. Null operands are fine until it runs.
+    fn each_plan(
+        size @ [m, n, k]: [usize; 3],
+        [a, b, c]: [*mut f64; 3],
+        mut visit: impl FnMut(&Problem),
+    ) {
+        for choice in 0..16 {
+            let raw = |bit: usize, first, shape: (usize, usize)| {
+                let strides = if choice >> bit & 1 == 0 {
+                    (1, shape.0 as isize)
+                } else {
+                    (shape.1 as isize, 1)
+                };
+                Raw { first, shape, strides }
+            };
+            let store = Store::<f64, f64>::default();
+            let finisher = Finisher::new(raw(2, c, (m, n)), [1.0, f64::from(choice >> 3)], &store);
+            let [v, s] =
+                [raw(0, a, (m, k)), raw(1, b, (n, k))].map(|raw| Source::Matrix(Grid::of(raw)));
+            let kernel = Portable::<Sum, 32, 6>::VARIANT.kernels[0];
+            visit(&Problem { kernel, v, s, size, output: finisher.output(false) });
+        }
+    }
+
+    #[test]
+    fn caches_that_are_not_reported_still_give_the_right_product() {
+        let size @ [m, n, k] = [35, 26, 530];
+        let (mut a, mut b, mut c) = (vec![1.0; m * k], vec![2.0; n * k], vec![0.0; m * n]);
+        let pointers = [a.as_mut_ptr(), b.as_mut_ptr(), c.as_mut_ptr()];
+        each_plan(size, pointers, |problem| {
+            let method = Method::Blocked(blocking(problem, Caches::plausible([0; 3])));
+            let scratch = crate::pool::Buffer::take(method.scratch_bytes(problem)).unwrap();
+            // SAFETY: the vectors cover the size, and the portable kernel runs anywhere.
+            let c = unsafe {
+                pointers[2].write_bytes(0, m * n);
+                method.run(problem, &problem.whole(), scratch.as_ptr());
+                std::slice::from_raw_parts(pointers[2], m * n)
+            };
+            assert!(c.iter().all(|&sum| sum == 2.0 * k as f64));
+        });
+    }
+
+    #[test]
+    fn scratch_is_bounded_whatever_the_size() {
+        // Two more MiB are for the panels that threads share.
+        const BESIDES_L2: usize = 6 << 20;
+        let sides = [1, 6, 24, 100, 512, 8192, 1 << 20];
+        for l2 in [0, 128 << 10, 1 << 20, 4 << 20] {
+            let caches = Caches::plausible([0, l2, 0]);
+            for size in sides
+                .iter()
+                .flat_map(|&m| sides.iter().flat_map(move |&n| sides.map(|k| [m, n, k])))
+            {
+                each_plan(size, [std::ptr::null_mut(); 3], |problem| {
+                    let blocking = blocking(problem, caches);
+                    let bytes = blocking.regions(problem).bytes;
+                    assert!(bytes <= caches.l2 + BESIDES_L2, "{size:?}: {bytes} for {blocking:?}");
+                });
+            }
+        }
     }
 }
