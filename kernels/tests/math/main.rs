@@ -23,7 +23,8 @@ fn samples(range: Range<f64>) -> impl Iterator<Item = f64> {
 }
 
 fn assert_accurate(
-    (single, double): (fn(f32) -> f32, fn(f64) -> f64),
+    single: fn(f32) -> f32,
+    double: fn(f64) -> f64,
     reference: fn(f64) -> Precise,
     ranges: [Range<f64>; 2],
 ) {
@@ -43,24 +44,24 @@ fn assert_accurate(
 
 #[test]
 fn exp_is_within_three_ulp() {
-    assert_accurate((exp, exp), precise::exp, [-103.9..88.72, -745.1..709.78]);
+    assert_accurate(exp, exp, precise::exp, [-103.9..88.72, -745.1..709.78]);
 }
 
 #[test]
 fn ln_is_within_three_ulp() {
-    assert_accurate((ln, ln), precise::ln, [0.0..f32::MAX.into(), 0.0..f64::MAX]);
-    assert_accurate((ln, ln), precise::ln, [0.0..3.0, 0.0..3.0]);
-    assert_accurate((ln, ln), precise::ln, [0.0..1e-37, 0.0..1e-307]);
+    assert_accurate(ln, ln, precise::ln, [0.0..f32::MAX.into(), 0.0..f64::MAX]);
+    assert_accurate(ln, ln, precise::ln, [0.0..3.0, 0.0..3.0]);
+    assert_accurate(ln, ln, precise::ln, [0.0..1e-37, 0.0..1e-307]);
 }
 
 #[test]
 fn tanh_is_within_three_ulp() {
-    assert_accurate((tanh, tanh), precise::tanh, [-11.0..11.0, -21.0..21.0]);
+    assert_accurate(tanh, tanh, precise::tanh, [-11.0..11.0, -21.0..21.0]);
 }
 
 #[test]
 fn erf_is_within_three_ulp() {
-    assert_accurate((erf, erf), precise::erf, [-4.5..4.5, -6.5..6.5]);
+    assert_accurate(erf, erf, precise::erf, [-4.5..4.5, -6.5..6.5]);
 }
 
 #[test]
