@@ -47,6 +47,7 @@ pub fn model() -> &'static str {
 
 /// Whether both the CPU and the OS support a feature, named as in `#[target_feature]`. Features
 /// that no kernel uses count as absent.
+#[inline]
 pub fn has(feature: &str) -> bool {
     arch::has(feature)
 }

@@ -4,14 +4,15 @@ use raw_cpuid::{CacheType, CpuId};
 
 pub const TIERS: &[&str] = &["avx512", "avx2", "avx", "portable"];
 
-/// The standard library also checks that the OS saves the feature's registers.
+/// The standard library also checks that the OS saves the feature's registers, except for F16C.
+#[inline]
 pub fn has(feature: &str) -> bool {
     match feature {
         "avx" => is_x86_feature_detected!("avx"),
         "avx2" => is_x86_feature_detected!("avx2"),
         "avxvnni" => is_x86_feature_detected!("avxvnni"),
         "bmi2" => is_x86_feature_detected!("bmi2"),
-        "f16c" => is_x86_feature_detected!("f16c"),
+        "f16c" => is_x86_feature_detected!("f16c") && is_x86_feature_detected!("avx"),
         "fma" => is_x86_feature_detected!("fma"),
         "avx512f" => is_x86_feature_detected!("avx512f"),
         "avx512bf16" => is_x86_feature_detected!("avx512bf16"),

@@ -3,10 +3,10 @@
 use std::any::TypeId;
 use std::slice;
 
-use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::grid::{Grid, chunks};
+use super::halves;
 use super::kernel::{Routine, Transposer};
 use crate::number::{Number, convert};
 
@@ -160,15 +160,19 @@ pub(super) unsafe fn convert_run<From: Number, To: Number>(
     unsafe {
         if types == (half, single) {
             to.write_bytes(0, count);
-            slice::from_raw_parts(from.cast::<f16>(), count)
-                .convert_to_f32_slice(slice::from_raw_parts_mut(to.cast(), count));
+            halves::widen(
+                slice::from_raw_parts(from.cast(), count),
+                slice::from_raw_parts_mut(to.cast(), count),
+            );
         } else if types == (TypeId::of::<bf16>(), single) {
             let (from, to) = (from.cast::<u16>(), to.cast::<u32>());
             (0..count).for_each(|at| to.add(at).write(u32::from(*from.add(at)) << 16));
         } else if types == (single, half) {
             to.write_bytes(0, count);
-            slice::from_raw_parts_mut(to.cast::<f16>(), count)
-                .convert_from_f32_slice(slice::from_raw_parts(from.cast(), count));
+            halves::narrow(
+                slice::from_raw_parts(from.cast(), count),
+                slice::from_raw_parts_mut(to.cast(), count),
+            );
         } else {
             (0..count).for_each(|at| to.add(at).write(convert(*from.add(at))));
         }

@@ -11,6 +11,7 @@ mod driver;
 mod finish;
 mod format;
 mod grid;
+mod halves;
 mod input;
 mod job;
 mod kernel;
