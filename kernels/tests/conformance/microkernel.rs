@@ -51,7 +51,7 @@ macro_rules! conformance {
 }
 
 mod stock {
-    use kernels::stock;
+    use kernels::{Gemm, MatMut, MatRef, stock};
 
     conformance! { stock:
         sgemm => 0x9976_f954_7945_2dbc,
@@ -62,6 +62,21 @@ mod stock {
         u8_i8 => 0x1194_e752_828d_ac04,
         i8_i8 => 0xf055_0937_1471_4502,
         i16_i16 => 0xc03d_fb31_705e_11b1,
+    }
+
+    /// Fusing without the instruction would mean a library call for each element.
+    #[test]
+    fn a_product_is_fused_just_where_the_cpu_does_it() {
+        let (x, minus_square) = (1.0 + 2f32.powi(-12), -1.0 - 2f32.powi(-11));
+        let (x, mut c) = ([x], [minus_square]);
+        let x = MatRef::row_major(&x, 1, 1).unwrap();
+        Gemm::new(x, x).accumulate().run(MatMut::row_major(&mut c, 1, 1).unwrap()).unwrap();
+
+        let variant = stock::sgemm::TABLE.selected();
+        let has_instruction = variant.features().contains(&"fma")
+            || (variant.isa() == "portable" && cfg!(target_feature = "fma"))
+            || cfg!(target_arch = "aarch64");
+        assert_eq!(c, [if has_instruction { 2f32.powi(-24) } else { 0.0 }], "on {variant}");
     }
 
     #[test]
