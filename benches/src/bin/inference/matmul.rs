@@ -12,6 +12,7 @@ use benches::peers::Library;
 type Handle = *mut c_void;
 
 const CPU: usize = 1;
+const ANY_LAYOUT: usize = 1;
 const IN_ORDER: usize = 1;
 const ALLOCATE: usize = usize::MAX;
 const QUERY_WEIGHTS: c_int = 131;
@@ -19,10 +20,6 @@ const QUERY_WEIGHTS: c_int = 131;
 const S32: usize = 4;
 const S8: usize = 5;
 const U8: usize = 6;
-// Layouts.
-const ANY: usize = 1;
-const ROW_MAJOR: usize = 3;
-const COL_MAJOR: usize = 4;
 // The roles of a primitive's arguments.
 const SOURCE: c_int = 1;
 const DESTINATION: c_int = 17;
@@ -68,19 +65,24 @@ impl OneDnn {
         (a, b, c): (*const u8, *const i8, *mut i32),
     ) -> Result<impl Fn() + use<>> {
         let &Self { library, engine, stream, execute } = self;
-        let order = |transposed| if transposed { COL_MAJOR } else { ROW_MAJOR };
         // SAFETY: the signatures and arguments are those of dnnl.h, and the caller vouches for
         // the memory. CPU primitives have finished when `execute` returns.
         unsafe {
             let create = |name, arguments: &[usize]| create(library, name, arguments);
-            let describe = |sides: [usize; 2], ty, layout| {
-                create("memory_desc_create_with_tag", &[2, sides.as_ptr() as usize, ty, layout])
+            let describe = |sides @ [rows, cols]: [usize; 2], ty, transposed| {
+                let strides = if transposed { [1, rows] } else { [cols, 1] };
+                let [sides, strides] = [&sides, &strides].map(|pair| pair.as_ptr() as usize);
+                create("memory_desc_create_with_strides", &[2, sides, ty, strides])
             };
             let memory = |description, data| create("memory_create", &[description, engine, data]);
 
-            let a_plain = describe([m, k], U8, order(trans_a))?;
-            let b_plain = describe([k, n], S8, order(trans_b))?;
-            let (b_any, c_plain) = (describe([k, n], S8, ANY)?, describe([m, n], S32, ROW_MAJOR)?);
+            let a_plain = describe([m, k], U8, trans_a)?;
+            let b_plain = describe([k, n], S8, trans_b)?;
+            let c_plain = describe([m, n], S32, false)?;
+            let b_any = create(
+                "memory_desc_create_with_tag",
+                &[2, [k, n].as_ptr() as usize, S8, ANY_LAYOUT],
+            )?;
             let plan =
                 create("matmul_primitive_desc_create", &[engine, a_plain, b_any, 0, c_plain, 0])?;
             let query: unsafe extern "C" fn(usize, c_int, c_int) -> usize =
