@@ -28,7 +28,7 @@ type Square<T, const N: usize> = [[T; N]; N];
 fn on_arrays<'a, T: Float, const N: usize>(
     kernel: impl Fn(&Square<T, N>, &Square<T, N>, &mut Square<T, N>) + 'a,
 ) -> Call<'a, T> {
-    Call::new(move |operands| {
+    Call::<T>::new(move |operands| {
         let (a, b, c) = operands.pointers(Shape::square(N));
         // SAFETY: `race` makes each operand N×N.
         unsafe { kernel(&*a.cast(), &*b.cast(), &mut *c.cast()) }
