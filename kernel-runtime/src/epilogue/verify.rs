@@ -16,6 +16,10 @@ const GAP: usize = 5;
 impl<X: Number, Y: Number> EpilogueTable<X, Y> {
     /// Runs every variant that this CPU can, selected or not, on strips of many lengths in both
     /// directions. Each must return the function's bits, and write nothing else.
+    ///
+    /// # Errors
+    ///
+    /// The first difference.
     pub fn verify(&self) -> Result<(), Error> {
         for (length, lines_are_rows) in LENGTHS.into_iter().flat_map(|n| [(n, false), (n, true)]) {
             let case = Case::new(self.parameters, length, lines_are_rows);

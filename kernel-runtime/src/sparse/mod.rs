@@ -1,8 +1,7 @@
 //! Sparse updates of embedding tables, and the lookup that goes with them.
 //!
 //! A call goes from [`Rows`] and its arguments through `bind`, where `sizes` checks every
-//! length, to
-//! `apply`, which hands lists of indices to a compiled `routine`.
+//! length, to `apply`, which hands lists of indices to a compiled `routine`.
 
 mod apply;
 mod bind;

@@ -42,8 +42,10 @@ impl<'a> Adagrad<'a> {
                 DeviceArgument::Doubles(counts),
                 DeviceArgument::Double(half_life as f64),
             ]),
-            (Some(_), _) => return Err(kernel_runtime::private::counts_on_host()),
-            (None, _) => {}
+            (Some(_), _) if self.weight_decay != 0.0 => {
+                return Err(kernel_runtime::private::counts_on_host());
+            }
+            _ => {}
         }
         apply_rule_on(self.table(), stream, rows, &arguments[..self.decay().parameters()])
     }

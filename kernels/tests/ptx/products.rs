@@ -238,6 +238,11 @@ fn cpu_only(acc: f32, a: f32, b: f32) -> f32 {
 }
 
 #[epilogue(isa = ["ptx"])]
+fn skip(x: f32, #[per_element] input: f32) -> f32 {
+    x + input
+}
+
+#[epilogue(isa = ["ptx"])]
 fn to_byte(x: f32) -> u8 {
     x as u8
 }
@@ -263,6 +268,8 @@ fn what_does_not_fit_is_refused_and_c_is_untouched() {
     );
     let biased = product().epilogue(epilogues::bias::on_device(&operand));
     assert_refused(biased.run(stream, c.reborrow()), "`bias` of `bias` has length 6, and 2");
+    let skipped = product().epilogue(skip::on_device(a));
+    assert_refused(skipped.run(stream, c.reborrow()), "`input` of `skip` is 2×3, and C is 2×2");
     assert_eq!(buffer.to_vec(stream).unwrap(), [7.0; 4]);
 
     let mut bytes = upload(stream, &[0u8; 4]);

@@ -255,5 +255,7 @@ fn lengths_that_do_not_fit_are_refused_at_once() {
         apply(plain.weight_decay(0.1).counter(&[1.0; 3], 1), rows(2), &four),
         "counter_on_device",
     );
+    // Without weight decay no counts are read, wherever they are.
+    apply(Adagrad::new(0.0).counter(&[1.0; 3], 1), rows(2), &four).unwrap();
     assert_eq!(w.to_vec(stream).unwrap(), [1.0; 6]);
 }

@@ -60,6 +60,18 @@ impl<'a> DeviceOperand<'a> {
     fn new(words: &[u64], device: Option<usize>, extents: [Option<usize>; 2]) -> Self {
         Self { words: words.into(), device, extents, borrow: PhantomData }
     }
+
+    fn check(&self, what: &'static str, (rows, cols): (usize, usize)) -> Result<(), crate::Error> {
+        use crate::Error::{ArgumentShape, Length};
+        match self.extents {
+            [Some(found), None] if found != rows => Err(Length { what, found, expected: rows }),
+            [None, Some(found)] if found != cols => Err(Length { what, found, expected: cols }),
+            [Some(height), Some(width)] if (height, width) != (rows, cols) => {
+                Err(ArgumentShape { what, found: (height, width), expected: (rows, cols) })
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl<X, Y> Epilogue<'_, X, Y> {
@@ -67,16 +79,12 @@ impl<X, Y> Epilogue<'_, X, Y> {
     pub(super) fn words(
         &self,
         stream: Stream<'_, Cuda>,
-        (rows, cols): (usize, usize),
+        shape: (usize, usize),
     ) -> Result<Vec<u64>, Error> {
         let mut words = Vec::new();
         for &(what, ref operand) in &self.operands {
             operand.device.map_or(Ok(()), |device| same_device("buffer", device, stream))?;
-            for (found, expected) in operand.extents.into_iter().zip([rows, cols]) {
-                if let Some(found) = found.filter(|&found| found != expected) {
-                    return Err(crate::Error::Length { what, found, expected }.into());
-                }
-            }
+            operand.check(what, shape)?;
             words.extend(&operand.words);
         }
         Ok(words)
