@@ -48,19 +48,21 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
         Self { a, b, alpha: None, beta: None, zero_points: None, options: Options::default() }
     }
 
+    fn variant(&self, table: &Table<A, B, Acc>) -> &'static Variant {
+        if self.options.is_reproducible { table.selected_exact() } else { table.selected() }
+    }
+
     /// Whether converting the vectors of `table` once, when they are packed, is quicker than
     /// converting them at each load.
     pub fn gains_by_widening(&self, table: &Table<A, B, Acc>) -> bool {
         let lines = [self.a.shape().0, self.b.shape().1];
-        let variant =
-            if self.options.is_reproducible { table.selected_exact() } else { table.selected() };
         let converts_at_load = |kernel: &&Kernel| kernel.vector.word_bytes < size_of::<Acc>();
         let fewest = if self.a.is_packed() || self.b.is_packed() {
             4 * WIDENED_LINES
         } else {
             WIDENED_LINES
         };
-        lines[0].min(lines[1]) >= fewest && variant.kernels.iter().any(converts_at_load)
+        lines[0].min(lines[1]) >= fewest && self.variant(table).kernels.iter().any(converts_at_load)
     }
 
     /// Checks the shapes and counts, and returns m, n and k.
@@ -196,9 +198,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
         let output = finisher.output(self.options.accumulates);
 
-        let is_reproducible = self.options.is_reproducible && Acc::IS_FLOAT;
-        let Variant { kernels, .. } =
-            if is_reproducible { table.selected_exact() } else { table.selected() };
+        let kernels = self.variant(table).kernels;
+        // An integer sum is the same in any order.
+        let keeps_order = self.options.is_reproducible && Acc::IS_FLOAT;
         let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
         let orientations = [
             Problem {
@@ -212,11 +214,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         ];
         // SAFETY: a selected variant can run, and the views cover the size.
         unsafe {
-            driver::run(
-                &orientations,
-                table.is_reorderable && !is_reproducible,
-                self.options.threading,
-            )
+            driver::run(&orientations, table.is_reorderable && !keeps_order, self.options.threading)
         }
     }
 

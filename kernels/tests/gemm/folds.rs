@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use fastrand::Rng;
-use kernels::{Gemm, Number, Table, microkernel};
+use kernels::{Gemm, MatMut, MatRef, Number, Table, microkernel};
 
 use crate::case::{POOL, Shape, dense_layouts, large_shapes, random_layouts, small_shape};
 use crate::support::matrix::{Matrix, fold};
@@ -42,6 +42,11 @@ fn hamming(acc: u32, a: u64, b: u64) -> u32 {
 #[microkernel(identity = 17, mr = 11, nr = 3, unroll = 3)]
 pub fn hash(acc: u32, a: u8, b: i16) -> u32 {
     acc.wrapping_mul(31).wrapping_add(a as u32 ^ (b as u32) << 3)
+}
+
+#[microkernel(fast_math, mr = 8, nr = 1)]
+fn shortfall(acc: i32, a: f32, b: f32) -> i32 {
+    acc + ((1.0f32 - a * b) * 1e9f32) as i32
 }
 
 /// The steps of the reference that one product may cost. Beyond them, elements are sampled.
@@ -148,4 +153,16 @@ fn alpha_and_beta_apply_once_and_unfused() {
             assert!(c == expected, "{layouts:?}");
         }
     }
+}
+
+#[test]
+fn reproducible_does_not_fuse_on_the_way_to_an_integer_sum() {
+    // Their product rounds to 1, and a fused step would find it 2⁻²⁶ short.
+    let (a, b, mut c) = ([1.0 + 1.0 / 8192.0f32], [1.0 - 1.0 / 8192.0f32], [7]);
+    Gemm::new(MatRef::row_major(&a, 1, 1).unwrap(), MatRef::row_major(&b, 1, 1).unwrap())
+        .kernel(shortfall::TABLE)
+        .reproducible()
+        .run(MatMut::row_major(&mut c, 1, 1).unwrap())
+        .unwrap();
+    assert_eq!([c[0], shortfall(0, a[0], b[0])], [0, 0]);
 }
