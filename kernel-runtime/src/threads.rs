@@ -5,11 +5,14 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, Instant};
+
+use once_cell::sync::Lazy;
 
 use crate::settings;
 
@@ -21,9 +24,20 @@ const SPINS_BEFORE_YIELDING: u32 = 64;
 pub fn available(limit: Option<usize>) -> usize {
     match limit.or_else(settings::threads).unwrap_or(usize::MAX) {
         0 | 1 => 1,
-        _ if is_forked() => 1,
+        _ if is_forked() || !has_pool() => 1,
         limit => limit.min(rayon::current_num_threads()),
     }
+}
+
+/// Starts rayon's global pool if the caller is in no other. Left to itself, rayon would panic where
+/// the OS refuses threads, as under a limit on processes.
+fn has_pool() -> bool {
+    static IS_REFUSED: Lazy<bool> = Lazy::new(|| {
+        // The error for a pool that has already started has no source.
+        rayon::ThreadPoolBuilder::new().build_global().is_err_and(|error| error.source().is_some())
+    });
+    // Where there are no threads at all, rayon has a fallback of its own.
+    cfg!(target_family = "wasm") || rayon::current_thread_index().is_some() || !*IS_REFUSED
 }
 
 /// Calls `work(task)` once for each of `0..tasks`, on at most `threads` threads. A task's panic

@@ -37,6 +37,16 @@ fn a_product_finishes_while_every_other_worker_is_blocked() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn a_product_finishes_where_the_os_refuses_threads() {
+    // No stack can be so large, and libtest then runs the test on the main thread.
+    isolated(&[("RUST_MIN_STACK", &(1u64 << 60).to_string())], || {
+        assert!(std::thread::Builder::new().spawn(|| ()).is_err());
+        crate::settings::multiply(Some(4));
+    });
+}
+
+#[test]
 fn a_tiny_product_leaves_rayon_unstarted() {
     isolated(&[], || {
         let case = Case::<f32>::exact(&mut Rng::with_seed(1), [Layout::row_major(8, 8); 3]);
