@@ -93,8 +93,8 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
         self
     }
 
-    /// Has threads share C as a grid of this many blocks, or as many as there are tiles for.
-    /// Results do not depend on it.
+    /// Has threads share C as a grid of this many blocks, or as many as there are tiles for. A
+    /// small product, or a deep one that is summed in parts, ignores it. It changes no result.
     #[inline]
     pub fn split(mut self, rows: usize, cols: usize) -> Self {
         self.job.options.threading.split = Some([rows, cols]);
