@@ -12,7 +12,7 @@ use crate::pool::Buffer;
 use crate::{Error, cpu, threads};
 
 /// Each thread's share of the panels that threads pack for one another.
-const SHARED_BYTES: usize = 2 << 20;
+const SHARED_BYTES: usize = 4 << 20;
 /// Sharing fewer lines than this at a time would repack the other operand too often.
 const FEWEST_SHARED_LINES: usize = 256;
 

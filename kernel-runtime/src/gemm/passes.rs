@@ -1,7 +1,7 @@
 //! The rules for how `V` is brought to the kernel. The first that applies is taken.
 
 use super::grid::{Grid, even_block};
-use super::operand::Source;
+use super::operand::{Packing, Source};
 use super::problem::Problem;
 use crate::cpu::Caches;
 
@@ -10,7 +10,7 @@ const CACHE_LINE: usize = 64;
 const DEEPEST_BLOCK: usize = 512;
 /// Up to these many columns, a copy of `V` does not repay itself: at any alignment, and at the best.
 const FEW_COLUMNS: usize = 24;
-const SOME_COLUMNS: usize = 96;
+pub const SOME_COLUMNS: usize = 96;
 
 /// The first decisions of a `Blocking`.
 #[derive(Clone, Copy)]
@@ -23,19 +23,19 @@ pub struct Passes {
     pub fetches_next: bool,
 }
 
-pub fn choose(problem: &Problem, packs_s: bool, caches: Caches) -> Passes {
+pub fn choose(problem: &Problem, s: Option<Packing>, caches: Caches) -> Passes {
     let (kernel, [m, n, k]) = (problem.kernel, problem.size);
     let format = &kernel.vector;
     let (words, pitch) = (format.words(k), kernel.padded_mr * format.word_bytes);
     let rules = Rules { problem, caches, m, n, words, pitch };
-    let is_s_in_place = !packs_s && !matches!(problem.s, Source::Packed(..));
+    let is_s_in_place = s.is_none() && !matches!(problem.s, Source::Packed(..));
     match problem.v {
         Source::Matrix(v) if format.is_plain() && v.is_contiguous(0, format.word_bytes) => {
             let in_cache =
                 if is_s_in_place { rules.cached(v).or_else(|| rules.dense(v)) } else { None };
             in_cache
                 .or_else(|| rules.once_through(v))
-                .or_else(|| rules.without_copy(v))
+                .or_else(|| rules.without_copy(v, s))
                 .or_else(|| rules.panel_by_panel(v.strides[1].unsigned_abs()))
         }
         Source::Packed(..) if n <= kernel.nr => {
@@ -74,7 +74,7 @@ impl Rules<'_> {
     fn cached(&self, v: Grid) -> Option<Passes> {
         let (kernel, Caches { l1, l2, .. }) = (self.problem.kernel, self.caches);
         let room = match self.n {
-            n if n <= kernel.nr => l2 / 2,
+            n if n <= kernel.nr => l2 / 4 * 3,
             n if n <= FEW_COLUMNS || self.is_by_lines(v) => l2 / 16,
             _ => l1 / 2,
         };
@@ -118,18 +118,24 @@ impl Rules<'_> {
     }
 
     /// Too few columns would use a copy, so `V` is read where it is while its next block arrives.
-    fn without_copy(&self, v: Grid) -> Option<Passes> {
+    fn without_copy(&self, v: Grid, s: Option<Packing>) -> Option<Passes> {
         let (kernel, stride) = (self.problem.kernel, v.strides[1]);
         // Steps that are a large power of two apart compete for a few of L2's sets.
         let period = 1usize << stride.trailing_zeros().min(20);
         let step_bytes = if period >= PAGE / 2 { period } else { self.pitch };
-        let depth = (self.caches.l2 / 8 / step_bytes).clamp(32, DEEPEST_BLOCK);
-        let most = if self.is_by_lines(v) && depth >= 64 { SOME_COLUMNS } else { FEW_COLUMNS };
+        let depth = (self.caches.l2 / 8 / step_bytes).clamp(64, DEEPEST_BLOCK);
+        let most = match period {
+            _ if !self.is_by_lines(v) => FEW_COLUMNS,
+            ..PAGE => SOME_COLUMNS,
+            PAGE => SOME_COLUMNS / 2,
+            _ => FEW_COLUMNS,
+        };
         let is_along_k = |s: Grid| s.is_contiguous(1, kernel.scalar.source_bytes);
         let applies = self.n <= most
             && stride != 0
             && self.pitch >= 2 * CACHE_LINE
-            && matches!(self.problem.s, Source::Matrix(s) if is_along_k(s));
+            && (s == Some(Packing::Lines)
+                || matches!(self.problem.s, Source::Matrix(s) if is_along_k(s)));
         applies.then(|| {
             let depth = if self.n <= FEW_COLUMNS { depth.min(64) } else { depth };
             let (rows, ahead) =

@@ -6,11 +6,12 @@ use super::blocked::{Blocking, partial_rows};
 use super::dots::Dots;
 use super::grid::even_block;
 use super::operand::{Packing, Source};
-use super::passes::{self, PAGE, Passes};
+use super::passes::{self, PAGE, Passes, SOME_COLUMNS};
 use super::problem::{Problem, Task};
 use crate::cpu::Caches;
 
-/// The most scratch that one use of it may take: packed `S`, or partial sums.
+/// The most scratch for a packed `S`, which `V` is packed anew to meet, and for any other use.
+const PACKED_S_BYTES: usize = 8 << 20;
 const SCRATCH_BYTES: usize = 2 << 20;
 const STRIP_COLUMNS: usize = 24;
 const L1_WAYS: usize = 8;
@@ -140,20 +141,22 @@ fn dots(problem: &Problem, caches: Caches) -> Dots {
 }
 
 fn packing_of_s(problem: &Problem, caches: Caches) -> Option<Packing> {
-    let (kernel, [m, _, k]) = (problem.kernel, problem.size);
+    let (kernel, [m, n, k]) = (problem.kernel, problem.size);
     let format = &kernel.scalar;
     let grid = match problem.s {
         Source::Matrix(grid) => grid,
         Source::Packed(..) => return None,
         Source::Computed(_) => return Some(Packing::scalars(kernel)),
     };
-    // Lines a page apart share one set of L1, which `V` passes through as well.
-    let collides = kernel.nr >= L1_WAYS
-        && grid.strides[0].unsigned_abs().is_multiple_of(PAGE)
-        && m >= 16 * kernel.mr;
-    if format.is_words_along_k(grid, k) && !collides {
+    // Lines that are whole pages apart compete for one set of L1, and a few of the larger caches'.
+    let is_reused = m >= 16 * kernel.mr;
+    let collides = grid.strides[0].unsigned_abs().is_multiple_of(PAGE)
+        && (kernel.nr >= L1_WAYS || (n * k).saturating_mul(format.source_bytes) >= 8 * caches.l2);
+    if format.is_words_along_k(grid, k) && !(is_reused && collides) {
         None
-    } else if grid.is_contiguous(1, format.source_bytes) {
+    } else if grid.is_contiguous(1, format.source_bytes)
+        || (is_reused && (kernel.nr + 1..=SOME_COLUMNS / 2).contains(&n))
+    {
         Some(Packing::Lines)
     } else {
         let is_compact = grid.strides[1].unsigned_abs().saturating_mul(k) <= 2 * caches.l1;
@@ -167,8 +170,7 @@ fn blocking(problem: &Problem, caches: Caches) -> Blocking {
     let (group, mr, nr) = (kernel.vector.group, kernel.mr, kernel.nr);
     let s = packing_of_s(problem, caches);
     let is_direct = output.direct(kernel).is_some();
-    let Passes { depth, rows, packs, ahead, fetches_next } =
-        passes::choose(problem, s.is_some(), caches);
+    let Passes { depth, rows, packs, ahead, fetches_next } = passes::choose(problem, s, caches);
 
     let kc = even_block(k, depth * group, depth.clamp(1, 16) * group);
     let mc = even_block(m, if is_direct || n <= nr { rows } else { rows.min(512) }, mr);
@@ -177,7 +179,7 @@ fn blocking(problem: &Problem, caches: Caches) -> Blocking {
     if mc == mr && m > mr {
         columns = caches.l2 / 2 / column_bytes;
     } else if s.is_some() && m > mc {
-        columns = SCRATCH_BYTES / column_bytes;
+        columns = PACKED_S_BYTES / column_bytes;
     }
     if (k > kc && !output.keeps_partial_sums()) || (output.resumes && !output.is_tiled()) {
         region = if s.is_some() || fetches_next { (512 / mc).max(1) * mc } else { mc };
@@ -278,8 +280,8 @@ mod tests {
 
     #[test]
     fn scratch_is_bounded_whatever_the_size() {
-        // Two more MiB are for the panels that threads share.
-        const BESIDES_L2: usize = 6 << 20;
+        // Four more MiB are for the panels that threads share.
+        const BESIDES_L2: usize = 12 << 20;
         let sides = [1, 6, 24, 100, 512, 8192, 1 << 20];
         for l2 in [0, 128 << 10, 1 << 20, 4 << 20] {
             let caches = Caches::plausible([0, l2, 0]);

@@ -9,11 +9,13 @@ use super::operand::Feed;
 use super::pack::transpose;
 use super::tiles::{Block, Scaling};
 
-const LONGEST_SIDE: usize = 1 << 10;
-const MOST_STEPS: usize = 1 << 19;
+const LONGEST_SIDE: usize = 1 << 16;
+const MOST_STEPS: u64 = 1 << 19;
 /// As much of `V` as is quick to read in place, and as is safe to put on the stack.
 const IN_PLACE_BYTES: usize = 32 << 10;
 const STACK_BYTES: usize = 16 << 10;
+/// As much as a matrix-vector product may read, from L2.
+const READ_ONCE_BYTES: usize = 384 << 10;
 /// From this depth, a few rows are better done by dot products.
 const DEEP: usize = 32;
 
@@ -36,7 +38,7 @@ pub struct Small {
 impl Small {
     #[inline(always)]
     pub fn admits([m, n, k]: [usize; 3]) -> bool {
-        (m | n | k) < LONGEST_SIDE && (1..=MOST_STEPS).contains(&(m * n * k))
+        (m | n | k) < LONGEST_SIDE && (1..=MOST_STEPS).contains(&(m as u64 * n as u64 * k as u64))
     }
 
     #[inline(always)]
@@ -72,10 +74,11 @@ impl Small {
     #[inline(always)]
     pub unsafe fn run_in_place(self, acc_bytes: usize) -> bool {
         let it = if self.c.is_contiguous(1, acc_bytes) { self.t() } else { self };
-        let ([m, _, k], word_bytes) = (it.size, it.kernels[0].vector.word_bytes);
+        let ([m, n, k], word_bytes) = (it.size, it.kernels[0].vector.word_bytes);
         let fits = it.suits(acc_bytes)
             && it.v.is_contiguous(0, word_bytes)
-            && m * k * word_bytes <= IN_PLACE_BYTES
+            && m * k * word_bytes
+                <= if n == 1 && m >= 16 { READ_ONCE_BYTES } else { IN_PLACE_BYTES }
             && (m >= 4 || k < DEEP);
         if fits {
             // SAFETY: the caller's promise.
@@ -143,6 +146,7 @@ impl Small {
             && !self.resumes
             && kernel.vector.is_words_along_k(self.v, k)
             && kernel.scalar.is_words_along_k(self.s, k)
+            && m * k * kernel.vector.source_bytes <= READ_ONCE_BYTES
             && m * n * bytes + OVERSHOOT <= STACK_BYTES;
         if !fits {
             return false;

@@ -117,7 +117,8 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
     /// # Errors
     ///
     /// Shapes, lengths or options that do not agree, with C untouched; or a lack of memory.
-    #[inline]
+    // Out of line, copying the builder would take as long as a whole 4×4 product.
+    #[inline(always)]
     pub fn run<'c, Out>(self, c: impl Into<BatchMut<'c, Out>>) -> Result<(), Error>
     where
         K: Kernels<A, B, Acc = Acc>,

@@ -33,6 +33,7 @@ pub trait Real<B: 'static>: Number {
     fn table() -> &'static Table<Self, B, Self::Sum>;
 
     /// The same product on operands that are widened when they are packed, for large sizes.
+    #[inline]
     fn wide_table() -> Option<&'static Table<Self, B, Self::Sum>> {
         None
     }
@@ -43,7 +44,7 @@ impl<A: Real<B>, B: Number> Sealed<B> for A {}
 impl<A: Real<B>, B: Number> Product<B> for A {
     type Acc = A::Sum;
 
-    #[inline]
+    #[inline(always)]
     fn multiply<E>(
         job: Job<A, B, A::Sum>,
         epilogue: &E,

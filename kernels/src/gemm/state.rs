@@ -33,7 +33,7 @@ pub trait Kernels<A, B> {
 impl<A: Product<B>, B> Kernels<A, B> for Stock {
     type Acc = A::Acc;
 
-    #[inline]
+    #[inline(always)]
     fn run<E>(
         self,
         job: Job<A, B, A::Acc>,
@@ -50,7 +50,7 @@ impl<A: Product<B>, B> Kernels<A, B> for Stock {
 impl<A: Product<B>, B> Kernels<A, B> for Offset {
     type Acc = A::Acc;
 
-    #[inline]
+    #[inline(always)]
     fn run<E>(
         self,
         job: Job<A, B, A::Acc>,
@@ -67,7 +67,7 @@ impl<A: Product<B>, B> Kernels<A, B> for Offset {
 impl<A: Number, B: Number, Acc: Number> Kernels<A, B> for &Table<A, B, Acc> {
     type Acc = Acc;
 
-    #[inline]
+    #[inline(always)]
     fn run<E>(self, job: Job<A, B, Acc>, epilogue: &E, c: BatchMut<E::Output>) -> Result<(), Error>
     where
         E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
@@ -95,6 +95,7 @@ pub trait Stages<Acc, Out> {
 impl<Acc, Out: Stores<Acc>> Stages<Acc, Out> for Plain {
     type Epilogue = Store<Acc, Out>;
 
+    #[inline]
     fn into_epilogue(self) -> Self::Epilogue {
         Store::default()
     }
