@@ -29,7 +29,7 @@ fn roots(apply: Apply, squares: &[f32]) -> [Vec<f32>; 2] {
 
 fn assert_exact(squares: Vec<f32>) {
     let expected: Vec<f32> = squares.iter().map(|square| square.sqrt()).collect();
-    for roots in roots(|rows, x| exact::apply(rows, x), &squares) {
+    for roots in roots(exact::apply, &squares) {
         assert_same_bits(&roots, &expected, "roots");
     }
 }
@@ -56,7 +56,7 @@ fn every_exponent_has_its_exact_root() {
 fn a_fast_root_is_within_four_units() {
     let mut squares = every_exponent();
     squares.extend((1f32.to_bits()..4f32.to_bits()).step_by(101).map(f32::from_bits));
-    let roots = roots(|rows, x| fast::apply(rows, x), &squares);
+    let roots = roots(fast::apply, &squares);
     for (square, root) in squares.iter().cycle().zip(roots.concat()) {
         let units = if square.sqrt().is_normal() { 4 } else { 0 };
         let is_close = root.to_bits().abs_diff(square.sqrt().to_bits()) <= units;

@@ -73,6 +73,7 @@ fn crowded(
 }
 
 #[adagrad_kernel]
+#[allow(clippy::manual_swap, reason = "a rule cannot call `swap`")]
 fn exchange(first: &mut Row, second: &mut Row, seen: &mut f32, rows: &mut f32, stamp: f32) {
     let kept = *first;
     *first = *second;

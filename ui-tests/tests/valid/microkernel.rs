@@ -122,7 +122,7 @@ fn attributes_qualifiers_and_patterns() {
     /// Counts the steps.
     #[microkernel(mr = 4, nr = 1)]
     #[inline]
-    #[cfg(all())]
+    #[cfg(test)]
     const fn count(mut acc: core::primitive::f32, _: f32, _b: f32) -> f32 {
         acc += 1.0;
         acc
