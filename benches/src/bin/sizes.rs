@@ -95,7 +95,7 @@ fn draw(path: &Path, title: &str, peers: &[&str], rows: &[Row]) -> Result<()> {
         .build_cartesian_2d(0..rows.len(), 0.0..1.05 * top)?;
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .light_line_style(TRANSPARENT)
         .bold_line_style(BLACK.mix(0.1))
         .label_style(("sans-serif", 16))
         .y_label_formatter(&|speed| format!("{speed:.0}"))
