@@ -44,6 +44,14 @@ fn total(idle: &[Memory]) -> usize {
     idle.iter().map(Memory::bytes).sum()
 }
 
+/// An empty `Vec` that can take so many items without allocating, where `with_capacity` would abort.
+pub(crate) fn room_for<T>(items: usize) -> Result<Vec<T>, Error> {
+    let mut room = Vec::new();
+    let refusal = |_| Error::OutOfMemory { bytes: items.saturating_mul(size_of::<T>()) };
+    room.try_reserve_exact(items).map_err(refusal)?;
+    Ok(room)
+}
+
 /// Uninitialised, page-aligned memory.
 #[derive(Debug)]
 pub(crate) struct Memory {

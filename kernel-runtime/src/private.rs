@@ -9,5 +9,10 @@ pub use crate::gpu::listing::{fill_holes, ptx_listing};
 pub use crate::number::repeated;
 pub use crate::sparse::private::*;
 
+/// Options that cannot be combined.
+pub fn refusal(reason: &'static str) -> crate::Error {
+    crate::Error::Options { reason }
+}
+
 /// Whether `mul_add` is one instruction in code that rustc compiles, and not a library call.
 pub const HAS_FMA: bool = cfg!(any(target_feature = "fma", target_arch = "aarch64"));

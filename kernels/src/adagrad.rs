@@ -95,6 +95,12 @@ impl<'a> Adagrad<'a> {
         use kernel_runtime::private::{Argument, apply_rule};
 
         let (counts, half_life) = self.counter.unwrap_or_default();
+        #[cfg(all(feature = "cuda", any(unix, windows)))]
+        if self.device_counts.is_some() && counts.is_empty() && self.weight_decay != 0.0 {
+            return Err(kernel_runtime::private::refusal(
+                "the counts are on a device: call `apply_on`, or give host counts to `counter`",
+            ));
+        }
         let mut arguments = [
             Argument::MutableSingles(w),
             Argument::MutableSingles(h),

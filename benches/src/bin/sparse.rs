@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use benches::buffer::Buffer;
 use benches::peers;
 use benches::report::{CsvFile, Row, Table};
-use benches::sparse::{Distribution, Fbgemm, IndexStream, Settings, divider, touch};
+use benches::sparse::{Distribution, Fbgemm, IndexStream, Settings, divider, traffic};
 use benches::timing::{Entry, race_on};
 use clap::{Parser, ValueEnum};
 use kernels::{HugePages, Rows};
@@ -147,20 +147,24 @@ impl Arguments {
             h: &mut h[..settings.states(rows, width)],
             stream: IndexStream::new(distribution, rows, batch, batches),
         };
-        let mut bound = match size {
-            Size::Small => divider(self.avx2).filter(|_| !settings.is_rowwise),
-            Size::Large => {
-                let fetch = Entry::new(|State { w, h, stream }| {
-                    let indices = stream.batch();
-                    black_box([touch(w, width, indices), touch(h, h.len() / rows, indices)]);
-                });
-                Some((fetch, grads.len()))
-            }
+        let moving = |ahead| {
+            let grads = &grads;
+            let entry = Entry::new(move |State { w, h, stream }| {
+                let state_width = h.len() / rows;
+                traffic([(w, width), (h, state_width)], grads, stream.batch(), ahead);
+            });
+            (entry, grads.len())
         };
-        let entries = [&mut ours, &mut theirs].into_iter().chain(bound.as_mut().map(|b| &mut b.0));
+        let mut bounds = match size {
+            Size::Small => Vec::from_iter(divider(self.avx2).filter(|_| !settings.is_rowwise)),
+            Size::Large => [0, 4, 16].map(moving).into(),
+        };
+        let entries =
+            [&mut ours, &mut theirs].into_iter().chain(bounds.iter_mut().map(|b| &mut b.0));
         race_on(self.threads.get(), &mut state, entries, Duration::from_millis(self.time));
 
-        let peak = bound.map(|(entry, elements)| entry.giga_rate(elements as f64));
+        let rates = bounds.iter().map(|(entry, elements)| entry.giga_rate(*elements as f64));
+        let peak = rates.reduce(f64::max);
         let [ours, theirs] = [ours, theirs].map(|entry| entry.giga_rate(grads.len() as f64));
         let case = format!("{width} {distribution:?}").to_lowercase();
         Ok(Row { case, ours, peers: vec![Some(theirs)], peak })

@@ -1,16 +1,36 @@
-//! What bounds sparse Adagrad: the divider in cache, and the fetching of rows outside it.
+//! What bounds sparse Adagrad: the divider in cache, and the moving of rows outside it.
+
+use std::hint::black_box;
 
 use crate::timing::Entry;
 
-/// Reads one element from each cache line of the indexed rows, and does nothing else.
-pub fn touch(table: &[f32], width: usize, indices: &[i64]) -> u32 {
+/// The memory traffic of an update with none of its arithmetic: reads one element in each cache
+/// line of the batch, and rewrites one in each line of the indexed rows. Tables come with their
+/// widths, the widest first. Rows are prefetched `ahead` indices early, unless that is 0.
+pub fn traffic(mut tables: [(&mut [f32], usize); 2], batch: &[f32], indices: &[i64], ahead: usize) {
     const PER_CACHE_LINE: usize = 16;
-    let mut bits = 0;
-    for &index in indices {
-        let row = &table[index as usize * width..][..width];
-        bits = row.iter().step_by(PER_CACHE_LINE).fold(bits, |bits, x| bits ^ x.to_bits());
+    let (width, zero) = (tables[0].1, black_box(0));
+    for (at, (&index, batch)) in indices.iter().zip(batch.chunks_exact(width)).enumerate() {
+        let upcoming = indices.get(at + ahead).filter(|_| ahead > 0);
+        for (column, read) in batch.iter().enumerate().step_by(PER_CACHE_LINE) {
+            for (table, width) in tables.iter_mut().filter(|table| column < table.1) {
+                if let Some(&upcoming) = upcoming {
+                    prefetch(&table[upcoming as usize * *width + column]);
+                }
+                let element = &mut table[index as usize * *width + column];
+                *element = f32::from_bits(element.to_bits() | read.to_bits() & zero);
+            }
+        }
     }
-    bits
+}
+
+fn prefetch(_element: &f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_element).cast());
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

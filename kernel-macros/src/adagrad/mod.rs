@@ -110,7 +110,7 @@ fn assemble(
     pool: &mut Pool,
 ) -> std::result::Result<Assembly, Obstacle> {
     let plan = Plan::new(rule, target, width).map_err(Obstacle::Operation)?;
-    let mut held = Held::everything(target);
+    let mut held = Held::everything(&plan);
     loop {
         held = match compile::compile(&rows::schedule(&plan, held, pool), pool) {
             Ok(assembly) => return Ok(assembly),

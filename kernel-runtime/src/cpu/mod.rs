@@ -10,6 +10,8 @@ use once_cell::sync::Lazy;
 /// This architecture's ISAs, highest first.
 pub(crate) const TIERS: &[&str] = arch::TIERS;
 
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// The sizes of one core's data caches, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -43,6 +45,11 @@ pub fn caches() -> Caches {
 pub fn model() -> &'static str {
     static MODEL: Lazy<Option<String>> = Lazy::new(arch::model);
     MODEL.as_deref().unwrap_or(std::env::consts::ARCH)
+}
+
+/// Whether 512-bit arithmetic lowers the clock, as on the first CPUs that had it.
+pub(crate) fn is_slowed_by_avx512() -> bool {
+    has("avx512f") && !has("avx512vpopcntdq")
 }
 
 /// Whether both the CPU and the OS support a feature, named as in `#[target_feature]`. Features

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::format::Format;
 use super::grid::Grid;
 use super::kernel::Kernel;
+use crate::cpu::CACHE_LINE;
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -75,8 +76,6 @@ pub enum Packing {
     /// Each line contiguous along k.
     Lines,
 }
-
-const CACHE_LINE: usize = 64;
 
 impl Packing {
     pub fn vectors(kernel: &Kernel) -> Self {

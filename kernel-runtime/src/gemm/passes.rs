@@ -3,10 +3,9 @@
 use super::grid::{Grid, even_block};
 use super::operand::{Packing, Source};
 use super::problem::Problem;
-use crate::cpu::Caches;
+use crate::cpu::{CACHE_LINE, Caches};
 
 pub const PAGE: usize = 4096;
-const CACHE_LINE: usize = 64;
 const DEEPEST_BLOCK: usize = 512;
 /// Up to these many columns, a copy of `V` does not repay itself: at any alignment, and at the best.
 const FEW_COLUMNS: usize = 24;

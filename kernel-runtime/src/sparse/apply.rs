@@ -5,18 +5,19 @@
 //! result is that of one thread.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use super::bind::{Argument, bind};
+use super::owners::Owners;
 use super::routine::{Routine, RowArgs, Slot};
 use super::rows::{Integers, Request, RowIndex, Rows};
 use super::table::{Role, Rule, RuleTable};
 use super::terms::{Sums, Term};
+use crate::pool::room_for;
 use crate::{Error, threads};
 
 /// Weighted and summed batch rows are made this many elements at a time, to stay in L1.
 const STAGED_ELEMENTS: usize = 2048;
-/// The per-row entries that share a cache line.
-const ENTRIES_PER_LINE: usize = 16;
 
 /// Runs the selected variant.
 #[inline]
@@ -25,8 +26,9 @@ pub fn apply_rule<I: RowIndex>(
     rows: Rows<I>,
     arguments: &mut [Argument],
 ) -> Result<(), Error> {
-    let routine = table.selected().routine(rows.request.width);
-    // SAFETY: the selected variant can run, and the routine serves this width.
+    let written = arguments.iter().map(Argument::mutable_bytes).sum();
+    let routine = table.routine(rows.request.width, written);
+    // SAFETY: the routine can run, and serves this width.
     unsafe { apply(&table.rule, routine, &rows.request, arguments) }
 }
 
@@ -42,7 +44,7 @@ pub fn apply_reference<I: RowIndex>(
 
 /// Far enough ahead to cover the latency of memory, and near enough to stay in cache.
 pub(super) fn default_distance(row_bytes: usize) -> usize {
-    (4096 / row_bytes.max(1)).clamp(8, 16)
+    (4096 / row_bytes.max(1)).clamp(4, 16)
 }
 
 /// # Safety
@@ -72,63 +74,59 @@ pub(super) unsafe fn apply(
         return request.outcome(done, rows);
     }
 
-    let is_batch = |&(at, _): &(usize, _)| rule.parameters[at].role == Role::Batch;
+    let is_batch = |&(at, _): &(usize, _)| is_staged && rule.parameters[at].role == Role::Batch;
     let batches = arguments.iter().enumerate().filter(is_batch).map(|(at, batch)| match batch {
         Argument::Singles(batch) => (at, *batch),
         _ => unreachable!("`bind` checked the type of each argument"),
     });
-    let batches: Vec<(usize, &[f32])> = if is_staged { batches.collect() } else { Vec::new() };
     let (end, owners) = (request.valid_prefix(rows), Owners::new(rule, request.width, threads));
+    // Memory is found before any row changes, so that a refusal loses nothing.
+    let mut shares = room_for(threads)?;
+    for terms in owners.counts(request, end)? {
+        let staging = is_staged.then(|| Staging::new(terms, request.width, batches.clone()));
+        // `Owners::collect` writes each term before it knows whether to keep it.
+        shares.push(Mutex::new((room_for(terms + 1)?, staging.transpose()?)));
+    }
     threads::run(threads, threads, &|thread| {
-        let (mut call, mut terms) = (call.clone(), owners.terms(thread, request, end));
-        if request.coalesce {
-            terms.sort_by_key(|term| term.index);
-        }
+        let mut share = shares[thread].lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut call, (terms, staging)) = (call.clone(), &mut *share);
+        owners.collect(thread, request, end, terms);
         // SAFETY: the terms are of the request that was bound, and no other thread has their rows.
         unsafe {
-            if is_staged {
-                call.run_staged(&terms, request.coalesce, &batches);
-            } else {
-                call.run(&terms, 0..terms.len());
+            match staging {
+                Some(staging) => call.run_staged(terms, request.coalesce, staging),
+                None => _ = call.run(terms, 0..terms.len()),
             }
         }
     });
     request.outcome(end, rows)
 }
 
-/// Deals the rows of the tables out to threads.
-struct Owners {
-    threads: usize,
-    /// Rows that would share a cache line are dealt together, `1 << shift` at a time.
-    shift: u32,
+/// Where one thread makes weighted and summed copies of its batch rows, a few at a time.
+struct Staging<'a> {
+    rows_at_once: usize,
+    /// Each batch, with its position among the parameters and its stage.
+    batches: Vec<(usize, &'a [f32], Vec<f32>)>,
+    /// As in [`Sums`].
+    bounds: Vec<usize>,
+    /// One for each group of terms, with the offset of its row in a stage.
+    groups: Vec<Term>,
 }
 
-impl Owners {
-    fn new(rule: &Rule, width: usize, threads: usize) -> Self {
-        let writes_entries = rule.parameters.iter().any(|p| p.role == Role::Entry && p.is_mutable);
-        let narrowest = if writes_entries { 1 } else { width };
-        Self { threads, shift: ENTRIES_PER_LINE.div_ceil(narrowest).next_power_of_two().ilog2() }
-    }
-
-    /// Fibonacci hashing, so that no stride in the indices favours one thread.
-    #[inline]
-    fn of(&self, index: i64) -> usize {
-        let hash = (index as u64 >> self.shift).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        ((hash * self.threads as u64) >> 32) as usize
-    }
-
-    /// The terms before position `end` that belong to `thread`.
-    fn terms(&self, thread: usize, request: &Request, end: usize) -> Vec<Term> {
-        let mut terms = Vec::with_capacity(end / self.threads + end / 16 + 1);
-        let stride = request.stride().wrapping_mul(size_of::<f32>());
-        for row in 0..request.batch_rows() {
-            request.each_term(row, end, |index, weight| {
-                // A branch on the owner would be mispredicted half the time.
-                terms.push(Term { index, offset: row.wrapping_mul(stride), weight });
-                terms.truncate(terms.len() - usize::from(self.of(index) != thread));
-            });
+impl<'a> Staging<'a> {
+    fn new(
+        terms: usize,
+        width: usize,
+        sources: impl Iterator<Item = (usize, &'a [f32])> + Clone,
+    ) -> Result<Self, Error> {
+        let rows_at_once = (STAGED_ELEMENTS / width).max(1).min(terms);
+        let mut batches = room_for(sources.clone().count())?;
+        for (at, source) in sources {
+            let mut stage = room_for(rows_at_once * width)?;
+            stage.resize(rows_at_once * width, 0.0);
+            batches.push((at, source, stage));
         }
-        terms
+        Ok(Self { rows_at_once, batches, bounds: room_for(terms + 1)?, groups: room_for(terms)? })
     }
 }
 
@@ -177,28 +175,32 @@ impl Call {
     ///
     /// # Safety
     ///
-    /// `batches` must be all of the rule's, with their positions. No other thread may use the
-    /// rows of the tables that the terms name.
-    unsafe fn run_staged(&mut self, terms: &[Term], coalesce: bool, batches: &[(usize, &[f32])]) {
+    /// `staging` must have all of the rule's batches. No other thread may use the rows of the
+    /// tables that the terms name.
+    unsafe fn run_staged(&mut self, terms: &mut [Term], coalesce: bool, staging: &mut Staging) {
+        let Staging { rows_at_once, batches, bounds, groups } = staging;
+        if coalesce {
+            // A stable sort would allocate.
+            terms.sort_unstable_by_key(|term| (term.index, term.position));
+        }
         let (width, distance) = (self.args.width, self.distance);
-        let at_once = (STAGED_ELEMENTS / width).max(1).min(terms.len());
-        let (mut bounds, mut staged) = (vec![0], Vec::with_capacity(terms.len()));
-        let mut offsets = (0..at_once).map(|row| row.wrapping_mul(self.args.row_bytes)).cycle();
+        let mut offsets =
+            (0..*rows_at_once).map(|row| row.wrapping_mul(self.args.row_bytes)).cycle();
+        bounds.push(0);
         for group in terms.chunk_by(|first, next| coalesce && first.index == next.index) {
-            bounds.push(bounds[staged.len()] + group.len());
-            staged.push(Term { offset: offsets.next().unwrap_or(0), ..group[0] });
+            bounds.push(bounds[groups.len()] + group.len());
+            groups.push(Term { offset: offsets.next().unwrap_or(0), ..group[0] });
         }
 
-        let mut stages: Vec<_> = batches.iter().map(|_| vec![0.0; at_once * width]).collect();
-        for first in (0..staged.len()).step_by(at_once.max(1)) {
-            let groups = first..staged.len().min(first + at_once);
-            for (&(at, source), stage) in batches.iter().zip(&mut stages) {
-                let bounds = &bounds[groups.start..=groups.end];
+        for first in (0..groups.len()).step_by((*rows_at_once).max(1)) {
+            let staged = first..groups.len().min(first + *rows_at_once);
+            for (at, source, stage) in batches.iter_mut() {
+                let bounds = &bounds[staged.start..=staged.end];
                 Sums { source, width, terms, bounds, distance }.write(stage, width);
-                self.args.slots[at] = Slot { start: stage.as_mut_ptr().cast() };
+                self.args.slots[*at] = Slot { start: stage.as_mut_ptr().cast() };
             }
             // SAFETY: every batch is now a stage, which has a row at each of these offsets.
-            unsafe { self.run(&staged, groups) };
+            unsafe { self.run(groups, staged) };
         }
     }
 }

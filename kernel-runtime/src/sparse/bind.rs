@@ -6,6 +6,7 @@ use super::routine::{RowArgs, Slot};
 use super::rows::Request;
 use super::table::{Parameter, Role};
 use crate::Error;
+use crate::cpu::CACHE_LINE;
 
 /// An argument of a rule's `apply`.
 #[derive(Debug)]
@@ -20,6 +21,15 @@ pub enum Argument<'a> {
 }
 
 impl Argument<'_> {
+    #[inline]
+    pub(super) fn mutable_bytes(&self) -> usize {
+        match self {
+            Self::MutableSingles(list) => size_of_val(*list),
+            Self::MutableDoubles(list) => size_of_val(*list),
+            _ => 0,
+        }
+    }
+
     /// Its slot, and its length if it is a slice. Panics unless it has the parameter's type.
     #[inline]
     fn bind(&mut self, parameter: &Parameter) -> (Slot, usize) {
@@ -49,10 +59,17 @@ pub(super) fn bind(
     assert_eq!(parameters.len(), arguments.len(), "a rule takes one argument for each parameter");
     let width = request.width;
     let mut slots = [Slot { unused: () }; RowArgs::SLOTS];
+    // These wrap only where no row exists for them to reach.
+    let [row_bytes, stride] = [width, request.stride()].map(|n| n.wrapping_mul(size_of::<f32>()));
+    let mut boundaries = row_bytes;
     let bound = parameters.iter().zip(arguments).zip(&mut slots);
     let lengths = bound.map(|((parameter, argument), slot)| {
         let length;
         (*slot, length) = argument.bind(parameter);
+        if parameter.role == Role::Table {
+            // SAFETY: a table is a slice.
+            boundaries |= unsafe { slot.start }.addr();
+        }
         (parameter, length)
     });
     let rows = request.check()?.check_arguments(lengths)?;
@@ -62,9 +79,9 @@ pub(super) fn bind(
         step: 0,
         ahead: 0,
         offset: 0,
-        // These wrap only where no row exists for them to reach.
-        stride: request.stride().wrapping_mul(size_of::<f32>()),
-        row_bytes: width.wrapping_mul(size_of::<f32>()),
+        stride,
+        row_bytes,
+        straddles: boundaries & (row_bytes.min(CACHE_LINE).next_power_of_two() - 1),
         rows,
         width,
         float_width: Slot { single: width as f32 },

@@ -28,6 +28,8 @@ pub struct RowArgs {
     pub rows: usize,
     pub width: usize,
     pub row_bytes: usize,
+    /// Not zero if a row of a table may reach into one more cache line than its length needs.
+    pub straddles: usize,
     pub float_width: Slot,
     /// One for each parameter. The routine may overwrite the rest.
     pub slots: [Slot; RowArgs::SLOTS],

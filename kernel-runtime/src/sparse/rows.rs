@@ -10,28 +10,25 @@ use crate::{Error, threads};
 const ELEMENTS_PER_THREAD: usize = 1 << 16;
 
 /// The types of an index: `i32` and `i64`.
-pub trait RowIndex: sealed::Sealed + Copy + Into<i64> {}
+#[allow(private_bounds, reason = "it seals the trait")]
+pub trait RowIndex: Erase + Copy + Into<i64> {}
 
 impl RowIndex for i32 {}
 impl RowIndex for i64 {}
 
-mod sealed {
-    use super::Integers;
+trait Erase: Sized {
+    fn erase(list: &[Self]) -> Integers<'_>;
+}
 
-    pub trait Sealed: Sized {
-        fn erase(list: &[Self]) -> Integers<'_>;
+impl Erase for i32 {
+    fn erase(list: &[i32]) -> Integers<'_> {
+        Integers::Narrow(list)
     }
+}
 
-    impl Sealed for i32 {
-        fn erase(list: &[i32]) -> Integers<'_> {
-            Integers::Narrow(list)
-        }
-    }
-
-    impl Sealed for i64 {
-        fn erase(list: &[i64]) -> Integers<'_> {
-            Integers::Wide(list)
-        }
+impl Erase for i64 {
+    fn erase(list: &[i64]) -> Integers<'_> {
+        Integers::Wide(list)
     }
 }
 

@@ -1,8 +1,14 @@
 //! A compiled rule: its parameters, and its routines for each ISA.
 
 use super::routine::Routine;
+use crate::cpu;
 use crate::dispatch::{Listing, Requirements, Selection};
 use crate::gpu::listing::PTX;
+
+/// Rows of fewer elements than this, in a table of more bytes than this, cost more to find than
+/// to update.
+const NARROW_ROW: usize = 64;
+const LARGE_TABLE: usize = 64 << 20;
 
 /// The variants that `#[adagrad_kernel]` made of one rule, best first.
 #[derive(Debug)]
@@ -100,9 +106,22 @@ impl RuleTable {
     }
 
     /// The variant that `apply` runs: the first that this CPU can run and `KERNELS_ISA` allows.
+    /// On CPUs whose clock AVX-512 lowers, narrow rows of a large table run `avx2` instead.
     #[inline]
     pub fn selected(&self) -> &'static RuleVariant {
         self.selection.of(self.variants, |variant| variant.requirements)
+    }
+
+    /// The routine of the selected variant, unless the call would wait on memory in any variant,
+    /// and AVX-512 would only make it wait at a lower clock.
+    #[inline]
+    pub(super) fn routine(&self, width: usize, table_bytes: usize) -> Routine {
+        let waits = width < NARROW_ROW && table_bytes > LARGE_TABLE;
+        let instead = || {
+            let is_avx2 = |v: &&RuleVariant| v.isa() == "avx2" && v.requirements.can_be_selected();
+            self.variants.iter().find(is_avx2).filter(|_| cpu::is_slowed_by_avx512())
+        };
+        waits.then(instead).flatten().unwrap_or_else(|| self.selected()).routine(width)
     }
 }
 

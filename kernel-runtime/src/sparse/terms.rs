@@ -12,18 +12,20 @@ pub(super) struct Term {
     /// Where that row starts, in bytes.
     pub offset: usize,
     pub weight: f32,
+    /// Where the index is in its list.
+    pub position: usize,
 }
 
 impl Request<'_> {
-    /// Visits the indices of one batch row that lie before `end`, padding aside, with their weights.
+    /// Visits the indices of one batch row that lie before `end`, padding aside, at offset 0.
     #[inline(always)]
-    pub fn each_term(&self, row: usize, end: usize, mut visit: impl FnMut(i64, f32)) {
+    pub fn each_term(&self, row: usize, end: usize, mut visit: impl FnMut(Term)) {
         let bag = self.bag(row);
         let counts = |&position: &usize| Some(self.indices.get(position)) != self.padding;
         let share = if self.mean { 1.0 / bag.clone().filter(counts).count() as f32 } else { 1.0 };
         for position in (bag.start..bag.end.min(end)).filter(counts) {
             let weight = self.weights.map_or(share, |weights| weights[position] * share);
-            visit(self.indices.get(position), weight);
+            visit(Term { index: self.indices.get(position), offset: 0, weight, position });
         }
     }
 }

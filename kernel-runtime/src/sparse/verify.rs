@@ -8,8 +8,9 @@ use super::table::{Role, Rule, RuleTable};
 use crate::Error;
 
 const TABLE_ROWS: usize = 5;
-/// Row 2 must stay as it is, and row 3 must see its own first update.
-const INDICES: [i32; 5] = [3, 0, 4, 3, 1];
+/// Row 2 must stay as it is, and row 3 must see its own first update. There are enough for a
+/// routine that sums four rows ahead.
+const INDICES: [i32; 6] = [3, 0, 4, 3, 1, 4];
 /// For vectors of 4, 8 and 16: every remainder, each size of block, and two trips round the loop.
 const WIDTHS: [usize; 24] =
     [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 24, 29, 32, 48, 61, 64, 96, 179];

@@ -1,6 +1,6 @@
 //! The stock optimiser on device buffers.
 
-use kernel_runtime::private::{DeviceArgument, apply_rule_on};
+use kernel_runtime::private::{DeviceArgument, apply_rule_on, refusal};
 
 use super::Adagrad;
 use crate::RowIndex;
@@ -43,7 +43,7 @@ impl<'a> Adagrad<'a> {
                 DeviceArgument::Double(half_life as f64),
             ]),
             (Some(_), _) if self.weight_decay != 0.0 => {
-                return Err(kernel_runtime::private::counts_on_host());
+                return Err(refusal("an update on a device needs `counter_on_device`").into());
             }
             _ => {}
         }

@@ -258,4 +258,9 @@ fn lengths_that_do_not_fit_are_refused_at_once() {
     // Without weight decay no counts are read, wherever they are.
     apply(Adagrad::new(0.0).counter(&[1.0; 3], 1), rows(2), &four).unwrap();
     assert_eq!(w.to_vec(stream).unwrap(), [1.0; 6]);
+
+    let counts = upload(stream, &[1.0f64; 3]);
+    let on_device = plain.weight_decay(0.1).counter_on_device(&counts, 1);
+    let outcome = on_device.apply(kernels::Rows::new(&[0], 1), &mut [0.0], &mut [0.0], &[0.0]);
+    assert!(outcome.unwrap_err().to_string().contains("the counts are on a device"));
 }

@@ -1,6 +1,10 @@
-//! No routine touches a byte outside its operands, however large they are.
+//! No routine touches a byte outside its operands, however large they are, and memory may run out.
 
-use kernels::{Adagrad, Rows};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ptr;
+
+use kernels::{Adagrad, Error, Rows};
 
 use crate::support::guard::{Guarded, Side};
 
@@ -24,6 +28,68 @@ fn every_operand_may_touch_a_guard_page() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn sums_taken_early_stay_within_the_batch() {
+    for (width, count) in [5, 16, 100].into_iter().flat_map(|n| (1..=10).map(move |c| (n, c))) {
+        let ids = Guarded::new(&Vec::from_iter(0..count as i32), Side::End);
+        let grads = Vec::from_iter((0..count * width).map(|at| (at / width + 1) as f32));
+        let (plain, grads) = (Rows::new(&ids, width).prefetch(0), Guarded::new(&grads, Side::End));
+        for rows in [plain, plain.prefetch(2), plain.padding(-1), plain.coalesce()] {
+            let (mut w, mut h) = (vec![0.0; count * width], vec![0.0; count]);
+            Adagrad::rowwise(1.0).apply(rows, &mut w, &mut h, &grads).unwrap();
+            assert_eq!(h, Vec::from_iter((1..=count).map(|g| (g * g) as f32)), "width {width}");
+        }
+    }
+}
+
+thread_local! {
+    /// How many more allocations this thread is granted.
+    static GRANTED: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+struct Rationed;
+
+#[global_allocator]
+static ALLOCATOR: Rationed = Rationed;
+
+// SAFETY: it is the system's allocator, but for some refusals.
+unsafe impl GlobalAlloc for Rationed {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let Some(left) = GRANTED.get().checked_sub(1) else { return ptr::null_mut() };
+        GRANTED.set(left);
+        // SAFETY: the caller vouches for the layout.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: `System` allocated it.
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+#[test]
+fn a_refused_allocation_is_an_error_before_any_write() {
+    let ids = Vec::from_iter((0..5000).map(|at| at * 7 % 3));
+    let rows = Rows::new(&ids, 2).coalesce().threads(1);
+    let batch = vec![1.0; 10_000];
+    let update =
+        |out: &mut [f32]| Adagrad::new(1.0).apply(rows, &mut out[..6], &mut [0.0; 6], &batch);
+    let lookup = |out: &mut [f32]| rows.lookup(&[1.0; 6], out);
+    for call in [&update as &dyn Fn(&mut [f32]) -> Result<(), Error>, &lookup] {
+        call(&mut [0.0; 10_000]).unwrap();
+        let refusals = (0..).take_while(|&granted| {
+            let mut out = [0.0; 10_000];
+            GRANTED.set(granted);
+            let outcome = call(&mut out);
+            GRANTED.set(usize::MAX);
+            assert!(matches!(outcome, Ok(()) | Err(Error::OutOfMemory { .. })));
+            assert_eq!(outcome.is_err(), out.iter().all(|&x| x == 0.0));
+            outcome.is_err()
+        });
+        assert!(refusals.count() >= 2);
     }
 }
 

@@ -1,12 +1,14 @@
 //! What a routine keeps in registers, and what it gives up first when they run short.
 
+use super::Plan;
 use super::walk::BLOCK;
 use crate::ir::Class;
-use crate::target::Target;
 
 /// Whatever is not held is read from the routine's arguments at each use.
 #[derive(Clone, Copy)]
 pub struct Held {
+    /// Whether the first sums may be taken some rows early.
+    pub(super) scout: bool,
     pub(super) loop_constants: bool,
     pub(super) pointers: bool,
     pub(super) hyperparameters: bool,
@@ -15,21 +17,24 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn everything(target: Target) -> Self {
+    pub fn everything(plan: &Plan) -> Self {
         const REGISTERS_PER_VECTOR: usize = 8;
+        let (target, scout) = (plan.target, plan.can_sum_early());
         let registers = target.backend().registers(target, Class::Vector).len();
         let vectors = (registers / REGISTERS_PER_VECTOR).clamp(1, BLOCK);
-        Self { loop_constants: true, pointers: true, hyperparameters: true, vectors }
+        Self { scout, loop_constants: true, pointers: true, hyperparameters: true, vectors }
     }
 
     /// The next best, for a routine that needs too many registers of this class.
     pub fn less(self, class: Class) -> Option<Self> {
         Some(match class {
             Class::Scalar if self.loop_constants => Self { loop_constants: false, ..self },
+            Class::Scalar if self.scout => Self { scout: false, loop_constants: true, ..self },
             Class::Scalar if self.pointers => Self { pointers: false, ..self },
             Class::Vector | Class::Mask if self.vectors > 1 => {
                 Self { vectors: self.vectors / 2, ..self }
             }
+            Class::Vector if self.scout => Self { scout: false, ..self },
             Class::Vector if self.hyperparameters => Self { hyperparameters: false, ..self },
             Class::Mask if self.loop_constants => Self { loop_constants: false, ..self },
             _ => return None,

@@ -4,20 +4,24 @@
 //! `i64` indices, or pairs of an `i64` index and the offset of its row in the batch. Without
 //! pairs that offset grows by `stride`. The loop stops at `end` or at the first index that is
 //! not below `rows`, and leaves `cursor` there. It prefetches the row whose index lies `ahead`
-//! bytes on, so that many bytes past `end` must be readable.
+//! bytes on, so that many bytes past `end` must be readable. `straddles` is zero if every
+//! row of the tables starts a cache line or lies within one.
 
 mod held;
 mod pass;
 mod plan;
 mod root;
+mod scout;
 mod sum;
 mod walk;
+mod write;
 
 pub use held::Held;
 pub use plan::Plan;
 
-use self::pass::Pass;
 use self::plan::{Piece, SCALAR_BYTES, carried};
+use self::scout::Scout;
+use self::write::Writer;
 use super::Layout;
 use super::rule::{Extent, Role};
 use crate::graph::{Id, Op, Ty};
@@ -39,6 +43,7 @@ pub static ARGS: Layout = Layout {
         "rows",
         "width",
         "row_bytes",
+        "straddles",
         "float_width",
         "slots",
     ],
@@ -54,6 +59,13 @@ struct Position {
     batch: Reg,
     /// From this row of a table to the one to prefetch.
     to_upcoming: Reg,
+}
+
+impl Position {
+    /// For a pass that reads only the batch, and so looks at no other field.
+    fn in_batch(batch: Reg) -> Self {
+        Self { index: batch, table_offset: batch, batch, to_upcoming: batch }
+    }
 }
 
 struct RowLoop<'a, 'p> {
@@ -159,7 +171,9 @@ impl RowLoop<'_, '_> {
         });
         let [narrow, head, next, done] = [(); 4].map(|()| self.b.label());
         self.point_into_batch(batch);
+        let scout = self.start_scout(cursor, batch);
         self.b.push(Inst::Jump(next));
+        scout.into_iter().for_each(|scout| self.lay_detour(scout, cursor, batch));
 
         self.b.push(Inst::Align);
         self.b.place(narrow);
@@ -170,7 +184,7 @@ impl RowLoop<'_, '_> {
         let (upcoming, ahead) = (self.b.reg(Class::Scalar), self.b.in_scalar(ahead));
         self.b.push(Inst::LoadI32 { dst: upcoming, from: cursor.indexed(ahead, 1) });
         let position = self.locate(index, upcoming, batch);
-        self.update(position);
+        self.update(position, scout, cursor);
         self.b.advance(cursor, step);
         self.b.advance(batch, field("stride"));
         self.b.branch(cursor, Condition::Equal, field("end"), done);
@@ -180,8 +194,7 @@ impl RowLoop<'_, '_> {
         self.b.branch(step, Condition::Equal, 4, narrow);
         self.b.push(Inst::Set { dst: index, value: cursor.at(0).into() });
         self.b.branch(step, Condition::Equal, 8, head);
-        self.b.push(Inst::Set { dst: batch, value: cursor.at(8).into() });
-        self.point_into_batch(batch);
+        self.find_batch_row_of_pair(cursor, batch);
         self.b.push(Inst::Jump(head));
         self.b.place(done);
         self.b.push(Inst::StoreInt { to: field("cursor"), value: cursor });
@@ -195,6 +208,11 @@ impl RowLoop<'_, '_> {
         if let Some(first) = self.first_batch() {
             self.b.advance(offset, self.slot(first));
         }
+    }
+
+    fn find_batch_row_of_pair(&mut self, pair: Reg, batch: Reg) {
+        self.b.push(Inst::Set { dst: batch, value: pair.at(8).into() });
+        self.point_into_batch(batch);
     }
 
     /// Finds the row, loads its entries, and prefetches those of the upcoming one.
@@ -230,19 +248,36 @@ impl RowLoop<'_, '_> {
         base.indexed(self.b.int(IntOp::Mul, index, bytes), 1)
     }
 
-    fn update(&mut self, position: Position) {
+    fn update(&mut self, position: Position, scout: Option<Scout>, cursor: Reg) {
         let plan = self.plan;
-        for stage in &plan.stages {
+        let (last, summing) = plan.stages.split_last().expect("the last stage writes");
+        for (at, stage) in summing.iter().enumerate() {
             self.compute_scalars(&stage.scalars);
-            if stage.sums.is_empty() {
-                Pass::new(self, &stage.pass, position).write();
-            } else {
-                let totals = Pass::new(self, &stage.pass, position).sum();
-                for (sum, total) in stage.sums.iter().zip(totals) {
-                    self.scalars[sum.0] = Some(total.into());
-                }
+            if let Some(scout) = scout.filter(|_| at == 0) {
+                self.recall(scout);
+                continue;
+            }
+            for (sum, total) in stage.sums.iter().zip(self.sum(&stage.pass, position)) {
+                self.scalars[sum.0] = Some(total.into());
             }
         }
+        self.compute_scalars(&last.scalars);
+
+        let writer = Writer::new(self, &last.pass, position);
+        let mut summer = scout.map(|scout| self.look_ahead(scout, cursor, position.batch));
+        let passes = writer.iter().map(|w| &w.pass).chain(summer.iter().map(|s| &s.pass));
+        let cursors: Vec<Reg> = passes.flat_map(|pass| pass.distinct_cursors()).collect();
+        if writer.is_some() || summer.is_some() {
+            self.walk(&cursors, last.pass.divides(), |rows, block| {
+                summer.iter_mut().for_each(|summer| summer.add(rows, block));
+                writer.iter().for_each(|writer| writer.write(rows, block));
+            });
+        }
+        if let Some((scout, summer)) = scout.zip(summer) {
+            let totals = summer.finish(self);
+            self.record(scout, totals);
+        }
+
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));
         for (at, value) in plan.rule.writes_to(Role::Entry) {
             let (base, bytes) = (self.b.scalar(self.slot(at)), plan.rule.operands[at].ty.bytes());

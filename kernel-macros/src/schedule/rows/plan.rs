@@ -85,6 +85,18 @@ impl Plan {
         Ok(Plan { rule, extents, target, width, hoisted, stages })
     }
 
+    /// Whether the first sums depend on no table, and are long enough to be worth taking early.
+    pub fn can_sum_early(&self) -> bool {
+        let is_known_early = |&(id, _): &(Id, Id)| match self.rule.graph[id].op {
+            Op::Input(at) if self.rule.operands[at].role == Role::Batch => true,
+            _ => self.extents[id.0] == Extent::Call,
+        };
+        let first = &self.stages[0];
+        self.width.is_none_or(|width| 4 * width > SCALAR_BYTES)
+            && !first.sums.is_empty()
+            && first.pass.inputs.iter().all(is_known_early)
+    }
+
     pub fn is_element(&self, id: Id) -> bool {
         self.extents[id.0] == Extent::Element
     }

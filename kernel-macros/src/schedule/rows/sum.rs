@@ -1,67 +1,86 @@
 //! A pass that sums over a row, in the one order that every target can follow.
 
 use super::pass::Pass;
-use super::plan::SCALAR_BYTES;
+use super::plan::{Piece, SCALAR_BYTES};
 use super::walk::Span;
+use super::{Position, RowLoop};
 use crate::graph::{Id, Op, Ty};
 use crate::ir::{Builder, Constant, Inst, Reg, Source};
 use crate::schedule::rule::SUM_LANES;
 
-impl Pass<'_, '_, '_> {
-    /// The sum of each of the piece's outputs, in a first lane.
-    pub fn sum(mut self) -> Vec<Reg> {
-        let (lanes, width) = (self.lanes(), self.rows.plan.width);
-        let used_lanes = width.map_or(SUM_LANES, |width| width.min(SUM_LANES));
-        let terms: Vec<Id> = self.piece.roots();
-        // Lanes start at zero. Adding that changes nothing but -0, which no square is.
-        let mut start = |term| {
-            let is_needed = width.is_none() || self.squared(term).is_none();
-            let zero = |_| is_needed.then(|| self.rows.b.compute(Op::Literal(0), Ty::F32, &[]));
-            (0..used_lanes.div_ceil(lanes)).map(zero).collect()
-        };
-        let mut partials: Vec<Vec<Option<Reg>>> = terms.iter().map(|&term| start(term)).collect();
+/// Sums each of a piece's outputs.
+pub(super) struct Summer<'a> {
+    pub pass: Pass<'a>,
+    used_lanes: usize,
+    /// For each output, the vectors that hold those lanes.
+    partials: Vec<Vec<Option<Reg>>>,
+}
 
-        self.point_at(&[]);
-        self.walk(false, |pass, block| {
-            for spans in block.chunks(pass.side_by_side()) {
-                for (&span, values) in spans.iter().zip(pass.evaluate(spans)) {
-                    for ((&term, value), partials) in terms.iter().zip(values).zip(&mut partials) {
-                        let value = pass.without_padding(term, value, span);
-                        let partial = &mut partials[span.first % SUM_LANES / lanes];
-                        accumulate(&mut pass.rows.b, partial, value);
-                    }
+impl RowLoop<'_, '_> {
+    /// The sum of each of the piece's outputs, in a first lane.
+    pub(super) fn sum(&mut self, piece: &Piece, position: Position) -> Vec<Reg> {
+        let mut summer = Summer::new(self, piece, position);
+        self.walk(&summer.pass.distinct_cursors(), false, |rows, block| summer.add(rows, block));
+        summer.finish(self)
+    }
+}
+
+impl<'a> Summer<'a> {
+    pub fn new(rows: &mut RowLoop, piece: &'a Piece, position: Position) -> Self {
+        let (pass, width) = (Pass::new(rows, piece, position, &[]), rows.plan.width);
+        let used_lanes = width.map_or(SUM_LANES, |width| width.min(SUM_LANES));
+        let vectors = used_lanes.div_ceil(rows.lanes());
+        // Lanes start at zero. Adding that changes nothing but -0, which no square is.
+        let start = |term| {
+            let is_needed = width.is_none() || squared(piece, term).is_none();
+            let zero = |_| is_needed.then(|| rows.b.compute(Op::Literal(0), Ty::F32, &[]));
+            (0..vectors).map(zero).collect()
+        };
+        Self { pass, used_lanes, partials: piece.roots().into_iter().map(start).collect() }
+    }
+
+    pub fn add(&mut self, rows: &mut RowLoop, block: &[Span]) {
+        let (Self { pass, partials, .. }, lanes) = (self, rows.lanes());
+        let terms = pass.piece.roots();
+        rows.b.push(Inst::VectorBytes(4 * lanes));
+        for spans in block.chunks(pass.side_by_side) {
+            for (&span, values) in spans.iter().zip(pass.evaluate(rows, spans)) {
+                for ((&term, value), partials) in terms.iter().zip(values).zip(&mut *partials) {
+                    let value = without_padding(rows, pass.piece, (term, value), span);
+                    accumulate(&mut rows.b, &mut partials[span.first % SUM_LANES / lanes], value);
                 }
             }
-            if width.is_none() && block[0].fills(lanes) {
-                partials.iter().for_each(|sums| rotate(&mut pass.rows.b, sums, block.len()));
-            }
-        });
-        let halve = |partials: Vec<_>| {
-            halve(&mut self.rows.b, partials.into_iter().flatten().collect(), used_lanes)
-        };
-        partials.into_iter().map(halve).collect()
-    }
-
-    /// What `term` is the square of.
-    fn squared(&self, term: Id) -> Option<Id> {
-        let node = &self.piece.graph[term];
-        (node.op == Op::Mul && node.args[0] == node.args[1]).then(|| node.args[0])
-    }
-
-    /// Clears the lanes past the row's end. They load as zero, but may not have stayed so.
-    fn without_padding(&mut self, term: Id, value: Reg, span: Span) -> Reg {
-        let is_loaded = |root| {
-            self.piece
-                .inputs
-                .iter()
-                .any(|&(id, input)| input == root && self.rows.plan.is_element(id))
-        };
-        if span.fills(self.lanes()) || is_loaded(self.squared(term).unwrap_or(term)) {
-            return value;
         }
-        let ones = self.rows.b.constants(&[Constant::Bits(u64::MAX); SUM_LANES / 2]);
-        self.rows.b.compute(Op::And, Ty::F32, &[value.into(), Source::Run(span.at(ones))])
+        if rows.plan.width.is_none() && block[0].fills(lanes) {
+            partials.iter().for_each(|sums| rotate(&mut rows.b, sums, block.len()));
+        }
     }
+
+    /// Each total, in a first lane.
+    pub fn finish(self, rows: &mut RowLoop) -> Vec<Reg> {
+        let halve = |partials: Vec<_>| {
+            halve(&mut rows.b, partials.into_iter().flatten().collect(), self.used_lanes)
+        };
+        self.partials.into_iter().map(halve).collect()
+    }
+}
+
+/// What `term` is the square of.
+fn squared(piece: &Piece, term: Id) -> Option<Id> {
+    let node = &piece.graph[term];
+    (node.op == Op::Mul && node.args[0] == node.args[1]).then(|| node.args[0])
+}
+
+/// Clears the lanes past the row's end. They load as zero, but may not have stayed so.
+fn without_padding(rows: &mut RowLoop, piece: &Piece, (term, value): (Id, Reg), span: Span) -> Reg {
+    let root = squared(piece, term).unwrap_or(term);
+    let is_loaded =
+        piece.inputs.iter().any(|&(id, input)| input == root && rows.plan.is_element(id));
+    if span.fills(rows.lanes()) || is_loaded {
+        return value;
+    }
+    let ones = rows.b.constants(&[Constant::Bits(u64::MAX); SUM_LANES / 2]);
+    rows.b.compute(Op::And, Ty::F32, &[value.into(), Source::Run(span.at(ones))])
 }
 
 fn accumulate(b: &mut Builder, partial: &mut Option<Reg>, value: Reg) {

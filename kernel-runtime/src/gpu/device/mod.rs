@@ -20,5 +20,5 @@ pub(crate) use workspace::Workspace;
 pub mod private {
     pub use super::epilogue::{DeviceOperand, bind_device_epilogue};
     pub use super::product::DeviceProduct;
-    pub use super::update::{DeviceArgument, apply_rule_on, counts_on_host};
+    pub use super::update::{DeviceArgument, apply_rule_on};
 }

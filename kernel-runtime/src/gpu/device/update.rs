@@ -44,11 +44,6 @@ impl DeviceArgument<'_> {
     }
 }
 
-#[doc(hidden)]
-pub fn counts_on_host() -> Error {
-    crate::Error::Options { reason: "an update on a device needs `counter_on_device`" }.into()
-}
-
 /// Runs the table's `ptx` variant.
 pub fn apply_rule_on<I: RowIndex + Pod>(
     table: &RuleTable,
