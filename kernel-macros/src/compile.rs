@@ -14,7 +14,7 @@ pub struct Assembly {
     pub text: String,
     /// The register of each pointer argument, and last that of the parameter block.
     pub inputs: Vec<String>,
-    /// The other scalar registers that it writes.
+    /// The other registers that it writes. `clobber_abi` would name more, and each costs LLVM time.
     pub clobbers: Vec<String>,
     /// The CPU features that its instructions need.
     pub features: BTreeSet<&'static str>,
@@ -59,8 +59,16 @@ fn print(code: &Code, assignment: &Assignment) -> Assembly {
     }
 
     let inputs: Vec<u8> = code.inputs.iter().map(|&reg| assignment.of(reg)).collect();
-    let mut clobbers = assignment.used(Class::Scalar);
-    clobbers.retain(|number| !inputs.contains(number));
-    let names = |numbers: Vec<u8>| numbers.into_iter().map(|n| backend.scalar_name(n)).collect();
-    Assembly { target, text, inputs: names(inputs), clobbers: names(clobbers), features }
+    let mut clobbers = Vec::new();
+    for class in [Class::Scalar, Class::Vector, Class::Mask] {
+        let mut written = BTreeSet::from_iter(assignment.used(class));
+        match class {
+            Class::Scalar => written.retain(|number| !inputs.contains(number)),
+            Class::Vector => written.extend(backend.always_clobbered()),
+            Class::Mask => {}
+        }
+        clobbers.extend(written.into_iter().map(|number| backend.operand_name(class, number)));
+    }
+    let inputs = inputs.iter().map(|&number| backend.operand_name(Class::Scalar, number)).collect();
+    Assembly { target, text, inputs, clobbers, features }
 }

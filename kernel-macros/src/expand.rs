@@ -165,7 +165,6 @@ impl Routines {
                         #(inout(#inputs) #pointers => _,)*
                         inout(#pool) &raw const __kernels_pool => _,
                         #(out(#clobbers) _,)*
-                        clobber_abi("C"),
                         options(nostack, raw),
                     )
                 }

@@ -34,6 +34,11 @@ pub enum Error {
     #[non_exhaustive]
     Overlap { shape: (usize, usize), strides: (isize, isize) },
 
+    /// A mutable view's rows and columns both interleave, which `ndarray` cannot express.
+    #[error("ndarray has no mutable {}×{} view with strides {strides:?}, where rows and columns both interleave", shape.0, shape.1)]
+    #[non_exhaustive]
+    Interleaved { shape: (usize, usize), strides: (isize, isize) },
+
     /// The matrices of a mutable batch may share elements.
     #[error(
         "mutable {}×{} matrices with strides {strides:?} cannot be kept apart by a batch stride of {stride}",

@@ -1,15 +1,16 @@
 //! The element types that kernels compute on.
 
 use std::fmt::Debug;
+use std::ops::{Add, Mul, Sub};
 
 use half::{bf16, f16};
 
 /// An integer of up to 64 bits, `f16`, `bf16`, `f32` or `f64`. Sealed.
+#[allow(private_bounds, reason = "so that its items cannot clash with others in generic code")]
 pub trait Number: Arithmetic + Copy + Debug + PartialEq + Send + Sync + 'static {}
 
 /// What the drivers need of a number. Integers wrap, and floats round once.
-#[doc(hidden)]
-pub trait Arithmetic: Copy {
+pub(crate) trait Arithmetic: Copy {
     const ZERO: Self;
     const ONE: Self;
     const IS_FLOAT: bool;
@@ -48,8 +49,6 @@ macro_rules! numbers {
         }
     )*};
 }
-
-use std::ops::{Add, Mul, Sub};
 
 numbers!(i8, u8, i16, u16, i32, u32, i64, u64: false, 1, 0.0, [wrapping_add, wrapping_sub, wrapping_mul],
     |x| x as f64, |x| x as Self, |x| x as i64, |x| x as Self);

@@ -43,6 +43,9 @@ pub trait Backend {
         text: &mut String,
     );
 
-    /// A scalar register's name as an operand of `asm!`.
-    fn scalar_name(&self, number: u8) -> String;
+    /// A register's name as an operand of `asm!`.
+    fn operand_name(&self, class: Class, number: u8) -> String;
+
+    /// The vector registers that every routine changes, whether or not it was given them.
+    fn always_clobbered(&self) -> &'static [u8];
 }

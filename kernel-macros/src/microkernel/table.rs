@@ -50,15 +50,15 @@ pub fn expand(
     let nr = tuning.nr.map_or(PORTABLE_NR, |nr| nr.value);
     let fixed = options.fixed.map(|Size { m, n, k }| {
         quote! {
-            /// Sets `c` to the fold of `a` and `b`, in fully unrolled code.
+            /// Sets C, the last argument, to the fold of A and B, in fully unrolled code.
             #[inline]
             pub fn fixed(
-                a: &[[#a; #k]; #m],
-                b: &[[#b; #n]; #k],
-                c: &mut [[#acc; #n]; #m],
+                __a: &[[#a; #k]; #m],
+                __b: &[[#b; #n]; #k],
+                __c: &mut [[#acc; #n]; #m],
             ) {
                 // The table's fixed routines were compiled for these sizes.
-                unsafe { #krate::__private::fixed::<__kernels_step, #m, #n, #k>(&__kernels_table, a, b, c) }
+                unsafe { #krate::__private::fixed::<__kernels_step, #m, #n, #k>(&__kernels_table, __a, __b, __c) }
             }
         }
     });
@@ -126,6 +126,7 @@ fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> Token
     } else {
         quote!(#name)
     };
+    let is_symmetric = source.exchanged.is_none();
     let zero_sign_is_free = graph
         .contains(&[fold.next], |node| node.ty.is_float() && matches!(node.op, Op::Min | Op::Max));
     quote! {
@@ -140,6 +141,7 @@ fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> Token
             const FAST_MATH: ::core::primitive::bool = #fast_math;
             const IS_REORDERABLE: ::core::primitive::bool = #is_reorderable;
             const ZERO_SIGN_IS_FREE: ::core::primitive::bool = #zero_sign_is_free;
+            const IS_SYMMETRIC: ::core::primitive::bool = #is_symmetric;
 
             #[inline(always)]
             fn step(#acc_name: #acc, #a_name: #a, #b_name: #b) -> #acc #next

@@ -58,7 +58,8 @@ impl Variant {
     pub fn of_epilogue(name: &Ident, source: &Source, krate: &TokenStream) -> Result<Self, String> {
         let items = epilogue::module(source)?.definition(&source.named, krate);
         let count = source.parameters.len();
-        let description = quote!(#krate::__private::ptx_epilogue::<__kernels_formula, #count>());
+        let description =
+            quote!(#krate::__private::ptx_epilogue::<__kernels_formula, #count>(__kernels_ptx));
         Ok(Self::new(items, description, on_device(name, source, krate)))
     }
 

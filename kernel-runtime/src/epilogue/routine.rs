@@ -1,5 +1,7 @@
 //! The contract of an epilogue's routines, and the portable one.
 
+use std::hint::black_box;
+
 use crate::Number;
 use crate::number::from_bits;
 
@@ -125,6 +127,9 @@ pub(super) unsafe fn portable<
     // SAFETY: a routine is given its arguments.
     let EpilogueArgs { length, lines, to, to_stride, inputs } =
         unsafe { args.cast::<EpilogueArgs<N>>().read() };
+    // Only `verify` runs the function as written, so no time is spent on vectorising it.
+    let compute: unsafe fn(_) -> _ =
+        if AS_WRITTEN { black_box(F::compute::<true> as _) } else { F::compute::<false> };
     for line in 0..lines as isize {
         let to = to.wrapping_offset(line * to_stride).cast::<F::Output>();
         for at in 0..length {
@@ -135,7 +140,7 @@ pub(super) unsafe fn portable<
                 first.wrapping_offset(line * stride).wrapping_add(along)
             }));
             // SAFETY: the arguments describe valid elements of the formula's types.
-            unsafe { to.add(at).write(F::compute::<AS_WRITTEN>(elements)) };
+            unsafe { to.add(at).write(compute(elements)) };
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::routine::{EpilogueParameter, Formula, Routine, portable};
-use crate::dispatch::{Requirements, Selection};
+use crate::dispatch::{Listing, Requirements, Selection};
 use crate::gpu::listing::PTX;
 
 /// What an `#[epilogue]` function from `X` to `Y` was compiled into.
@@ -25,6 +25,7 @@ pub struct EpilogueVariant {
     requirements: Requirements,
     /// For lines that are columns of C, and for lines that are rows.
     pub(super) routines: [Routine; 2],
+    ptx: Option<&'static str>,
 }
 
 #[doc(hidden)]
@@ -32,7 +33,7 @@ pub const fn epilogue_variant(
     requirements: Requirements,
     routines: [Routine; 2],
 ) -> EpilogueVariant {
-    EpilogueVariant { requirements, routines }
+    EpilogueVariant { requirements, routines, ptx: None }
 }
 
 #[doc(hidden)]
@@ -41,9 +42,9 @@ pub const fn portable_epilogue<F: Formula<N>, const N: usize>() -> EpilogueVaria
     epilogue_variant(Requirements::PORTABLE, routines)
 }
 
-/// No CPU can run it, so its routines are never called. `on_device` has the module.
-pub const fn ptx_epilogue<F: Formula<N>, const N: usize>() -> EpilogueVariant {
-    EpilogueVariant { requirements: PTX, ..portable_epilogue::<F, N>() }
+/// No CPU can run it, so its routines are never called.
+pub const fn ptx_epilogue<F: Formula<N>, const N: usize>(module: Listing) -> EpilogueVariant {
+    EpilogueVariant { requirements: PTX, ptx: Some(module.text()), ..portable_epilogue::<F, N>() }
 }
 
 /// # Safety
@@ -97,6 +98,11 @@ impl EpilogueVariant {
     /// Whether this CPU has those features.
     pub fn can_run(&self) -> bool {
         self.requirements.can_run()
+    }
+
+    /// The text of its module, if its ISA is `"ptx"`.
+    pub fn ptx(&self) -> Option<&'static str> {
+        self.ptx
     }
 }
 

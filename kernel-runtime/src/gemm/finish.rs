@@ -12,11 +12,11 @@ use super::tiles::Scaling;
 use super::zero_points::Corrections;
 use crate::Error;
 use crate::epilogue::{Epilogue, Strip};
-use crate::number::{Number, convert, repeated};
+use crate::number::{Arithmetic, Number, convert, repeated};
 use crate::view::Raw;
 
-/// The elements that are staged at a time, for a C that is not contiguous.
-const STAGED: usize = 64;
+/// Larger elements are staged one at a time, to spare the stack.
+const SMALL_ELEMENT_BYTES: usize = 64;
 
 /// Reads one element of C as an accumulator.
 pub type Reader<Acc> = unsafe fn(*const u8) -> Acc;
@@ -77,7 +77,6 @@ impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
 
     /// Applies alpha and beta to a line of sums, whose elements of C are at `c`, `stride` apart.
     unsafe fn scale(&self, sums: &mut [E::Input], c: *const u8, stride: isize) {
-        use crate::number::Arithmetic;
         let (alpha, beta) = (self.alpha, self.beta);
         if beta == E::Input::ZERO {
             if alpha != E::Input::ONE {
@@ -92,8 +91,9 @@ impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
         }
     }
 
-    /// Runs the epilogue on a strip whose outputs are `stride` apart within a line.
-    unsafe fn scatter(&self, strip: &Strip, stride: isize) {
+    /// Runs the epilogue on a strip whose outputs are `stride` apart within a line, `STAGED`
+    /// at a time.
+    unsafe fn scatter<const STAGED: usize>(&self, strip: &Strip, stride: isize) {
         let mut staged = [MaybeUninit::<E::Output>::uninit(); STAGED];
         for line in 0..strip.lines {
             for piece in chunks(&(0..strip.length), STAGED) {
@@ -153,14 +153,15 @@ impl<E: Epilogue<Input: Number, Output: Copy + 'static>> Finish for Finisher<'_,
             }
             if c.is_contiguous(axis, size_of::<E::Output>()) {
                 self.epilogue.apply(&strip);
+            } else if size_of::<E::Output>() <= SMALL_ELEMENT_BYTES {
+                self.scatter::<64>(&strip, c.strides[axis]);
             } else {
-                self.scatter(&strip, c.strides[axis]);
+                self.scatter::<1>(&strip, c.strides[axis]);
             }
         }
     }
 
     unsafe fn add(&self, from: *const u8, to: *mut u8, count: usize) {
-        use crate::number::Arithmetic;
         let (from, to) = (from.cast::<E::Input>(), to.cast::<E::Input>());
         // SAFETY: the caller's promise.
         (0..count).for_each(|at| unsafe { *to.add(at) = (*to.add(at)).plus(*from.add(at)) });

@@ -7,6 +7,7 @@
 use super::format::Format;
 use super::kernel::Kernel;
 use super::table::{Table, Variant, variant};
+use crate::Number;
 use crate::dispatch::Requirements;
 
 /// One of the two kernels of each assembled variant of a table that this CPU runs.
@@ -54,7 +55,10 @@ impl Loan {
 /// # Safety
 ///
 /// Fed as it is, the first loan computes the table's fold with A as `V`, and the second with B.
-pub unsafe fn borrow<A, B, Acc>(table: &Table<A, B, Acc>, loans: [Loan; 2]) -> Table<A, B, Acc> {
+pub unsafe fn borrow<A: Number, B: Number, Acc: Number>(
+    table: &Table<A, B, Acc>,
+    loans: [Loan; 2],
+) -> Table<A, B, Acc> {
     let pair = |&(needs, first): &(Requirements, Kernel)| {
         let &(more, second) = loans[1].beside(needs)?;
         let mut features = [needs.features, more.features].concat();

@@ -226,6 +226,7 @@ mod tests {
         const FAST_MATH: bool = false;
         const IS_REORDERABLE: bool = false;
         const ZERO_SIGN_IS_FREE: bool = false;
+        const IS_SYMMETRIC: bool = true;
 
         fn step(acc: f64, a: f64, b: f64) -> f64 {
             acc + a * b

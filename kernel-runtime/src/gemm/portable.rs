@@ -13,7 +13,12 @@ pub struct Portable<F, const MR: usize, const NR: usize, const EXACT: bool = fal
 impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool> Portable<F, MR, NR, EXACT> {
     pub const VARIANT: Variant = variant(
         Requirements::PORTABLE,
-        [&Role::<F, MR, NR, EXACT, true>::KERNEL, &Role::<F, MR, NR, EXACT, false>::KERNEL],
+        match F::IS_SYMMETRIC {
+            true => [&Role::<F, MR, NR, EXACT, true>::KERNEL; 2],
+            false => {
+                [&Role::<F, MR, NR, EXACT, true>::KERNEL, &Role::<F, MR, NR, EXACT, false>::KERNEL]
+            }
+        },
         None,
     );
 }
@@ -56,12 +61,13 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
             let args = &mut *args.cast::<TileArgs>();
             for _ in 0..args.tiles {
                 if args.tail == MR && args.columns == NR {
-                    Self::tile::<NR>(args, 0, MR);
+                    Self::tile::<MR, NR>(args, [0, 0]);
                 } else if args.tail == MR {
-                    (0..args.columns).for_each(|column| Self::tile::<1>(args, column, MR));
+                    (0..args.columns).for_each(|column| Self::tile::<MR, 1>(args, [0, column]));
                 } else {
-                    (0..args.columns)
-                        .for_each(|column| Self::tile::<1>(args, column, args.tail.min(MR)));
+                    for column in 0..args.columns {
+                        (0..args.tail).for_each(|row| Self::tile::<1, 1>(args, [row, column]));
+                    }
                 }
                 args.v = args.v.wrapping_offset(args.v_next);
                 args.s = args.s.wrapping_offset(args.s_next);
@@ -72,38 +78,37 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
     }
 
     #[inline(always)]
-    unsafe fn tile<const COLUMNS: usize>(args: &TileArgs, first: usize, rows: usize) {
-        let column = |at: usize, stride: isize| (first + at) as isize * stride;
-        let mut sums = [[F::IDENTITY; MR]; COLUMNS];
+    unsafe fn tile<const ROWS: usize, const COLUMNS: usize>(
+        args: &TileArgs,
+        [top, left]: [usize; 2],
+    ) {
+        let column = |at: usize, stride: isize| (left + at) as isize * stride;
+        let mut sums = [[F::IDENTITY; ROWS]; COLUMNS];
         // SAFETY: the kernel contract covers these rows and columns.
         unsafe {
             if !args.from.is_null() {
                 for (at, sums) in sums.iter_mut().enumerate() {
-                    sums.as_mut_ptr().copy_from_nonoverlapping(
-                        args.from.offset(column(at, args.from_stride)).cast(),
-                        rows,
-                    );
+                    let from = args.from.offset(column(at, args.from_stride)).cast::<F::Acc>();
+                    *sums = from.add(top).cast::<[F::Acc; ROWS]>().read();
                 }
             }
             let (mut v, mut s) = (args.v, args.s);
             for _ in 0..args.k {
                 for (at, sums) in sums.iter_mut().enumerate() {
                     let s = s.offset(column(at, args.s_stride));
-                    for (row, sum) in sums[..rows].iter_mut().enumerate() {
+                    for (row, sum) in sums.iter_mut().enumerate() {
                         let (a, b) = match A_IS_V {
-                            true => (*v.cast::<F::A>().add(row), *s.cast::<F::B>()),
-                            false => (*s.cast::<F::A>(), *v.cast::<F::B>().add(row)),
+                            true => (*v.cast::<F::A>().add(top + row), *s.cast::<F::B>()),
+                            false => (*s.cast::<F::A>(), *v.cast::<F::B>().add(top + row)),
                         };
                         *sum = if EXACT { F::exact_step(*sum, a, b) } else { F::step(*sum, a, b) };
                     }
                 }
                 (v, s) = (v.wrapping_offset(args.v_step), s.wrapping_offset(args.s_step));
             }
-            for (at, sums) in sums.iter().enumerate() {
-                sums.as_ptr().copy_to_nonoverlapping(
-                    args.to.offset(column(at, args.to_stride)).cast(),
-                    rows,
-                );
+            for (at, &sums) in sums.iter().enumerate() {
+                let to = args.to.offset(column(at, args.to_stride)).cast::<F::Acc>();
+                to.add(top).cast::<[F::Acc; ROWS]>().write(sums);
             }
         }
     }

@@ -44,22 +44,21 @@ impl Strip {
     message = "sums of `{Acc}` cannot be stored in a matrix of `{Self}`",
     note = "give C the type `{Acc}`, or convert with `.epilogue(..)` or `.map(..)`"
 )]
-pub trait Stores<Acc>: sealed::Stores<Acc> {}
+#[allow(private_bounds, reason = "it seals the trait")]
+pub trait Stores<Acc>: Storage<Acc> {}
 
-impl<Acc, T: sealed::Stores<Acc>> Stores<Acc> for T {}
+impl<Acc, T: Storage<Acc>> Stores<Acc> for T {}
 
-mod sealed {
-    pub trait Stores<Acc>: Copy {
-        const IS_SAME: bool;
+trait Storage<Acc>: Copy {
+    const IS_SAME: bool;
 
-        /// # Safety
-        ///
-        /// Both runs are valid, and apart.
-        unsafe fn store(from: *const Acc, to: *mut Self, count: usize);
-    }
+    /// # Safety
+    ///
+    /// Both runs are valid, and apart.
+    unsafe fn store(from: *const Acc, to: *mut Self, count: usize);
 }
 
-impl<T: Copy> sealed::Stores<T> for T {
+impl<T: Copy> Storage<T> for T {
     const IS_SAME: bool = true;
 
     unsafe fn store(from: *const T, to: *mut T, count: usize) {
@@ -68,7 +67,7 @@ impl<T: Copy> sealed::Stores<T> for T {
     }
 }
 
-impl sealed::Stores<f32> for f16 {
+impl Storage<f32> for f16 {
     const IS_SAME: bool = false;
 
     unsafe fn store(from: *const f32, to: *mut f16, count: usize) {
@@ -77,7 +76,7 @@ impl sealed::Stores<f32> for f16 {
     }
 }
 
-impl sealed::Stores<f32> for bf16 {
+impl Storage<f32> for bf16 {
     const IS_SAME: bool = false;
 
     unsafe fn store(from: *const f32, to: *mut bf16, count: usize) {

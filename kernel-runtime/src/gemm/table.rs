@@ -1,7 +1,6 @@
 //! A kernel's dispatch table.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -24,11 +23,22 @@ pub trait Fold: 'static {
     const FAST_MATH: bool;
     const IS_REORDERABLE: bool;
     const ZERO_SIGN_IS_FREE: bool;
+    /// Whether A and B, of one type, can be exchanged.
+    const IS_SYMMETRIC: bool;
 
     fn step(acc: Self::Acc, a: Self::A, b: Self::B) -> Self::Acc;
 
     /// The step with none of the liberties of `fast_math`.
     fn exact_step(acc: Self::Acc, a: Self::A, b: Self::B) -> Self::Acc;
+}
+
+/// What `verify` compares with. It is data, so that only programs that call `verify` compile it.
+#[derive(Clone, Copy)]
+pub(super) struct Function<A, B, Acc> {
+    pub identity: Acc,
+    pub step: fn(Acc, A, B) -> Acc,
+    pub fast_math: bool,
+    pub zero_sign_is_free: bool,
 }
 
 /// A product of constant size, on row-major A, B and C.
@@ -111,11 +121,10 @@ pub struct Table<A, B, Acc> {
     exact: &'static Variant,
     pub(super) fixed_size: Option<[usize; 3]>,
     pub(super) is_reorderable: bool,
-    verify: fn(&Self, &Variant) -> Result<(), String>,
+    pub(super) function: Function<A, B, Acc>,
     selection: Selection,
     /// The selected [`Fixed`], or null, so that a tiny product costs one load and one call.
     fixed: AtomicPtr<()>,
-    types: PhantomData<fn(A, B) -> Acc>,
 }
 
 /// # Safety
@@ -131,16 +140,20 @@ pub const unsafe fn table<F: Fold>(
         name,
         variants,
         exact: if F::FAST_MATH {
-            &Portable::<F, 4, 4, true>::VARIANT
+            &Portable::<F, 4, 1, true>::VARIANT
         } else {
             &variants[variants.len() - 1]
         },
         fixed_size,
         is_reorderable: F::IS_REORDERABLE,
-        verify: verify::variant::<F>,
+        function: Function {
+            identity: F::IDENTITY,
+            step: F::REFERENCE,
+            fast_math: F::FAST_MATH,
+            zero_sign_is_free: F::ZERO_SIGN_IS_FREE,
+        },
         selection: Selection::new(),
         fixed: AtomicPtr::new(ptr::null_mut()),
-        types: PhantomData,
     }
 }
 
@@ -161,11 +174,6 @@ impl<A, B, Acc> Table<A, B, Acc> {
         self.selection.of(self.variants, |variant| variant.requirements)
     }
 
-    /// The same fold, by other variants.
-    pub(super) fn with_variants(&self, variants: &'static [Variant]) -> Self {
-        Self { variants, selection: Selection::new(), fixed: AtomicPtr::default(), ..*self }
-    }
-
     /// The best variant that gives the function's very bits.
     pub(super) fn selected_exact(&self) -> &'static Variant {
         let is_exact = |variant: &&Variant| variant.kernels.iter().all(|kernel| kernel.is_exact);
@@ -175,12 +183,19 @@ impl<A, B, Acc> Table<A, B, Acc> {
             .or_else(|| others.find(|variant| variant.requirements.can_be_selected()))
             .unwrap_or(self.exact)
     }
+}
+
+impl<A: Number, B: Number, Acc: Number> Table<A, B, Acc> {
+    /// The same fold, by other variants.
+    pub(super) fn with_variants(&self, variants: &'static [Variant]) -> Self {
+        Self { variants, selection: Selection::new(), fixed: AtomicPtr::default(), ..*self }
+    }
 
     /// Compares every routine of every variant that this CPU runs with the function: bit for bit,
     /// or within rounding error under `fast_math`.
     pub fn verify(&self) -> Result<(), Error> {
         self.variants.iter().filter(|variant| variant.can_run()).try_for_each(|variant| {
-            (self.verify)(self, variant).map_err(|case| Error::Verification {
+            verify::variant(self, variant).map_err(|case| Error::Verification {
                 kernel: self.name,
                 isa: variant.isa(),
                 case,

@@ -9,8 +9,8 @@ use super::operand::{Packing, Source};
 use super::plan::Method;
 use super::problem::Problem;
 use super::stages::Store;
-use super::table::{Fold, Table, Variant};
-use crate::number::{Arithmetic, Number, from_bits};
+use super::table::{Function, Table, Variant};
+use crate::number::{Number, from_bits};
 use crate::pool::Buffer;
 use crate::view::Raw;
 
@@ -48,38 +48,42 @@ impl Samples {
 }
 
 /// A product whose leading blocks are all the smaller cases. Every matrix is row-major.
-struct Case<F: Fold> {
+struct Case<'f, A, B, Acc> {
+    function: &'f Function<A, B, Acc>,
     size: [usize; 3],
-    a: Vec<F::A>,
+    a: Vec<A>,
     /// Transposed.
-    b: Vec<F::B>,
-    start: Vec<F::Acc>,
+    b: Vec<B>,
+    start: Vec<Acc>,
     /// From the identity and from `start`, each with the error that is allowed.
-    expected: [Vec<(F::Acc, f64)>; 2],
+    expected: [Vec<(Acc, f64)>; 2],
 }
 
-impl<F: Fold> Case<F> {
-    fn new(size @ [m, n, k]: [usize; 3]) -> Self {
-        let mut samples = Samples { state: 1, has_extremes: !F::FAST_MATH };
+impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
+    fn new(function: &'f Function<A, B, Acc>, size @ [m, n, k]: [usize; 3]) -> Self {
+        let mut samples = Samples { state: 1, has_extremes: !function.fast_math };
         let (a, b, start) = (samples.take(m * k), samples.take(n * k), samples.take(m * n));
-        let fold = |at: usize, mut acc: F::Acc| {
+        let fold = |at: usize, mut acc: Acc| {
             let mut largest = 1.0f64;
             for (&a, &b) in a[at / n * k..][..k].iter().zip(&b[at % n * k..]) {
-                acc = F::REFERENCE(acc, a, b);
+                acc = (function.step)(acc, a, b);
                 largest = largest.max(acc.as_f64().abs());
             }
-            (acc, if F::FAST_MATH { 4.0 * k as f64 * F::Acc::EPSILON * largest } else { 0.0 })
+            (acc, if function.fast_math { 4.0 * k as f64 * Acc::EPSILON * largest } else { 0.0 })
         };
         let expected = [false, true].map(|resumes| {
-            (0..m * n).map(|at| fold(at, if resumes { start[at] } else { F::IDENTITY })).collect()
+            (0..m * n)
+                .map(|at| fold(at, if resumes { start[at] } else { function.identity }))
+                .collect()
         });
-        Self { size, a, b, start, expected }
+        Self { function, size, a, b, start, expected }
     }
 
-    fn compare(&self, resumes: bool, [row, col]: [usize; 2], found: F::Acc) -> Result<(), String> {
+    fn compare(&self, resumes: bool, [row, col]: [usize; 2], found: Acc) -> Result<(), String> {
         let (expected, tolerance) = self.expected[usize::from(resumes)][row * self.size[1] + col];
         let (x, y) = (expected.as_f64(), found.as_f64());
-        let signs_agree = x.is_sign_negative() == y.is_sign_negative() || F::ZERO_SIGN_IS_FREE;
+        let signs_agree =
+            x.is_sign_negative() == y.is_sign_negative() || self.function.zero_sign_is_free;
         let is_same = (found == expected && signs_agree) || (x.is_nan() && y.is_nan());
         if is_same || (x - y).abs() < tolerance {
             return Ok(());
@@ -104,7 +108,7 @@ impl<F: Fold> Case<F> {
         );
         let (strides, is_by_columns) =
             ([(cols as isize, 1), (1, rows as isize)], a_is_v != trial.transposes_c);
-        let mut c = vec![F::Acc::ZERO; rows * cols];
+        let mut c = vec![Acc::ZERO; rows * cols];
         let raw = Raw {
             first: c.as_mut_ptr(),
             shape: (rows, cols),
@@ -112,8 +116,8 @@ impl<F: Fold> Case<F> {
         };
         let positions = (0..rows).flat_map(|row| (0..cols).map(move |col| [row, col]));
 
-        let store = Store::<F::Acc, F::Acc>::default();
-        let finisher = Finisher::new(raw, [F::Acc::ONE, F::Acc::ZERO], &store);
+        let store = Store::<Acc, Acc>::default();
+        let finisher = Finisher::new(raw, [Acc::ONE, Acc::ZERO], &store);
         let (output, size) = (finisher.output(trial.resumes), [shape[0], shape[1], k]);
         let problem = match a_is_v {
             true => Problem { kernel, v: a.source(), s: b.source(), size, output },
@@ -238,8 +242,8 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
     methods
 }
 
-pub fn variant<F: Fold>(
-    table: &Table<F::A, F::B, F::Acc>,
+pub fn variant<A: Number, B: Number, Acc: Number>(
+    table: &Table<A, B, Acc>,
     variant: &Variant,
 ) -> Result<(), String> {
     for (kernel, a_is_v) in variant.kernels.into_iter().zip([true, false]) {
@@ -247,7 +251,7 @@ pub fn variant<F: Fold>(
         let [m, n] =
             [0, 1].map(|axis| methods.iter().map(|(shape, ..)| shape[axis]).max().unwrap_or(1));
         let k = (DEPTH + 1) * kernel.vector.group;
-        let case = Case::<F>::new(if a_is_v { [m, n, k] } else { [n, m, k] });
+        let case = Case::new(&table.function, if a_is_v { [m, n, k] } else { [n, m, k] });
         for (shape, method, trial) in methods {
             case.check((kernel, a_is_v), shape, method, trial)?;
         }
@@ -256,7 +260,7 @@ pub fn variant<F: Fold>(
     let Some((routine, size @ [m, n, k])) = variant.fixed.zip(table.fixed_size) else {
         return Ok(());
     };
-    let case = Case::<F>::new(size);
+    let case = Case::new(&table.function, size);
     let (b, mut c) = (Lines::new(&case.b, [n, k], false).elements, case.start.clone());
     // SAFETY: the variant can run, and the matrices are of its size.
     unsafe {

@@ -120,8 +120,7 @@ impl<'a, T> TryFrom<MatMut<'a, T>> for ArrayViewMut2<'a, T> {
             outer.unsigned_abs() > count.saturating_sub(1) * inner.unsigned_abs()
         };
         if rows * cols > 1 && !clears(down, cols, across) && !clears(across, rows, down) {
-            let reason = "ndarray has no mutable view whose rows and columns both interleave";
-            return Err(Error::Options { reason });
+            return Err(Error::Interleaved { shape: raw.shape, strides: raw.strides });
         }
         // SAFETY: as for a shared view, and the matrix's borrow is unique.
         let mut array = unsafe { Self::from_shape_ptr(shape, first) };

@@ -3,7 +3,7 @@
 use kernel_runtime::private::{Chain, Job, Map};
 
 use super::Quantized;
-use super::state::{Kernels, Mapped, Offset, Plain, Stages, Stock, With};
+use super::state::{Kernels, Mapped, Plain, Stages, Stock, With};
 use crate::{BatchMut, Epilogue, Error, Operand, Table, ZeroPoint};
 
 /// A matrix product, `C = alpha * fold(A, B) + beta * C`, described and then [run](Self::run).
@@ -143,13 +143,13 @@ impl<'a, A, B, Acc, E> Gemm<'a, A, B, Acc, Stock, E> {
         mut self,
         a: impl Into<ZeroPoint<'a, A>>,
         b: impl Into<ZeroPoint<'a, B>>,
-    ) -> Gemm<'a, A, B, Acc, Offset, E>
+    ) -> Gemm<'a, A, B, Acc, Stock<true>, E>
     where
         A: Quantized,
         B: Quantized,
     {
         self.job.zero_points = Some((a.into(), b.into()));
-        Gemm { job: self.job, kernels: Offset, stages: self.stages }
+        Gemm { job: self.job, kernels: Stock, stages: self.stages }
     }
 }
 

@@ -13,7 +13,7 @@ impl<T: Part + Real<T, Sum = T>> Product for Complex<T> {
     type Acc = Self;
 
     #[inline]
-    fn multiply<E>(
+    fn __multiply<E>(
         job: Job<Self, Self, Self>,
         epilogue: &E,
         c: BatchMut<E::Output>,

@@ -25,65 +25,58 @@ use crate::{Error, MatRef, Number, Operand, Table, bf16, f16};
 pub struct Packed<T>(Panels<T>);
 
 /// The element types of the stock products. Sealed.
+#[allow(private_bounds, reason = "it seals the trait")]
 pub trait Packable: Layouts {}
 
 impl<T: Layouts> Packable for T {}
 
 /// Packs for the stock table that is the most likely to use each side.
-pub trait Layouts: Sized {
+pub(super) trait Layouts: Sized {
     fn lhs(a: MatRef<Self>) -> Result<Panels<Self>, Error>;
     fn rhs(b: MatRef<Self>) -> Result<Panels<Self>, Error>;
 }
 
-/// The other operand of that table, when `Self` is A and when it is B.
-pub trait Partners: Real<Self::Right> {
-    type Right: Number;
-    type Left: Real<Self>;
+trait Partnered: Real<Self::Partner> {
+    /// The other operand of those tables.
+    type Partner: Real<Self>;
 }
 
-impl<T: Partners> Layouts for T {
+impl<T: Partnered> Layouts for T {
     fn lhs(a: MatRef<T>) -> Result<Panels<T>, Error> {
-        Panels::lhs(<T as Real<T::Right>>::table(), a)
+        Panels::lhs(<T as Real<T::Partner>>::table(), a)
     }
 
     fn rhs(b: MatRef<T>) -> Result<Panels<T>, Error> {
-        Panels::rhs(<T::Left as Real<T>>::table(), b)
+        Panels::rhs(<T::Partner as Real<T>>::table(), b)
     }
 }
 
-impl Partners for f32 {
-    type Right = f32;
-    type Left = f32;
+impl Partnered for f32 {
+    type Partner = f32;
 }
 
-impl Partners for f64 {
-    type Right = f64;
-    type Left = f64;
+impl Partnered for f64 {
+    type Partner = f64;
 }
 
-impl Partners for f16 {
-    type Right = f32;
-    type Left = f32;
+impl Partnered for f16 {
+    type Partner = f32;
 }
 
-impl Partners for bf16 {
-    type Right = f32;
-    type Left = f32;
+impl Partnered for bf16 {
+    type Partner = f32;
 }
 
-impl Partners for u8 {
-    type Right = i8;
-    type Left = i8;
+impl Partnered for u8 {
+    type Partner = i8;
 }
 
-impl Partners for i8 {
-    type Right = u8;
-    type Left = u8;
+impl Partnered for i8 {
+    type Partner = u8;
 }
 
-impl Partners for i16 {
-    type Right = i16;
-    type Left = i16;
+impl Partnered for i16 {
+    type Partner = i16;
 }
 
 impl<T: Packable> Packed<T> {

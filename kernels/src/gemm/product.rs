@@ -15,7 +15,7 @@ pub trait Product<B = Self>: Sealed<B> + Sized {
     type Acc: Copy + Send + Sync + 'static;
 
     #[doc(hidden)]
-    fn multiply<E>(
+    fn __multiply<E>(
         job: Job<Self, B, Self::Acc>,
         epilogue: &E,
         c: BatchMut<E::Output>,
@@ -45,7 +45,7 @@ impl<A: Real<B>, B: Number> Product<B> for A {
     type Acc = A::Sum;
 
     #[inline(always)]
-    fn multiply<E>(
+    fn __multiply<E>(
         job: Job<A, B, A::Sum>,
         epilogue: &E,
         c: BatchMut<E::Output>,

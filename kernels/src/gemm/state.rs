@@ -6,11 +6,8 @@ use kernel_runtime::private::{Job, Store};
 use super::Product;
 use crate::{BatchMut, Epilogue, Error, Number, Stores, Table};
 
-/// The stock table of the element types.
-pub struct Stock;
-
-/// The stock table, with zero points, which no other table can take.
-pub struct Offset;
+/// The stock table of the element types. No other can take zero points.
+pub struct Stock<const HAS_ZERO_POINTS: bool = false>;
 
 /// What multiplies `A` by `B`.
 #[diagnostic::on_unimplemented(
@@ -30,7 +27,7 @@ pub trait Kernels<A, B> {
         E: Epilogue<Input = Self::Acc, Output: Copy + Send + 'static>;
 }
 
-impl<A: Product<B>, B> Kernels<A, B> for Stock {
+impl<A: Product<B>, B, const HAS_ZERO_POINTS: bool> Kernels<A, B> for Stock<HAS_ZERO_POINTS> {
     type Acc = A::Acc;
 
     #[inline(always)]
@@ -43,24 +40,7 @@ impl<A: Product<B>, B> Kernels<A, B> for Stock {
     where
         E: Epilogue<Input = A::Acc, Output: Copy + Send + 'static>,
     {
-        A::multiply(job, epilogue, c)
-    }
-}
-
-impl<A: Product<B>, B> Kernels<A, B> for Offset {
-    type Acc = A::Acc;
-
-    #[inline(always)]
-    fn run<E>(
-        self,
-        job: Job<A, B, A::Acc>,
-        epilogue: &E,
-        c: BatchMut<E::Output>,
-    ) -> Result<(), Error>
-    where
-        E: Epilogue<Input = A::Acc, Output: Copy + Send + 'static>,
-    {
-        A::multiply(job, epilogue, c)
+        A::__multiply(job, epilogue, c)
     }
 }
 

@@ -1,16 +1,16 @@
 //! Complex products, which have no variants of their own, on the selected real ones.
 
-use kernels::{Complex, Gemm, MatMut, MatRef, Number, Packable, Packed, Product};
+use kernels::{Complex, Gemm, MatMut, MatRef, Packable, Packed, Product};
 
 use crate::operand::fenced;
-use crate::samples::{Digest, Samples};
+use crate::samples::{Digest, Sample, Samples};
 
 /// m, n and k: partial vectors, a single line each way, and several tiles.
 const SIZES: [[usize; 3]; 5] = [[1, 1, 1], [2, 3, 5], [7, 1, 19], [1, 9, 17], [19, 7, 3]];
 
 /// `digest` is of the reproducible results, which the others must be near.
 #[track_caller]
-fn conforms<T: Number>(digest: u64)
+fn conforms<T: Sample + Into<f64>>(epsilon: f64, digest: u64)
 where
     Complex<T>: Product<Acc = Complex<T>> + Packable,
 {
@@ -37,8 +37,8 @@ where
         };
         let (exact, fast) = (run(true, &mut take(m * n)), run(false, &mut take(m * n)));
         // Each part is below 2, so each of the 2k products is below 4, and alpha at most quadruples it.
-        let bound = 32.0 * (k * (k + 2)) as f64 * T::EPSILON;
-        let is_near = |(x, y): (&T, &T)| (x.as_f64() - y.as_f64()).abs() <= bound;
+        let bound = 32.0 * (k * (k + 2)) as f64 * epsilon;
+        let is_near = |(&x, &y): (&T, &T)| (x.into() - y.into()).abs() <= bound;
         assert!(exact.iter().zip(&fast).all(is_near), "turn {turn}: {fast:?} is not {exact:?}");
         results.add(&exact);
     }
@@ -47,10 +47,10 @@ where
 
 #[test]
 fn single_precision() {
-    conforms::<f32>(0xaaea066796931802);
+    conforms::<f32>(f32::EPSILON.into(), 0xaaea066796931802);
 }
 
 #[test]
 fn double_precision() {
-    conforms::<f64>(0x163715ab61a76a7d);
+    conforms::<f64>(f64::EPSILON, 0x163715ab61a76a7d);
 }

@@ -1,9 +1,9 @@
 //! `#[epilogue]`: the stock epilogues, and users' with every kind of parameter.
 
-use kernels::{Epilogue, Gemm, MatMut, MatRef, Number};
+use kernels::{Epilogue, Gemm, MatMut, MatRef};
 
 use crate::operand::fenced;
-use crate::samples::{Digest, Samples};
+use crate::samples::{Digest, Sample, Samples};
 
 /// m and n: a partial vector along either axis, and several whole ones.
 const SHAPES: [(usize, usize); 3] = [(1, 3), (37, 2), (5, 34)];
@@ -18,7 +18,7 @@ struct Arguments<'a> {
 
 /// Calls `finish` on each shape and layout of C, and compares the digest of what it stores.
 #[track_caller]
-fn conforms<Out: Number>(digest: u64, finish: impl Fn(&mut Samples, &Arguments, MatMut<Out>)) {
+fn conforms<Out: Sample>(digest: u64, finish: impl Fn(&mut Samples, &Arguments, MatMut<Out>)) {
     let (mut samples, mut results) = (Samples::new(), Digest::new());
     for ((m, n), by_rows) in SHAPES.into_iter().flat_map(|shape| [(shape, true), (shape, false)]) {
         let [per_row, per_col, elements] = [m, n, m * n].map(|len| fenced(samples.take(len)));
@@ -40,7 +40,7 @@ fn conforms<Out: Number>(digest: u64, finish: impl Fn(&mut Samples, &Arguments, 
 /// Runs `epilogue` on an outer product, which is exact whatever the variant.
 fn after_floats<E>(samples: &mut Samples, epilogue: E, c: MatMut<E::Output>)
 where
-    E: Epilogue<Input = f32, Output: Number>,
+    E: Epilogue<Input = f32, Output: Sample>,
 {
     let (a, b) = (samples.take::<f32>(c.rows()), samples.take::<f32>(c.cols()));
     Gemm::new(column(&a), column(&b).t()).threads(1).epilogue(epilogue).run(c).unwrap();
@@ -48,7 +48,7 @@ where
 
 fn after_integers<E>(samples: &mut Samples, epilogue: E, c: MatMut<E::Output>)
 where
-    E: Epilogue<Input = i32, Output: Number>,
+    E: Epilogue<Input = i32, Output: Sample>,
 {
     let (a, b) = (samples.take(c.rows()), samples.take(c.cols()));
     let product = Gemm::new(column(&a), column(&b).t()).kernel(byte_product::TABLE);

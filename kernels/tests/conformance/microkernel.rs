@@ -1,11 +1,11 @@
 //! `#[microkernel]`: the stock tables, and users' kernels that between them reach every kind of
 //! instruction.
 
-use kernels::{Gemm, Listing, MatMut, MatRef, Number, Table};
+use kernels::{Gemm, Listing, MatMut, MatRef, Table};
 
 use crate::kernel::confirm;
 use crate::operand::fenced;
-use crate::samples::{Digest, Samples};
+use crate::samples::{Digest, Sample, Samples};
 
 /// m, n and k: a partial vector of each length, a single line each way, and several tiles.
 const SIZES: [[usize; 3]; 6] =
@@ -14,7 +14,7 @@ const SIZES: [[usize; 3]; 6] =
 /// Runs every variant against the function, and the selected one on fenced operands. `digest` is
 /// of the exact results, so every CPU must reach the same.
 #[track_caller]
-fn conforms<A: Number, B: Number, Acc: Number>(
+fn conforms<A: Sample, B: Sample, Acc: Sample>(
     (table, listings): (&'static Table<A, B, Acc>, &'static [Listing]),
     digest: u64,
 ) {
@@ -31,7 +31,7 @@ fn conforms<A: Number, B: Number, Acc: Number>(
             if turn % 4 < 2 { MatRef::row_major(&b, k, n) } else { MatRef::col_major(&b, k, n) };
         let (a, b) = (a.unwrap(), b.unwrap());
         let product = || Gemm::new(a, b).kernel(table).threads(1);
-        let mut c = fenced(vec![Acc::ZERO; m * n]);
+        let mut c = fenced(vec![Acc::default(); m * n]);
         // This one may take liberties, so it is here only for the fences.
         product().run(MatMut::col_major(&mut c, m, n).unwrap()).unwrap();
         product().reproducible().run(MatMut::row_major(&mut c, m, n).unwrap()).unwrap();

@@ -1,6 +1,39 @@
 //! Inputs that are the same on every machine, and a digest of the results.
 
-use kernels::Number;
+use kernels::{Number, bf16, f16};
+
+pub trait Sample: Number + Default {
+    /// Integers take their whole range, and floats that from -2 to 2 with every bit in use.
+    fn from_random(bits: u64) -> Self;
+
+    /// Its bits, but for what kernels leave free: a NaN's and a zero's sign.
+    fn canonical(self) -> u64;
+}
+
+macro_rules! samples {
+    ($($ty:ty),*: $from_random:expr, $canonical:expr) => {$(
+        impl Sample for $ty {
+            fn from_random(bits: u64) -> Self {
+                ($from_random as fn(u64) -> Self)(bits)
+            }
+
+            fn canonical(self) -> u64 {
+                ($canonical as fn(Self) -> u64)(self)
+            }
+        }
+    )*};
+}
+
+samples!(i8, u8, i16, u16, i32, u32, i64, u64: |bits| bits as _, |x| i128::from(x) as u64);
+samples!(f64: |bits| (bits >> 11) as f64 / (1u64 << 51) as f64 - 2.0, canonical_float);
+samples!(f32: |bits| (bits >> 40) as f32 / (1 << 22) as f32 - 2.0, canonical_float);
+// `half` rounds an `f64` differently from one CPU to the next, but not an `f32`.
+samples!(f16, bf16: |bits| Self::from_f32(f32::from_random(bits)), canonical_float);
+
+fn canonical_float(value: impl Into<f64>) -> u64 {
+    let value = value.into();
+    if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() }
+}
 
 pub struct Samples(u64);
 
@@ -17,19 +50,12 @@ impl Samples {
         mixed ^ (mixed >> 31)
     }
 
-    /// Integers over their whole range, or floats from -2 to 2 with every bit in use.
-    pub fn take<T: Number>(&mut self, count: usize) -> Vec<T> {
-        let sample = |bits: u64| match T::IS_FLOAT {
-            // `half` rounds an `f64` differently from one CPU to the next, but not an `f32`.
-            true if size_of::<T>() < 8 => T::of_f64((bits >> 40) as f64 / (1 << 22) as f64 - 2.0),
-            true => T::of_f64((bits >> 11) as f64 / (1u64 << 51) as f64 - 2.0),
-            false => T::of_i64(bits as i64),
-        };
-        (0..count).map(|_| sample(self.bits())).collect()
+    pub fn take<T: Sample>(&mut self, count: usize) -> Vec<T> {
+        (0..count).map(|_| T::from_random(self.bits())).collect()
     }
 }
 
-/// FNV-1a over whole values. It ignores what kernels leave free: a NaN's bits and a zero's sign.
+/// FNV-1a over whole values.
 pub struct Digest(u64);
 
 impl Digest {
@@ -37,15 +63,10 @@ impl Digest {
         Self(0xcbf2_9ce4_8422_2325)
     }
 
-    pub fn add<T: Number>(&mut self, values: &[T]) {
+    pub fn add<T: Sample>(&mut self, values: &[T]) {
         for &value in values {
-            let bits = match T::IS_FLOAT {
-                true if value.as_f64().is_nan() => u64::MAX,
-                true => (value.as_f64() + 0.0).to_bits(),
-                false => value.as_i64() as u64,
-            };
             // The rotation brings high bits, which a product only loses, back down.
-            self.0 = (self.0 ^ bits).wrapping_mul(0x0100_0000_01b3).rotate_left(29);
+            self.0 = (self.0 ^ value.canonical()).wrapping_mul(0x0100_0000_01b3).rotate_left(29);
         }
     }
 

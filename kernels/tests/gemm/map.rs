@@ -78,3 +78,17 @@ fn a_closure_may_multiply_or_panic() {
     POOL.install(|| doubling.run(c.view_mut())).unwrap();
     case.assert_product(&c, 2, 0);
 }
+
+#[test]
+fn large_results_are_not_staged_on_the_stack_in_bulk() {
+    type Large = [u8; 8 << 10];
+    let map = || {
+        let (ones, mut c) =
+            (MatRef::strided(&[1.0f32], 0, (2, 2), (0, 0)).unwrap(), vec![[0; _]; 7]);
+        let scattered = MatMut::<Large>::strided(&mut c, 0, (2, 2), (2, 4)).unwrap();
+        Gemm::new(ones, ones).map(|sum: f32| [sum as u8; _]).run(scattered).unwrap();
+        c.iter().map(|large| large[99]).collect::<Vec<_>>()
+    };
+    let on_a_small_stack = std::thread::Builder::new().stack_size(256 << 10).spawn(map).unwrap();
+    assert_eq!(on_a_small_stack.join().unwrap(), [2, 0, 2, 0, 2, 0, 2]);
+}

@@ -153,3 +153,35 @@ fn stacked_attributes_give_each_isa_its_tile() {
         assert_eq!((variant.mr(), variant.nr()), tile, "{}", variant.isa());
     }
 }
+
+#[test]
+#[allow(non_upper_case_globals)]
+fn constants_may_share_the_names_of_operands() {
+    const a: f32 = 2.0;
+    const c: f32 = 3.0;
+    #[microkernel(m = 1, n = 1, k = 1, isa = "portable")]
+    fn scaled(acc: f32, x: f32, y: f32) -> f32 {
+        acc + a * x * y * c
+    }
+    let mut product = [[0.0]];
+    scaled::fixed(&[[5.0]], &[[7.0]], &mut product);
+    assert_eq!(product, [[210.0]]);
+}
+
+#[test]
+fn our_traits_add_no_names_to_generic_code() {
+    trait Own: Sized {
+        const ONE: Self;
+        fn lhs() -> Self;
+    }
+    impl Own for f32 {
+        const ONE: f32 = 7.0;
+        fn lhs() -> f32 {
+            8.0
+        }
+    }
+    fn both<T: kernels::Number + kernels::Packable + Own>() -> [T; 2] {
+        [T::ONE, T::lhs()]
+    }
+    assert_eq!(both::<f32>(), [7.0, 8.0]);
+}

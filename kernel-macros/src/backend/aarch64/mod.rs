@@ -79,8 +79,12 @@ impl Backend for Aarch64 {
         syntax::print(inst, assignment, label, text);
     }
 
-    fn scalar_name(&self, number: u8) -> String {
-        format!("x{number}")
+    fn operand_name(&self, class: Class, number: u8) -> String {
+        format!("{}{number}", if class == Class::Scalar { 'x' } else { 'v' })
+    }
+
+    fn always_clobbered(&self) -> &'static [u8] {
+        &[]
     }
 }
 

@@ -84,8 +84,17 @@ impl Backend for X86 {
         print::inst(inst, assignment, label, text);
     }
 
-    fn scalar_name(&self, number: u8) -> String {
-        print::QUADS[usize::from(number)].into()
+    fn operand_name(&self, class: Class, number: u8) -> String {
+        match class {
+            Class::Scalar => print::QUADS[usize::from(number)].into(),
+            Class::Vector => format!("xmm{number}"),
+            Class::Mask => format!("k{number}"),
+        }
+    }
+
+    /// Those that `vzeroupper` clears.
+    fn always_clobbered(&self) -> &'static [u8] {
+        &super::IN_ORDER[..16]
     }
 }
 
