@@ -1,19 +1,21 @@
 //! Drives a rule's routine over the rows of a call.
 //!
-//! Plain indices on one thread go to the routine as they are. Anything else is first spelled out
+//! Plain indices on one thread go to the routine as they are, or sorted. Anything else is first spelled out
 //! as [`Term`]s. Each thread takes the terms of the rows that it owns, in their order, so the
 //! result is that of one thread.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::{Mutex, PoisonError};
 
 use super::bind::{Argument, bind};
 use super::owners::Owners;
-use super::routine::{Routine, RowArgs, Slot};
+use super::routine::{Pair, Routine, RowArgs, Slot};
 use super::rows::{Integers, Request, RowIndex, Rows};
 use super::table::{Role, Rule, RuleTable};
 use super::terms::{Sums, Term};
-use crate::pool::room_for;
+use super::{huge, nearby};
+use crate::pool::{Buffer, room_for};
 use crate::{Error, threads};
 
 /// Weighted and summed batch rows are made this many elements at a time, to stay in L1.
@@ -26,8 +28,8 @@ pub fn apply_rule<I: RowIndex>(
     rows: Rows<I>,
     arguments: &mut [Argument],
 ) -> Result<(), Error> {
-    let written = arguments.iter().map(Argument::mutable_bytes).sum();
-    let routine = table.routine(rows.request.width, written);
+    let is_large = arguments.iter().any(|argument| argument.large_table().is_some());
+    let routine = table.routine(rows.request.width, is_large);
     // SAFETY: the routine can run, and serves this width.
     unsafe { apply(&table.rule, routine, &rows.request, arguments) }
 }
@@ -56,6 +58,9 @@ pub(super) unsafe fn apply(
     request: &Request,
     arguments: &mut [Argument],
 ) -> Result<(), Error> {
+    let is_on_small_pages = |start: *const f32| !huge::is_likely_at(start.addr());
+    let misses_tlb = request.indices.len() >= nearby::FEWEST_INDICES
+        && arguments.iter().filter_map(Argument::large_table).any(is_on_small_pages);
     let args = bind(rule.parameters, request, arguments)?;
     let (rows, count, threads) = (args.rows, request.indices.len(), request.thread_count());
     let distance = request.prefetch.or(rule.prefetch);
@@ -64,11 +69,15 @@ pub(super) unsafe fn apply(
 
     let is_staged = request.weights.is_some() || request.mean || request.coalesce;
     if threads == 1 && !is_staged && request.offsets.is_none() && request.padding.is_none() {
+        let at_once = nearby::indices_at_once(args.stride).filter(|_| misses_tlb);
+        let valid = at_once.map(|at_once| (request.valid_prefix(rows), at_once));
         // SAFETY: `bind` found a row of the batch for each index.
         let done = unsafe {
-            match request.indices {
-                Integers::Narrow(list) => call.run(list, 0..count),
-                Integers::Wide(list) => call.run(list, 0..count),
+            match (request.indices, valid) {
+                (Integers::Narrow(list), None) => call.run(list, 0..count),
+                (Integers::Wide(list), None) => call.run(list, 0..count),
+                (Integers::Narrow(list), Some((end, n))) => call.run_sorted(&list[..end], n)?,
+                (Integers::Wide(list), Some((end, n))) => call.run_sorted(&list[..end], n)?,
             }
         };
         return request.outcome(done, rows);
@@ -168,6 +177,24 @@ impl Call {
             }
         }
         range.end
+    }
+
+    /// As [`run`](Self::run) on all of `indices`, which are in the table, sorted so many at once.
+    unsafe fn run_sorted<I: Copy + Into<i64>>(
+        &mut self,
+        indices: &[I],
+        at_once: usize,
+    ) -> Result<usize, Error> {
+        let buffer = Buffer::take(at_once * size_of::<Pair>())?;
+        // SAFETY: the buffer is aligned to a page, and this large.
+        let room = unsafe { slice::from_raw_parts_mut(buffer.as_ptr().cast(), at_once) };
+        for first in (0..indices.len()).step_by(at_once) {
+            let part = (indices, first..indices.len().min(first + at_once));
+            let pairs = nearby::sort(part, self.args.rows, self.args.stride, room);
+            // SAFETY: the caller's promise.
+            unsafe { self.run(pairs, 0..pairs.len()) };
+        }
+        Ok(indices.len())
     }
 
     /// Applies the rule to weighted copies of the batch rows: one for each term or, to

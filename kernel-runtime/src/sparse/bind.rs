@@ -21,12 +21,13 @@ pub enum Argument<'a> {
 }
 
 impl Argument<'_> {
+    /// Its start, if it is a table far larger than any cache or TLB covers.
     #[inline]
-    pub(super) fn mutable_bytes(&self) -> usize {
+    pub(super) fn large_table(&self) -> Option<*const f32> {
+        const LARGE_BYTES: usize = 64 << 20;
         match self {
-            Self::MutableSingles(list) => size_of_val(*list),
-            Self::MutableDoubles(list) => size_of_val(*list),
-            _ => 0,
+            Self::MutableSingles(list) if size_of_val(*list) > LARGE_BYTES => Some(list.as_ptr()),
+            _ => None,
         }
     }
 

@@ -7,6 +7,7 @@ mod apply;
 mod bind;
 mod huge;
 mod lookup;
+mod nearby;
 mod owners;
 mod routine;
 mod row;

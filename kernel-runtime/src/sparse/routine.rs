@@ -2,8 +2,6 @@
 
 use std::slice;
 
-use super::terms::Term;
-
 /// Takes a pointer to [`RowArgs`].
 pub type Routine = unsafe fn(*mut ());
 
@@ -17,11 +15,11 @@ pub type Routine = unsafe fn(*mut ());
 pub struct RowArgs {
     pub cursor: *const u8,
     pub end: *const u8,
-    /// The size of an item, which tells its type: `i32`, `i64` or `Term`.
+    /// The size of an item, which tells its type: `i32`, `i64`, or one that starts as a `Pair` does.
     pub step: usize,
     /// The bytes from an item to the one whose row is prefetched, which must exist.
     pub ahead: usize,
-    /// The byte offset of the first item's row in the batch. A `Term` has its own.
+    /// The byte offset of the first item's row in the batch. A `Pair` has its own.
     pub offset: usize,
     /// The bytes from one row of the batch to the next.
     pub stride: usize,
@@ -33,6 +31,14 @@ pub struct RowArgs {
     pub float_width: Slot,
     /// One for each parameter. The routine may overwrite the rest.
     pub slots: [Slot; RowArgs::SLOTS],
+}
+
+/// An index, and the byte offset of its row in the batch.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Pair {
+    pub index: i64,
+    pub offset: usize,
 }
 
 impl RowArgs {
@@ -74,9 +80,9 @@ pub unsafe fn each_row(args: *mut (), update: impl Fn(CurrentRow)) {
                 4 => args.cursor.cast::<i32>().read().into(),
                 8 => args.cursor.cast::<i64>().read(),
                 _ => {
-                    let term = args.cursor.cast::<Term>().read();
-                    offset = term.offset;
-                    term.index
+                    let pair = args.cursor.cast::<Pair>().read();
+                    offset = pair.offset;
+                    pair.index
                 }
             }
         };

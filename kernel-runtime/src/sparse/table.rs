@@ -5,10 +5,8 @@ use crate::cpu;
 use crate::dispatch::{Listing, Requirements, Selection};
 use crate::gpu::listing::PTX;
 
-/// Rows of fewer elements than this, in a table of more bytes than this, cost more to find than
-/// to update.
+/// Rows of fewer elements than this, in a large table, cost more to find than to update.
 const NARROW_ROW: usize = 64;
-const LARGE_TABLE: usize = 64 << 20;
 
 /// The variants that `#[adagrad_kernel]` made of one rule, best first.
 #[derive(Debug)]
@@ -115,8 +113,8 @@ impl RuleTable {
     /// The routine of the selected variant, unless the call would wait on memory in any variant,
     /// and AVX-512 would only make it wait at a lower clock.
     #[inline]
-    pub(super) fn routine(&self, width: usize, table_bytes: usize) -> Routine {
-        let waits = width < NARROW_ROW && table_bytes > LARGE_TABLE;
+    pub(super) fn routine(&self, width: usize, is_large: bool) -> Routine {
+        let waits = width < NARROW_ROW && is_large;
         let instead = || {
             let is_avx2 = |v: &&RuleVariant| v.isa() == "avx2" && v.requirements.can_be_selected();
             self.variants.iter().find(is_avx2).filter(|_| cpu::is_slowed_by_avx512())

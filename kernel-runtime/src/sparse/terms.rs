@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::rows::Request;
 
-/// An index, and the row that it brings.
+/// An index, and the row that it brings. It starts as a `Pair` does.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Term {

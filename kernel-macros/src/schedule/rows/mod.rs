@@ -22,8 +22,8 @@ pub use plan::Plan;
 use self::plan::{Piece, SCALAR_BYTES, carried};
 use self::scout::Scout;
 use self::write::Writer;
-use super::Layout;
 use super::rule::{Extent, Role};
+use super::{CACHE_LINE, Layout};
 use crate::graph::{Id, Op, Ty};
 use crate::ir::{
     Address, Builder, Class, Condition, Inst, Int, IntOp, Locality, Pool, Reg, Routine, Run,
@@ -181,8 +181,8 @@ impl RowLoop<'_, '_> {
         self.b.place(head);
         self.b.branch(index, Condition::AtLeastUnsigned, field("rows"), done);
         // Its low half will do, and need not be checked: a wrong prefetch does no harm.
-        let (upcoming, ahead) = (self.b.reg(Class::Scalar), self.b.in_scalar(ahead));
-        self.b.push(Inst::LoadI32 { dst: upcoming, from: cursor.indexed(ahead, 1) });
+        let (upcoming, distance) = (self.b.reg(Class::Scalar), self.b.in_scalar(ahead));
+        self.b.push(Inst::LoadI32 { dst: upcoming, from: cursor.indexed(distance, 1) });
         let position = self.locate(index, upcoming, batch);
         self.update(position, scout, cursor);
         self.b.advance(cursor, step);
@@ -194,6 +194,7 @@ impl RowLoop<'_, '_> {
         self.b.branch(step, Condition::Equal, 4, narrow);
         self.b.push(Inst::Set { dst: index, value: cursor.at(0).into() });
         self.b.branch(step, Condition::Equal, 8, head);
+        self.prefetch_batch_row(cursor, ahead);
         self.find_batch_row_of_pair(cursor, batch);
         self.b.push(Inst::Jump(head));
         self.b.place(done);
@@ -213,6 +214,17 @@ impl RowLoop<'_, '_> {
     fn find_batch_row_of_pair(&mut self, pair: Reg, batch: Reg) {
         self.b.push(Inst::Set { dst: batch, value: pair.at(8).into() });
         self.point_into_batch(batch);
+    }
+
+    /// Pairs may take the batch in any order, which the hardware cannot follow.
+    fn prefetch_batch_row(&mut self, cursor: Reg, ahead: Int) {
+        let (pair, line) = (self.b.int(IntOp::Add, cursor, ahead), self.b.reg(Class::Scalar));
+        self.find_batch_row_of_pair(pair, line);
+        let (left, again) = (self.b.scalar(self.field("row_bytes")), self.b.here());
+        self.b.prefetch(line.at(0), Locality::L1);
+        self.b.advance(line, CACHE_LINE);
+        self.b.subtract(left, CACHE_LINE);
+        self.b.branch(left, Condition::Greater, 0, again);
     }
 
     /// Finds the row, loads its entries, and prefetches those of the upcoming one.

@@ -6,6 +6,7 @@ use super::walk::Span;
 use super::{Position, RowLoop};
 use crate::graph::{Id, Op, Ty};
 use crate::ir::{Address, Inst, IntOp, Reg, Source, Values};
+use crate::schedule::CACHE_LINE;
 use crate::schedule::rule::{Extent, Role};
 
 pub(super) struct Pass<'a> {
@@ -94,11 +95,13 @@ impl<'a> Pass<'a> {
         let mut vectors: Vec<Values> =
             spans.iter().map(|&span| self.load(rows, span, &needed)).collect();
 
+        // A lone vector is worth it only at the size that is slowest to divide.
+        let is_slow = spans[0].fills(rows.lanes()) && 4 * rows.lanes() == CACHE_LINE;
         let b = &mut rows.b;
-        if let Some(root) = self.root.filter(|_| spans.len() > 1) {
+        if let Some(root) = self.root.filter(|_| spans.len() > 1 || is_slow) {
             for id in needed {
                 // Half the roots are left to the divider, so that it and the multipliers both work.
-                let refines = |at: usize| graph[id].op == Op::Sqrt && at % 2 == 1;
+                let refines = |at: usize| graph[id].op == Op::Sqrt && at.is_multiple_of(2);
                 let mut squares = Vec::new();
                 for (at, values) in vectors.iter_mut().enumerate() {
                     if refines(at) {
@@ -107,9 +110,7 @@ impl<'a> Pass<'a> {
                         b.evaluate(values, id);
                     }
                 }
-                for (values, refined) in
-                    vectors.iter_mut().skip(1).step_by(2).zip(root.of(b, &squares))
-                {
+                for (values, refined) in vectors.iter_mut().step_by(2).zip(root.of(b, &squares)) {
                     values.bind(id, refined);
                 }
             }
