@@ -70,6 +70,7 @@ impl<'a, T: Float> Field<'a, T> {
         let peers = self.peers.iter().map(|(peer, contender)| enter(peer.name(), &**contender));
         let mut peers = peers.collect::<Result<Vec<_>>>()?;
         let peak = Peak::detect(size_of::<T>(), self.options.avx2);
+        let peak = peak.map(|peak| peak.lasting(shape.flops() / self.threads as f64));
         let mut peak = peak.map(|peak| (peak.entry(), peak.flops() * self.threads as f64));
 
         let entries = peers.iter_mut().flatten().chain([&mut ours]);

@@ -8,6 +8,7 @@ use super::operand::{Produce, Source};
 use super::packed::{Panels, Side, Unpacked};
 use super::table::Table;
 use crate::number::convert;
+use crate::view::Raw;
 use crate::{BatchRef, Error, MatMut, MatRef, Number};
 
 /// A or B of a product: made with `into` from a [`MatRef`], a [`BatchRef`] or a `&Packed`.
@@ -88,9 +89,10 @@ impl<'a, T> Operand<'a, T> {
     }
 
     #[inline]
-    pub(super) fn matrix(self) -> Option<MatRef<'a, T>> {
+    pub(super) fn matrix(self) -> Option<Raw<T>> {
         match self.0 {
-            Kind::Matrix(matrix) => Some(matrix),
+            Kind::Matrix(matrix) => Some(matrix.as_given()),
+            Kind::Packed(panels) => panels.as_matrix(),
             _ => None,
         }
     }

@@ -126,8 +126,8 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         }
         Some(Small {
             kernels: table.selected().kernels,
-            v: grid::<TIDY, _>(a.as_given()),
-            s: grid::<TIDY, _>(b.as_given()).t(),
+            v: grid::<TIDY, _>(a),
+            s: grid::<TIDY, _>(b).t(),
             c: grid::<TIDY, _>(c),
             size,
             scaling: finish::scaling(alpha, beta),

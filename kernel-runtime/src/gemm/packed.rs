@@ -11,6 +11,7 @@ use super::operand::{Feed, Packing, Produce, Source};
 use super::pack::{STAGING_BYTES, pack};
 use super::table::Table;
 use crate::pool::{Buffer, Memory};
+use crate::view::Raw;
 use crate::{Error, MatRef, Number};
 
 /// Which operand of a product something is.
@@ -108,6 +109,21 @@ impl<T> Panels<T> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// One panel of the caller's own elements is a matrix, which a small product can read as such.
+    #[inline]
+    pub(super) fn as_matrix(&self) -> Option<Raw<T>> {
+        let (Kernel { mr, padded_mr, vector, .. }, [lines, _]) = (self.kernel, self.size);
+        let is_matrix = lines <= *mr && vector.is_plain() && vector.word_bytes == size_of::<T>();
+        let pitch = *padded_mr as isize;
+        let strides = if self.side == Side::Lhs { (1, pitch) } else { (pitch, 1) };
+        // Whoever asks has not checked the table.
+        (is_matrix && self.only_for.is_none()).then(|| Raw {
+            first: self.memory.as_ptr().cast(),
+            shape: self.shape(),
+            strides,
+        })
     }
 
     pub(super) fn feed(&self) -> Feed {

@@ -20,6 +20,11 @@ const L1_WAYS: usize = 8;
 const TRANSPOSED_VECTOR: f32 = 10.0;
 const TRANSPOSED_OUTPUT: f32 = 16.0;
 const DOT_REDUCTION: f32 = 5.0;
+/// A tile of less than one vector loads a scalar for each step.
+const SHORT_TILE_STEP: f32 = 1.3;
+/// Dot products take more columns than a vector has lanes only up to this many, in this many bytes.
+const SHORT_SIDE: usize = 48;
+const NEAR_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Method {
@@ -106,15 +111,19 @@ fn cost_of_tiles(problem: &Problem) -> f32 {
         false => by_element,
     };
     let (vectors, n, words) = (m.div_ceil(kernel.lanes) as f32, n as f32, format.words(k) as f32);
-    words * (vectors * (n + feed_v) + n * feed_s) + vectors * n * store
+    let step = if m < kernel.lanes { SHORT_TILE_STEP } else { 1.0 };
+    words * (vectors * (n * step + feed_v) + n * feed_s) + vectors * n * store
 }
 
 fn cost_of_dots(problem: &Problem) -> Option<f32> {
     let Problem { kernel, v: Source::Matrix(v), size: [m, n, k], .. } = *problem else {
         return None;
     };
-    let applies =
-        !kernel.dots.is_empty() && n <= kernel.lanes && kernel.vector.is_words_along_k(v, k);
+    let is_wide = n > kernel.lanes;
+    let s_bytes = n.saturating_mul(k).saturating_mul(kernel.scalar.source_bytes);
+    let applies = !kernel.dots.is_empty()
+        && (!is_wide || (n <= SHORT_SIDE && s_bytes <= NEAR_BYTES))
+        && kernel.vector.is_words_along_k(v, k);
     if !applies
         || (packs_lines(problem) && Packing::Lines.bytes(&kernel.scalar, [n, k]) > SCRATCH_BYTES)
     {
@@ -123,7 +132,8 @@ fn cost_of_dots(problem: &Problem) -> Option<f32> {
     let words = kernel.vector.words(k);
     let packing = if packs_lines(problem) { 2 * n * words } else { 0 };
     let steps = words.div_ceil(kernel.lanes) as f32;
-    Some((m * n) as f32 * (1.2 * steps + DOT_REDUCTION) + packing as f32)
+    let step = if is_wide { 1.3 } else { 1.2 };
+    Some((m * n) as f32 * (step * steps + DOT_REDUCTION) + packing as f32)
 }
 
 fn packs_lines(problem: &Problem) -> bool {

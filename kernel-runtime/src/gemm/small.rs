@@ -1,4 +1,4 @@
-//! Products that are over before a plan could help: no pool, no threads and no blocks.
+//! Products that are over before a plan could help: no threads and no blocks.
 
 use std::mem::MaybeUninit;
 
@@ -8,6 +8,7 @@ use super::kernel::Kernel;
 use super::operand::Feed;
 use super::pack::transpose;
 use super::tiles::{Block, Scaling};
+use crate::pool::Buffer;
 
 const LONGEST_SIDE: usize = 1 << 16;
 const MOST_STEPS: u64 = 1 << 19;
@@ -57,6 +58,14 @@ impl Small {
             && (self.scaling.kind == 0 || kernel.scales)
     }
 
+    /// Whether `V` is quick to read with no prefetch.
+    #[inline(always)]
+    fn is_v_near(&self) -> bool {
+        let [m, n, k] = self.size;
+        let most = if n == 1 && m >= 16 { READ_ONCE_BYTES } else { IN_PLACE_BYTES };
+        m * k * self.kernels[0].vector.word_bytes <= most
+    }
+
     #[inline(always)]
     unsafe fn run_with(&self, v: Grid) {
         let Self { s, c, size, scaling, .. } = *self;
@@ -74,11 +83,10 @@ impl Small {
     #[inline(always)]
     pub unsafe fn run_in_place(self, acc_bytes: usize) -> bool {
         let it = if self.c.is_contiguous(1, acc_bytes) { self.t() } else { self };
-        let ([m, n, k], word_bytes) = (it.size, it.kernels[0].vector.word_bytes);
+        let ([m, _, k], word_bytes) = (it.size, it.kernels[0].vector.word_bytes);
         let fits = it.suits(acc_bytes)
             && it.v.is_contiguous(0, word_bytes)
-            && m * k * word_bytes
-                <= if n == 1 && m >= 16 { READ_ONCE_BYTES } else { IN_PLACE_BYTES }
+            && it.is_v_near()
             && (m >= 4 || k < DEEP);
         if fits {
             // SAFETY: the caller's promise.
@@ -87,7 +95,7 @@ impl Small {
         fits
     }
 
-    /// Runs the product in any way that needs no more scratch than the stack can give.
+    /// Runs the product in any way that needs no more scratch than L1 can hold.
     ///
     /// # Safety
     ///
@@ -112,10 +120,14 @@ impl Small {
         let (kernel, [m, _, k]) = (self.kernels[0], self.size);
         let word_bytes = kernel.vector.word_bytes;
         let mut v = self.v;
+        let pooled;
         if !v.is_contiguous(0, word_bytes) {
             v = Grid::dense(scratch, m.next_multiple_of(16), word_bytes);
-            if k * v.strides[1] as usize > STACK_BYTES {
-                return false;
+            let bytes = k * v.strides[1] as usize;
+            if bytes > STACK_BYTES {
+                pooled = (bytes <= IN_PLACE_BYTES).then(|| Buffer::take(bytes));
+                let Some(Ok(buffer)) = &pooled else { return false };
+                v.first = buffer.as_ptr();
             }
             // A transposer takes as long over a few elements as over a whole square.
             let transposer = kernel
@@ -129,7 +141,7 @@ impl Small {
                     None => (kernel.vector.encode)(self.v, v, [m, k]),
                 }
             }
-        } else if m * k * word_bytes > IN_PLACE_BYTES {
+        } else if !self.is_v_near() {
             return false;
         }
         // SAFETY: `v` holds `V`.

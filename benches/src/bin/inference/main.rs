@@ -49,7 +49,7 @@ fn main() -> Result<()> {
     let time = Duration::from_millis(time);
     parts.into_iter().try_for_each(|part| match part {
         Part::Int8 => int8::race(time),
-        Part::Types => relative::types(time),
+        Part::Types => relative::types(time, avx2),
         Part::Layer => relative::layer(time),
         Part::MinPlus => min_plus::race(time, avx2),
     })

@@ -51,7 +51,8 @@ pub fn race(time_each: Duration, avx2_only: bool) -> Result<()> {
             Gemm::new(a, b).kernel(min_plus::TABLE).threads(1).run(c)
         })?;
         let mut calls = [ours, plain_loop(size, "with_min")?, plain_loop(size, "with_if")?];
-        let mut bound = Peak::of_min_plus(avx2_only).map(|peak| (peak.entry(), peak.flops()));
+        let bound = Peak::of_min_plus(avx2_only).map(|it| it.lasting(Shape::square(size).flops()));
+        let mut bound = bound.map(|peak| (peak.entry(), peak.flops()));
         let entries = calls.iter_mut().chain(bound.as_mut().map(|(entry, _)| entry));
         timing::race(&mut (), entries, time_each);
 

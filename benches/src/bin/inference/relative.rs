@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use benches::gemm::Shape;
+use benches::peak::Peak;
 use benches::timing;
 use kernels::{Gemm, Packable, Packed, Product, bf16, epilogues, f16, math};
 
@@ -39,15 +40,20 @@ fn floats<A: Element + Product<B, Acc = f32>, B: Element + Packable>(
     })
 }
 
-pub fn types(time_each: Duration) -> Result<()> {
+pub fn types(time_each: Duration, avx2_only: bool) -> Result<()> {
     let (single, half, brain) = (f32::from, f16::from_f32, bf16::from_f32);
     let shape = Shape::square(1024);
-    let calls = vec![
+    let mut calls = vec![
         ("f32", floats(shape, (single, single), false)?),
         ("f16", floats(shape, (half, half), false)?),
         ("bf16", floats(shape, (brain, brain), false)?),
         ("u8×i8, packed", int8::ours(shape)?),
     ];
+    if let Some(bound) = Peak::of_pairs(avx2_only) {
+        let bound = bound.lasting(shape.flops());
+        // `compare` credits every call with the product's operations, which these are within 1% of.
+        calls.push(("bound without VNNI", bound.entry()));
+    }
     compare(shape, calls, time_each);
 
     for (shape, is_packed) in
