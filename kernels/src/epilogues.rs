@@ -25,17 +25,19 @@ pub fn bias_relu(x: f32, #[per_col] bias: f32) -> f32 {
 /// GELU: `x` times the normal distribution's probability of a value below `x`.
 #[epilogue(cuda)]
 pub fn gelu(x: f32) -> f32 {
+    // With no sign to keep, `erf` leaves registers for more vectors at once.
+    let magnitude = (x * FRAC_1_SQRT_2).abs().erf();
     let half = 0.5 * x;
-    (x * FRAC_1_SQRT_2).erf().mul_add(half, half)
+    magnitude.mul_add(half.abs(), half)
 }
 
 /// Adds each column's bias, then applies [`gelu()`].
 #[epilogue(cuda)]
 pub fn bias_gelu(x: f32, #[per_col] bias: f32) -> f32 {
     let x = x + bias;
-    let probability = (x * FRAC_1_SQRT_2).erf();
+    let magnitude = (x * FRAC_1_SQRT_2).abs().erf();
     let half = 0.5 * x;
-    probability.mul_add(half, half)
+    magnitude.mul_add(half.abs(), half)
 }
 
 /// The approximation of GELU by `tanh`, with which GPT-2 and others were trained.

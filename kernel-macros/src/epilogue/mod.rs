@@ -21,8 +21,9 @@ use crate::regalloc::OutOfRegisters;
 use crate::schedule::elementwise::{self, Formula, Plan};
 use crate::target::{Isa, IsaChoice, Target};
 
-/// A tile's lines are seldom longer than this many vectors.
-const MOST_VECTORS: usize = 4;
+/// The vectors that a loop takes at once. More hide more latency, but fit fewer lines.
+const MOST_VECTORS: usize = 6;
+const MOST_VECTORS_IF_SHORT: usize = 4;
 
 pub fn expand(arguments: TokenStream, mut function: ItemFn) -> TokenStream {
     let stacked = expand::take_stacked(&mut function, "epilogue");
@@ -127,8 +128,8 @@ fn routine(
         let plan = Plan { varying, vectors, hoists };
         compile(&elementwise::schedule(formula, plan, target, pool), pool)
     };
-    let mut plans =
-        (1..=MOST_VECTORS).rev().flat_map(|vectors| [(vectors, true), (vectors, false)]);
+    let most = if formula.is_long() { MOST_VECTORS } else { MOST_VECTORS_IF_SHORT };
+    let mut plans = (1..=most).rev().flat_map(|vectors| [(vectors, true), (vectors, false)]);
     let fitting = plans.find_map(|(vectors, hoists)| attempt(vectors, hoists).ok());
     fitting.map_or_else(|| attempt(1, false), Ok)
 }

@@ -217,7 +217,8 @@ impl Formula<'_> {
     /// so this one formula is accurate near zero too, at half the cost of the usual two.
     fn erf(&mut self, x: Id) -> Id {
         let Precision { erf, erf_limit, bias, .. } = *self.precision;
-        let bits = self.as_bits(x);
+        let signed = if self.graph[x].op == Op::Abs { self.graph[x].args[0] } else { x };
+        let bits = self.as_bits(signed);
         let y = self.op(Op::Or, bits, self.ty.sign_bit());
         let y = self.as_float(y);
         let y = self.at_least(y, -erf_limit);
@@ -269,6 +270,9 @@ impl Formula<'_> {
     }
 
     fn with_sign_of(&mut self, x: Id, magnitude: Id) -> Id {
+        if self.graph[x].op == Op::Abs {
+            return magnitude;
+        }
         let (x, magnitude) = (self.as_bits(x), self.as_bits(magnitude));
         let sign = self.op(Op::And, x, self.ty.sign_bit());
         let signed = self.op(Op::Or, magnitude, sign);

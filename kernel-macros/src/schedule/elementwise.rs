@@ -14,6 +14,9 @@ use crate::target::Target;
 pub static ARGS: Layout =
     Layout { name: "EpilogueArgs", fields: &["length", "lines", "to", "to_stride", "inputs"] };
 
+/// What the main loop leaves of a line is taken in blocks of up to this many vectors.
+const LONGEST_REMAINDER: usize = 3;
+
 /// A function of one element, legalised for a target.
 #[derive(PartialEq)]
 pub struct Formula {
@@ -47,6 +50,12 @@ impl Formula {
         let result = lanes.pack(value, ty)?;
         Ok(Self { graph: lanes.graph, lane_bytes, result, result_bytes: ty.bytes() })
     }
+
+    /// Whether a CPU would fail to overlap one round of a loop over it with the next.
+    pub fn is_long(&self) -> bool {
+        const SHORT_NODES: usize = 24;
+        self.graph.reachable(&[self.result]).len() > SHORT_NODES
+    }
 }
 
 pub fn schedule(formula: &Formula, plan: Plan, target: Target, pool: &mut Pool) -> Routine {
@@ -76,7 +85,9 @@ pub fn schedule(formula: &Formula, plan: Plan, target: Target, pool: &mut Pool) 
     b.repeat(lines, |b| {
         line.start(b, plan);
         let (left, end) = (b.scalar(field("length")), b.label());
-        for vectors in std::iter::successors(Some(plan.vectors), |n| (*n > 1).then_some(n / 2)) {
+        for vectors in
+            (1..=plan.vectors).rev().filter(|&n| n == plan.vectors || n <= LONGEST_REMAINDER)
+        {
             b.count_down(left, vectors * lanes, |b| {
                 line.block(b, vectors, None);
                 for &(bytes, offset) in &line.offsets {

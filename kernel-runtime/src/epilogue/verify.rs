@@ -9,7 +9,7 @@ use crate::{Error, Number};
 const MAX_PARAMETERS: usize = 32;
 const LINES: usize = 3;
 /// Between them, these enter every loop of a routine, for any width of vector.
-const LENGTHS: [usize; 14] = [1, 2, 3, 4, 7, 8, 13, 16, 24, 31, 48, 64, 119, 193];
+const LENGTHS: [usize; 14] = [1, 2, 3, 4, 7, 8, 13, 16, 24, 31, 48, 64, 139, 193];
 /// The elements after each line, which must stay as they are.
 const GAP: usize = 5;
 

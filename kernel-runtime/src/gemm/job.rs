@@ -52,9 +52,13 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
         if self.options.is_reproducible { table.selected_exact() } else { table.selected() }
     }
 
-    /// Whether converting the vectors of `table` once, when they are packed, is quicker than
-    /// converting them at each load.
-    pub fn gains_by_widening(&self, table: &Table<A, B, Acc>) -> bool {
+    /// `wide()` if converting the vectors once, as it does when they are packed, is quicker than
+    /// converting them at each load, as `table` does.
+    pub fn narrow_or_wide<'t>(
+        &self,
+        table: &'t Table<A, B, Acc>,
+        wide: impl FnOnce() -> &'t Table<A, B, Acc>,
+    ) -> &'t Table<A, B, Acc> {
         let lines = [self.a.shape().0, self.b.shape().1];
         let converts_at_load = |kernel: &&Kernel| kernel.vector.word_bytes < size_of::<Acc>();
         let fewest = if self.a.is_packed() || self.b.is_packed() {
@@ -62,7 +66,13 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
         } else {
             WIDENED_LINES
         };
-        lines[0].min(lines[1]) >= fewest && self.variant(table).kernels.iter().any(converts_at_load)
+        let narrow = self.variant(table);
+        let gains = lines[0].min(lines[1]) >= fewest && narrow.kernels.iter().any(converts_at_load);
+        let can_serve = |wide: &&Table<A, B, Acc>| {
+            self.variant(wide).isa() == narrow.isa()
+                && self.a.check_table(wide).and(self.b.check_table(wide)).is_ok()
+        };
+        gains.then(wide).filter(can_serve).unwrap_or(table)
     }
 
     /// Checks the shapes and counts, and returns m, n and k.

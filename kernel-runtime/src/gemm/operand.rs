@@ -31,6 +31,12 @@ pub trait Produce: Sync {
     fn as_vectors(&self, _kernel: &Kernel) -> Option<Source<'_>> {
         None
     }
+
+    /// The whole operand, if it happens to be in panels of `width` lines, whose words are of the
+    /// caller's own elements and grouped as in `format`.
+    fn as_narrow_panels(&self, _format: &Format, _width: usize) -> Option<Feed> {
+        None
+    }
 }
 
 /// Words that a kernel can read.

@@ -16,7 +16,7 @@ const ENCODED_STEPS: usize = 16;
 ///
 /// # Safety
 ///
-/// The ranges lie in the source, `to` has room for them, and `staging` has [`STAGING_BYTES`] if
+/// The ranges lie in the source, and only its last word may be partial. `to` has room for them, and `staging` has [`STAGING_BYTES`] if
 /// the source is computed. The CPU can run the format's routines.
 pub unsafe fn pack(
     format: &Format,
@@ -42,9 +42,21 @@ pub unsafe fn pack(
         }
         Source::Computed(operand) => {
             let width = to.panels.map_or(1, |(width, _)| width);
+            let mut left = lines.clone();
+            if let Some(from) = operand.as_narrow_panels(format, width)
+                && [from, to].iter().all(|feed| has_no_gaps(feed, width))
+                && lines.start.is_multiple_of(width)
+                && steps.start.is_multiple_of(format.group)
+            {
+                let from = from.from(lines.start, steps.start / format.group);
+                let whole = lines.len() / width * width;
+                // SAFETY: the caller's promise.
+                unsafe { widen_panels(format, [from, to], width, [whole, steps.len()]) };
+                left.start += whole;
+            }
             let depth = STAGING_BYTES / (width * format.source_bytes * format.group) * format.group;
             let staged = Grid::dense(staging, width, format.source_bytes);
-            for panel in chunks(lines, width) {
+            for panel in chunks(&left, width).filter(|panel| !panel.is_empty()) {
                 for piece in chunks(steps, depth) {
                     let to =
                         to.from(panel.start - lines.start, format.words(piece.start - steps.start));
@@ -58,6 +70,27 @@ pub unsafe fn pack(
             }
         }
         Source::Packed(..) => unreachable!("a packed operand is read where it is"),
+    }
+}
+
+fn has_no_gaps(feed: &Feed, width: usize) -> bool {
+    feed.panels.is_some() && feed.words.strides[1] == feed.words.strides[0] * width as isize
+}
+
+/// Whole panels with no gaps are runs of elements, in the same order narrow or wide.
+unsafe fn widen_panels(
+    format: &Format,
+    [from, to]: [Feed; 2],
+    width: usize,
+    [lines, depth]: [usize; 2],
+) {
+    let run =
+        |feed: Feed, line, bytes: usize| Grid::dense(feed.from(line, 0).words.first, 0, bytes).t();
+    let elements = width * format.words(depth) * format.group;
+    for line in (0..lines).step_by(width) {
+        let (from, to) = (run(from, line, format.source_bytes), run(to, line, format.word_bytes));
+        // SAFETY: both have the whole panel, and a partial word is padded with zeros.
+        unsafe { (format.encode)(from, to, [1, elements]) };
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use once_cell::sync::OnceCell;
 
+use super::format::Format;
 use super::grid::Grid;
 use super::kernel::Kernel;
 use super::operand::{Feed, Packing, Produce, Source};
@@ -174,6 +175,12 @@ impl<T> Unpacked<'_, T> {
 }
 
 impl<T: Sync> Produce for Unpacked<'_, T> {
+    fn as_narrow_panels(&self, format: &Format, width: usize) -> Option<Feed> {
+        let Kernel { vector, mr, .. } = self.0.kernel;
+        (self.is_upright() && *mr == width && vector.group == format.group && !vector.converts)
+            .then(|| self.0.feed())
+    }
+
     unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid) {
         let Self(panels, side) = *self;
         let (lines, steps, to) =

@@ -107,7 +107,10 @@ fn cost_of_tiles(problem: &Problem) -> f32 {
     };
     let store = match output.c.is_contiguous(0, output.element_bytes) {
         true => 0.0,
-        false if output.c.is_contiguous(1, output.element_bytes) => TRANSPOSED_OUTPUT,
+        // An epilogue then takes a pass of its own, over short lines.
+        false if output.c.is_contiguous(1, output.element_bytes) => {
+            TRANSPOSED_OUTPUT * if output.scaling.is_some() { 1.0 } else { 2.0 }
+        }
         false => by_element,
     };
     let (vectors, n, words) = (m.div_ceil(kernel.lanes) as f32, n as f32, format.words(k) as f32);

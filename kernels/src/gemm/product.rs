@@ -32,10 +32,10 @@ pub trait Real<B: 'static>: Number {
 
     fn table() -> &'static Table<Self, B, Self::Sum>;
 
-    /// The same product on operands that are widened when they are packed, for large sizes.
+    /// That table, or for a large job one whose operands are widened when they are packed.
     #[inline]
-    fn wide_table() -> Option<&'static Table<Self, B, Self::Sum>> {
-        None
+    fn table_for(_job: &Job<Self, B, Self::Sum>) -> &'static Table<Self, B, Self::Sum> {
+        Self::table()
     }
 }
 
@@ -53,8 +53,8 @@ impl<A: Real<B>, B: Number> Product<B> for A {
     where
         E: Epilogue<Input = A::Sum, Output: Copy + Send + 'static>,
     {
-        let wide = A::wide_table().filter(|_| job.gains_by_widening(A::table()));
-        job.run(wide.unwrap_or(A::table()), epilogue, c)
+        let table = A::table_for(&job);
+        job.run(table, epilogue, c)
     }
 }
 
@@ -68,8 +68,8 @@ macro_rules! products {
                 $table
             }
 
-            $(fn wide_table() -> Option<&'static Table<$a, $b, $sum>> {
-                Some($wide)
+            $(fn table_for(job: &Job<$a, $b, $sum>) -> &'static Table<$a, $b, $sum> {
+                job.narrow_or_wide($table, || $wide)
             })?
         }
     )*};
@@ -84,9 +84,9 @@ products! {
     f16, f32 => f32: &borrowed::F16_F32, &borrowed::WIDE_F16_F32;
     f32, bf16 => f32: &borrowed::F32_BF16, &borrowed::WIDE_F32_BF16;
     bf16, f32 => f32: &borrowed::BF16_F32, &borrowed::WIDE_BF16_F32;
-    u8, i8 => i32: stock::u8_i8::TABLE;
-    i8, u8 => i32: &borrowed::I8_U8;
-    i8, i8 => i32: stock::i8_i8::TABLE;
+    u8, i8 => i32: stock::u8_i8::TABLE, &borrowed::WIDE_U8_I8;
+    i8, u8 => i32: &borrowed::I8_U8, &borrowed::WIDE_I8_U8;
+    i8, i8 => i32: stock::i8_i8::TABLE, &borrowed::WIDE_I8_I8;
     i16, i16 => i32: stock::i16_i16::TABLE;
 }
 

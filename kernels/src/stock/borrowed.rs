@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use kernel_runtime::private::{Format, Loan, borrow};
 
-use super::{bf16_bf16, f16_f16, sgemm, u8_i8};
+use super::{bf16_bf16, f16_f16, i8_i8, i16_i16, sgemm, u8_i8};
 use crate::{Number, Table, bf16, f16, microkernel};
 
 #[microkernel(fast_math, isa = "portable")]
@@ -56,6 +56,9 @@ pub static WIDE_F32_F16: Borrowed<f32, f16> = LazyLock::new(|| wide(f32_f16::TAB
 pub static WIDE_F16_F32: Borrowed<f16, f32> = LazyLock::new(|| wide(f16_f32::TABLE));
 pub static WIDE_F32_BF16: Borrowed<f32, bf16> = LazyLock::new(|| wide(f32_bf16::TABLE));
 pub static WIDE_BF16_F32: Borrowed<bf16, f32> = LazyLock::new(|| wide(bf16_f32::TABLE));
+pub static WIDE_U8_I8: Borrowed<u8, i8, i32> = LazyLock::new(|| wide_pairs(u8_i8::TABLE));
+pub static WIDE_I8_U8: Borrowed<i8, u8, i32> = LazyLock::new(|| wide_pairs(i8_u8::TABLE));
+pub static WIDE_I8_I8: Borrowed<i8, i8, i32> = LazyLock::new(|| wide_pairs(i8_i8::TABLE));
 
 /// `sgemm`'s kernels, for `V` loaded as vectors and `S` broadcast.
 fn widened<V: Number, S: Number>() -> Loan {
@@ -90,6 +93,13 @@ fn wide<A: Number, B: Number>(product: &Table<A, B, f32>) -> Table<A, B, f32> {
     unsafe { borrow(product, [widened::<A, B>(), widened::<B, A>()]) }
 }
 
+fn wide_pairs<A: Number, B: Number>(product: &Table<A, B, i32>) -> Table<A, B, i32> {
+    let [a, b] = [Format::new::<A, i16, 2>(), Format::new::<B, i16, 2>()];
+    let [with_a, with_b] = Loan::both(i16_i16::TABLE);
+    // SAFETY: both tables sum the products of their operands' values, which an `i16` holds.
+    unsafe { borrow(product, [with_a.feeding(a, b), with_b.feeding(b, a)]) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,5 +113,8 @@ mod tests {
         BF16_F32.verify().unwrap();
         WIDE_F32_F16.verify().unwrap();
         WIDE_BF16_F32.verify().unwrap();
+        WIDE_U8_I8.verify().unwrap();
+        WIDE_I8_U8.verify().unwrap();
+        WIDE_I8_I8.verify().unwrap();
     }
 }

@@ -92,9 +92,9 @@ where
         let ready = [Ready::Neither, Ready::A, Ready::Neither, Ready::B][turn % 4];
         check::<A, B, Acc>(rng, layouts, ready, narrow);
     }
-    // Several blocks of k; and sizes at which halves are widened in advance.
+    // Several blocks of k; and sizes at which operands are widened in advance.
     let large =
-        [(5, 19, 4099, Ready::Neither), (67, 70, 9, Ready::Neither), (257, 259, 2, Ready::B)];
+        [(5, 19, 4099, Ready::Neither), (67, 70, 9, Ready::Neither), (257, 259, 3, Ready::B)];
     for (m, n, k, ready) in large {
         for [a, b] in [[0, 0], [1, 1]] {
             let layouts = [Layout::both(m, k)[a], Layout::both(k, n)[b], Layout::row_major(m, n)];
@@ -109,6 +109,23 @@ fn integers() {
     check_all::<i8, u8, _>(|sum| sum as i32);
     check_all::<i8, i8, _>(|sum| sum as i32);
     check_all::<i16, i16, _>(|sum| sum as i32);
+}
+
+#[test]
+fn weights_that_are_widened_block_by_block() {
+    let (m, n, k) = (256, 256, 2101);
+    let a = Matrix::new(Layout::row_major(m, k), || 255u8);
+    let mut rng = Rng::with_seed(6);
+    let b = Matrix::new(Layout::row_major(k, n), || rng.i8(..));
+    let column = |j| 255 * b.data[j..].iter().step_by(n).map(|&b| i32::from(b)).sum::<i32>();
+    let expected = Vec::from_iter((0..n).map(column)).repeat(m);
+    // One that is bound to the narrow table must stay with it.
+    for weights in [Packed::rhs(b.view()), Packed::rhs_for(kernels::stock::u8_i8::TABLE, b.view())]
+    {
+        let mut c = Matrix::new(Layout::row_major(m, n), || 0);
+        Gemm::new(a.view(), &weights.unwrap()).run(c.view_mut()).unwrap();
+        assert!(c.data == expected);
+    }
 }
 
 #[test]
