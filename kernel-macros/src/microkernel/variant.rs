@@ -1,5 +1,7 @@
 //! Compiles every routine of one variant, and describes them to the runtime.
 
+use std::ops::RangeInclusive;
+
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
@@ -21,6 +23,8 @@ const WIDEST_EDGE: usize = 16;
 const WIDEST_MASKED_EDGE: usize = 8;
 /// Operands that are in cache gain from a tile one vector taller, if it can be this wide.
 const NARROWEST_TALL_TILE: usize = 6;
+const CROWDED_ACCUMULATORS: RangeInclusive<usize> = 9..=12;
+const SLIM_VECTORS: usize = 4;
 const DOT_ROWS: usize = 8;
 const DOT_COLUMNS: usize = 4;
 /// A dot tile any shorter than this spends its time loading.
@@ -63,7 +67,6 @@ impl VariantBuilder<'_> {
             operands: Operands::Strided,
         };
 
-        // Strided tiles move their pointers at every step, so unrolling would save them little.
         let tallest =
             if vectors * nr / (vectors + 1) >= NARROWEST_TALL_TILE { vectors + 1 } else { vectors };
         let of_height = |height| {
@@ -75,7 +78,10 @@ impl VariantBuilder<'_> {
         };
         let strided: Vec<TokenStream> = (1..=tallest).map_while(of_height).collect();
         assert!(strided.len() >= vectors, "the tiling was chosen to fit");
-        let narrow = self.narrow(role, step, full);
+        let mut exact = self.narrow(role, step, full);
+        if strided.len() < SLIM_VECTORS && step.reads_unpacked(fold) {
+            exact.extend(self.slim(role, step, full));
+        }
 
         let mut fitting = |columns, unroll, operands| {
             self.tile(role, step, Tile { columns, unroll, operands, ..full })
@@ -109,7 +115,7 @@ impl VariantBuilder<'_> {
             vector: #vector,
             scalar: #scalar,
             strided: &[#(#strided),*],
-            narrow: &[#(#narrow),*],
+            exact: &[#(#exact),*],
             streamed: &[#(#streamed),*],
             lines: &[#(#lines),*],
             copied: ::core::option::Option::Some(#copied),
@@ -137,11 +143,29 @@ impl VariantBuilder<'_> {
 
     /// `tile` at every width from one column up.
     fn widths(&mut self, role: &str, step: &Step, tile: Tile) -> Vec<Ident> {
-        let Tiling { mr, nr, .. } = self.tiling;
+        let Tiling { mr, nr, unroll, .. } = self.tiling;
         let vectors = mr.div_ceil(self.routines.target.lanes(step.lane_bytes));
         let widest = if tile.masked { WIDEST_MASKED_EDGE } else { WIDEST_EDGE };
         let widest = (vectors * nr / tile.vectors).min(widest.max(nr));
-        (1..=widest).map_while(|columns| self.tile(role, step, Tile { columns, ..tile })).collect()
+        let of_width = |columns| {
+            // A step of so few accumulators does not hide the moving of its pointers.
+            let is_crowded = CROWDED_ACCUMULATORS.contains(&(tile.vectors * columns))
+                && vectors * nr <= *CROWDED_ACCUMULATORS.end();
+            let unrolls =
+                is_crowded && tile.vectors > 1 && !tile.masked && step.quick_update.is_none();
+            let unrolled = unrolls.then(|| self.tile(role, step, Tile { columns, unroll, ..tile }));
+            unrolled.flatten().or_else(|| self.tile(role, step, Tile { columns, ..tile }))
+        };
+        (1..=widest).map_while(of_width).collect()
+    }
+
+    /// A tall tile of one column or two, with its rows, where the others would wait on their own
+    /// results and split cache lines.
+    fn slim(&mut self, role: &str, step: &Step, full: Tile) -> Option<TokenStream> {
+        let tile = |columns| Tile { vectors: SLIM_VECTORS, columns, masked: false, ..full };
+        let routines: Vec<Ident> = (1..=2).map_while(|n| self.tile(role, step, tile(n))).collect();
+        let rows = SLIM_VECTORS * self.routines.target.lanes(step.lane_bytes);
+        (!routines.is_empty()).then(|| quote!((#rows, &[#(#routines),*])))
     }
 
     /// Tiles of one narrower register, with their rows. They spare a mask, and a masked store

@@ -225,8 +225,14 @@ impl Schedule<'_> {
             self.hinted_rounds(b, update, &cursor);
             let leftover = self.streaming(b, "leftover");
             b.push(Inst::Set { dst: k, value: leftover.into() });
-        } else if tile.unroll > 1 || step.quick_update.is_some() {
-            b.count_down(k, tile.unroll, |b| self.steps(b, update, &cursor, tile.unroll, None));
+        } else if tile.unroll > 1 {
+            // Unrolling pays only where it turns the scalars' step into constant offsets.
+            let s_step = b.in_scalar(cursor.s_step.expect("these tiles take any strides"));
+            b.branch(s_step, Condition::NotEqual, step.scalar.word_bytes(), one_by_one);
+            let along_k = Cursor { s_step: None, baselines: cursor.baselines.clone(), ..cursor };
+            b.count_down(k, tile.unroll, |b| self.steps(b, update, &along_k, tile.unroll, None));
+        } else if step.quick_update.is_some() {
+            b.count_down(k, 1, |b| self.steps(b, update, &cursor, 1, None));
         }
         b.place(one_by_one);
         b.when(k, |b| b.repeat(k, |b| self.steps(b, &step.update, &cursor, 1, None)));

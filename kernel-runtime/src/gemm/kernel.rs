@@ -36,8 +36,9 @@ pub struct Kernel {
     /// By vectors, by whether the last is partial, and by columns; the counts start at one.
     /// Short tiles may be wider than `nr`, and the last may be taller than `mr`.
     pub strided: &'static [[&'static [Routine]; 2]],
-    /// Tiles of exactly so many rows, fewer than a vector's, by columns.
-    pub narrow: &'static [(usize, &'static [Routine])],
+    /// Tiles of exactly so many rows, by columns: fewer than a vector's, and last perhaps more than
+    /// any strided tile has.
+    pub exact: &'static [(usize, &'static [Routine])],
     /// Tiles of `mr` rows that prefetch, by columns.
     pub streamed: &'static [Routine],
     /// As `streamed`, for an `S` that is contiguous in k, from `nr` columns down. They take hints,

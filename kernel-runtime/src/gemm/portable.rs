@@ -45,7 +45,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         vector: Self::FORMATS[!A_IS_V as usize],
         scalar: Self::FORMATS[A_IS_V as usize],
         strided: &[[Self::WIDTHS; 2]],
-        narrow: &[],
+        exact: &[],
         streamed: Self::WIDTHS,
         lines: &[],
         copied: None,

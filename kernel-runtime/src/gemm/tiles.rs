@@ -88,9 +88,12 @@ impl Block {
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize) {
     let (lanes, tallest) = (kernel.lanes, kernel.tallest());
     let TileArgs { v, s, from, to, columns: n, .. } = *args;
-    let mut row = 0;
+    let slim =
+        kernel.exact.last().filter(|(rows, routines)| *rows > tallest && n <= routines.len());
+    let (slim, mut row) = (slim.map_or(usize::MAX, |&(rows, _)| rows), 0);
     while row < m {
         let rows = match m - row {
+            left if left >= slim => slim,
             left if left <= tallest => left,
             // A short tile would wait on its own results.
             left if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes => tallest - lanes,
@@ -134,7 +137,7 @@ pub(super) fn next_run(left: usize, widest: usize) -> (usize, usize) {
 /// The routines for a tile of `rows`, by columns, and the rows in its last vector.
 #[inline(always)]
 pub(super) fn edge_routines(kernel: &Kernel, rows: usize) -> (&'static [Routine], usize) {
-    if let Some(&(_, routines)) = kernel.narrow.iter().find(|&&(exact, _)| exact == rows) {
+    if let Some(&(_, routines)) = kernel.exact.iter().find(|&&(exact, _)| exact == rows) {
         return (routines, rows);
     }
     // Counting beats dividing, for so few vectors.

@@ -208,7 +208,7 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
             }
         }
     }
-    for &(rows, routines) in kernel.narrow {
+    for &(rows, routines) in kernel.exact {
         methods.extend(
             (1..=routines.len())
                 .map(|columns| ([rows, columns], Method::Blocked(edges), trial(columns, false))),
