@@ -3,7 +3,7 @@
 //! Generated names start with `__kernels`, since items are not hygienic and the user's constant
 //! expressions are pasted among them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 
 use proc_macro_crate::{FoundCrate, crate_name};
@@ -124,6 +124,7 @@ pub struct Routines {
     functions: TokenStream,
     listing: String,
     by_text: HashMap<String, Ident>,
+    names: HashSet<String>,
     features: BTreeSet<&'static str>,
 }
 
@@ -135,6 +136,7 @@ impl Routines {
             functions: TokenStream::new(),
             listing: String::new(),
             by_text: HashMap::new(),
+            names: HashSet::new(),
             features: BTreeSet::new(),
         }
     }
@@ -146,6 +148,7 @@ impl Routines {
             return same.clone();
         }
         let function = format_ident!("__{}_{name}", self.prefix);
+        assert!(self.names.insert(name.into()), "two routines are both named {function}");
         let Assembly { text, inputs, clobbers, features, target } = assembly;
         let (pool, inputs) = inputs.split_last().expect("every routine is given the pool");
         let pointers: Vec<_> = (0..inputs.len()).map(|at| format_ident!("__pointer{at}")).collect();
@@ -187,6 +190,7 @@ impl Routines {
             functions: TokenStream::new(),
             listing: self.listing.clone(),
             by_text: self.by_text.clone(),
+            names: self.names.clone(),
             features: self.features.clone(),
         })
     }

@@ -1,40 +1,20 @@
 //! Threaded products and sparse updates from many callers at once, for a second or for
 //! `KERNELS_SOAK_SECONDS`. Every result is checked, and memory must level off.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::AtomicUsize;
+#[path = "support/counting.rs"]
+mod counting;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use counting::HELD;
 use fastrand::Rng;
 use kernels::{Adagrad, Gemm, MatMut, MatRef, Rows, pool};
 
 const CALLERS: u64 = 8;
 /// For rayon's queues, which grow a little and keep it.
 const SLACK: usize = 256 << 10;
-
-static HELD: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HELD.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HELD.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// Small whole numbers, whose sums are exact in any order.
 fn integers(rng: &mut Rng, count: usize) -> Vec<f32> {

@@ -129,6 +129,7 @@ impl VariantBuilder<'_> {
     fn tile(&mut self, role: &str, step: &Step, tile: Tile) -> Option<Ident> {
         let rows = tile.vectors * self.routines.target.lanes(step.lane_bytes);
         let operands = match tile.operands {
+            Operands::Strided if tile.unroll > 1 => "_unrolled",
             Operands::Strided => "",
             Operands::Streamed => "_streamed",
             Operands::Copied => "_copied",

@@ -200,18 +200,22 @@ fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
         for (masked, routines) in routines.iter().enumerate() {
             for columns in 1..=routines.len() {
                 let tail = if masked == 1 { ((6 * columns) % lanes.max(2)) | 1 } else { lanes };
-                methods.push((
-                    [vectors * lanes + tail, columns],
-                    Method::Blocked(edges),
-                    trial(columns + vectors, false),
-                ));
+                let (shape, trial) =
+                    ([vectors * lanes + tail, columns], trial(columns + vectors, false));
+                methods.push((shape, Method::Blocked(edges), trial));
+                // The larger whole tiles may have a loop of their own for an `S` that is along k.
+                if masked == 0 && vectors > 0 && columns > 2 && edges.s.is_none() {
+                    let along_k = Blocking { s: Some(Packing::Lines), ..edges };
+                    methods.push((shape, Method::Blocked(along_k), trial));
+                }
             }
         }
     }
     for &(rows, routines) in kernel.exact {
+        let mc = rows.next_multiple_of(mr);
+        let whole = Method::Blocked(Blocking { mc, region: mc, ..edges });
         methods.extend(
-            (1..=routines.len())
-                .map(|columns| ([rows, columns], Method::Blocked(edges), trial(columns, false))),
+            (1..=routines.len()).map(|columns| ([rows, columns], whole, trial(columns, false))),
         );
     }
     methods.extend(

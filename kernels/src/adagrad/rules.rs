@@ -40,124 +40,88 @@ pub fn table(is_rowwise: bool, decay: Decay, fast_math: bool) -> &'static RuleTa
     if fast_math { fast } else { exact }
 }
 
-/// Element-wise [`Adagrad`](crate::Adagrad), without weight decay.
-#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128], cuda)]
-pub fn adagrad(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
-    *h += grads * grads;
-    *w += -rate * grads / (h.sqrt() + eps);
+/// A rule and its `fast_math` twin, each with the widths that it unrolls.
+macro_rules! rule {
+    ($sizes:tt, $twin:ident $twin_sizes:tt; $(#[$doc:meta])* $vis:vis fn $name:ident $parameters:tt $body:tt) => {
+        $(#[$doc])*
+        #[adagrad_kernel(block_size = $sizes, cuda)]
+        $vis fn $name $parameters $body
+
+        #[adagrad_kernel(block_size = $twin_sizes, fast_math, cuda)]
+        fn $twin $parameters $body
+    };
 }
 
-#[adagrad_kernel(block_size = [16, 24, 32, 48, 64, 96, 128], fast_math, cuda)]
-fn adagrad_fast(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
-    *h += grads * grads;
-    *w += -rate * grads / (h.sqrt() + eps);
+rule! {
+    [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128], adagrad_fast [16, 24, 32, 48, 64, 96, 128];
+    /// Element-wise [`Adagrad`](crate::Adagrad), without weight decay.
+    pub fn adagrad(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
+        *h += grads * grads;
+        *w += -rate * grads / (h.sqrt() + eps);
+    }
 }
 
-#[adagrad_kernel(block_size = [1, 64], cuda)]
-fn adagrad_decayed(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32, decay: f32) {
-    let g = w.mul_add(decay, grads);
-    *h += g * g;
-    *w += -rate * g / (h.sqrt() + eps);
+rule! {
+    [1, 64], adagrad_decayed_fast [];
+    fn adagrad_decayed(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32, decay: f32) {
+        let g = w.mul_add(decay, grads);
+        *h += g * g;
+        *w += -rate * g / (h.sqrt() + eps);
+    }
 }
 
-#[adagrad_kernel(fast_math, cuda)]
-fn adagrad_decayed_fast(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32, decay: f32) {
-    let g = w.mul_add(decay, grads);
-    *h += g * g;
-    *w += -rate * g / (h.sqrt() + eps);
+rule! {
+    [1, 64], adagrad_counted_fast [];
+    fn adagrad_counted(
+        w: &mut Row,
+        h: &mut Row,
+        grads: Row,
+        rate: f32,
+        eps: f32,
+        decay: f32,
+        counts: &f64,
+        half_life: f64,
+    ) {
+        let scale = if *counts > 0.0 { (half_life / *counts) as f32 } else { 1.0 };
+        let g = w.mul_add(decay * scale, grads);
+        *h += g * g;
+        *w += -rate * g / (h.sqrt() + eps);
+    }
 }
 
-#[adagrad_kernel(block_size = [1, 64], cuda)]
-fn adagrad_counted(
-    w: &mut Row,
-    h: &mut Row,
-    grads: Row,
-    rate: f32,
-    eps: f32,
-    decay: f32,
-    counts: &f64,
-    half_life: f64,
-) {
-    let scale = if *counts > 0.0 { (half_life / *counts) as f32 } else { 1.0 };
-    let g = w.mul_add(decay * scale, grads);
-    *h += g * g;
-    *w += -rate * g / (h.sqrt() + eps);
+rule! {
+    [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128], rowwise_fast [16, 24, 32, 48, 64, 96, 128];
+    /// Rowwise [`Adagrad`](crate::Adagrad), without weight decay.
+    pub fn rowwise(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
+        *h += (grads * grads).mean();
+        *w += -rate / (h.sqrt() + eps) * grads;
+    }
 }
 
-#[adagrad_kernel(fast_math, cuda)]
-fn adagrad_counted_fast(
-    w: &mut Row,
-    h: &mut Row,
-    grads: Row,
-    rate: f32,
-    eps: f32,
-    decay: f32,
-    counts: &f64,
-    half_life: f64,
-) {
-    let scale = if *counts > 0.0 { (half_life / *counts) as f32 } else { 1.0 };
-    let g = w.mul_add(decay * scale, grads);
-    *h += g * g;
-    *w += -rate * g / (h.sqrt() + eps);
+rule! {
+    [1, 64], rowwise_decayed_fast [];
+    fn rowwise_decayed(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32, decay: f32) {
+        let g = w.mul_add(decay, grads);
+        *h += (g * g).mean();
+        *w += -rate / (h.sqrt() + eps) * g;
+    }
 }
 
-/// Rowwise [`Adagrad`](crate::Adagrad), without weight decay.
-#[adagrad_kernel(block_size = [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128], cuda)]
-pub fn rowwise(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
-    *h += (grads * grads).mean();
-    *w += -rate / (h.sqrt() + eps) * grads;
-}
-
-#[adagrad_kernel(block_size = [16, 24, 32, 48, 64, 96, 128], fast_math, cuda)]
-fn rowwise_fast(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
-    *h += (grads * grads).mean();
-    *w += -rate / (h.sqrt() + eps) * grads;
-}
-
-#[adagrad_kernel(block_size = [1, 64], cuda)]
-fn rowwise_decayed(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32, decay: f32) {
-    let g = w.mul_add(decay, grads);
-    *h += (g * g).mean();
-    *w += -rate / (h.sqrt() + eps) * g;
-}
-
-#[adagrad_kernel(fast_math, cuda)]
-fn rowwise_decayed_fast(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32, decay: f32) {
-    let g = w.mul_add(decay, grads);
-    *h += (g * g).mean();
-    *w += -rate / (h.sqrt() + eps) * g;
-}
-
-#[adagrad_kernel(block_size = [1, 64], cuda)]
-fn rowwise_counted(
-    w: &mut Row,
-    h: &mut f32,
-    grads: Row,
-    rate: f32,
-    eps: f32,
-    decay: f32,
-    counts: &f64,
-    half_life: f64,
-) {
-    let scale = if *counts > 0.0 { (half_life / *counts) as f32 } else { 1.0 };
-    let g = w.mul_add(decay * scale, grads);
-    *h += (g * g).mean();
-    *w += -rate / (h.sqrt() + eps) * g;
-}
-
-#[adagrad_kernel(fast_math, cuda)]
-fn rowwise_counted_fast(
-    w: &mut Row,
-    h: &mut f32,
-    grads: Row,
-    rate: f32,
-    eps: f32,
-    decay: f32,
-    counts: &f64,
-    half_life: f64,
-) {
-    let scale = if *counts > 0.0 { (half_life / *counts) as f32 } else { 1.0 };
-    let g = w.mul_add(decay * scale, grads);
-    *h += (g * g).mean();
-    *w += -rate / (h.sqrt() + eps) * g;
+rule! {
+    [1, 64], rowwise_counted_fast [];
+    fn rowwise_counted(
+        w: &mut Row,
+        h: &mut f32,
+        grads: Row,
+        rate: f32,
+        eps: f32,
+        decay: f32,
+        counts: &f64,
+        half_life: f64,
+    ) {
+        let scale = if *counts > 0.0 { (half_life / *counts) as f32 } else { 1.0 };
+        let g = w.mul_add(decay * scale, grads);
+        *h += (g * g).mean();
+        *w += -rate / (h.sqrt() + eps) * g;
+    }
 }

@@ -2,6 +2,8 @@
 
 mod batches;
 mod case;
+#[path = "../support/counting.rs"]
+mod counting;
 mod edges;
 mod errors;
 mod fixed;

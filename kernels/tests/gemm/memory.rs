@@ -1,9 +1,6 @@
 //! What products allocate, and what they keep. Each test has a process to itself.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::sync::Barrier;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
@@ -11,31 +8,8 @@ use fastrand::Rng;
 use kernels::{Gemm, MatMut, MatRef, pool};
 
 use crate::case::{Case, Shape, dense_layouts, large_shapes, random_layouts};
+use crate::counting::{ALLOCATIONS, HELD};
 use crate::support::child::isolated;
-
-static HELD: AtomicUsize = AtomicUsize::new(0);
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HELD.fetch_add(layout.size(), Relaxed);
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HELD.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// What may stay allocated besides the pool: its own list, and the test's threads.
 const SLACK: usize = 256 << 10;

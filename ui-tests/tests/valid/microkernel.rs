@@ -185,3 +185,13 @@ fn our_traits_add_no_names_to_generic_code() {
     }
     assert_eq!(both::<f32>(), [7.0, 8.0]);
 }
+
+#[test]
+fn a_tile_may_be_unrolled_with_no_prefetch() {
+    #[microkernel(mr = 16, nr = 6, prefetch = 0, isa = "avx2")]
+    fn sum(acc: f32, a: f32, b: f32) -> f32 {
+        a.mul_add(b, acc)
+    }
+    assert_eq!(folded(sum::TABLE), 32.0);
+    sum::TABLE.verify().unwrap();
+}
