@@ -22,5 +22,5 @@ pub use gemm::{Operand, Stores, Table, Variant, ZeroPoint};
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
 pub use number::Number;
-pub use sparse::{HugePages, Mask, Row, RowIndex, Rows, RuleTable, RuleVariant};
+pub use sparse::{HugePages, Mask, Row, RowIndex, RowOperand, Rows, RuleTable, RuleVariant};
 pub use view::{BatchMut, BatchRef, MatMut, MatRef};

@@ -1,4 +1,24 @@
 //! Write a kernel's arithmetic in Rust; get assembly at compile time.
+//!
+//! ```
+//! use kernels::{Gemm, MatMut, MatRef};
+//!
+//! let (a, mut c) = (MatRef::row_major(&[1.0f32, 2.0, 3.0, 4.0], 2, 2)?, [0.0; 4]);
+//! Gemm::new(a, a).run(MatMut::row_major(&mut c, 2, 2)?)?;
+//! assert_eq!(c, [7.0, 10.0, 15.0, 22.0]);
+//! # Ok::<(), kernels::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Multiply matrices | [`Gemm`], with [`Packed`] for weights |
+//! | Multiply by a fold of your own | [`macro@microkernel`] |
+//! | Finish each element on its way into C | [`macro@epilogue`], or one of the [`epilogues`] |
+//! | Update the rows of an embedding table | [`Adagrad`], or [`macro@adagrad_kernel`] for another rule |
+//! | Run on a GPU | [`gpu`], with the feature `cuda`, `opencl` or `amd` |
+//!
+//! The feature `ndarray` converts views, `capi` exports BLAS symbols, and `avx512`, which is on by
+//! default, compiles those variants in.
 
 // The attributes expand to paths that start with `::kernels`, here as anywhere.
 extern crate self as kernels;
@@ -120,6 +140,6 @@ pub use kernel_macros::microkernel;
 pub use kernel_runtime::private as __private;
 pub use kernel_runtime::{
     BatchMut, BatchRef, BoundEpilogue, Complex, Epilogue, EpilogueTable, EpilogueVariant, Error,
-    HugePages, Listing, Mask, MatMut, MatRef, Number, Operand, Row, RowIndex, Rows, RuleTable,
-    RuleVariant, Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
+    HugePages, Listing, Mask, MatMut, MatRef, Number, Operand, Row, RowIndex, RowOperand, Rows,
+    RuleTable, RuleVariant, Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
 };

@@ -98,6 +98,11 @@ pub unsafe fn bind_epilogue<'a, X, Y, const N: usize, const READS_OUTPUT: bool>(
     BoundEpilogue { table, variant: table.selected(), arguments }
 }
 
+impl<X, Y, const N: usize, const READS_OUTPUT: bool> super::Sealed
+    for BoundEpilogue<'_, X, Y, N, READS_OUTPUT>
+{
+}
+
 impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, READS_OUTPUT> {
     /// Uses the table's variant at `index`, for tests. `None` unless this CPU runs it.
     #[doc(hidden)]

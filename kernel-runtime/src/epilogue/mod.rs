@@ -35,12 +35,15 @@ pub struct Strip {
     pub to_stride: isize,
 }
 
+pub(crate) trait Sealed {}
+
 /// An `#[epilogue]` function with its arguments, for `Gemm::epilogue`.
 ///
 /// # Safety
 ///
-/// Only the attribute implements this; its hidden items may change.
-pub unsafe trait Epilogue: Sync {
+/// The trait is sealed, and its hidden items may change.
+#[allow(private_bounds, reason = "it seals the trait")]
+pub unsafe trait Epilogue: Sealed + Sync {
     /// The accumulator's type.
     type Input;
     /// The element type of C.

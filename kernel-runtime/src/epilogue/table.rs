@@ -20,7 +20,6 @@ pub struct EpilogueTable<X, Y> {
 }
 
 /// An epilogue's code for one ISA.
-#[derive(Clone, Copy)]
 pub struct EpilogueVariant {
     requirements: Requirements,
     /// For lines that are columns of C, and for lines that are rows.
@@ -117,5 +116,12 @@ impl fmt::Debug for EpilogueVariant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut variant = f.debug_struct("EpilogueVariant");
         variant.field("isa", &self.isa()).field("features", &self.features()).finish()
+    }
+}
+
+impl fmt::Display for EpilogueVariant {
+    /// As its ISA.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.isa())
     }
 }

@@ -36,7 +36,7 @@ pub fn reader<Acc: Number, Out: 'static>() -> Option<Reader<Acc>> {
 }
 
 pub fn check_readable<Acc: Number, Out: 'static>() -> Result<(), Error> {
-    let reason = "beta and `accumulate` need C to be of the accumulator's type, or a half float";
+    let reason = "beta and `accumulate` need C to be of the accumulator's type, or a half float if that type is a float";
     reader::<Acc, Out>().map(drop).ok_or(Error::Options { reason })
 }
 

@@ -8,6 +8,7 @@ use super::operand::{Produce, Source};
 use super::packed::{Panels, Side, Unpacked};
 use super::table::Table;
 use crate::number::convert;
+use crate::pool::room_for;
 use crate::view::Raw;
 use crate::{BatchRef, Error, MatMut, MatRef, Number};
 
@@ -145,7 +146,9 @@ impl<'a, T> Operand<'a, T> {
             }
             None => {
                 compute(sums)?;
-                _ = cell.set(sums.iter().map(|&sum| convert(sum)).collect());
+                let mut known = room_for(sums.len())?;
+                known.extend(sums.iter().map(|&sum| convert::<Acc, i64>(sum)));
+                _ = cell.set(known);
             }
         }
         Ok(())

@@ -9,7 +9,7 @@ use half::{bf16, f16};
 use super::format::convert_run;
 use super::grid::chunks;
 use crate::Error;
-use crate::epilogue::{Epilogue, Strip};
+use crate::epilogue::{Epilogue, Sealed, Strip};
 
 impl Strip {
     /// Some elements of one line.
@@ -94,6 +94,8 @@ impl<Acc, Out> Default for Store<Acc, Out> {
     }
 }
 
+impl<Acc, Out> Sealed for Store<Acc, Out> {}
+
 // SAFETY: it writes every output, and only those.
 unsafe impl<Acc, Out: Stores<Acc>> Epilogue for Store<Acc, Out> {
     type Input = Acc;
@@ -122,6 +124,8 @@ impl<F, X> Map<F, X> {
     }
 }
 
+impl<F, X> Sealed for Map<F, X> {}
+
 // SAFETY: it writes every output, and only those.
 unsafe impl<X: Copy, Y, F: Fn(X) -> Y + Sync> Epilogue for Map<F, X> {
     type Input = X;
@@ -143,6 +147,8 @@ unsafe impl<X: Copy, Y, F: Fn(X) -> Y + Sync> Epilogue for Map<F, X> {
 /// One epilogue, and then another on its results.
 pub struct Chain<First, Second>(pub First, pub Second);
 
+impl<First, Second> Sealed for Chain<First, Second> {}
+
 // SAFETY: the second writes every output. The first reads C only if that holds its own type.
 unsafe impl<First, Second> Epilogue for Chain<First, Second>
 where
@@ -151,7 +157,7 @@ where
 {
     type Input = First::Input;
     type Output = Second::Output;
-    const READS_OUTPUT: bool = First::READS_OUTPUT;
+    const READS_OUTPUT: bool = First::READS_OUTPUT || Second::READS_OUTPUT;
 
     fn check(&self, rows: usize, cols: usize) -> Result<(), Error> {
         use std::any::TypeId;

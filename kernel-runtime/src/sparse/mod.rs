@@ -18,7 +18,7 @@ mod terms;
 mod verify;
 
 pub use huge::HugePages;
-pub use row::{Mask, Row};
+pub use row::{Mask, Row, RowOperand};
 pub use rows::{RowIndex, Rows};
 pub use table::{RuleTable, RuleVariant};
 

@@ -30,8 +30,14 @@ pub struct Row {
 #[must_use]
 pub struct Mask(Row);
 
-/// A [`Row`], or an `f32` that stands for a row of itself.
-pub trait Elements: Copy {
+/// A [`Row`], or an `f32` that stands for a row of itself. Sealed.
+#[allow(private_bounds, reason = "it seals the trait")]
+pub trait RowOperand: Elements {}
+
+impl RowOperand for Row {}
+impl RowOperand for f32 {}
+
+trait Elements: Copy {
     fn at(self, position: usize) -> f32;
 }
 
@@ -91,11 +97,11 @@ impl Row {
         })
     }
 
-    fn zip(self, other: impl Elements, function: fn(f32, f32) -> f32) -> Row {
+    fn zip(self, other: impl RowOperand, function: fn(f32, f32) -> f32) -> Row {
         Row::from_fn(|at| function(self.at(at), other.at(at)))
     }
 
-    fn compare(self, other: impl Elements, holds: fn(&f32, &f32) -> bool) -> Mask {
+    fn compare(self, other: impl RowOperand, holds: fn(&f32, &f32) -> bool) -> Mask {
         Mask::from_fn(|at| holds(&self.at(at), &other.at(at)))
     }
 
@@ -111,28 +117,28 @@ impl Row {
     }
 
     /// `self * factor + addend`, rounded once.
-    pub fn mul_add(self, factor: impl Elements, addend: impl Elements) -> Row {
+    pub fn mul_add(self, factor: impl RowOperand, addend: impl RowOperand) -> Row {
         Row::from_fn(|at| self.at(at).mul_add(factor.at(at), addend.at(at)))
     }
 
     /// As [`f32::min`].
-    pub fn min(self, other: impl Elements) -> Row {
+    pub fn min(self, other: impl RowOperand) -> Row {
         self.zip(other, f32::min)
     }
 
     /// As [`f32::max`].
-    pub fn max(self, other: impl Elements) -> Row {
+    pub fn max(self, other: impl RowOperand) -> Row {
         self.zip(other, f32::max)
     }
 
     /// Raises what is below `least`, and then lowers what is above `most`.
-    pub fn clamp(self, least: impl Elements, most: impl Elements) -> Row {
+    pub fn clamp(self, least: impl RowOperand, most: impl RowOperand) -> Row {
         let raised = self.lt(least).select(least, self);
         raised.gt(most).select(most, raised)
     }
 
     /// As [`f32::copysign`].
-    pub fn copysign(self, sign: impl Elements) -> Row {
+    pub fn copysign(self, sign: impl RowOperand) -> Row {
         self.zip(sign, f32::copysign)
     }
 
@@ -162,32 +168,32 @@ impl Row {
     }
 
     /// Where `self == other`.
-    pub fn eq(self, other: impl Elements) -> Mask {
+    pub fn eq(self, other: impl RowOperand) -> Mask {
         self.compare(other, f32::eq)
     }
 
     /// Where `self != other`.
-    pub fn ne(self, other: impl Elements) -> Mask {
+    pub fn ne(self, other: impl RowOperand) -> Mask {
         self.compare(other, f32::ne)
     }
 
     /// Where `self < other`.
-    pub fn lt(self, other: impl Elements) -> Mask {
+    pub fn lt(self, other: impl RowOperand) -> Mask {
         self.compare(other, f32::lt)
     }
 
     /// Where `self <= other`.
-    pub fn le(self, other: impl Elements) -> Mask {
+    pub fn le(self, other: impl RowOperand) -> Mask {
         self.compare(other, f32::le)
     }
 
     /// Where `self > other`.
-    pub fn gt(self, other: impl Elements) -> Mask {
+    pub fn gt(self, other: impl RowOperand) -> Mask {
         self.compare(other, f32::gt)
     }
 
     /// Where `self >= other`.
-    pub fn ge(self, other: impl Elements) -> Mask {
+    pub fn ge(self, other: impl RowOperand) -> Mask {
         self.compare(other, f32::ge)
     }
 }
@@ -202,7 +208,7 @@ impl Mask {
     }
 
     /// The elements of `then` where the mask holds, and those of `otherwise` elsewhere.
-    pub fn select(self, then: impl Elements, otherwise: impl Elements) -> Row {
+    pub fn select(self, then: impl RowOperand, otherwise: impl RowOperand) -> Row {
         Row::from_fn(|at| if self.holds(at) { then.at(at) } else { otherwise.at(at) })
     }
 }
@@ -225,7 +231,7 @@ impl Not for Mask {
 
 macro_rules! arithmetic {
     ($($Operator:ident $method:ident, $Assign:ident $assign:ident;)*) => {$(
-        impl<T: Elements> $Operator<T> for Row {
+        impl<T: RowOperand> $Operator<T> for Row {
             type Output = Row;
 
             fn $method(self, other: T) -> Row {
@@ -241,7 +247,7 @@ macro_rules! arithmetic {
             }
         }
 
-        impl<T: Elements> $Assign<T> for Row {
+        impl<T: RowOperand> $Assign<T> for Row {
             fn $assign(&mut self, other: T) {
                 *self = self.$method(other);
             }

@@ -1,5 +1,7 @@
 //! A compiled rule: its parameters, and its routines for each ISA.
 
+use std::fmt;
+
 use super::routine::Routine;
 use crate::cpu;
 use crate::dispatch::{Listing, Requirements, Selection};
@@ -152,5 +154,12 @@ impl RuleVariant {
     pub(super) fn routine(&self, width: usize) -> Routine {
         let unrolled = self.unrolled.iter().find(|&&(size, _)| size == width);
         unrolled.map_or(self.general, |&(_, routine)| routine)
+    }
+}
+
+impl fmt::Display for RuleVariant {
+    /// As its ISA.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.isa())
     }
 }

@@ -84,7 +84,7 @@ fn the_real_runtime_explains_that_there_is_no_gpu() {
 fn agents_report_their_chip_and_topology() {
     let mock = Mock::new();
     let agents = mock.agents().unwrap();
-    assert_eq!(agents.iter().map(Agent::as_raw).collect::<Vec<_>>(), [2, 3, 4]);
+    assert_eq!(agents.iter().map(Agent::raw).collect::<Vec<_>>(), [2, 3, 4]);
     let expected = gfx942().with_topology(Topology::new(6, 24, 228, 1)).unwrap();
     assert_eq!(agents[0].gpu().unwrap(), expected);
     assert_error(agents[2].gpu(), "unknown chip `gfx1100`");
@@ -101,7 +101,7 @@ fn counters_make_the_round_trip() {
         assert_eq!(values(), [0; 24]);
 
         // SAFETY: `queue` outlives it.
-        let mut borrowed = unsafe { Queue::from_raw(&agent, queue.as_raw()) }.unwrap();
+        let mut borrowed = unsafe { Queue::from_raw(&agent, queue.raw()) }.unwrap();
         // Six packets wrap around the mock's ring.
         for queue in [&mut queue, &mut borrowed] {
             for packet in [packets.start(), packets.read(), packets.stop()] {

@@ -47,7 +47,7 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
     }
 
     /// Adds this multiple of what C held. At 0, the default, C is not read. Otherwise C must be of
-    /// the accumulator's type, or a half float.
+    /// the accumulator's type, or a half float if that type is a float.
     #[inline]
     pub fn beta(mut self, beta: Acc) -> Self {
         self.job.beta = Some(beta);

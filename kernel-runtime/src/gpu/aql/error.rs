@@ -132,14 +132,14 @@ pub enum Error {
     /// The HSA runtime is missing, does not start or finds no GPU.
     #[error("no AMD GPU is available: {reason}")]
     #[non_exhaustive]
-    NoGpu {
+    Unavailable {
         /// Which of these it is.
         reason: String,
     },
     /// A call to the HSA runtime failed.
     #[error("{call} failed with status {status:#x}: {message}")]
     #[non_exhaustive]
-    Hsa {
+    Driver {
         /// The function.
         call: &'static str,
         /// Its `hsa_status_t`.
@@ -156,7 +156,7 @@ pub enum Error {
     },
     /// An error of a [`Pool`](super::Pool) or [`Buffer`](super::Buffer) outside this crate.
     #[error(transparent)]
-    Pool(Box<dyn std::error::Error + Send + Sync>),
+    Other(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl Error {

@@ -104,7 +104,8 @@ impl<T: Pod> Buffer<T> {
 
     /// Copies the buffer into a new vector.
     pub fn to_vec(&self, stream: Stream<'_, Cuda>) -> Result<Vec<T>, Error> {
-        let mut values = vec![T::zeroed(); self.len];
+        let mut values = crate::pool::room_for(self.len)?;
+        values.resize(self.len, T::zeroed());
         self.read(stream, &mut values)?;
         Ok(values)
     }

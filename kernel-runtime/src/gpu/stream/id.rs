@@ -13,27 +13,32 @@ pub const STREAMS_PER_PRIORITY: usize = 1 << INDEX_BITS;
 
 /// How urgent a stream's work is.
 ///
-/// As a number, smaller is more urgent: -1 is high, 0 normal and 1 low. Converting from an `i32`
+/// As a number, and in comparisons, smaller is more urgent: -1 is high, 0 normal and 1 low. Converting from an `i32`
 /// clamps to that range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Priority {
     /// Background work.
-    Low = 0,
+    Low = 1,
     /// The driver's default.
     #[default]
-    Normal = 1,
+    Normal = 0,
     /// Work that should overtake the rest.
-    High = 2,
+    High = -1,
 }
 
 impl Priority {
-    /// Indexed by discriminant, which is also the kind field of an ID.
+    /// By [`kind`](Self::kind).
     pub(super) const ALL: [Self; 3] = [Self::Low, Self::Normal, Self::High];
 
     /// The priority number: 1, 0 or -1.
     pub const fn number(self) -> i32 {
-        Self::Normal as i32 - self as i32
+        self as i32
+    }
+
+    /// The kind field of an ID: 0 for low, up to 2 for high.
+    pub(crate) const fn kind(self) -> usize {
+        (Self::Low as i32 - self as i32) as usize
     }
 }
 
@@ -76,7 +81,7 @@ impl StreamId {
     }
 
     pub(super) const fn pooled(priority: Priority, index: usize) -> Self {
-        Self((index as u64) << INDEX_SHIFT | (priority as u64) << KIND_SHIFT | POOLED_TAG)
+        Self((index as u64) << INDEX_SHIFT | (priority.kind() as u64) << KIND_SHIFT | POOLED_TAG)
     }
 
     /// Every pooled ID, by priority and then by index.

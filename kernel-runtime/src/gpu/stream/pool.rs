@@ -91,7 +91,7 @@ impl<B: Backend> Pool<B> {
         priority: impl Into<Priority>,
     ) -> Result<Stream<'_, B>, Error> {
         let priority = priority.into();
-        let turn = self.lanes(device)?[priority as usize].taken.fetch_add(1, Ordering::Relaxed);
+        let turn = self.lanes(device)?[priority.kind()].taken.fetch_add(1, Ordering::Relaxed);
         let id = StreamId::pooled(priority, turn % STREAMS_PER_PRIORITY);
         Ok(Stream::new(self, device, id, priority))
     }
@@ -199,9 +199,7 @@ impl<B: Backend> Pool<B> {
         action: impl FnOnce(&B::Queue) -> T,
     ) -> Result<T, Error> {
         Ok(match id.slot() {
-            Some((priority, index)) => {
-                action(&self.lanes(device)?[priority as usize].queues[index])
-            }
+            Some((priority, index)) => action(&self.lanes(device)?[priority.kind()].queues[index]),
             None => action(&self.external(device, id)?.queue),
         })
     }

@@ -23,7 +23,7 @@ impl Runtime {
             }
         }
         if gpus.is_empty() {
-            return Err(Error::NoGpu { reason: "the HSA runtime lists only CPUs".into() });
+            return Err(Error::Unavailable { reason: "the HSA runtime lists only CPUs".into() });
         }
         Ok(gpus)
     }
@@ -43,7 +43,7 @@ impl Agent {
     }
 
     /// The handle in its `hsa_agent_t`.
-    pub fn as_raw(&self) -> u64 {
+    pub fn raw(&self) -> u64 {
         self.handle.0
     }
 

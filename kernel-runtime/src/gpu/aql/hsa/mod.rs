@@ -14,7 +14,7 @@
 //!
 //! let (mut queue, timeout) = (agent.queue()?, Duration::from_secs(10));
 //! queue.submit(packets.start().unwrap(), timeout)?;
-//! // Dispatch kernels to `queue.as_raw()` here.
+//! // Dispatch kernels to `queue.raw()` here.
 //! queue.submit(packets.read().unwrap(), timeout)?;
 //! queue.submit(packets.stop().unwrap(), timeout)?;
 //! println!("{:?}", metrics[0].evaluate(&packets.samples()?)?);

@@ -74,7 +74,7 @@ impl Queue {
     }
 
     /// Its `hsa_queue_t *`, for dispatching the kernels to measure.
-    pub fn as_raw(&self) -> *mut c_void {
+    pub fn raw(&self) -> *mut c_void {
         self.raw.cast()
     }
 

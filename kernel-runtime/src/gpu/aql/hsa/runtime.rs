@@ -37,7 +37,7 @@ impl Runtime {
             }
         }
         let remedy = "install ROCm 6.3 or later, or point ROCM_PATH at it";
-        Err(Error::NoGpu { reason: format!("{}; {remedy}", failures.join("; ")) })
+        Err(Error::Unavailable { reason: format!("{}; {remedy}", failures.join("; ")) })
     }
 
     /// Starts the runtime at `path`.
@@ -47,7 +47,7 @@ impl Runtime {
     pub unsafe fn load_from(path: impl AsRef<Path>) -> Result<Self> {
         // SAFETY: the caller vouches for the library.
         let functions = unsafe { open(path.as_ref()) };
-        Self::start(functions.map_err(|reason| Error::NoGpu { reason })?)
+        Self::start(functions.map_err(|reason| Error::Unavailable { reason })?)
     }
 
     fn start(functions: Functions) -> Result<Self> {
@@ -60,7 +60,7 @@ impl Runtime {
                 "hsa_init failed with status {status:#x} ({name}); \
                  it needs an AMD GPU, the amdgpu driver and access to /dev/kfd"
             );
-            return Err(Error::NoGpu { reason });
+            return Err(Error::Unavailable { reason });
         }
         Ok(Self(Arc::new(Started(functions))))
     }
@@ -72,7 +72,7 @@ impl Runtime {
     pub(super) fn check(&self, call: &'static str, status: Status) -> Result<()> {
         match status {
             HSA_STATUS_SUCCESS => Ok(()),
-            _ => Err(Error::Hsa { call, status, message: describe(self.functions(), status) }),
+            _ => Err(Error::Driver { call, status, message: describe(self.functions(), status) }),
         }
     }
 

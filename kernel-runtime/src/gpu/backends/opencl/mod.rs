@@ -96,7 +96,8 @@ impl OpenCl {
         self.devices.get(device).ok_or_else(|| Error::no_device(self, device))
     }
 
-    fn open() -> Result<Self, Error> {
+    /// A backend for [`Pool::new`], whose streams and contexts no other code is handed.
+    pub fn open() -> Result<Self, Error> {
         let unavailable =
             |reason, remedy| Error::Unavailable { backend: Self::NAME, reason, remedy };
         let platforms = match cl3::platform::get_platform_ids() {
@@ -168,7 +169,7 @@ impl Backend for OpenCl {
     fn create_queue(&self, device: usize, priority: Priority) -> Result<OpenClQueue, Error> {
         let (context, device) = (self.raw_context(device)?, self.device(device)?);
         let queue = if device.takes_hints {
-            let list = [CL_QUEUE_PRIORITY_KHR, HINTS[priority as usize].1, 0];
+            let list = [CL_QUEUE_PRIORITY_KHR, HINTS[priority.kind()].1, 0];
             // SAFETY: the device is in the context, and the list is terminated.
             unsafe {
                 queues::create_command_queue_with_properties(
