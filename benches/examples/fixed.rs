@@ -43,7 +43,9 @@ macro_rules! family {
         let mut family: Family<$ty> = Vec::new();
         seq!(N in 2..=16 {
             paste! {
-                #[microkernel(m = N, n = N, k = N, fast_math, isa = ["avx512", "avx2"])]
+                // Clippy has no use for so much assembly.
+                #[cfg_attr(clippy, microkernel(m = N, n = N, k = N, isa = "portable"))]
+                #[cfg_attr(not(clippy), microkernel(m = N, n = N, k = N, fast_math, isa = ["avx512", "avx2"]))]
                 fn [<$ty _cube N>](acc: $ty, a: $ty, b: $ty) -> $ty {
                     a.mul_add(b, acc)
                 }

@@ -47,7 +47,9 @@ macro_rules! tiles {
 macro_rules! tile {
     ($tiles:ident, $ty:ident, $isa:literal, $mr:literal, $nr:literal, $unroll:literal) => {
         paste! {{
-            #[microkernel(mr = $mr, nr = $nr, unroll = $unroll, isa = [$isa], fast_math)]
+            // Clippy has no use for so much assembly.
+            #[cfg_attr(clippy, microkernel(isa = "portable"))]
+            #[cfg_attr(not(clippy), microkernel(mr = $mr, nr = $nr, unroll = $unroll, isa = [$isa], fast_math))]
             fn [<$ty _ $mr x $nr u $unroll>](acc: $ty, a: $ty, b: $ty) -> $ty {
                 a.mul_add(b, acc)
             }
