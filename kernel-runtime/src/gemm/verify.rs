@@ -166,6 +166,8 @@ impl<T: Copy> Lines<T> {
 }
 
 /// Shapes and methods that between them reach every routine.
+// Inline, so that only a program that verifies compiles it.
+#[inline]
 fn methods(kernel: &Kernel) -> Vec<([usize; 2], Method, Trial)> {
     let Kernel { mr, nr, lanes, .. } = *kernel;
     let (mc, nc) = (2 * mr, (nr + COLUMNS).next_multiple_of(nr));

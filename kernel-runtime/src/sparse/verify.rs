@@ -1,4 +1,6 @@
 //! Checks each variant of a rule against the function as it was written.
+//!
+//! The functions are `#[inline]` so that only a program that verifies compiles them.
 
 use super::apply::apply;
 use super::bind::Argument;
@@ -44,6 +46,7 @@ impl RuleTable {
     /// # Errors
     ///
     /// The first difference.
+    #[inline]
     pub fn verify(&self) -> Result<(), Error> {
         let (rule, variants) = (&self.rule, self.variants());
         let runnable: Vec<_> = variants.iter().filter(|variant| variant.can_run()).collect();
@@ -76,6 +79,7 @@ impl RuleTable {
 /// # Safety
 ///
 /// As for [`apply`].
+#[inline]
 unsafe fn trial(
     rule: &Rule,
     routine: Routine,
@@ -105,6 +109,7 @@ unsafe fn trial(
     Ok(values)
 }
 
+#[inline]
 fn starting_values(rule: &Rule, width: usize, numbers: Numbers) -> Vec<Values> {
     let mut state = width as u64;
     let mut next = |role| {
@@ -136,6 +141,7 @@ fn starting_values(rule: &Rule, width: usize, numbers: Numbers) -> Vec<Values> {
     values.collect()
 }
 
+#[inline]
 fn difference(rule: &Rule, found: &[Values], expected: &[Values]) -> Option<String> {
     let agree = |x: f64, y: f64| {
         x.to_bits() == y.to_bits()
@@ -151,6 +157,7 @@ fn difference(rule: &Rule, found: &[Values], expected: &[Values]) -> Option<Stri
 }
 
 impl Values {
+    #[inline]
     fn widened(&self) -> Vec<f64> {
         match self {
             Values::Singles(list) => list.iter().copied().map(f64::from).collect(),

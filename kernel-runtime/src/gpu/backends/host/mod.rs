@@ -76,6 +76,7 @@ impl Backend for Host {
         Ok(queue.record())
     }
 
+    #[inline]
     fn wait(&self, queue: &HostQueue, event: &HostEvent) -> Result<(), Error> {
         queue.wait(event)
     }

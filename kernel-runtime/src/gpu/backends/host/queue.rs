@@ -1,6 +1,8 @@
 //! An in-order queue of closures, with a thread of its own.
 //!
 //! Jobs wait for other queues' events, which could deadlock the workers of a shared thread pool.
+//!
+//! What touches the channel is `#[inline]`, so that only a program that uses it compiles it.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -52,6 +54,7 @@ impl HostQueue {
         (self.0.device, self.0.priority)
     }
 
+    #[inline]
     pub(super) fn enqueue(
         &self,
         job: impl FnOnce() -> JobResult + Send + 'static,
@@ -70,6 +73,7 @@ impl HostQueue {
         HostEvent { timeline, jobs }
     }
 
+    #[inline]
     pub(super) fn wait(&self, event: &HostEvent) -> Result<(), Error> {
         if event.has_passed() {
             return Ok(());
@@ -82,6 +86,7 @@ impl HostQueue {
         self.record().synchronize()
     }
 
+    #[inline]
     fn start_worker(&self) -> Result<mpsc::Sender<Job>, Error> {
         let (sender, jobs) = mpsc::channel();
         let timeline = Arc::clone(&self.0.timeline);
@@ -146,6 +151,7 @@ enum Failure {
 }
 
 impl Timeline {
+    #[inline]
     fn run(&self, jobs: mpsc::Receiver<Job>) {
         lock(&self.progress).worker = Some(thread::current().id());
         for (position, job) in (0..).zip(jobs) {
