@@ -66,8 +66,11 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
         } else {
             WIDENED_LINES
         };
+        if lines[0].min(lines[1]) < fewest {
+            return table;
+        }
         let narrow = self.variant(table);
-        let gains = lines[0].min(lines[1]) >= fewest && narrow.kernels.iter().any(converts_at_load);
+        let gains = narrow.kernels.iter().any(converts_at_load);
         let can_serve = |wide: &&Table<A, B, Acc>| {
             self.variant(wide).isa() == narrow.isa()
                 && self.a.check_table(wide).and(self.b.check_table(wide)).is_ok()

@@ -16,8 +16,9 @@ const ENCODED_STEPS: usize = 16;
 ///
 /// # Safety
 ///
-/// The ranges lie in the source, and only its last word may be partial. `to` has room for them, and `staging` has [`STAGING_BYTES`] if
-/// the source is computed. The CPU can run the format's routines.
+/// The ranges lie in the source, and only its last word may be partial. `to` has room for them,
+/// and `staging` has [`STAGING_BYTES`] if the source is computed. The CPU can run the format's
+/// routines.
 pub unsafe fn pack(
     format: &Format,
     source: Source,

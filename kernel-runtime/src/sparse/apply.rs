@@ -1,8 +1,8 @@
 //! Drives a rule's routine over the rows of a call.
 //!
-//! Plain indices on one thread go to the routine as they are, or sorted. Anything else is first spelled out
-//! as [`Term`]s. Each thread takes the terms of the rows that it owns, in their order, so the
-//! result is that of one thread.
+//! Plain indices on one thread go to the routine as they are, or sorted. Anything else is first
+//! spelled out as [`Term`]s. Each thread takes the terms of the rows that it owns, in their order,
+//! so the result is that of one thread.
 
 use std::ops::Range;
 use std::slice;
@@ -69,15 +69,22 @@ pub(super) unsafe fn apply(
 
     let is_staged = request.weights.is_some() || request.mean || request.coalesce;
     if threads == 1 && !is_staged && request.offsets.is_none() && request.padding.is_none() {
-        let at_once = nearby::indices_at_once(args.stride).filter(|_| misses_tlb);
-        let valid = at_once.map(|at_once| (request.valid_prefix(rows), at_once));
+        if misses_tlb && let Some(at_once) = nearby::indices_at_once(args.stride) {
+            let end = request.valid_prefix(rows);
+            // SAFETY: these indices are in the table, and `bind` found a row of the batch for each.
+            unsafe {
+                match request.indices {
+                    Integers::Narrow(list) => call.run_sorted(&list[..end], at_once)?,
+                    Integers::Wide(list) => call.run_sorted(&list[..end], at_once)?,
+                }
+            }
+            return request.outcome(end, rows);
+        }
         // SAFETY: `bind` found a row of the batch for each index.
         let done = unsafe {
-            match (request.indices, valid) {
-                (Integers::Narrow(list), None) => call.run(list, 0..count),
-                (Integers::Wide(list), None) => call.run(list, 0..count),
-                (Integers::Narrow(list), Some((end, n))) => call.run_sorted(&list[..end], n)?,
-                (Integers::Wide(list), Some((end, n))) => call.run_sorted(&list[..end], n)?,
+            match request.indices {
+                Integers::Narrow(list) => call.run(list, 0..count),
+                Integers::Wide(list) => call.run(list, 0..count),
             }
         };
         return request.outcome(done, rows);
@@ -184,7 +191,7 @@ impl Call {
         &mut self,
         indices: &[I],
         at_once: usize,
-    ) -> Result<usize, Error> {
+    ) -> Result<(), Error> {
         let buffer = Buffer::take(at_once * size_of::<Pair>())?;
         // SAFETY: the buffer is aligned to a page, and this large.
         let room = unsafe { slice::from_raw_parts_mut(buffer.as_ptr().cast(), at_once) };
@@ -194,7 +201,7 @@ impl Call {
             // SAFETY: the caller's promise.
             unsafe { self.run(pairs, 0..pairs.len()) };
         }
-        Ok(indices.len())
+        Ok(())
     }
 
     /// Applies the rule to weighted copies of the batch rows: one for each term or, to
