@@ -215,15 +215,15 @@ impl Call {
         let Staging { rows_at_once, batches, bounds, groups } = staging;
         if coalesce {
             // A stable sort would allocate.
-            terms.sort_unstable_by_key(|term| (term.index, term.position));
+            terms.sort_unstable_by_key(|term| (term.pair.index, term.position));
         }
         let (width, distance) = (self.args.width, self.distance);
         let mut offsets =
             (0..*rows_at_once).map(|row| row.wrapping_mul(self.args.row_bytes)).cycle();
         bounds.push(0);
-        for group in terms.chunk_by(|first, next| coalesce && first.index == next.index) {
+        for group in terms.chunk_by(|one, next| coalesce && one.pair.index == next.pair.index) {
             bounds.push(bounds[groups.len()] + group.len());
-            groups.push(Term { offset: offsets.next().unwrap_or(0), ..group[0] });
+            groups.push(group[0].at(offsets.next().unwrap_or(0)));
         }
 
         for first in (0..groups.len()).step_by((*rows_at_once).max(1)) {

@@ -41,7 +41,7 @@ impl Request<'_> {
         bounds.push(0);
         for bag in bags {
             self.each_term(bag, usize::MAX, |term| {
-                terms.push(Term { offset: term.index as usize * row_bytes, ..term });
+                terms.push(term.at(term.pair.index as usize * row_bytes));
             });
             bounds.push(terms.len());
         }

@@ -46,8 +46,8 @@ impl Owners {
         for row in 0..request.batch_rows() {
             request.each_term(row, end, |term| {
                 // A branch on the owner would be mispredicted half the time.
-                terms.push(Term { offset: row.wrapping_mul(stride), ..term });
-                terms.truncate(terms.len() - usize::from(self.of(term.index) != thread));
+                terms.push(term.at(row.wrapping_mul(stride)));
+                terms.truncate(terms.len() - usize::from(self.of(term.pair.index) != thread));
             });
         }
     }

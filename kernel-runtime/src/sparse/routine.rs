@@ -15,7 +15,7 @@ pub type Routine = unsafe fn(*mut ());
 pub struct RowArgs {
     pub cursor: *const u8,
     pub end: *const u8,
-    /// The size of an item, which tells its type: `i32`, `i64`, or one that starts as a `Pair` does.
+    /// The size of an item, which tells its type: `i32`, `i64`, or one that starts with a `Pair`.
     pub step: usize,
     /// The bytes from an item to the one whose row is prefetched, which must exist.
     pub ahead: usize,

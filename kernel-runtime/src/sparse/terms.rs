@@ -2,18 +2,26 @@
 
 use std::ops::Range;
 
+use super::routine::Pair;
 use super::rows::Request;
 
-/// An index, and the row that it brings. It starts as a `Pair` does.
+/// An index, and the row that it brings.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Term {
-    pub index: i64,
-    /// Where that row starts, in bytes.
-    pub offset: usize,
+    /// First, so that a routine can take a list of terms.
+    pub pair: Pair,
     pub weight: f32,
     /// Where the index is in its list.
     pub position: usize,
+}
+
+impl Term {
+    /// The same term, with a row that starts `offset` bytes in.
+    #[inline(always)]
+    pub fn at(self, offset: usize) -> Self {
+        Self { pair: Pair { offset, ..self.pair }, ..self }
+    }
 }
 
 impl Request<'_> {
@@ -25,7 +33,8 @@ impl Request<'_> {
         let share = if self.mean { 1.0 / bag.clone().filter(counts).count() as f32 } else { 1.0 };
         for position in (bag.start..bag.end.min(end)).filter(counts) {
             let weight = self.weights.map_or(share, |weights| weights[position] * share);
-            visit(Term { index: self.indices.get(position), offset: 0, weight, position });
+            let pair = Pair { index: self.indices.get(position), offset: 0 };
+            visit(Term { pair, weight, position });
         }
     }
 }
@@ -83,7 +92,7 @@ impl Sums<'_> {
         row: &mut [f32],
         mut column: usize,
     ) -> usize {
-        let start = |term: &Term| term.offset / size_of::<f32>();
+        let start = |term: &Term| term.pair.offset / size_of::<f32>();
         while let Some(block) = row[column..].first_chunk_mut::<N>() {
             let mut sums = [0.0; N];
             for (at, term) in terms.clone().zip(&self.terms[terms.clone()]) {
