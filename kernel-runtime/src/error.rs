@@ -75,6 +75,20 @@ pub enum Error {
     #[non_exhaustive]
     Options { reason: &'static str },
 
+    /// C is of a type from which a sum cannot go on.
+    #[error(
+        "beta and `accumulate` cannot read a C of `{output}` into sums of `{accumulator}`: it must be of that type, or a half float if that is a real float"
+    )]
+    #[non_exhaustive]
+    UnreadableOutput { output: &'static str, accumulator: &'static str },
+
+    /// Zero points were given with a kernel whose sums they cannot correct.
+    #[error(
+        "zero points need a kernel that adds `a * b` to an integer and has no `identity`, and `{kernel}` is not one"
+    )]
+    #[non_exhaustive]
+    ZeroPoints { kernel: &'static str },
+
     /// An operand packed for one table was given to another.
     #[error("the operand was packed for `{packed_for}`, and cannot be used with `{used_with}`")]
     #[non_exhaustive]

@@ -7,7 +7,7 @@ use half::{bf16, f16};
 
 /// An integer of up to 64 bits, `f16`, `bf16`, `f32` or `f64`. Sealed.
 #[allow(private_bounds, reason = "so that its items cannot clash with others in generic code")]
-pub trait Number: Arithmetic + Copy + Debug + PartialEq + Send + Sync + 'static {}
+pub trait Number: Arithmetic + Copy + Debug + Default + PartialEq + Send + Sync + 'static {}
 
 /// What the drivers need of a number. Integers wrap, and floats round once.
 pub(crate) trait Arithmetic: Copy {

@@ -59,7 +59,7 @@ fn operands<T: Copy + Default>(shape: Shape, mut next: impl FnMut() -> T) -> Ope
 
 fn multiply<T>(shape: Shape, [a, b, c]: &mut Operands<T>, threads: usize)
 where
-    T: Product<Acc = T> + Copy + Send + 'static,
+    T: Product<Acc = T>,
 {
     let Shape { m, n, k, trans_a, trans_b } = shape;
     let view = |data, rows, cols, is_transposed| match is_transposed {
@@ -72,7 +72,7 @@ where
 
 fn run<T>(symbol: &str, libraries: &[(&'static str, Library)], arguments: &Arguments) -> Result<()>
 where
-    T: Product<Acc = T> + From<i8> + Copy + Default + PartialEq + Send + 'static,
+    T: Product<Acc = T> + From<i8>,
     Complex<T>: Product<Acc = Complex<T>>,
 {
     let (threads, small) = (arguments.threads.get(), || T::from(fastrand::i8(-3..=3)));

@@ -25,7 +25,7 @@ use std::marker::Sized as FaerElement;
 
 /// f32 or f64.
 pub trait Float:
-    Number + Packable + Product<Acc = Self> + Default + From<i16> + From<f32> + Into<f64> + FaerElement
+    Number + Product<Acc = Self> + From<i16> + From<f32> + Into<f64> + FaerElement
 {
     /// The type's name in Rust.
     const NAME: &str;

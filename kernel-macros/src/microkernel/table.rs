@@ -126,7 +126,8 @@ fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> Token
     } else {
         quote!(#name)
     };
-    let is_symmetric = source.exchanged.is_none();
+    let (is_symmetric, sums_integer_products) =
+        (source.exchanged.is_none(), source.sums_integer_products);
     let zero_sign_is_free = graph
         .contains(&[fold.next], |node| node.ty.is_float() && matches!(node.op, Op::Min | Op::Max));
     quote! {
@@ -140,6 +141,7 @@ fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> Token
             const REFERENCE: fn(#acc, #a, #b) -> #acc = #reference;
             const FAST_MATH: ::core::primitive::bool = #fast_math;
             const IS_REORDERABLE: ::core::primitive::bool = #is_reorderable;
+            const SUMS_INTEGER_PRODUCTS: ::core::primitive::bool = #sums_integer_products;
             const ZERO_SIGN_IS_FREE: ::core::primitive::bool = #zero_sign_is_free;
             const IS_SYMMETRIC: ::core::primitive::bool = #is_symmetric;
 

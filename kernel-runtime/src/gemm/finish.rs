@@ -1,6 +1,6 @@
 //! The typed end of a product: zero points, alpha and beta, and then the epilogue.
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 use std::mem::MaybeUninit;
 use std::slice;
 
@@ -36,8 +36,8 @@ pub fn reader<Acc: Number, Out: 'static>() -> Option<Reader<Acc>> {
 }
 
 pub fn check_readable<Acc: Number, Out: 'static>() -> Result<(), Error> {
-    let reason = "beta and `accumulate` need C to be of the accumulator's type, or a half float if that type is a float";
-    reader::<Acc, Out>().map(drop).ok_or(Error::Options { reason })
+    let (output, accumulator) = (type_name::<Out>(), type_name::<Acc>());
+    reader::<Acc, Out>().map(drop).ok_or(Error::UnreadableOutput { output, accumulator })
 }
 
 #[inline]

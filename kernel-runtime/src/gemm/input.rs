@@ -46,6 +46,13 @@ impl<'a, T> From<MatRef<'a, T>> for Operand<'a, T> {
     }
 }
 
+impl<'a, T> From<&MatRef<'a, T>> for Operand<'a, T> {
+    #[inline]
+    fn from(matrix: &MatRef<'a, T>) -> Self {
+        (*matrix).into()
+    }
+}
+
 impl<'a, T> From<&'a MatMut<'_, T>> for Operand<'a, T> {
     #[inline]
     fn from(matrix: &'a MatMut<'_, T>) -> Self {
@@ -136,7 +143,10 @@ impl<'a, T> Operand<'a, T> {
         compute: impl FnOnce(&mut [Acc]) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let cell = match self.0 {
-            Kind::Packed(panels) if panels.side() == side => &panels.line_sums,
+            // Sums that wrapped at one width would be wrong at another.
+            Kind::Packed(panels) if panels.side() == side && size_of::<Acc>() == 4 => {
+                &panels.line_sums
+            }
             _ => return compute(sums),
         };
         // Not `get_or_init`, which would hold a lock across a threaded product.
@@ -147,7 +157,7 @@ impl<'a, T> Operand<'a, T> {
             None => {
                 compute(sums)?;
                 let mut known = room_for(sums.len())?;
-                known.extend(sums.iter().map(|&sum| convert::<Acc, i64>(sum)));
+                known.extend(sums.iter().map(|&sum| convert::<Acc, i32>(sum)));
                 _ = cell.set(known);
             }
         }

@@ -37,7 +37,6 @@ pub struct Job<'a, A, B, Acc> {
     pub b: Operand<'a, B>,
     pub alpha: Option<Acc>,
     pub beta: Option<Acc>,
-    /// Only for tables that sum products of integers.
     pub zero_points: Option<(ZeroPoint<'a, A>, ZeroPoint<'a, B>)>,
     pub options: Options,
 }
@@ -186,6 +185,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             finish::check_readable::<Acc, Out>()?;
         }
         if let Some((a, b)) = &self.zero_points {
+            if !table.sums_integer_products {
+                return Err(Error::ZeroPoints { kernel: table.name });
+            }
             a.check("the slice of A's zero points", m)?;
             b.check("the slice of B's zero points", n)?;
         }

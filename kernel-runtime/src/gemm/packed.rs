@@ -33,7 +33,7 @@ pub struct Panels<T> {
     /// The address and name of the only table that may use it, if there is just one.
     only_for: Option<(usize, &'static str)>,
     /// The sum of each line, for zero points.
-    pub(super) line_sums: OnceCell<Vec<i64>>,
+    pub(super) line_sums: OnceCell<Vec<i32>>,
     /// A second copy, made when a kernel first wants the same elements in another order.
     regrouped: OnceCell<Box<Panels<T>>>,
     elements: PhantomData<fn() -> T>,

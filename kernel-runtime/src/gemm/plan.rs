@@ -237,6 +237,7 @@ mod tests {
         const IDENTITY: f64 = 0.0;
         const REFERENCE: fn(f64, f64, f64) -> f64 = Self::step;
         const FAST_MATH: bool = false;
+        const SUMS_INTEGER_PRODUCTS: bool = false;
         const IS_REORDERABLE: bool = false;
         const ZERO_SIGN_IS_FREE: bool = false;
         const IS_SYMMETRIC: bool = true;

@@ -21,7 +21,7 @@ const READ_ONCE_BYTES: usize = 384 << 10;
 const DEEP: usize = 32;
 
 #[repr(align(64))]
-struct Stack(MaybeUninit<[u8; STACK_BYTES]>);
+struct Stack(#[expect(dead_code, reason = "used through a pointer")] [u8; STACK_BYTES]);
 
 /// Whoever makes one vouches as for a `Problem`, and that C holds accumulators.
 #[derive(Clone, Copy)]
@@ -102,8 +102,9 @@ impl Small {
     /// Nothing else is using C. An axis of length 1 has the stride that makes it contiguous.
     #[inline(never)]
     pub unsafe fn run(&self, may_reorder: bool) -> bool {
-        let (acc_bytes, mut stack) = (self.kernels[0].acc_bytes, Stack(MaybeUninit::uninit()));
-        let scratch = stack.0.as_mut_ptr().cast();
+        // Made in place: a debug build would give each temporary on the way its own room.
+        let mut stack = MaybeUninit::<Stack>::uninit();
+        let (scratch, acc_bytes) = (stack.as_mut_ptr().cast(), self.kernels[0].acc_bytes);
         let (tall, wide) =
             if self.size[0] > self.size[1] { (*self, self.t()) } else { (self.t(), *self) };
         // SAFETY: the caller's promise, and each way checks that it fits the scratch.

@@ -47,6 +47,7 @@ impl Strip {
 #[allow(private_bounds, reason = "it seals the trait")]
 pub trait Stores<Acc>: Storage<Acc> {}
 
+#[diagnostic::do_not_recommend]
 impl<Acc, T: Storage<Acc>> Stores<Acc> for T {}
 
 trait Storage<Acc>: Copy {

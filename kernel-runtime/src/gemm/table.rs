@@ -22,6 +22,8 @@ pub trait Fold: 'static {
     const REFERENCE: fn(Self::Acc, Self::A, Self::B) -> Self::Acc;
     const FAST_MATH: bool;
     const IS_REORDERABLE: bool;
+    /// Whether the fold is `Σ a * b` in wrapping integers.
+    const SUMS_INTEGER_PRODUCTS: bool;
     const ZERO_SIGN_IS_FREE: bool;
     /// Whether A and B, of one type, can be exchanged.
     const IS_SYMMETRIC: bool;
@@ -121,6 +123,7 @@ pub struct Table<A, B, Acc> {
     exact: &'static Variant,
     pub(super) fixed_size: Option<[usize; 3]>,
     pub(super) is_reorderable: bool,
+    pub(super) sums_integer_products: bool,
     pub(super) function: Function<A, B, Acc>,
     selection: Selection,
     /// The selected [`Fixed`], or null, so that a tiny product costs one load and one call.
@@ -146,6 +149,7 @@ pub const unsafe fn table<F: Fold>(
         },
         fixed_size,
         is_reorderable: F::IS_REORDERABLE,
+        sums_integer_products: F::SUMS_INTEGER_PRODUCTS,
         function: Function {
             identity: F::IDENTITY,
             step: F::REFERENCE,

@@ -135,3 +135,10 @@ impl<'a, T> From<MatMut<'a, T>> for BatchMut<'a, T> {
         Self { first, count: 1, stride: 0 }
     }
 }
+
+impl<'a, T> From<&'a mut MatMut<'_, T>> for BatchMut<'a, T> {
+    #[inline]
+    fn from(matrix: &'a mut MatMut<'_, T>) -> Self {
+        matrix.reborrow().into()
+    }
+}

@@ -9,7 +9,7 @@ use crate::{Complex, Error, Gemm, MatMut, MatRef, Product};
 /// What `xerbla_` is told when no argument is at fault.
 const NO_ARGUMENT: c_int = -1;
 
-pub trait Scalar: Product<Acc = Self> + Copy + Default + PartialEq + Send + 'static {
+pub trait Scalar: Product<Acc = Self> {
     const UNIT: Self;
 }
 

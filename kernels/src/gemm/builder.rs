@@ -61,6 +61,23 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
         self
     }
 
+    /// Subtracts `a` from A's elements and `b` from B's. Each is one value, or a slice with one
+    /// for each row of A or column of B. A kernel of yours must add `a * b` to an integer, and have
+    /// no `identity`.
+    #[inline]
+    pub fn zero_points(
+        mut self,
+        a: impl Into<ZeroPoint<'a, A>>,
+        b: impl Into<ZeroPoint<'a, B>>,
+    ) -> Self
+    where
+        A: Quantized,
+        B: Quantized,
+    {
+        self.job.zero_points = Some((a.into(), b.into()));
+        self
+    }
+
     /// Uses the complex conjugate of each element of A. Real elements are their own conjugates.
     ///
     /// ```
@@ -134,22 +151,6 @@ impl<'a, A, B, Acc, E> Gemm<'a, A, B, Acc, Stock, E> {
     #[inline]
     pub fn kernel(self, table: &Table<A, B, Acc>) -> Gemm<'a, A, B, Acc, &Table<A, B, Acc>, E> {
         Gemm { job: self.job, kernels: table, stages: self.stages }
-    }
-
-    /// Subtracts `a` from A's elements and `b` from B's. Each is one value, or a slice with one
-    /// for each row of A or column of B.
-    #[inline]
-    pub fn zero_points(
-        mut self,
-        a: impl Into<ZeroPoint<'a, A>>,
-        b: impl Into<ZeroPoint<'a, B>>,
-    ) -> Gemm<'a, A, B, Acc, Stock<true>, E>
-    where
-        A: Quantized,
-        B: Quantized,
-    {
-        self.job.zero_points = Some((a.into(), b.into()));
-        Gemm { job: self.job, kernels: Stock, stages: self.stages }
     }
 }
 

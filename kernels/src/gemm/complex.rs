@@ -9,6 +9,7 @@ use crate::{BatchMut, Complex, Epilogue, Error, MatRef};
 
 impl<T: Part> Sealed<Self> for Complex<T> {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Part + Real<T, Sum = T>> Product for Complex<T> {
     type Acc = Self;
 

@@ -1,6 +1,7 @@
 //! Operands that are packed once and multiplied many times.
 
 use std::fmt;
+use std::sync::Arc;
 
 use kernel_runtime::private::Panels;
 
@@ -21,14 +22,23 @@ use crate::{Error, MatRef, Number, Operand, Table, bf16, f16};
 /// ```
 ///
 /// The order depends on the CPU, so it cannot be saved. Only one operand of a product gains from
-/// being packed: a second is repacked at each call.
-pub struct Packed<T>(Panels<T>);
+/// being packed: a second is repacked at each call. Clones share one copy.
+#[derive(Clone)]
+pub struct Packed<T>(Arc<Panels<T>>);
 
 /// The element types of the stock products. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "no stock product takes `{Self}`",
+    note = "to pack for a table of your own, use `Packed::rhs_for` or `Packed::lhs_for`"
+)]
 #[allow(private_bounds, reason = "it seals the trait")]
-pub trait Packable: Layouts {}
+pub trait Packable:
+    Layouts + Copy + fmt::Debug + Default + PartialEq + Send + Sync + 'static
+{
+}
 
-impl<T: Layouts> Packable for T {}
+#[diagnostic::do_not_recommend]
+impl<T: Layouts + Copy + fmt::Debug + Default + PartialEq + Send + Sync + 'static> Packable for T {}
 
 /// Packs for the stock table that is the most likely to use each side.
 pub(super) trait Layouts: Sized {
@@ -82,24 +92,24 @@ impl Partnered for i16 {
 impl<T: Packable> Packed<T> {
     /// Packs `a`, to be A in any product of its type.
     pub fn lhs(a: MatRef<T>) -> Result<Self, Error> {
-        T::lhs(a).map(Self)
+        Ok(Self(T::lhs(a)?.into()))
     }
 
     /// Packs `b`, to be B in any product of its type.
     pub fn rhs(b: MatRef<T>) -> Result<Self, Error> {
-        T::rhs(b).map(Self)
+        Ok(Self(T::rhs(b)?.into()))
     }
 }
 
 impl<T: Number> Packed<T> {
     /// Packs `a`, to be A in products by `table`. Any other table refuses it.
     pub fn lhs_for<B, Acc>(table: &'static Table<T, B, Acc>, a: MatRef<T>) -> Result<Self, Error> {
-        Ok(Self(Panels::lhs(table, a)?.only_for(table)))
+        Ok(Self(Panels::lhs(table, a)?.only_for(table).into()))
     }
 
     /// Packs `b`, to be B in products by `table`. Any other table refuses it.
     pub fn rhs_for<A, Acc>(table: &'static Table<A, T, Acc>, b: MatRef<T>) -> Result<Self, Error> {
-        Ok(Self(Panels::rhs(table, b)?.only_for(table)))
+        Ok(Self(Panels::rhs(table, b)?.only_for(table).into()))
     }
 }
 

@@ -1,18 +1,37 @@
 //! Which stock table multiplies which types.
 
+use std::fmt::Debug;
+
 use kernel_runtime::private::Job;
 
+use super::Packable;
 use crate::stock::{self, borrowed};
 use crate::{BatchMut, Epilogue, Error, Number, Table, bf16, f16};
 
 /// Element types that have a stock product, `Self` in A and `B` in B. Sealed.
+///
+/// It implies that both are [`Packable`], so it is the only bound that generic code needs:
+///
+/// ```
+/// use kernels::{Error, Gemm, MatMut, MatRef, Product};
+///
+/// fn product<A: Product<B>, B>(a: MatRef<A>, b: MatRef<B>) -> Result<Vec<A::Acc>, Error> {
+///     let mut c = vec![A::Acc::default(); a.rows() * b.cols()];
+///     Gemm::new(a, b).run(MatMut::row_major(&mut c, a.rows(), b.cols())?)?;
+///     Ok(c)
+/// }
+///
+/// let (a, b) = (MatRef::row_major(&[200u8], 1, 1)?, MatRef::row_major(&[-3i8], 1, 1)?);
+/// assert_eq!(product(a, b)?, [-600]);
+/// # Ok::<(), Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "there is no stock product of `{Self}` and `{B}`",
     note = "write a `#[microkernel]` for these types, and pass its table to `.kernel(..)`"
 )]
-pub trait Product<B = Self>: Sealed<B> + Sized {
+pub trait Product<B = Self>: Packable + Sealed<B> + Implies<B, Is: Packable> {
     /// The type of the sums, of alpha and of beta.
-    type Acc: Copy + Send + Sync + 'static;
+    type Acc: Copy + Debug + Default + PartialEq + Send + Sync + 'static;
 
     #[doc(hidden)]
     fn __multiply<E>(
@@ -25,6 +44,20 @@ pub trait Product<B = Self>: Sealed<B> + Sized {
 }
 
 pub trait Sealed<B> {}
+
+/// Carries bounds on `T` to whoever names a trait: a supertrait's are implied, and a `where`
+/// clause's are not.
+pub trait Implies<T>: Names<T, Is = T> {}
+
+pub trait Names<T> {
+    type Is;
+}
+
+impl<S, T> Implies<T> for S {}
+
+impl<S, T> Names<T> for S {
+    type Is = T;
+}
 
 /// Real types, whose product is one table.
 pub trait Real<B: 'static>: Number {
@@ -41,7 +74,8 @@ pub trait Real<B: 'static>: Number {
 
 impl<A: Real<B>, B: Number> Sealed<B> for A {}
 
-impl<A: Real<B>, B: Number> Product<B> for A {
+#[diagnostic::do_not_recommend]
+impl<A: Real<B> + Packable, B: Number + Packable> Product<B> for A {
     type Acc = A::Sum;
 
     #[inline(always)]

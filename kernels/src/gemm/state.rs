@@ -6,8 +6,8 @@ use kernel_runtime::private::{Job, Store};
 use super::Product;
 use crate::{BatchMut, Epilogue, Error, Number, Stores, Table};
 
-/// The stock table of the element types. No other can take zero points.
-pub struct Stock<const HAS_ZERO_POINTS: bool = false>;
+/// The stock table of the element types.
+pub struct Stock;
 
 /// What multiplies `A` by `B`.
 #[diagnostic::on_unimplemented(
@@ -27,7 +27,7 @@ pub trait Kernels<A, B> {
         E: Epilogue<Input = Self::Acc, Output: Copy + Send + 'static>;
 }
 
-impl<A: Product<B>, B, const HAS_ZERO_POINTS: bool> Kernels<A, B> for Stock<HAS_ZERO_POINTS> {
+impl<A: Product<B>, B> Kernels<A, B> for Stock {
     type Acc = A::Acc;
 
     #[inline(always)]

@@ -3,15 +3,13 @@
 use std::fmt::Debug;
 
 use fastrand::Rng;
-use kernels::{Complex, Gemm, MatMut, MatRef, Operand, Packable, Packed, Product};
+use kernels::{Complex, Gemm, MatMut, MatRef, Operand, Packed, Product};
 
 use crate::support::matrix::{Layout, Matrix};
 
 pub type Whole = Complex<i32>;
 
-pub trait Element:
-    Product<Acc = Self> + Packable + Copy + Debug + PartialEq + Send + 'static
-{
+pub trait Element: Product<Acc = Self> {
     fn of(z: Whole) -> Self;
 }
 

@@ -84,7 +84,7 @@ fn refusals_leave_c_untouched() {
     let mut norms = [7.0; 4];
     let view = MatMut::row_major(&mut norms, 2, 2).unwrap();
     let error = gemm().beta(C32::ONE).map(|z: C32| z.norm_sqr()).run(view).unwrap_err();
-    assert!(matches!(error, Error::Options { .. }), "{error}");
+    assert!(matches!(error, Error::UnreadableOutput { output: "f32", .. }), "{error}");
     assert_eq!(norms, [7.0; 4]);
 }
 

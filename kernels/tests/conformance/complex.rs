@@ -1,6 +1,6 @@
 //! Complex products, which have no variants of their own, on the selected real ones.
 
-use kernels::{Complex, Gemm, MatMut, MatRef, Packable, Packed, Product};
+use kernels::{Complex, Gemm, MatMut, MatRef, Packed, Product};
 
 use crate::operand::fenced;
 use crate::samples::{Digest, Sample, Samples};
@@ -12,7 +12,7 @@ const SIZES: [[usize; 3]; 5] = [[1, 1, 1], [2, 3, 5], [7, 1, 19], [1, 9, 17], [1
 #[track_caller]
 fn conforms<T: Sample + Into<f64>>(epsilon: f64, digest: u64)
 where
-    Complex<T>: Product<Acc = Complex<T>> + Packable,
+    Complex<T>: Product<Acc = Complex<T>>,
 {
     let (mut samples, mut results) = (Samples::new(), Digest::new());
     let mut take = |count: usize| {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use kernels::stock::sgemm;
-use kernels::{Number, Packable, Product};
+use kernels::{Number, Product};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::support::matrix::{Layout, Matrix};
@@ -12,10 +12,7 @@ use crate::support::matrix::{Layout, Matrix};
 /// m, n and k.
 pub type Shape = (usize, usize, usize);
 
-pub trait Float:
-    Number + Packable + Product<Acc = Self> + From<i8> + From<f32> + Into<f64>
-{
-}
+pub trait Float: Number + Product<Acc = Self> + From<i8> + From<f32> + Into<f64> {}
 
 impl Float for f32 {}
 impl Float for f64 {}

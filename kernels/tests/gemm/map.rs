@@ -55,7 +55,7 @@ fn into_narrower_and_wider_types() {
 fn beta_needs_a_c_that_it_can_read() {
     let (one, mut c) = (MatRef::row_major(&[1.0f32], 1, 1).unwrap(), [7u8]);
     let gemm = Gemm::new(one, one).beta(1.0).map(|sum: f32| sum as u8);
-    assert_refused(gemm.run(MatMut::row_major(&mut c, 1, 1).unwrap()), &["beta"]);
+    assert_refused(gemm.run(MatMut::row_major(&mut c, 1, 1).unwrap()), &["beta", "u8", "f32"]);
     assert_eq!(c, [7]);
 }
 

@@ -103,3 +103,15 @@ fn a_matrix_too_large_to_pack_is_an_error() {
     assert_refused(Packed::rhs(vast), &["allocate"]);
     assert_refused(Packed::lhs(vast), &["allocate"]);
 }
+
+#[test]
+fn a_clone_outlives_the_original() {
+    let views = [MatRef::row_major(&[3.0f32], 1, 1).unwrap(); 2];
+    let original = Packed::rhs(views[0]).unwrap();
+    let (clone, mut c) = (original.clone(), [0.0]);
+    drop(original);
+    for a in &views {
+        Gemm::new(a, &clone).beta(1.0).run(MatMut::row_major(&mut c, 1, 1).unwrap()).unwrap();
+    }
+    assert_eq!(c, [18.0]);
+}

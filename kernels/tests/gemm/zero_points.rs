@@ -1,14 +1,14 @@
 //! Zero points are subtracted from both operands before they are multiplied.
 
 use fastrand::Rng;
-use kernels::{Gemm, MatMut, MatRef, Operand, Packable, Packed, Product, Quantized, ZeroPoint};
+use kernels::{Gemm, MatMut, MatRef, Operand, Packed, Product, Quantized, ZeroPoint, microkernel};
 
 use crate::case::{POOL, random_layouts, small_shape};
 use crate::errors::assert_refused;
 use crate::support::matrix::{Matrix, fold};
 
 /// Zero, one value, or one for each line.
-fn random_points<T: Copy + Default>(rng: &mut Rng, lines: usize, of: fn(i16) -> T) -> Vec<T> {
+fn random_points<T: Quantized>(rng: &mut Rng, lines: usize, of: fn(i16) -> T) -> Vec<T> {
     match rng.u8(..4) {
         0 => vec![T::default()],
         1 => vec![of(rng.i16(..))],
@@ -22,8 +22,8 @@ fn argument<T: Quantized>(points: &[T]) -> ZeroPoint<'_, T> {
 
 fn check<A, B>(left: fn(i16) -> A, right: fn(i16) -> B)
 where
-    A: Product<B, Acc = i32> + Quantized + Packable + Default + Into<i32>,
-    B: Quantized + Packable + Default + Into<i32>,
+    A: Product<B, Acc = i32> + Quantized + Into<i32>,
+    B: Quantized + Into<i32>,
 {
     let rng = &mut Rng::with_seed(1);
     let small: Vec<_> = (0..60).map(|_| small_shape(rng)).collect();
@@ -75,4 +75,51 @@ fn a_slice_of_the_wrong_length_is_refused_with_c_untouched() {
     );
     assert_refused(Gemm::new(a, b).zero_points(0, &[1; 2]).run(view), &["B's", "2", "3"]);
     assert_eq!(c, [7; 6]);
+}
+
+#[microkernel(isa = ["avx2", "neon"], mr = 8, nr = 2)]
+fn unsigned(acc: i32, a: u8, b: u8) -> i32 {
+    acc + a as i32 * b as i32
+}
+
+#[microkernel(isa = "portable")]
+fn long_sum(acc: i64, a: i16, b: i16) -> i64 {
+    acc + a as i64 * b as i64
+}
+
+#[microkernel(isa = "portable")]
+fn distance(acc: i32, a: u8, b: u8) -> i32 {
+    acc + a.abs_diff(b) as i32
+}
+
+#[microkernel(isa = "portable", identity = 5)]
+fn from_five(acc: i32, a: u8, b: u8) -> i32 {
+    acc + a as i32 * b as i32
+}
+
+#[test]
+fn a_user_s_kernel_takes_them_if_it_sums_products() {
+    let a = MatRef::row_major(&[255u8, 0, 7, 130], 2, 2).unwrap();
+    let mut c = [0; 4];
+    let mut view = MatMut::row_major(&mut c, 2, 2).unwrap();
+    let gemm = || Gemm::new(a, a).zero_points(128, &[1, 2]);
+    gemm().kernel(unsigned::TABLE).run(&mut view).unwrap();
+    for table in [distance::TABLE, from_five::TABLE] {
+        assert_refused(gemm().kernel(table).run(&mut view), &["zero points", table.name()]);
+    }
+    assert_eq!(c, [127 * 254 - 128 * 6, 127 * -2 - 128 * 128, -121 * 254 + 2 * 6, 242 + 2 * 128]);
+}
+
+#[test]
+fn weights_do_not_carry_a_wrapped_sum_to_a_wider_accumulator() {
+    const K: usize = 70_000;
+    let a = MatRef::strided(&[3i16], 0, (1, K), (0, 0)).unwrap();
+    let weights = Packed::rhs(MatRef::strided(&[i16::MAX], 0, (K, 1), (0, 0)).unwrap()).unwrap();
+    let (mut narrow, mut wide) = ([0i32], [0i64]);
+    let stock = Gemm::new(a, &weights).zero_points(1, 0);
+    stock.run(MatMut::row_major(&mut narrow, 1, 1).unwrap()).unwrap();
+    let own = Gemm::new(a, &weights).kernel(long_sum::TABLE).zero_points(1, 0);
+    own.run(MatMut::row_major(&mut wide, 1, 1).unwrap()).unwrap();
+    let sum = 2 * i64::from(i16::MAX) * K as i64;
+    assert_eq!((narrow, wide), ([sum as i32], [sum]));
 }

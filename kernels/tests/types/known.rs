@@ -1,15 +1,12 @@
 //! Inputs on which other libraries have gone wrong, each with its answer.
 
-use std::fmt::Debug;
-
 use kernels::stock::hgemm;
-use kernels::{Gemm, MatMut, MatRef, Packable, Packed, Product, bf16, f16};
+use kernels::{Gemm, MatMut, MatRef, Packed, Product, bf16, f16};
 
 /// Every element of the product of two constant matrices is `expected`, on each path.
 fn assert_constant<A, B>(a: A, b: B, k: usize, expected: i32)
 where
-    A: Product<B, Acc = i32> + Copy + Debug,
-    B: Packable + Copy + Debug,
+    A: Product<B, Acc = i32>,
 {
     for (m, n) in [(1, 1), (1, 70), (70, 1), (7, 70)] {
         let (lhs, rhs) = (vec![a; m * k], vec![b; k * n]);

@@ -8,7 +8,7 @@ use kernels::{Gemm, Packable, Packed, Product, bf16, f16};
 use crate::support::guard::{Guarded, Side};
 use crate::support::matrix::{Layout, Matrix, fold};
 
-trait Element: Packable + Copy {
+trait Element: Packable {
     /// Any integer, extremes often; and floats whose sums are exact in any order.
     fn sample(rng: &mut Rng) -> Self;
     fn value(self) -> i64;

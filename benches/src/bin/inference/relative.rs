@@ -26,7 +26,7 @@ pub fn compare(shape: Shape, mut calls: Vec<(&str, Call)>, time_each: Duration) 
 type Narrowing<T> = fn(f32) -> T;
 
 /// A product summed in f32, with B packed beforehand or not.
-fn floats<A: Element + Product<B, Acc = f32>, B: Element + Packable>(
+fn floats<A: Element + Product<B, Acc = f32>, B: Element>(
     shape: Shape,
     (a, b): (Narrowing<A>, Narrowing<B>),
     is_packed: bool,

@@ -9,7 +9,7 @@ mod finish;
 mod method;
 mod part;
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 use std::mem::MaybeUninit;
 
 use num_complex::Complex;
@@ -49,8 +49,8 @@ impl<T: Part> Job<'_, Complex<T>, Complex<T>, Complex<T>> {
         let Options { accumulates, conjugates, .. } = self.options;
         let is_readable = TypeId::of::<E::Output>() == TypeId::of::<Complex<T>>();
         if E::READS_OUTPUT || (!is_readable && (accumulates || !beta.is_zero())) {
-            let reason = "beta and `accumulate` need C to be of the operands' complex type";
-            return Err(Error::Options { reason });
+            let (output, accumulator) = (type_name::<E::Output>(), type_name::<Complex<T>>());
+            return Err(Error::UnreadableOutput { output, accumulator });
         }
         epilogue.check(m, n)?;
 
