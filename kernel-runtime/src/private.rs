@@ -6,7 +6,7 @@ pub use crate::gemm::private::*;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub use crate::gpu::device::private::*;
 pub use crate::gpu::listing::{fill_holes, ptx_listing};
-pub use crate::number::repeated;
+pub use crate::number::{Constant, repeated};
 pub use crate::sparse::private::*;
 
 /// Options that cannot be combined.

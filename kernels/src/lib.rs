@@ -132,7 +132,8 @@ pub use kernel_macros::epilogue;
 ///
 /// The body may use `let`, `if`, arithmetic, bit operations, comparisons, casts, constants, `from`,
 /// `to_f32`, `from_f32`, `mul_add`, `min`, `max`, `clamp`, `abs`, `abs_diff`, `signum`, `copysign`,
-/// `floor`, `round_ties_even`, `sqrt`, `exp`, `ln`, `tanh`, `erf`, `wrapping_*` and `count_ones`.
+/// `floor`, `round_ties_even`, `sqrt`, `exp`, `ln`, `tanh`, `erf`, `count_ones`, and the
+/// `wrapping_*` methods that do not divide.
 /// Only `mul_add` fuses: `acc + a * b` rounds twice, as in Rust. Variants never panic: integers
 /// wrap and shift amounts are masked.
 pub use kernel_macros::microkernel;

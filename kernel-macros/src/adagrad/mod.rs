@@ -60,8 +60,8 @@ fn compile(arguments: TokenStream, function: &ItemFn) -> Result<TokenStream> {
         match (build(routines, &source.rule, &options, &mut pool, &krate), options.naming(isa)) {
             (Ok(variant), _) => variants.push(variant),
             (Err(Obstacle::Operation(_)), None) => {}
-            (Err(Obstacle::Operation(Unsupported { op, ty })), Some(tokens)) => {
-                let message = format!("{} has no {op:?} on `{ty}`; leave this ISA out", isa.name());
+            (Err(Obstacle::Operation(lack)), Some(tokens)) => {
+                let message = format!("{}; leave this ISA out", lack.explain(isa));
                 return Err(Error::new_spanned(tokens, message));
             }
             (Err(Obstacle::Registers(OutOfRegisters { class, needed, available })), _) => {

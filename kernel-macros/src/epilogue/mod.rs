@@ -15,7 +15,6 @@ use crate::elementary;
 use crate::expand::{self, Routines};
 use crate::front::attr::{Arguments, Spanned};
 use crate::ir::Pool;
-use crate::legalize::Unsupported;
 use crate::ptx;
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::elementwise::{self, Formula, Plan};
@@ -94,8 +93,8 @@ fn tier(
 ) -> std::result::Result<Vec<Variant>, String> {
     let mut formulas: Vec<(Target, Formula)> = Vec::new();
     for target in isa.targets().into_iter().rev() {
-        let formula = Formula::new(&source.graph, source.result, target)
-            .map_err(|Unsupported { op, ty }| format!("{} has no {op:?} on `{ty}`", isa.name()))?;
+        let formula =
+            Formula::new(&source.graph, source.result, target).map_err(|lack| lack.explain(isa))?;
         if formulas.iter().all(|(_, plainer)| *plainer != formula) {
             formulas.insert(0, (target, formula));
         }

@@ -11,6 +11,7 @@ use super::syntax::{
     owner_and_item, refuse_cfg, unsupported,
 };
 use super::term::{Body, Call, Kind, METHODS, ROW_METHODS, Term, TermId};
+use super::untyped::NOT_EVIDENT;
 use super::{Dialect, Param, Passing, closest, one_of};
 use crate::graph::Ty;
 
@@ -74,7 +75,7 @@ impl Reader {
         }
         let mut tokens = at.to_token_stream().into_iter();
         let source: TokenStream = tokens.next().into_iter().chain(tokens.last()).collect();
-        self.terms.push(Term { kind, args: args.to_vec(), ty, source });
+        self.terms.push(Term { kind, args: args.to_vec(), ty, constant: None, source });
         Ok(self.terms.len() - 1)
     }
 
@@ -224,6 +225,14 @@ impl Reader {
     }
 
     fn value(&mut self, expr: &Expr) -> Result<TermId> {
+        let term = self.term(expr)?;
+        if is_constant(expr, &|name| self.find(name).is_some()) {
+            self.terms[term].constant = Some(expr.clone());
+        }
+        Ok(term)
+    }
+
+    fn term(&mut self, expr: &Expr) -> Result<TermId> {
         if let Some(variable) = self.place(expr) {
             let value = self.variables[variable].value;
             return self.push(Kind::Use, &[value], self.terms[value].ty, expr);
@@ -381,6 +390,9 @@ impl Reader {
         let (word, names) = (name.to_string(), || methods().map(|method| method.0));
         let advice = match (word.as_str(), closest(&word, names())) {
             ("powi" | "pow" | "powf", _) => "multiply instead, as in `x * x`".into(),
+            (word, _) if word.contains("_div") || word.contains("_rem") => {
+                "shift with `>>`, or cast to a float".into()
+            }
             ("recip", _) => "write `1.0 / x`".into(),
             ("round", _) => "write `round_ties_even`".into(),
             ("ceil", _) => "write `-(-x).floor()`".into(),
@@ -409,7 +421,17 @@ impl Reader {
                 self.require(args[0], Ty::Bool)?;
                 &args[1..]
             }
-            Call::WrappingShl | Call::WrappingShr => {
+            Call::WrappingAddMixed | Call::WrappingSubMixed => {
+                let receiver = &self.terms[args[0]];
+                let Known::Exactly(ty) = self.types.known(receiver.ty) else {
+                    return Err(Error::new_spanned(&receiver.source, NOT_EVIDENT));
+                };
+                if ty.is_integer() {
+                    self.require(args[1], Ty::integer(ty.bytes(), !ty.is_signed()))?;
+                }
+                &args[..1]
+            }
+            Call::WrappingShl | Call::WrappingShr | Call::WrappingPow => {
                 self.require(args[1], Ty::U32)?;
                 &args[..1]
             }

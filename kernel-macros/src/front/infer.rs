@@ -41,6 +41,10 @@ impl Types {
         self.known[self.root(var)]
     }
 
+    pub fn are_one(&self, first: Var, second: Var) -> bool {
+        self.root(first) == self.root(second)
+    }
+
     /// Makes two types one, or says how they differ.
     pub fn unify(&mut self, expected: Var, found: Var) -> Result<(), String> {
         let (first, second) = (self.known(expected), self.known(found));
@@ -59,12 +63,11 @@ impl Types {
     }
 
     /// The type, with Rust's defaults for literals.
-    pub fn resolve(&self, var: Var) -> Option<Ty> {
+    pub fn resolve(&self, var: Var) -> Ty {
         match self.known(var) {
-            Known::Nothing => None,
-            Known::Integer => Some(Ty::I32),
-            Known::Float => Some(Ty::F64),
-            Known::Exactly(ty) => Some(ty),
+            Known::Nothing | Known::Integer => Ty::I32,
+            Known::Float => Ty::F64,
+            Known::Exactly(ty) => ty,
         }
     }
 }

@@ -13,6 +13,7 @@ mod term;
 #[cfg(test)]
 mod tests;
 mod typed;
+mod untyped;
 
 use syn::{Block, Expr, Ident};
 

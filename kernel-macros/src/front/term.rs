@@ -13,6 +13,8 @@ pub struct Term {
     pub kind: Kind,
     pub args: Vec<TermId>,
     pub ty: Var,
+    /// As it was written, if rustc can evaluate it.
+    pub constant: Option<Expr>,
     /// The first and last tokens, for errors.
     pub source: TokenStream,
 }
@@ -55,7 +57,11 @@ pub enum Call {
     Select,
     WrappingAdd,
     WrappingSub,
+    /// With an operand of the other signedness.
+    WrappingAddMixed,
+    WrappingSubMixed,
     WrappingMul,
+    WrappingPow,
     WrappingNeg,
     WrappingAbs,
     WrappingShl,
@@ -97,7 +103,12 @@ pub const METHODS: &[(&str, Call, usize)] = &[
     ("count_ones", Call::CountOnes, 1),
     ("wrapping_add", Call::WrappingAdd, 2),
     ("wrapping_sub", Call::WrappingSub, 2),
+    ("wrapping_add_signed", Call::WrappingAddMixed, 2),
+    ("wrapping_add_unsigned", Call::WrappingAddMixed, 2),
+    ("wrapping_sub_signed", Call::WrappingSubMixed, 2),
+    ("wrapping_sub_unsigned", Call::WrappingSubMixed, 2),
     ("wrapping_mul", Call::WrappingMul, 2),
+    ("wrapping_pow", Call::WrappingPow, 2),
     ("wrapping_neg", Call::WrappingNeg, 1),
     ("wrapping_abs", Call::WrappingAbs, 1),
     ("wrapping_shl", Call::WrappingShl, 2),

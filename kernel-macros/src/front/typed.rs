@@ -3,8 +3,8 @@
 
 use syn::{Error, Result};
 
-use super::term::{Body, Call, Kind, Term};
-use super::{Function, NamedConstant};
+use super::term::{Body, Call, Kind, Term, TermId};
+use super::{Function, NamedConstant, untyped};
 use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
 
 pub fn build(body: Body) -> Result<Function> {
@@ -15,19 +15,24 @@ pub fn build(body: Body) -> Result<Function> {
         finals: Vec::new(),
         may_panic: false,
     };
-    let mut nodes: Vec<Id> = Vec::new();
+    let mut nodes: Vec<Option<Id>> = Vec::new();
     for term in &body.terms {
-        let args: Vec<Id> = term.args.iter().map(|&arg| nodes[arg]).collect();
-        let node = match body.types.resolve(term.ty) {
-            Some(ty) => function.node(term, ty, &args),
-            None => {
-                Err("the type of this constant is not evident; add one, as in `X as f32`".into())
-            }
+        if body.witness(term).is_some() {
+            nodes.push(None);
+            continue;
+        }
+        let ty = body.types.resolve(term.ty);
+        let operand = |&arg: &TermId| match nodes[arg] {
+            Some(node) => Ok(node),
+            None => untyped::convert(&mut function, (&body, &nodes), (term, ty), arg),
         };
-        nodes.push(node.map_err(|why| Error::new_spanned(&term.source, why))?);
+        let args = term.args.iter().map(operand).collect::<Result<Vec<_>>>()?;
+        let node = function.node(term, ty, &args);
+        nodes.push(Some(node.map_err(|why| Error::new_spanned(&term.source, why))?));
     }
-    function.result = body.result.map(|term| nodes[term]);
-    function.finals = body.finals.iter().map(|&term| nodes[term]).collect();
+    let declared = |term: TermId| nodes[term].expect("the signature gives its type");
+    function.result = body.result.map(declared);
+    function.finals = body.finals.iter().copied().map(declared).collect();
     Ok(function)
 }
 
@@ -62,6 +67,9 @@ impl Function {
             Kind::Call(call) => {
                 let operand = self.graph[args[usize::from(*call == Call::Select)]].ty;
                 check(*call, operand)?;
+                if *call == Call::WrappingPow && !matches!(self.graph[args[1]].op, Op::Literal(_)) {
+                    return Err("the exponent must be a literal".into());
+                }
                 self.may_panic |= can_panic(*call, operand);
                 Ok(spell_out(&mut self.graph, *call, operand, args))
             }
@@ -123,7 +131,9 @@ fn check(call: Call, ty: Ty) -> std::result::Result<(), String> {
         WrappingAbs => (ty.is_signed(), "signed integers"),
         Not | And | Or | Xor => (!ty.is_float(), "integers and `bool`"),
         Shl | Shr | AbsDiff | CountOnes | WrappingAdd | WrappingSub | WrappingMul | WrappingNeg
-        | WrappingShl | WrappingShr => (ty.is_integer(), "integers"),
+        | WrappingShl | WrappingShr | WrappingAddMixed | WrappingSubMixed | WrappingPow => {
+            (ty.is_integer(), "integers")
+        }
         MulAdd | CopySign | Floor | RoundTiesEven | Sqrt | Elementary(_) => {
             (full_float, "`f32` and `f64`")
         }
@@ -162,6 +172,15 @@ fn spell_out(graph: &mut Graph, call: Call, ty: Ty, args: &[Id]) -> Id {
         Call::Sqrt => Op::Sqrt,
         Call::Sum => Op::Sum,
         Call::Elementary(function) => return graph.elementary(function, x),
+        Call::WrappingAddMixed | Call::WrappingSubMixed => {
+            let op = if call == Call::WrappingAddMixed { Op::Add } else { Op::Sub };
+            let alike = graph.cast(args[1], ty);
+            return graph.add(op, ty, &[x, alike]);
+        }
+        Call::WrappingPow => {
+            let Op::Literal(exponent) = graph[args[1]].op else { unreachable!("it was checked") };
+            return power(graph, x, exponent);
+        }
         Call::Ne if ty == Ty::Bool => Op::Xor,
         Call::Eq if ty == Ty::Bool => {
             let differ = graph.add(Op::Xor, ty, args);
@@ -211,4 +230,15 @@ fn spell_out(graph: &mut Graph, call: Call, ty: Ty, args: &[Id]) -> Id {
         }
     };
     graph.add(op, ty, args)
+}
+
+fn power(graph: &mut Graph, base: Id, exponent: u64) -> Id {
+    let ty = graph[base].ty;
+    let [left, right] = match exponent {
+        0 => return graph.bits(ty, 1),
+        1 => return base,
+        _ if exponent.is_multiple_of(2) => [power(graph, base, exponent / 2); 2],
+        _ => [power(graph, base, exponent - 1), base],
+    };
+    graph.add(Op::Mul, ty, &[left, right])
 }

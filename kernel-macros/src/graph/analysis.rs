@@ -48,11 +48,21 @@ impl Graph {
 
     /// Whether `root` is `input` plus or minus terms that do not depend on it.
     pub fn adds_to(&self, root: Id, input: usize) -> bool {
+        self.adds(root, input, false)
+    }
+
+    /// The same, but in any type, as a half float is summed in `f32`.
+    pub fn adds_through_casts(&self, root: Id, input: usize) -> bool {
+        self.adds(root, input, true)
+    }
+
+    fn adds(&self, root: Id, input: usize, through_casts: bool) -> bool {
         let free = |id: Id| self[id].inputs >> input & 1 == 0;
         let facts = self.translate::<bool, ()>(&[root], |id, adds| {
             Ok(match (self[id].op, &self[id].args[..]) {
                 (Op::Input(position), _) => position == input,
                 (Op::Add, &[x, y]) => (adds[0] && free(y)) || (free(x) && adds[1]),
+                (Op::Cast(_), _) => through_casts && adds[0],
                 (Op::Sub, &[_, y]) => adds[0] && free(y),
                 (Op::MulAdd, &[x, y, _]) => free(x) && free(y) && adds[2],
                 (Op::Select, &[condition, ..]) => free(condition) && adds[1] && adds[2],

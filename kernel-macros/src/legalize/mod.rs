@@ -8,13 +8,29 @@ mod cast;
 mod expand;
 
 use crate::graph::{Comparison, Graph, Id, Op, Ty};
-use crate::target::Target;
+use crate::target::{Isa, Target};
 
 /// An operation that a target can neither do nor be taught.
 #[derive(Debug)]
 pub struct Unsupported {
     pub op: Op,
     pub ty: Ty,
+}
+
+impl Unsupported {
+    /// In the user's words: the operation and its type may be of the compiler's making.
+    pub fn explain(&self, isa: Isa) -> String {
+        let (isa, Self { op, ty }) = (isa.name(), self);
+        match op {
+            Op::MulAdd | Op::MulSub => {
+                format!(
+                    "{isa} has no fused multiply-add, which `mul_add`, `exp`, `ln`, `tanh` and `erf` need"
+                )
+            }
+            Op::Shl | Op::Shr => format!("{isa} can shift only by a literal"),
+            _ => format!("{isa} has no {op:?} on `{ty}`"),
+        }
+    }
 }
 
 pub type Legal = Result<Id, Unsupported>;

@@ -19,7 +19,6 @@ use self::variant::VariantBuilder;
 use crate::elementary;
 use crate::expand::{self, Routines};
 use crate::ir::Pool;
-use crate::legalize::Unsupported;
 use crate::schedule::idiom;
 use crate::schedule::step::{ACC, Step};
 use crate::target::{Isa, Target};
@@ -105,8 +104,8 @@ fn legalize(source: &Source, isa: Isa, options: &Options) -> Result<Vec<(Target,
             (Ok(steps), _) if legal.iter().all(|(_, plainer)| *plainer != steps) => {
                 legal.insert(0, (target, steps))
             }
-            (Err(Unsupported { op, ty }), Some((tokens, _))) => {
-                let message = format!("{} has no {op:?} on `{ty}`; leave this ISA out", isa.name());
+            (Err(lack), Some((tokens, _))) => {
+                let message = format!("{}; leave this ISA out", lack.explain(isa));
                 return Err(Error::new_spanned(tokens, message));
             }
             _ => {}

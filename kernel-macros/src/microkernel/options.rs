@@ -1,6 +1,7 @@
 //! The arguments of `#[microkernel]`, gathered from every use of it on one function.
 
 use proc_macro2::TokenStream;
+use quote::ToTokens;
 use syn::{Error, Expr, Result};
 
 use crate::front::attr::{Arguments, Spanned};
@@ -47,18 +48,21 @@ impl Options {
 
     fn add(&mut self, arguments: &Arguments, tokens: &TokenStream) -> Result<()> {
         let again = |key: &str| {
-            let message = format!("`{key}` is for the whole kernel; give it on one attribute only");
+            let message = format!(
+                "`{key}` is for the whole kernel, and differs from another attribute's; remove one"
+            );
             Error::new_spanned(arguments.key(key), message)
         };
         self.wants_ptx |= arguments.wants_ptx()?;
         self.fast_math |= arguments.flag("fast_math")?;
         if let Some(identity) = arguments.expr("identity")?
-            && self.identity.replace(identity.clone()).is_some()
+            && let Some(earlier) = self.identity.replace(identity.clone())
+            && earlier.to_token_stream().to_string() != identity.to_token_stream().to_string()
         {
             return Err(again("identity"));
         }
         if let Some(size) = fixed_size(arguments)?
-            && self.fixed.replace(size).is_some()
+            && self.fixed.replace(size).is_some_and(|earlier| earlier != size)
         {
             return Err(again("m"));
         }

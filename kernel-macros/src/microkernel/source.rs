@@ -53,7 +53,7 @@ pub fn read(function: &ItemFn, options: &Options) -> Result<Source> {
     let is_sum = body.graph.adds_to(next, ACC);
     let identity = match &options.identity {
         Some(expr) => body.constant(expr.clone(), acc),
-        None if is_sum => body.graph.bits(acc, 0),
+        None if body.graph.adds_through_casts(next, ACC) => body.graph.bits(acc, 0),
         None => {
             let message = "this step does not add to the accumulator, so its fold needs a first value; \
                            give the attribute one, as in `identity = f32::INFINITY`";

@@ -4,7 +4,7 @@ use super::step::Step;
 use crate::ir::{Builder, Class, Pool, Reg, Routine, Run, Source};
 use crate::target::Target;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Size {
     pub m: usize,
     pub n: usize,

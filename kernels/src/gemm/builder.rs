@@ -128,8 +128,8 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
         self
     }
 
-    /// Computes the product into `c`: a [`MatMut`](crate::MatMut), or a [`BatchMut`] for one
-    /// product for each of its matrices. An operand that is not a batch serves them all.
+    /// Computes the product into `c`: a [`MatMut`](crate::MatMut) or a `&mut` of one, or a
+    /// [`BatchMut`] for one product for each of its matrices. An operand that is not a batch serves them all.
     ///
     /// # Errors
     ///

@@ -1,6 +1,7 @@
 //! Programs that must compile, and compute what their functions do.
 
 mod adagrad_kernel;
+mod bodies;
 mod microkernel;
 mod random;
 #[path = "../../../kernels/tests/support/mod.rs"]

@@ -142,8 +142,8 @@ fn a_step_may_ignore_its_accumulator() {
 
 #[test]
 fn stacked_attributes_give_each_isa_its_tile() {
-    #[microkernel(mr = 3, nr = 1)]
-    #[kernels::microkernel(mr = 5, nr = 2, isa = "portable")]
+    #[microkernel(mr = 3, nr = 1, identity = 0.0)]
+    #[kernels::microkernel(mr = 5, nr = 2, identity = 0.0, isa = "portable")]
     fn sum(acc: f32, a: f32, b: f32) -> f32 {
         a.mul_add(b, acc)
     }
