@@ -70,6 +70,7 @@ pub fn convert<From: Number, To: Number>(value: From) -> To {
 }
 
 /// A user's constant, of a type that a macro cannot see. `From` is not for constant expressions.
+#[doc(hidden)]
 pub struct Constant<T>(pub T);
 
 macro_rules! constants {
