@@ -1,7 +1,7 @@
 //! What the race asks of a library, and the list of peers.
 
 use anyhow::Result;
-use kernels::{Number, Packable, Product};
+use kernels::{Number, Product};
 
 use super::blas::Blas;
 use super::onednn::OneDnn;

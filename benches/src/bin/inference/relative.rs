@@ -7,7 +7,7 @@ use anyhow::Result;
 use benches::gemm::Shape;
 use benches::peak::Peak;
 use benches::timing;
-use kernels::{Gemm, Packable, Packed, Product, bf16, epilogues, f16, math};
+use kernels::{Gemm, Packed, Product, bf16, epilogues, f16, math};
 
 use crate::int8;
 use crate::operands::{Call, Element, Operands, dot, eighths};
