@@ -81,8 +81,9 @@ impl Renderer<'_> {
             Op::MulAdd => quote!(#a.mul_add(#b, #c)),
             Op::Neg => quote!(-#a),
             Op::Abs => quote!(#a.abs()),
-            Op::Min => quote!(#a.min(#b)),
-            Op::Max => quote!(#a.max(#b)),
+            // On aarch64, Rust's own methods do not ignore a signalling NaN.
+            Op::Min => quote!(if (#a < #b) | #b.is_nan() { #a } else { #b }),
+            Op::Max => quote!(if (#a > #b) | #b.is_nan() { #a } else { #b }),
             Op::CopySign => quote!(#a.copysign(#b)),
             Op::Sqrt => quote!(#a.sqrt()),
             Op::Round(Rounding::TiesEven) => quote!(#a.round_ties_even()),

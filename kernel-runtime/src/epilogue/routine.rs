@@ -81,6 +81,8 @@ unsafe fn sample<T: Number>(random: u64, to: *mut u8) {
         _ if T::IS_FLOAT => T::of_f64(f64::from(rest) / f64::from(1 << (2 * choice + 16))),
         _ => T::of_i64(i64::from(rest >> (4 * choice))),
     };
+    // What the function's `min` and `max` make of a signalling NaN depends on the target.
+    let value = if value.as_f64().is_nan() { T::of_f64(f64::NAN) } else { value };
     // SAFETY: the caller gives room for a `T`.
     unsafe { to.cast::<T>().write_unaligned(value) }
 }

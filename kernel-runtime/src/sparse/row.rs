@@ -121,14 +121,14 @@ impl Row {
         Row::from_fn(|at| self.at(at).mul_add(factor.at(at), addend.at(at)))
     }
 
-    /// As [`f32::min`].
+    /// The lesser of each pair. A NaN is ignored, even a signalling one.
     pub fn min(self, other: impl RowOperand) -> Row {
-        self.zip(other, f32::min)
+        self.zip(other, |x, y| if x < y || y.is_nan() { x } else { y })
     }
 
-    /// As [`f32::max`].
+    /// The greater of each pair. A NaN is ignored, even a signalling one.
     pub fn max(self, other: impl RowOperand) -> Row {
-        self.zip(other, f32::max)
+        self.zip(other, |x, y| if x > y || y.is_nan() { x } else { y })
     }
 
     /// Raises what is below `least`, and then lowers what is above `most`.

@@ -107,6 +107,7 @@ mod user {
     conformance! { functions, after_floats, x:
         every_role(x.per_row, x.per_col, x.per_element, 0.5) => 0x878c_664d_319e_6e74,
         log_odds(x.per_row) => 0x549a_8ba9_a434_2d71,
+        relu() => 0x997b_46dc_37d9_cdc3,
     }
 }
 
@@ -123,6 +124,12 @@ mod functions {
         keep: f32,
     ) -> i16 {
         (1e4 * (x * scale + bias).max(residual) + keep * f32::from(old)) as i16
+    }
+
+    /// Nothing quiets a signalling NaN on its way to `max`.
+    #[epilogue]
+    pub fn relu(x: f32) -> f32 {
+        x.max(0.0)
     }
 
     #[epilogue]

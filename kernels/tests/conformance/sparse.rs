@@ -111,6 +111,15 @@ mod user {
     }
 
     #[test]
+    fn a_signalling_nan_is_ignored() {
+        for update in [rules::clipped::apply, rules::clipped::reference] {
+            let mut h = [f32::from_bits(0x7f80_0001)];
+            update(kernels::Rows::new(&[0], 1), &mut [0.0], &mut h, &[-2.0], 0.5).unwrap();
+            assert_eq!(h, [2.0]);
+        }
+    }
+
+    #[test]
     fn trust_ratio() {
         confirm!(rules::trust_ratio::TABLE, Some(rules::trust_ratio::ASSEMBLY));
         updates(true, |rows, w, h, grads| rules::trust_ratio::apply(rows, w, h, grads).unwrap())
