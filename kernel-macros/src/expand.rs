@@ -50,6 +50,7 @@ pub fn companion(function: &ItemFn, items: TokenStream) -> TokenStream {
 
         #(#cfgs)*
         #[allow(dead_code, deprecated, non_snake_case, non_upper_case_globals, unused_parens)]
+        #[allow(unreachable_patterns)]
         #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         const _: () = { #items };
     }

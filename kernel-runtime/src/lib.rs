@@ -1,5 +1,6 @@
 //! The runtime behind the `kernels` crate. Use it through that crate.
 
+mod constant;
 pub mod cpu;
 mod dispatch;
 mod epilogue;

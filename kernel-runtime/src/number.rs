@@ -69,26 +69,6 @@ pub fn convert<From: Number, To: Number>(value: From) -> To {
     }
 }
 
-/// A user's constant, of a type that a macro cannot see. `From` is not for constant expressions.
-#[doc(hidden)]
-pub struct Constant<T>(pub T);
-
-macro_rules! constants {
-    ($($ty:ty),*: |$value:ident| $to_f64:expr) => {$(
-        impl Constant<$ty> {
-            #[allow(clippy::unnecessary_cast)]
-            pub const fn to_f64(self) -> f64 {
-                let $value = self.0;
-                $to_f64
-            }
-        }
-    )*};
-}
-
-constants!(i8, u8, i16, u16, i32, u32, f32, f64: |value| value as f64);
-constants!(f16, bf16: |value| value.to_f64_const());
-constants!(bool: |value| value as u8 as f64);
-
 /// Eight bytes filled with copies of `value`.
 #[inline]
 pub const fn repeated<T: Number>(value: T) -> u64 {

@@ -38,7 +38,7 @@ pub struct Adagrad<'a> {
 
 impl<'a> Adagrad<'a> {
     /// Keeps a sum of squares for each element.
-    pub fn new(rate: f32) -> Self {
+    pub const fn new(rate: f32) -> Self {
         Self {
             rate,
             eps: 1e-10,
@@ -52,28 +52,28 @@ impl<'a> Adagrad<'a> {
     }
 
     /// Keeps one sum of mean squares for each row.
-    pub fn rowwise(rate: f32) -> Self {
+    pub const fn rowwise(rate: f32) -> Self {
         Self { is_rowwise: true, ..Self::new(rate) }
     }
 
     /// Sets what is added to the root: 1e-10 by default.
-    pub fn eps(self, eps: f32) -> Self {
+    pub const fn eps(self, eps: f32) -> Self {
         Self { eps, ..self }
     }
 
     /// Adds `decay * w` to each gradient, in one rounding.
-    pub fn weight_decay(self, decay: f32) -> Self {
+    pub const fn weight_decay(self, decay: f32) -> Self {
         Self { weight_decay: decay, ..self }
     }
 
     /// Multiplies the weight decay of row `i` by `half_life / counts[i]`, where that count is
     /// positive. Without weight decay the counts are not read.
-    pub fn counter(self, counts: &'a [f64], half_life: i64) -> Self {
+    pub const fn counter(self, counts: &'a [f64], half_life: i64) -> Self {
         Self { counter: Some((counts, half_life)), ..self }
     }
 
     /// Permits fused multiply-adds, and a root that may be a few units off in its last place.
-    pub fn fast_math(self) -> Self {
+    pub const fn fast_math(self) -> Self {
         Self { fast_math: true, ..self }
     }
 

@@ -373,7 +373,12 @@ impl Reader {
                 let message = format!("`{name}` takes {} besides its receiver", arity - 1);
                 return Err(Error::new_spanned(whole, message));
             }
-            self.apply(call, args, whole)?
+            let term = self.apply(call, args, whole)?;
+            // Only rows have these methods, whatever literals went into them.
+            if matches!(call, Call::Select | Call::Sum | Call::Mean) {
+                self.require(term, Ty::F32)?;
+            }
+            term
         };
         if let Some(ty) = receiver {
             self.require(self.terms[term].args[0], ty)?;

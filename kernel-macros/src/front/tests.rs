@@ -129,7 +129,7 @@ fn what_is_outside_the_subset_is_refused_with_advice() {
             })),
             "both `if` and `else`",
         ),
-        (floats(quote!(let n = N; (n + 1) as f32)), "not evident"),
+        (floats(quote!(let n = N; (n + n) as f32)), "not evident"),
         (integers(quote!(x.wrapping_pow(y as u32))), "must be a literal"),
         (integers(quote!(x.wrapping_div(2))), "shift with `>>`"),
         (floats(quote!(#[cfg(a)] let x = y; x)), "cannot use `cfg`"),

@@ -7,7 +7,8 @@ use super::term::{Body, Call, Kind, Term, TermId};
 use super::{Function, NamedConstant, untyped};
 use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
 
-pub fn build(body: Body) -> Result<Function> {
+pub fn build(mut body: Body) -> Result<Function> {
+    body.guess_types()?;
     let mut function = Function {
         graph: Graph::default(),
         named: Vec::new(),
@@ -17,17 +18,16 @@ pub fn build(body: Body) -> Result<Function> {
     };
     let mut nodes: Vec<Option<Id>> = Vec::new();
     for term in &body.terms {
-        if body.witness(term).is_some() {
+        if body.is_untyped(term) {
             nodes.push(None);
             continue;
         }
-        let ty = body.types.resolve(term.ty);
-        let operand = |&arg: &TermId| match nodes[arg] {
-            Some(node) => Ok(node),
-            None => untyped::convert(&mut function, (&body, &nodes), (term, ty), arg),
+        let operand = |&arg: &TermId| {
+            nodes[arg]
+                .unwrap_or_else(|| untyped::convert(&mut function, (&body, &nodes), term, arg))
         };
-        let args = term.args.iter().map(operand).collect::<Result<Vec<_>>>()?;
-        let node = function.node(term, ty, &args);
+        let args: Vec<Id> = term.args.iter().map(operand).collect();
+        let node = function.node(term, body.types.resolve(term.ty), &args);
         nodes.push(Some(node.map_err(|why| Error::new_spanned(&term.source, why))?));
     }
     let declared = |term: TermId| nodes[term].expect("the signature gives its type");

@@ -67,6 +67,13 @@ impl<'a, T> From<BatchRef<'a, T>> for Operand<'a, T> {
     }
 }
 
+impl<'a, T> From<&BatchRef<'a, T>> for Operand<'a, T> {
+    #[inline]
+    fn from(batch: &BatchRef<'a, T>) -> Self {
+        (*batch).into()
+    }
+}
+
 impl<T> Panels<T> {
     #[inline]
     pub fn operand(&self) -> Operand<'_, T> {

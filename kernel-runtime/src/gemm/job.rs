@@ -119,7 +119,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
 
     /// The job as a small product, if it is one. C must hold accumulators, and the sizes agree.
     /// Tidying the strides that are never stepped along would slow the very smallest.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn small<const TIDY: bool, Out>(
         &self,
         table: &Table<A, B, Acc>,

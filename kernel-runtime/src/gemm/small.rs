@@ -80,7 +80,7 @@ impl Small {
     /// # Safety
     ///
     /// Nothing else is using C.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn run_in_place(self, acc_bytes: usize) -> bool {
         let it = if self.c.is_contiguous(1, acc_bytes) { self.t() } else { self };
         let ([m, _, k], word_bytes) = (it.size, it.kernels[0].vector.word_bytes);

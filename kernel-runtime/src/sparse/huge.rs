@@ -61,6 +61,18 @@ impl<T> DerefMut for HugePages<T> {
     }
 }
 
+impl<T> AsRef<[T]> for HugePages<T> {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
+impl<T> AsMut<[T]> for HugePages<T> {
+    fn as_mut(&mut self) -> &mut [T] {
+        self
+    }
+}
+
 impl<T> fmt::Debug for HugePages<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HugePages").field("len", &self.len).finish_non_exhaustive()

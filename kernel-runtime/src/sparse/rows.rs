@@ -1,5 +1,6 @@
 //! Which rows of a table a call touches, and where each finds its row of the batch.
 
+use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ const ELEMENTS_PER_THREAD: usize = 1 << 16;
 
 /// The types of an index: `i32` and `i64`.
 #[allow(private_bounds, reason = "it seals the trait")]
-pub trait RowIndex: Erase + Copy + Into<i64> {}
+pub trait RowIndex: Erase + Copy + Debug + Into<i64> + Send + Sync + 'static {}
 
 impl RowIndex for i32 {}
 impl RowIndex for i64 {}

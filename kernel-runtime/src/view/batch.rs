@@ -75,6 +75,21 @@ impl<'a, T> BatchRef<'a, T> {
         Ok(Self { first: MatRef::new(raw), count: shape.0, stride })
     }
 
+    /// The number of matrices.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The number of rows of each.
+    pub fn rows(&self) -> usize {
+        self.first.rows()
+    }
+
+    /// The number of columns of each.
+    pub fn cols(&self) -> usize {
+        self.first.cols()
+    }
+
     /// One of the matrices, or `None` past the last.
     pub fn get(&self, index: usize) -> Option<MatRef<'a, T>> {
         let raw = self.first.raw();
@@ -122,6 +137,31 @@ impl<'a, T> BatchMut<'a, T> {
         Ok(Self { first: MatMut::new(raw), count, stride })
     }
 
+    /// The number of matrices.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The number of rows of each.
+    pub fn rows(&self) -> usize {
+        self.first.rows()
+    }
+
+    /// The number of columns of each.
+    pub fn cols(&self) -> usize {
+        self.first.cols()
+    }
+
+    /// The same batch, for a shorter time, so that a call can consume it.
+    pub fn reborrow(&mut self) -> BatchMut<'_, T> {
+        BatchMut { first: self.first.reborrow(), count: self.count, stride: self.stride }
+    }
+
+    /// The same batch, for reading.
+    pub fn as_ref(&self) -> BatchRef<'_, T> {
+        BatchRef { first: self.first.as_ref(), count: self.count, stride: self.stride }
+    }
+
     /// The transpose of each matrix, with no copy.
     pub fn t(self) -> Self {
         Self { first: self.first.t(), ..self }
@@ -140,5 +180,11 @@ impl<'a, T> From<&'a mut MatMut<'_, T>> for BatchMut<'a, T> {
     #[inline]
     fn from(matrix: &'a mut MatMut<'_, T>) -> Self {
         matrix.reborrow().into()
+    }
+}
+
+impl<'a, T> From<&'a mut BatchMut<'_, T>> for BatchMut<'a, T> {
+    fn from(batch: &'a mut BatchMut<'_, T>) -> Self {
+        batch.reborrow()
     }
 }

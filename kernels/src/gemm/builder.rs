@@ -134,8 +134,9 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
     /// # Errors
     ///
     /// Shapes, lengths or options that do not agree, with C untouched; or a lack of memory.
-    // Out of line, copying the builder would take as long as a whole 4×4 product.
-    #[inline(always)]
+    // Out of line, copying the builder would take as long as a whole 4×4 product. But a debug
+    // build would grow the caller's frame for each call that it holds.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run<'c, Out>(self, c: impl Into<BatchMut<'c, Out>>) -> Result<(), Error>
     where
         K: Kernels<A, B, Acc = Acc>,

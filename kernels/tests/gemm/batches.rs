@@ -101,3 +101,17 @@ fn bad_batches_are_refused_with_c_untouched() {
     Gemm::new(batch(0), single).run(BatchMut::row_major(&mut c, 0, 2, 2).unwrap()).unwrap();
     assert_eq!(c, [7.0; 20]);
 }
+
+#[test]
+fn an_output_can_be_used_again_and_read() {
+    let (a, mut c) =
+        (BatchRef::row_major(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0], 3, 2, 1).unwrap(), [0.0; 6]);
+    let mut output = BatchMut::row_major(&mut c, 3, 2, 1).unwrap();
+    assert_eq!([a.count(), a.rows(), a.cols()], [3, 2, 1]);
+    assert_eq!([output.count(), output.rows(), output.cols()], [3, 2, 1]);
+    let ten = MatRef::row_major(&[10.0f32], 1, 1).unwrap();
+    for a in &[a, a] {
+        Gemm::new(a, ten).accumulate().run(&mut output).unwrap();
+    }
+    assert_eq!(output.as_ref().get(2).unwrap().get(1, 0), Some(&120.0));
+}

@@ -69,3 +69,18 @@ fn a_small_stack_is_enough_for_every_type_and_method() {
     ones_on_a_small_stack(Complex::<f32>::ONE, Complex::ONE, |count| f32::from(count).into());
     ones_on_a_small_stack(Complex::<f64>::ONE, Complex::ONE, |count| f64::from(count).into());
 }
+
+#[test]
+fn calls_in_one_function_share_a_small_stack() {
+    let a = MatRef::row_major(&[3u8; 64], 8, 8).unwrap();
+    let (b, mut c) = (MatRef::row_major(&[3i8; 64], 8, 8).unwrap(), [0; 64]);
+    on_a_small_stack(|| {
+        let mut c = MatMut::row_major(&mut c, 8, 8)?;
+        Gemm::new(a, b).zero_points(1, 2).run(&mut c)?;
+        Gemm::new(a, b).zero_points(1, 2).accumulate().run(&mut c)?;
+        Gemm::new(a, b).zero_points(1, 2).accumulate().run(&mut c)?;
+        Gemm::new(a, b).zero_points(1, 2).accumulate().run(&mut c)
+    })
+    .unwrap();
+    assert_eq!(c, [4 * 16; 64]);
+}

@@ -56,3 +56,14 @@ fn a_rule_needs_no_row() {
     count::apply(Rows::new(&[2, 0, 2, 2], 1), &mut seen, 1.0).unwrap();
     assert_eq!(seen, [1.0, 0.0, 2.5]);
 }
+
+#[test]
+fn a_choice_between_literals_is_a_row() {
+    #[adagrad_kernel]
+    fn count(positives: &mut f64, g: Row) {
+        *positives += g.gt(0.0).select(1.0, 0.0).sum() as f64;
+    }
+    let mut positives = [0.5];
+    count::apply(Rows::new(&[0], 3), &mut positives, &[2.0, -1.0, 3.0]).unwrap();
+    assert_eq!(positives, [2.5]);
+}

@@ -55,8 +55,29 @@ fn a_literal_has_the_type_of_the_constant_that_it_stands_beside() {
         let byte = if x < 1.0 { !1 } else { BYTE };
         x + single as f64 + f64::from(byte)
     }
+    #[epilogue]
+    fn computed(x: f64) -> f64 {
+        let third = if x > 0.0 { 1.0 / 3.0 } else { TENTH };
+        let block = if x > 1.0 { const { 0.3 } } else { TENTH };
+        x * third as f64 + block as f64 + f64::from(7 / 2)
+    }
     chosen::TABLE.verify().unwrap();
+    computed::TABLE.verify().unwrap();
     assert_eq!(chosen(0.0), f64::from(0.3f32) + 254.0);
+}
+
+#[test]
+fn any_arithmetic_may_be_done_on_constants_of_the_default_types() {
+    const DEPTH: f64 = 48.0;
+    const COUNT: i32 = 5;
+    #[epilogue]
+    fn scaled(x: f32) -> f32 {
+        let third = 1.0 / 3.0;
+        let count = COUNT;
+        let scale = (1.0 / (2.0 * DEPTH).sqrt()) as f32 + (third * 2.0) as f32;
+        if count > 2 { x * scale + count.min(3) as f32 } else { -x }
+    }
+    scaled::TABLE.verify().unwrap();
 }
 
 #[test]

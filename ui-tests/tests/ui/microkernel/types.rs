@@ -56,7 +56,7 @@ fn unsigned_negation(acc: u32, a: u32, b: u32) -> u32 {
 
 #[microkernel]
 fn untyped_constant(acc: i32, a: i32, b: i32) -> i32 {
-    acc + (if a < b { STEP } else { 1 } * 2) as i32
+    acc + (if a < b { STEP } else { LEAP } * TWO) as i32
 }
 
 fn main() {}
