@@ -45,10 +45,10 @@ impl Strip {
     note = "give C the type `{Acc}`, or convert with `.epilogue(..)` or `.map(..)`"
 )]
 #[allow(private_bounds, reason = "it seals the trait")]
-pub trait Stores<Acc>: Storage<Acc> {}
+pub trait Stores<Acc>: Storage<Acc> + Send + 'static {}
 
 #[diagnostic::do_not_recommend]
-impl<Acc, T: Storage<Acc>> Stores<Acc> for T {}
+impl<Acc, T: Storage<Acc> + Send + 'static> Stores<Acc> for T {}
 
 trait Storage<Acc>: Copy {
     const IS_SAME: bool;
