@@ -5,7 +5,6 @@ use syn::{Error, ItemFn, Result, ReturnType};
 use super::options::Options;
 use crate::front::signature::{number_type, parameters};
 use crate::front::{self, Dialect, NamedConstant, Param, Passing};
-use crate::graph::Op;
 use crate::schedule::step::{ACC, Fold, SCALAR, VECTOR};
 
 const EXAMPLE: &str = "fn sum(acc: f32, a: f32, b: f32) -> f32 {\n    a.mul_add(b, acc)\n}";
@@ -17,8 +16,6 @@ pub struct Source {
     pub exchanged: Option<Fold>,
     pub named: Vec<NamedConstant>,
     pub may_panic: bool,
-    /// Zero points can be taken out of such sums afterwards.
-    pub sums_integer_products: bool,
 }
 
 pub fn read(function: &ItemFn, options: &Options) -> Result<Source> {
@@ -64,10 +61,6 @@ pub fn read(function: &ItemFn, options: &Options) -> Result<Source> {
     let is_reorderable =
         is_sum && options.identity.is_none() && (options.fast_math || acc.is_integer());
     let mut graph = body.graph;
-    let [sum, a, b] = [ACC, VECTOR, SCALAR].map(|at| graph.add(Op::Input(at), types[at], &[]));
-    let sums_integer_products = is_reorderable
-        && types.iter().all(|ty| ty.is_integer())
-        && graph.adds_product(next, sum, [a, b]);
     let exchanged_next = graph.exchange_inputs(next, VECTOR, SCALAR);
     let fold = Fold { graph, next, identity, types, fast_math: options.fast_math, is_reorderable };
     let exchanged = (exchanged_next != next || types[VECTOR] != types[SCALAR]).then(|| Fold {
@@ -75,11 +68,5 @@ pub fn read(function: &ItemFn, options: &Options) -> Result<Source> {
         types: [acc, types[SCALAR], types[VECTOR]],
         ..fold.clone()
     });
-    Ok(Source {
-        fold,
-        exchanged,
-        named: body.named,
-        may_panic: body.may_panic,
-        sums_integer_products,
-    })
+    Ok(Source { fold, exchanged, named: body.named, may_panic: body.may_panic })
 }

@@ -126,8 +126,8 @@ fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> Token
     } else {
         quote!(#name)
     };
-    let (is_symmetric, sums_integer_products) =
-        (source.exchanged.is_none(), source.sums_integer_products);
+    let is_symmetric = source.exchanged.is_none();
+    let sums_integer_products = fold.types.iter().all(|ty| ty.is_integer()) && fold.sums_products();
     let zero_sign_is_free = graph
         .contains(&[fold.next], |node| node.ty.is_float() && matches!(node.op, Op::Min | Op::Max));
     quote! {

@@ -6,23 +6,34 @@ use crate::graph::{Id, Op, Ty};
 use crate::legalize::{Legalizer, Unsupported};
 use crate::target::Target;
 
+impl Fold {
+    /// Whether it is `Σ a * b`, in any order.
+    pub fn sums_products(&self) -> bool {
+        let mut fold = self.clone();
+        let [acc, vector, scalar] = fold.inputs();
+        fold.is_reorderable && fold.graph.adds_product(fold.next, acc, [vector, scalar])
+    }
+
+    fn inputs(&mut self) -> [Id; 3] {
+        [ACC, VECTOR, SCALAR].map(|at| self.graph.add(Op::Input(at), self.types[at], &[]))
+    }
+}
+
 /// The fastest step for `target`, whatever it asks of packing.
 pub fn fastest(fold: &Fold, target: Target) -> Result<Step, Unsupported> {
+    if fold.sums_products()
+        && let Some(step) = product(fold, target)
+    {
+        return Ok(step);
+    }
     let mut fold = fold.clone();
-    let [acc, vector, scalar] =
-        [ACC, VECTOR, SCALAR].map(|at| fold.graph.add(Op::Input(at), fold.types[at], &[]));
-    if fold.is_reorderable {
-        if fold.graph.adds_product(fold.next, acc, [vector, scalar])
-            && let Some(step) = product(&fold, target)
-        {
-            return Ok(step);
-        }
-        if let Some(op) = fold.graph.adds_bit_count(fold.next, acc, [vector, scalar])
-            && fold.types[ACC].is_integer()
-            && fold.types[ACC].bytes() > fold.types[VECTOR].bytes().max(2)
-        {
-            return bit_count(fold, op, target);
-        }
+    let [acc, vector, scalar] = fold.inputs();
+    if fold.is_reorderable
+        && let Some(op) = fold.graph.adds_bit_count(fold.next, acc, [vector, scalar])
+        && fold.types[ACC].is_integer()
+        && fold.types[ACC].bytes() > fold.types[VECTOR].bytes().max(2)
+    {
+        return bit_count(fold, op, target);
     }
     if let Some(wide) = fold.graph.only_widens(fold.next, scalar) {
         widen_scalar(&mut fold, wide);

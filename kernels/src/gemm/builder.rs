@@ -129,7 +129,8 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
     }
 
     /// Computes the product into `c`: a [`MatMut`](crate::MatMut) or a `&mut` of one, or a
-    /// [`BatchMut`] for one product for each of its matrices. An operand that is not a batch serves them all.
+    /// [`BatchMut`] for one product for each of its matrices. An operand that is not a batch
+    /// serves them all.
     ///
     /// # Errors
     ///
