@@ -32,21 +32,25 @@ pub struct Blocking {
 }
 
 impl Blocking {
-    /// Room for packed `V` and `S`, partial sums, a strip and its transpose, and staging.
-    pub fn regions(&self, problem: &Problem) -> Regions<6> {
-        let (kernel, output, [m, n, k]) = (problem.kernel, &problem.output, problem.size);
+    /// Room for packed `V` and `S`, the total and the running sums, a strip and its transpose, and
+    /// staging.
+    pub fn regions(&self, problem: &Problem) -> Regions<7> {
+        let (kernel, output, [m, n, _]) = (problem.kernel, &problem.output, problem.size);
         let when = |is_needed: bool, bytes: usize| if is_needed { bytes } else { 0 };
         let packed = |packing: Option<Packing>, format, lines| {
             packing.map_or(0, |packing| packing.bytes(format, [lines, self.kc]))
         };
-        let has_partial_sums = k > self.kc && !output.keeps_partial_sums();
-        let needs_partial = has_partial_sums || (output.resumes && !output.is_tiled());
-        let strip = when(output.direct(kernel).is_none(), self.mc * self.strip * output.acc_bytes);
+        let [total, running] = partial_sums(problem, self.kc).map(|is_needed| {
+            let rows = when(is_needed, partial_rows(self.region, m));
+            rows * self.nc.min(n) * output.acc_bytes
+        });
+        let strip = when(needs_strip(problem), self.mc * self.strip * output.acc_bytes);
         let is_computed = |source| matches!(source, Source::Computed(_));
         Regions::new([
             packed(self.v, &kernel.vector, self.mc),
             packed(self.s, &kernel.scalar, if self.keeps_s(m) { self.nc } else { self.strip }),
-            when(needs_partial, partial_rows(self.region, m) * self.nc.min(n) * output.acc_bytes),
+            total,
+            running,
             strip,
             strip,
             when(is_computed(problem.v) || is_computed(problem.s), STAGING_BYTES),
@@ -63,31 +67,52 @@ impl Blocking {
     /// The blocking was planned for the problem. No other thread has the task's part of C, or
     /// `scratch`, which has room for the regions.
     pub unsafe fn run(&self, problem: &Problem, task: &Task, scratch: *mut u8) {
-        let [v, s, partial, strip, spare, staging] = self.regions(problem).at(scratch);
+        let [v, s, total, running, strip, spare, staging] = self.regions(problem).at(scratch);
         let output = &problem.output;
+        let rows = partial_rows(self.region, problem.size[0]);
+        let [mut total, running] =
+            [total, running].map(|at| Grid::dense(at, rows, output.acc_bytes));
+        let strip = Grid::dense(strip, self.mc, output.acc_bytes);
         for n in chunks(&task.n, self.nc) {
             for m in chunks(&task.m, self.region) {
-                let partial = if output.keeps_partial_sums() {
-                    output.c.from(m.start, n.start)
-                } else {
-                    Grid::dense(
-                        partial,
-                        partial_rows(self.region, problem.size[0]),
-                        output.acc_bytes,
-                    )
-                };
-                for k in chunks(&task.k, self.kc) {
-                    let starts = task.starts && k.start == task.k.start;
-                    let ends = task.ends && k.end == task.k.end;
-                    let slab = Task { m: m.clone(), n: n.clone(), k, starts, ends };
-                    let pass =
-                        Pass { plan: self, problem, slab, partial, v, s, strip, spare, staging };
-                    // SAFETY: the caller's promise.
-                    unsafe { pass.run() };
+                if output.keeps_partial_sums() {
+                    total = output.c.from(m.start, n.start);
+                } else if task.starts && output.resumes {
+                    // SAFETY: the region lies in this task's part of C, and `total` was sized for it.
+                    unsafe { output.load([m.start, n.start], [m.len(), n.len()], total) };
+                }
+                let scratch = Scratch { v, s, total, running, strip, spare, staging };
+                let mut has_total = !task.starts || output.resumes;
+                // A pass has whole blocks of the sum, or part of one.
+                for blocks in chunks(&task.k, self.kc.max(problem.block_steps())) {
+                    for k in chunks(&blocks, self.kc) {
+                        let ends = task.ends && k.end == task.k.end;
+                        let (opens, closes) = (k.start == blocks.start, k.end == blocks.end);
+                        let stage = Stage { has_total, opens, closes, ends };
+                        let (m, n) = (m.clone(), n.clone());
+                        // SAFETY: the ranges lie in the task, and are within the planned sizes.
+                        unsafe { Pass { plan: self, problem, m, n, k, stage, scratch }.run() };
+                    }
+                    has_total = true;
                 }
             }
         }
     }
+}
+
+/// Whether passes of `kc` steps need scratch for the total, and for the running sums.
+pub fn partial_sums(problem: &Problem, kc: usize) -> [bool; 2] {
+    let (output, k, block) = (&problem.output, problem.size[2], problem.block_steps());
+    [
+        (output.resumes || k > kc.min(block)) && !output.keeps_partial_sums(),
+        problem.adds_blocks() && kc < k.min(block),
+    ]
+}
+
+/// Whether some sums leave the kernel through scratch, for Rust code to add or to finish.
+pub fn needs_strip(problem: &Problem) -> bool {
+    let kernel = problem.kernel;
+    problem.output.direct(kernel).is_none() || (problem.adds_blocks() && !kernel.scales)
 }
 
 /// The rows of scratch for a region's partial sums, padded so that columns start on a vector.
@@ -95,104 +120,153 @@ pub fn partial_rows(region: usize, m: usize) -> usize {
     region.min(m.next_multiple_of(16))
 }
 
-/// One block of k over one region of C.
-struct Pass<'p> {
-    plan: &'p Blocking,
-    problem: &'p Problem<'p>,
-    slab: Task,
-    /// The region's sums between blocks of k.
-    partial: Grid,
+/// One thread's scratch, by use.
+#[derive(Clone, Copy)]
+struct Scratch {
     v: *mut u8,
     s: *mut u8,
-    strip: *mut u8,
+    /// The region's sums over the blocks so far, or its folds so far if there are no blocks. This
+    /// is C itself if C can hold them.
+    total: Grid,
+    /// The region's sums within a later block, if that takes several passes.
+    running: Grid,
+    strip: Grid,
     spare: *mut u8,
     staging: *mut u8,
 }
 
+/// Where some steps of k stand in their folds. A fold that has no blocks counts as one.
+#[derive(Clone, Copy)]
+struct Stage {
+    /// Whether anything came before their block: another block, an earlier task, or C.
+    has_total: bool,
+    /// Whether they are the first of their block, and the last.
+    opens: bool,
+    closes: bool,
+    /// Whether they are the last of all.
+    ends: bool,
+}
+
+/// At most `kc` steps of k over one region of C.
+struct Pass<'p> {
+    plan: &'p Blocking,
+    problem: &'p Problem<'p>,
+    m: Range<usize>,
+    n: Range<usize>,
+    k: Range<usize>,
+    stage: Stage,
+    scratch: Scratch,
+}
+
 impl Pass<'_> {
     unsafe fn run(&self) {
-        let Self { plan, problem: Problem { kernel, output, .. }, slab, .. } = self;
-        let words = kernel.vector.words(slab.k.len());
-        let direct = output.direct(kernel);
-        // SAFETY: every block and strip lies within the slab, and the regions were sized for them.
-        unsafe {
-            let sums = self.sums_so_far();
-            for m in chunks(&slab.m, plan.mc) {
-                let (v, unpacked) = self.feed_v(&m);
-                let fetches_s = !plan.s_stays_in_l2 || m.start == slab.m.start;
-                let mut stream = plan.ahead.map(|ahead| Stream {
-                    ahead,
-                    unpacked,
-                    next_v: self.next_v(&m),
-                    fetches_s,
-                });
-                for n in chunks(&slab.n, plan.strip) {
-                    let s = self.feed_s(&n, m.start == slab.m.start);
-                    let here =
-                        |grid: Grid| grid.from(m.start - slab.m.start, n.start - slab.n.start);
-                    let (to, scaling) = match direct {
-                        _ if !slab.ends => (here(self.partial), Scaling::default()),
-                        Some(scaling) => (output.c.from(m.start, n.start), scaling),
-                        None => {
-                            (Grid::dense(self.strip, plan.mc, output.acc_bytes), Scaling::default())
-                        }
-                    };
-                    let block = Block {
-                        v,
-                        s,
-                        size: [m.len(), n.len(), words],
-                        from: sums.map(here),
-                        to,
-                        scaling,
-                    };
-                    let c = Some(output.c.from(m.start, n.start))
-                        .filter(|c| c.is_contiguous(0, output.element_bytes));
-                    match &mut stream {
-                        Some(stream) => stream.run(
-                            kernel,
-                            &block,
-                            if slab.ends { c.or(block.from) } else { Some(to) },
-                        ),
-                        None => block.run_in_cache(kernel),
-                    }
-                    if slab.ends && direct.is_none() {
-                        output.store(
-                            kernel,
-                            ([m.start, n.start], [m.len(), n.len()]),
-                            to,
-                            self.spare,
-                        );
+        let (plan, format) = (self.plan, &self.problem.kernel.vector);
+        for m in chunks(&self.m, plan.mc) {
+            let fetches_s = !plan.s_stays_in_l2 || m.start == self.m.start;
+            let mut stream = plan.ahead.map(|ahead| Stream {
+                ahead,
+                unpacked: None,
+                next_v: self.next_v(&m),
+                fetches_s,
+            });
+            for n in chunks(&self.n, plan.strip) {
+                // SAFETY: the ranges lie within the pass, and each operand is fed before its use.
+                unsafe {
+                    let s = self.feed_s(&n, m.start == self.m.start);
+                    for k in chunks(&self.k, self.problem.block_steps()) {
+                        let (v, unpacked) = self.feed_v(&m, &k, n.start == self.n.start);
+                        stream.iter_mut().for_each(|stream| stream.unpacked = unpacked);
+                        let s = s.from(0, format.words(k.start - self.k.start));
+                        let stage = Stage {
+                            has_total: self.stage.has_total || k.start > self.k.start,
+                            ends: self.stage.ends && k.end == self.k.end,
+                            ..self.stage
+                        };
+                        let size = [m.len(), n.len(), format.words(k.len())];
+                        self.multiply([v, s], ([m.start, n.start], size), stage, stream.as_mut());
                     }
                 }
             }
         }
     }
 
-    /// `None` if the folds start here, from the identity.
-    unsafe fn sums_so_far(&self) -> Option<Grid> {
-        let (Task { m, n, starts, .. }, output) = (&self.slab, &self.problem.output);
-        match (starts, output.resumes) {
-            (false, _) => Some(self.partial),
-            (true, false) => None,
-            (true, true) if output.is_tiled() => Some(output.c.from(m.start, n.start)),
-            (true, true) => {
-                // SAFETY: the region was sized for the slab.
-                unsafe { output.load([m.start, n.start], [m.len(), n.len()], self.partial) };
-                Some(self.partial)
+    /// Folds some steps into one strip of C, and takes its sums to wherever they are due.
+    unsafe fn multiply(
+        &self,
+        [v, s]: [Feed; 2],
+        (origin, size): ([usize; 2], [usize; 3]),
+        stage: Stage,
+        stream: Option<&mut Stream>,
+    ) {
+        let (Problem { kernel, output, blocks, .. }, scratch) = (self.problem, &self.scratch);
+        let here = |grid: Grid| grid.from(origin[0] - self.m.start, origin[1] - self.n.start);
+        let (c, total, shape) =
+            (output.c.from(origin[0], origin[1]), here(scratch.total), [size[0], size[1]]);
+        let (direct, unscaled) = (output.direct(kernel), Scaling::default());
+        let finished = direct.map_or((scratch.strip, unscaled), |scaling| (c, scaling));
+
+        // The first block of a sum is its total, and a fold with no blocks resumes from the total.
+        let later_block = blocks.filter(|_| stage.has_total);
+        let sums = if later_block.is_some() { here(scratch.running) } else { total };
+        let resumes = !stage.opens || (stage.has_total && blocks.is_none());
+        let added = later_block.filter(|_| stage.closes);
+        let (to, scaling) = match added {
+            Some(blocks) if kernel.scales => (total, blocks.adding),
+            Some(_) => (scratch.strip, unscaled),
+            None if stage.ends => finished,
+            None => (sums, unscaled),
+        };
+        let block = Block { v, s, size, from: resumes.then_some(sums), to, scaling };
+        let upcoming = match stage.ends {
+            true if c.is_contiguous(0, output.element_bytes) => Some(c),
+            true => added.map(|_| total).or(block.from),
+            false => Some(to),
+        };
+
+        // SAFETY: the strip lies within the region and within C, and each grid of scratch that is
+        // used here was sized for it by `regions`.
+        unsafe {
+            match stream {
+                Some(stream) => stream.run(kernel, &block, upcoming),
+                None => block.run_in_cache(kernel),
+            }
+            if let Some(blocks) = added {
+                if !kernel.scales {
+                    (blocks.add)(scratch.strip, total, shape);
+                }
+                // With nothing to scale by, the total is already in C. Otherwise a fold over no
+                // steps takes it there, or to the strip.
+                if stage.ends && direct.is_none_or(|scaling| scaling.kind != 0) {
+                    let ((to, scaling), size) = (finished, [size[0], size[1], 0]);
+                    Block { size, from: Some(total), to, scaling, ..block }.run_in_cache(kernel);
+                }
+            }
+            if stage.ends && direct.is_none() {
+                output.store(kernel, (origin, shape), scratch.strip, scratch.spare);
             }
         }
     }
 
-    /// Where to read these rows, and where the kernel is to pack them from, if it can.
-    unsafe fn feed_v(&self, m: &Range<usize>) -> (Feed, Option<Feed>) {
-        let (Problem { kernel, v: source, .. }, k) = (self.problem, &self.slab.k);
+    /// Where to read these rows and steps, which are packed just before their first use; and where
+    /// the kernel is to pack them from, if it can.
+    unsafe fn feed_v(
+        &self,
+        m: &Range<usize>,
+        k: &Range<usize>,
+        is_first_use: bool,
+    ) -> (Feed, Option<Feed>) {
+        let Problem { kernel, v: source, .. } = self.problem;
         let format = &kernel.vector;
         let Some(packing) = self.plan.v else {
             return (where_it_is(*source, format, m.start, k.start), None);
         };
-        let packed = packing.feed(format, self.v, k.len());
-        let can_copy =
-            kernel.copied.is_some() && format.is_plain() && self.slab.n.len() >= kernel.nr;
+        // Each block of the sum has panels of its own, since a kernel writes them end to end.
+        let before = packing.bytes(format, [self.plan.mc, k.start - self.k.start]);
+        let packed = packing.feed(format, self.scratch.v.wrapping_add(before), k.len());
+        if !is_first_use {
+            return (packed, None);
+        }
+        let can_copy = kernel.copied.is_some() && format.is_plain() && self.n.len() >= kernel.nr;
         let (unpacked, copied) = match *source {
             Source::Matrix(grid)
                 if can_copy
@@ -206,14 +280,14 @@ impl Pass<'_> {
             }
             _ => (None, 0),
         };
-        // SAFETY: the region was sized for a block.
+        // SAFETY: the scratch was sized for `mc` rows of the whole pass.
         unsafe {
             pack(
                 format,
                 *source,
                 (&(m.start + copied..m.end), k),
                 packed.from(copied, 0),
-                self.staging,
+                self.scratch.staging,
             )
         };
         (packed, unpacked)
@@ -221,32 +295,33 @@ impl Pass<'_> {
 
     /// The block after the one of these rows.
     fn next_v(&self, m: &Range<usize>) -> Option<NextBlock> {
-        let (Problem { kernel, v, size, .. }, slab) = (self.problem, &self.slab);
+        let Problem { kernel, v, size, .. } = self.problem;
         let (line, step) =
-            if m.end < slab.m.end { (m.end, slab.k.start) } else { (slab.m.start, slab.k.end) };
+            if m.end < self.m.end { (m.end, self.k.start) } else { (self.m.start, self.k.end) };
         (self.plan.fetches_next && step < size[2]).then(|| {
-            let words = kernel.vector.words(slab.k.len());
-            let words_per_tile = words.div_ceil(slab.n.len().div_ceil(kernel.nr));
+            let words = kernel.vector.words(self.k.len());
+            let tiles = self.n.len().div_ceil(kernel.nr);
+            let calls = tiles * self.k.len().div_ceil(self.problem.block_steps()).max(1);
             NextBlock {
                 feed: where_it_is(*v, &kernel.vector, line, step),
                 words: 0..words,
-                words_per_tile,
+                words_per_tile: words.div_ceil(calls),
             }
         })
     }
 
     /// Where to read these columns. They are packed just before their first use.
     unsafe fn feed_s(&self, n: &Range<usize>, is_first_use: bool) -> Feed {
-        let (Problem { kernel, s: source, size, .. }, k) = (self.problem, &self.slab.k);
+        let (Problem { kernel, s: source, size, .. }, k) = (self.problem, &self.k);
         let format = &kernel.scalar;
         let Some(packing) = self.plan.s else {
             return where_it_is(*source, format, n.start, k.start);
         };
-        let line = if self.plan.keeps_s(size[0]) { n.start - self.slab.n.start } else { 0 };
-        let packed = packing.feed(format, self.s, k.len()).from(line, 0);
+        let line = if self.plan.keeps_s(size[0]) { n.start - self.n.start } else { 0 };
+        let packed = packing.feed(format, self.scratch.s, k.len()).from(line, 0);
         if is_first_use {
             // SAFETY: the region was sized for the strips that are kept.
-            unsafe { pack(format, *source, (n, k), packed, self.staging) };
+            unsafe { pack(format, *source, (n, k), packed, self.scratch.staging) };
         }
         packed
     }

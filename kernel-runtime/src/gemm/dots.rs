@@ -6,6 +6,7 @@ use super::kernel::{DotArgs, Kernel, call};
 use super::operand::Packing;
 use super::pack::{STAGING_BYTES, pack};
 use super::problem::{Problem, Regions, Task};
+use super::sum::SumBlocks;
 
 /// The widest vector, which a routine may write past its sums.
 pub const OVERSHOOT: usize = 64;
@@ -21,7 +22,7 @@ pub struct Dots {
 }
 
 impl Dots {
-    /// Room for packed `S`, sums and their transpose, and staging.
+    /// Room for packed `S`, the sums, those of a later block or their transpose, and staging.
     pub fn regions(&self, problem: &Problem) -> Regions<4> {
         let (kernel, [_, n, k]) = (problem.kernel, problem.size);
         let sums = self.rows * kernel.dots.len() * problem.output.acc_bytes;
@@ -30,7 +31,7 @@ impl Dots {
         } else {
             (0, 0)
         };
-        Regions::new([packed, sums + OVERSHOOT, sums, staging])
+        Regions::new([packed, sums + OVERSHOOT, sums + OVERSHOOT, staging])
     }
 
     /// # Safety
@@ -38,7 +39,7 @@ impl Dots {
     /// As for `Blocking::run`. The task both starts and ends its folds.
     pub unsafe fn run(&self, problem: &Problem, task: &Task, scratch: *mut u8) {
         let [packed, sums, spare, staging] = self.regions(problem).at(scratch);
-        let Problem { kernel, output, .. } = problem;
+        let Problem { kernel, output, blocks, .. } = problem;
         let s = if self.packs_s {
             let feed = Packing::Lines.feed(&kernel.scalar, packed, task.k.len());
             // SAFETY: the region was sized for all of `S`.
@@ -52,19 +53,12 @@ impl Dots {
         for m in chunks(&task.m, self.rows) {
             let v = where_it_is(problem.v, &kernel.vector, m.start, task.k.start).words;
             for n in chunks(&task.n, width) {
-                let (s, size) = (
-                    s.from(n.start - task.n.start, 0),
-                    [m.len(), n.len(), kernel.vector.words(task.k.len())],
-                );
+                let s = s.from(n.start - task.n.start, 0);
+                let size = [m.len(), n.len(), kernel.vector.words(task.k.len())];
+                let prefetches = self.prefetches && n.start == task.n.start;
                 // SAFETY: the block lies within the task, and the regions were sized for it.
                 unsafe {
-                    let sums = run_block(
-                        kernel,
-                        [v, s],
-                        size,
-                        sums,
-                        self.prefetches && n.start == task.n.start,
-                    );
+                    let sums = sum(kernel, ([v, s], size), *blocks, [sums, spare], prefetches);
                     output.store(kernel, ([m.start, n.start], [m.len(), n.len()]), sums, spare);
                 }
             }
@@ -76,9 +70,37 @@ impl Dots {
 ///
 /// # Safety
 ///
+/// As for [`run_block`], and `spare` has as much room as `to`.
+#[inline]
+pub unsafe fn sum(
+    kernel: &Kernel,
+    (operands, [m, n, k]): ([Grid; 2], [usize; 3]),
+    blocks: Option<SumBlocks>,
+    [to, spare]: [*mut u8; 2],
+    prefetches: bool,
+) -> Grid {
+    let words = blocks.map_or(k, |blocks| blocks.dot_words(k, kernel.lanes));
+    // SAFETY: each block lies within k, and its sums have the layout of the first's.
+    unsafe {
+        let sums = run_block(kernel, operands, [m, n, words.min(k)], to, prefetches);
+        if let Some(blocks) = blocks.filter(|_| words < k) {
+            for block in chunks(&(words..k), words) {
+                let operands = operands.map(|operand| operand.from(0, block.start));
+                let terms = run_block(kernel, operands, [m, n, block.len()], spare, prefetches);
+                (blocks.add)(terms.t(), sums.t(), [m * n, 1]);
+            }
+        }
+        sums
+    }
+}
+
+/// Returns the sums of one block, which are at `to`, row by row.
+///
+/// # Safety
+///
 /// The CPU can run the kernel, which has dot products of n columns. The operands are words that
 /// are contiguous in k, and `to` has room for the sums and [`OVERSHOOT`].
-pub unsafe fn run_block(
+unsafe fn run_block(
     kernel: &Kernel,
     [v, s]: [Grid; 2],
     [m, n, k]: [usize; 3],

@@ -8,6 +8,7 @@ use super::pack::pack;
 use super::plan::{self, Choice, Method};
 use super::problem::{Problem, Task};
 use super::split::{self, Split};
+use super::sum::{Add, Summation};
 use crate::pool::Buffer;
 use crate::{Error, cpu, threads};
 
@@ -29,22 +30,25 @@ pub struct Threading {
 /// The two are orientations of one valid [`Problem`], and nothing else is using its C.
 pub unsafe fn run(
     orientations: &[Problem; 2],
-    may_reorder: bool,
+    summation: Summation,
+    add: Add,
     threading: Threading,
 ) -> Result<(), Error> {
-    let may_reorder = may_reorder && !orientations[0].output.resumes;
-    let choice = plan::choose(orientations, may_reorder);
+    let choice = plan::choose(orientations, summation);
     let problem = choice.problem;
     let wanted = match threading.split {
         Some([down, across]) => down.saturating_mul(across),
         None => split::useful_threads(problem, choice.cost),
     };
     let threads = if wanted > 1 { wanted.min(threads::available(threading.limit)) } else { 1 };
-    let parts = if may_reorder { split::depth_parts(problem, choice.cost) } else { 1 };
+    let parts = match summation {
+        Summation::Cheapest => split::depth_parts(problem, choice.cost),
+        Summation::Tiles | Summation::Dots => 1,
+    };
     // SAFETY: the caller's promise.
     unsafe {
         if parts > 1 {
-            return run_in_depth(choice, parts, threads);
+            return run_in_depth(choice, parts, add, threads);
         }
         let method = choice.method(problem, cpu::caches());
         if threads == 1 {
@@ -122,7 +126,12 @@ impl Seats {
 }
 
 /// Sums each part of k by itself, and then the parts in order.
-unsafe fn run_in_depth(choice: Choice, parts: usize, threads: usize) -> Result<(), Error> {
+unsafe fn run_in_depth(
+    choice: Choice,
+    parts: usize,
+    add: Add,
+    threads: usize,
+) -> Result<(), Error> {
     let (problem, output) = (choice.problem, choice.problem.output);
     let [m, n, k] = problem.size;
     let bytes = (m * n * output.acc_bytes).next_multiple_of(64);
@@ -139,7 +148,7 @@ unsafe fn run_in_depth(choice: Choice, parts: usize, threads: usize) -> Result<(
     });
     // SAFETY: every part has been written, and the last place in the buffer is spare.
     unsafe {
-        (1..parts).for_each(|part| output.finish.add(sums(part).first, sums(0).first, m * n));
+        (1..parts).for_each(|part| add(sums(part), sums(0), [m * n, 1]));
         output.store(problem.kernel, ([0, 0], [m, n]), sums(0), sums(parts).first);
     }
     Ok(())
@@ -242,8 +251,13 @@ fn round_size(
     threads: usize,
 ) -> Option<[usize; 3]> {
     let room = threads * SHARED_BYTES / shared.iter().flatten().count().max(1);
-    // Partial sums outlive a round only in C.
-    let shallowest = if problem.output.keeps_partial_sums() { kc } else { problem.size[2].max(1) };
+    // Partial sums outlive a round only in C, which holds whole blocks of a sum.
+    let k = problem.size[2].max(1);
+    let shallowest = match problem.blocks {
+        _ if !problem.output.keeps_partial_sums() => k,
+        Some(blocks) => kc.max(blocks.steps).min(k),
+        None => kc,
+    };
     let mut round = problem.size;
     for (axis, operand) in shared.iter().enumerate() {
         let Some(Shared { packing, format, unit, .. }) = *operand else { continue };

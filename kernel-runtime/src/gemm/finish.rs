@@ -160,10 +160,4 @@ impl<E: Epilogue<Input: Number, Output: Copy + 'static>> Finish for Finisher<'_,
             }
         }
     }
-
-    unsafe fn add(&self, from: *const u8, to: *mut u8, count: usize) {
-        let (from, to) = (from.cast::<E::Input>(), to.cast::<E::Input>());
-        // SAFETY: the caller's promise.
-        (0..count).for_each(|at| unsafe { *to.add(at) = (*to.add(at)).plus(*from.add(at)) });
-    }
 }

@@ -12,6 +12,7 @@ use super::packed::Side;
 use super::problem::Problem;
 use super::small::Small;
 use super::stages::Store;
+use super::sum::{self, SumBlocks, Summation};
 use super::table::{Table, Variant};
 use super::zero_points::{Corrections, ZeroPoint};
 use crate::number::convert;
@@ -104,6 +105,8 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         let size = self.size(&c)?;
         if E::IS_IDENTITY
             && c.count == 1
+            && self.is_usual()
+            && !(self.options.accumulates && self.sums_in_blocks(table))
             && let Some(small) = self.small::<false, _>(table, c.first.as_ref().as_given(), size)
             // SAFETY: the job owns C.
             && unsafe { small.run_in_place(size_of::<Acc>()) }
@@ -117,8 +120,35 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         [self.alpha.unwrap_or(Acc::ONE), self.beta.unwrap_or(Acc::ZERO)]
     }
 
-    /// The job as a small product, if it is one. C must hold accumulators, and the sizes agree.
-    /// Tidying the strides that are never stepped along would slow the very smallest.
+    /// Whether the selected kernel alone can give C, if C holds accumulators.
+    #[inline(always)]
+    fn is_usual(&self) -> bool {
+        self.zero_points.is_none()
+            && !self.options.is_reproducible
+            && self.scalars()[0] != Acc::ZERO
+    }
+
+    /// An integer sum needs no blocks: it is the same in any order.
+    #[inline(always)]
+    fn sums_in_blocks(&self, table: &Table<A, B, Acc>) -> bool {
+        Acc::IS_FLOAT && table.is_reorderable && !self.options.is_reproducible
+    }
+
+    /// How the sums of each product are taken, whatever alpha, beta and the epilogue are.
+    fn summation<Out>(&self, table: &Table<A, B, Acc>, c: Raw<Out>, size: [usize; 3]) -> Summation {
+        if !table.is_reorderable || self.options.accumulates {
+            return Summation::Tiles;
+        }
+        if self.options.is_reproducible {
+            // An integer sum is the same in any order.
+            return if Acc::IS_FLOAT { Summation::Tiles } else { Summation::Cheapest };
+        }
+        let small = self.small::<true, _>(table, c, size);
+        small.map_or(Summation::Cheapest, |small| small.summation(size_of::<Out>()))
+    }
+
+    /// The job as a small product, if it is of such a size. The sizes must agree. Tidying the
+    /// strides that are never stepped along would slow the very smallest.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn small<const TIDY: bool, Out>(
         &self,
@@ -131,9 +161,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             if TIDY { Grid::of(raw.normalised()) } else { Grid::as_given(raw) }
         }
         let (a, b, [alpha, beta]) = (self.a.matrix()?, self.b.matrix()?, self.scalars());
-        let is_usual =
-            self.zero_points.is_none() && !self.options.is_reproducible && alpha != Acc::ZERO;
-        if !is_usual || !Small::admits(size) {
+        if !Small::admits(size) {
             return None;
         }
         Some(Small {
@@ -160,17 +188,26 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     {
         self.check::<E::Output>(table, size)?;
         epilogue.check(size[0], size[1])?;
+        if c.count == 0 {
+            return Ok(());
+        }
+        let nth = |index| Job { a: self.a.nth(index), b: self.b.nth(index), ..self };
+        let summation = nth(0).summation(table, c.first.raw(), size);
+        let has_blocks = self.sums_in_blocks(table) && size[2] > 0;
+        let blocks = has_blocks.then(|| SumBlocks::new::<Acc>(size));
         each_in_batch(c, size, self.options.threading, |index, c, threading| {
-            let (a, b) = (self.a.nth(index), self.b.nth(index));
-            let job = Job { a, b, options: Options { threading, ..self.options }, ..self };
+            let job = Job { options: Options { threading, ..self.options }, ..nth(index) };
+            let finisher = Finisher::new(c, self.scalars(), epilogue);
             // SAFETY: the job was checked against this matrix, which no other thread has.
             unsafe {
-                let small =
-                    if E::IS_IDENTITY { job.small::<true, _>(table, c, size) } else { None };
-                if small.is_some_and(|small| small.run(table.is_reorderable)) {
+                if E::IS_IDENTITY
+                    && job.is_usual()
+                    && let Some(small) = job.small::<true, _>(table, c, size)
+                    && small.run(summation, blocks, &finisher)
+                {
                     return Ok(());
                 }
-                job.run_one(table, Finisher::new(c, self.scalars(), epilogue), size)
+                job.run_one(table, finisher, size, (summation, blocks))
             }
         })
     }
@@ -199,6 +236,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         table: &Table<A, B, Acc>,
         finisher: Finisher<E>,
         size: [usize; 3],
+        (summation, blocks): (Summation, Option<SumBlocks>),
     ) -> Result<(), Error>
     where
         E: Epilogue<Input = Acc, Output: Copy + 'static>,
@@ -214,8 +252,6 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         let output = finisher.output(self.options.accumulates);
 
         let kernels = self.variant(table).kernels;
-        // An integer sum is the same in any order.
-        let keeps_order = self.options.is_reproducible && Acc::IS_FLOAT;
         let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
         let orientations = [
             Problem {
@@ -224,13 +260,19 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
                 s: a.as_s(),
                 size: [n, m, k],
                 output: output.t(),
+                blocks,
             },
-            Problem { kernel: kernels[0], v: a.as_v(kernels[0]), s: b.as_s(), size, output },
+            Problem {
+                kernel: kernels[0],
+                v: a.as_v(kernels[0]),
+                s: b.as_s(),
+                size,
+                output,
+                blocks,
+            },
         ];
         // SAFETY: a selected variant can run, and the views cover the size.
-        unsafe {
-            driver::run(&orientations, table.is_reorderable && !keeps_order, self.options.threading)
-        }
+        unsafe { driver::run(&orientations, summation, sum::add::<Acc>, self.options.threading) }
     }
 
     /// The sums of A's rows and B's columns are themselves products, with a line of ones.

@@ -28,6 +28,7 @@ mod small;
 mod split;
 mod stages;
 mod streaming;
+mod sum;
 mod table;
 mod tiles;
 mod verify;

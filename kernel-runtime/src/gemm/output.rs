@@ -20,13 +20,6 @@ pub trait Finish: Sync {
     ///
     /// As for `load`. The block is not empty, and the sums are contiguous along `axis`.
     unsafe fn store(&self, origin: [usize; 2], shape: [usize; 2], sums: Grid, axis: usize);
-
-    /// Adds `count` accumulators to as many others.
-    ///
-    /// # Safety
-    ///
-    /// Both runs are valid, and apart.
-    unsafe fn add(&self, from: *const u8, to: *mut u8, count: usize);
 }
 
 /// C, and what is asked of it.

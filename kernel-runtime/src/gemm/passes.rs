@@ -1,6 +1,6 @@
 //! The rules for how `V` is brought to the kernel. The first that applies is taken.
 
-use super::grid::{Grid, even_block};
+use super::grid::Grid;
 use super::operand::{Packing, Source};
 use super::problem::Problem;
 use crate::cpu::{CACHE_LINE, Caches};
@@ -162,12 +162,13 @@ impl Rules<'_> {
 
     /// Half of L2 holds a packed block. With few rows it is deeper, so `S` streams in longer runs.
     fn blocks(&self) -> Passes {
-        let Self { problem: Problem { kernel, v, .. }, caches, m, words, pitch, .. } = *self;
+        let Self { problem: Problem { kernel, v, .. }, caches, m, pitch, .. } = *self;
         let fitting = caches.l2 / 2 / m.div_ceil(kernel.mr).saturating_mul(pitch);
         let depth = DEEPEST_BLOCK.min(caches.l2 / 4 / pitch).max(fitting.min(4 * DEEPEST_BLOCK));
+        let words = kernel.vector.words(self.problem.pass_steps(depth));
         Passes {
             depth,
-            rows: caches.l2 / 2 / (even_block(words, depth, 16) * pitch) * kernel.mr,
+            rows: caches.l2 / 2 / (words * pitch) * kernel.mr,
             packs: !matches!(v, Source::Packed(..)),
             ahead: Some((2 * kernel.prefetch * pitch) as isize),
             fetches_next: false,

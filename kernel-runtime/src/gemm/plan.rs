@@ -2,12 +2,13 @@
 //!
 //! Nothing here knows the number of threads, so the order of a sum cannot depend on it.
 
-use super::blocked::{Blocking, partial_rows};
+use super::blocked::{Blocking, needs_strip, partial_rows, partial_sums};
 use super::dots::Dots;
 use super::grid::even_block;
 use super::operand::{Packing, Source};
 use super::passes::{self, PAGE, Passes, SOME_COLUMNS};
 use super::problem::{Problem, Task};
+use super::sum::Summation;
 use crate::cpu::Caches;
 
 /// The most scratch for a packed `S`, which `V` is packed anew to meet, and for any other use.
@@ -63,17 +64,28 @@ pub struct Choice<'p, 'a> {
     pub cost: f32,
 }
 
-pub fn choose<'p, 'a>(orientations: &'p [Problem<'a>; 2], may_reorder: bool) -> Choice<'p, 'a> {
-    let mut best = Choice { problem: &orientations[0], by_dots: false, cost: f32::INFINITY };
-    for problem in orientations {
-        let by_dots = if may_reorder { cost_of_dots(problem) } else { None };
-        for (by_dots, cost) in [(false, Some(cost_of_tiles(problem))), (true, by_dots)] {
-            if let Some(cost) = cost.filter(|&cost| cost < best.cost) {
-                best = Choice { problem, by_dots, cost };
-            }
+/// Which kind of routine is chosen, and at what cost, depends on the shape and the strides alone,
+/// since it decides the order of the sums. An epilogue bears only on the orientation of tiles.
+pub fn choose<'p, 'a>(orientations: &'p [Problem<'a>; 2], summation: Summation) -> Choice<'p, 'a> {
+    let [first, second] = orientations;
+    let costs = |has_epilogue| [first, second].map(|problem| cost_of_tiles(problem, has_epilogue));
+    let plain = costs(false);
+    let felt = if first.output.scaling.is_some() { plain } else { costs(true) };
+    let problem = if felt[1] < felt[0] { second } else { first };
+    let tiles = Choice { problem, by_dots: false, cost: plain[0].min(plain[1]) };
+    match summation {
+        Summation::Tiles => tiles,
+        Summation::Dots => {
+            let problem = if second.size[0] > second.size[1] { second } else { first };
+            Choice { problem, by_dots: true, cost: cost_of_dots(problem).unwrap_or(tiles.cost) }
+        }
+        Summation::Cheapest => {
+            let dots = orientations.iter().filter_map(|problem| {
+                Some(Choice { problem, by_dots: true, cost: cost_of_dots(problem)? })
+            });
+            dots.fold(tiles, |best, next| if next.cost < best.cost { next } else { best })
         }
     }
-    best
 }
 
 impl Choice<'_, '_> {
@@ -86,7 +98,7 @@ impl Choice<'_, '_> {
     }
 }
 
-fn cost_of_tiles(problem: &Problem) -> f32 {
+fn cost_of_tiles(problem: &Problem, has_epilogue: bool) -> f32 {
     let Problem { kernel, output, size: [m, n, k], .. } = *problem;
     let (format, lanes) = (&kernel.vector, kernel.lanes as f32);
     let by_element = 2.0 * lanes * format.group as f32;
@@ -109,7 +121,7 @@ fn cost_of_tiles(problem: &Problem) -> f32 {
         true => 0.0,
         // An epilogue then takes a pass of its own, over short lines.
         false if output.c.is_contiguous(1, output.element_bytes) => {
-            TRANSPOSED_OUTPUT * if output.scaling.is_some() { 1.0 } else { 2.0 }
+            TRANSPOSED_OUTPUT * if has_epilogue { 2.0 } else { 1.0 }
         }
         false => by_element,
     };
@@ -179,13 +191,13 @@ fn packing_of_s(problem: &Problem, caches: Caches) -> Option<Packing> {
 }
 
 fn blocking(problem: &Problem, caches: Caches) -> Blocking {
-    let Problem { kernel, output, size: [m, n, k], .. } = *problem;
-    let (group, mr, nr) = (kernel.vector.group, kernel.mr, kernel.nr);
+    let Problem { kernel, output, size: [m, n, _], .. } = *problem;
+    let (mr, nr) = (kernel.mr, kernel.nr);
     let s = packing_of_s(problem, caches);
     let is_direct = output.direct(kernel).is_some();
     let Passes { depth, rows, packs, ahead, fetches_next } = passes::choose(problem, s, caches);
 
-    let kc = even_block(k, depth * group, depth.clamp(1, 16) * group);
+    let kc = problem.pass_steps(depth);
     let mc = even_block(m, if is_direct || n <= nr { rows } else { rows.min(512) }, mr);
     let column_bytes = kernel.scalar.words(kc) * kernel.scalar.word_bytes;
     let (mut region, mut columns) = (usize::MAX, usize::MAX);
@@ -194,12 +206,19 @@ fn blocking(problem: &Problem, caches: Caches) -> Blocking {
     } else if s.is_some() && m > mc {
         columns = PACKED_S_BYTES / column_bytes;
     }
-    if (k > kc && !output.keeps_partial_sums()) || (output.resumes && !output.is_tiled()) {
-        region = if s.is_some() || fetches_next { (512 / mc).max(1) * mc } else { mc };
-        columns = columns.min(SCRATCH_BYTES / (partial_rows(region, m) * output.acc_bytes));
+    let [total, running] = partial_sums(problem, kc);
+    if total || running {
+        let room = SCRATCH_BYTES / output.acc_bytes / (usize::from(total) + usize::from(running));
+        region = match total {
+            // Short passes read `V` along its lines, so a region has as many rows as can be.
+            false => even_block(m, room / n.min(columns).clamp(1, room / mc), mc),
+            true if s.is_some() || fetches_next => (512 / mc).max(1) * mc,
+            true => mc,
+        };
+        columns = columns.min(room / partial_rows(region, m));
     }
     let nc = even_block(n, columns, nr);
-    let strip = match (is_direct, s) {
+    let strip = match (!needs_strip(problem), s) {
         (true, None) if mc == mr => nc,
         (true, _) => STRIP_COLUMNS,
         (false, _) => 2 * STRIP_COLUMNS,
@@ -225,6 +244,7 @@ mod tests {
     use crate::gemm::grid::Grid;
     use crate::gemm::portable::Portable;
     use crate::gemm::stages::Store;
+    use crate::gemm::sum::SumBlocks;
     use crate::gemm::table::Fold;
     use crate::view::Raw;
 
@@ -251,13 +271,14 @@ mod tests {
         }
     }
 
-    /// Plans a product of each layout, with and without beta. Null operands are fine until it runs.
+    /// Plans a product of each layout, with and without beta and blocks. Null operands are fine
+    /// until it runs.
     fn each_plan(
         size @ [m, n, k]: [usize; 3],
         [a, b, c]: [*mut f64; 3],
         mut visit: impl FnMut(&Problem),
     ) {
-        for choice in 0..16 {
+        for choice in 0..32 {
             let raw = |bit: usize, first, shape: (usize, usize)| {
                 let strides = if choice >> bit & 1 == 0 {
                     (1, shape.0 as isize)
@@ -267,11 +288,14 @@ mod tests {
                 Raw { first, shape, strides }
             };
             let store = Store::<f64, f64>::default();
-            let finisher = Finisher::new(raw(2, c, (m, n)), [1.0, f64::from(choice >> 3)], &store);
+            let finisher =
+                Finisher::new(raw(2, c, (m, n)), [1.0, f64::from(choice >> 3 & 1)], &store);
             let [v, s] =
                 [raw(0, a, (m, k)), raw(1, b, (n, k))].map(|raw| Source::Matrix(Grid::of(raw)));
             let kernel = Portable::<Sum, 32, 6>::VARIANT.kernels[0];
-            visit(&Problem { kernel, v, s, size, output: finisher.output(false) });
+            let output = finisher.output(false);
+            let blocks = (choice >> 4 == 1).then(|| SumBlocks::new::<f64>(size));
+            visit(&Problem { kernel, v, s, size, output, blocks });
         }
     }
 

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::grid::even_block;
 use super::kernel::Kernel;
 use super::operand::Source;
 use super::output::Output;
+use super::sum::SumBlocks;
 
 /// Whoever makes one vouches that the CPU can run the kernel, that the operands and the output
 /// are of its types and valid over the size, and that m and n are not zero.
@@ -16,6 +18,8 @@ pub struct Problem<'a> {
     /// m, n and k.
     pub size: [usize; 3],
     pub output: Output<'a>,
+    /// `None` if each fold runs through all of k in one accumulator.
+    pub blocks: Option<SumBlocks>,
 }
 
 /// The part of a problem that one thread does at a time.
@@ -31,6 +35,27 @@ pub struct Task {
 }
 
 impl Problem<'_> {
+    /// The most steps of k that a tile folds into one accumulator.
+    pub fn block_steps(&self) -> usize {
+        self.blocks.map_or(usize::MAX, |blocks| blocks.steps)
+    }
+
+    /// The steps in each pass over k, if at most `words` suit the caches: whole blocks of the sum,
+    /// or an even part of one.
+    pub fn pass_steps(&self, words: usize) -> usize {
+        let (group, k, block) = (self.kernel.vector.group, self.size[2], self.block_steps());
+        match words * group {
+            most if block <= most && most < k => even_block(k, most, block),
+            most if most < k => even_block(k.min(block), most, words.clamp(1, 16) * group),
+            most => even_block(k, most, words.clamp(1, 16) * group),
+        }
+    }
+
+    /// Whether the sum of some block is added to another's, or to C.
+    pub fn adds_blocks(&self) -> bool {
+        self.blocks.is_some_and(|blocks| self.output.resumes || self.size[2] > blocks.steps)
+    }
+
     pub fn whole(&self) -> Task {
         let [m, n, k] = self.size;
         Task { m: 0..m, n: 0..n, k: 0..k, starts: true, ends: true }

@@ -3,10 +3,12 @@
 use std::mem::MaybeUninit;
 
 use super::dots::{self, OVERSHOOT};
-use super::grid::Grid;
+use super::grid::{Grid, chunks};
 use super::kernel::Kernel;
 use super::operand::Feed;
+use super::output::Finish;
 use super::pack::transpose;
+use super::sum::{LONGEST_BLOCK, SumBlocks, Summation};
 use super::tiles::{Block, Scaling};
 use crate::pool::Buffer;
 
@@ -23,7 +25,7 @@ const DEEP: usize = 32;
 #[repr(align(64))]
 struct Stack(#[expect(dead_code, reason = "used through a pointer")] [u8; STACK_BYTES]);
 
-/// Whoever makes one vouches as for a `Problem`, and that C holds accumulators.
+/// Whoever makes one vouches as for a `Problem`. Whoever runs it vouches that C holds accumulators.
 #[derive(Clone, Copy)]
 pub struct Small {
     /// With `v` as `V`, and with `s`.
@@ -48,14 +50,13 @@ impl Small {
         Self { kernels: [second, first], v: s, s: v, c: c.t(), size: [n, m, k], ..self }
     }
 
-    /// Whether a kernel can read the operands' elements and finish C's.
+    /// Whether a kernel can read the operands' elements, and C lies along its vectors.
     #[inline(always)]
-    fn suits(&self, acc_bytes: usize) -> bool {
+    fn suits(&self, element_bytes: usize) -> bool {
         let kernel = self.kernels[0];
         kernel.vector.is_plain()
             && kernel.scalar.is_plain()
-            && self.c.is_contiguous(0, acc_bytes)
-            && (self.scaling.kind == 0 || kernel.scales)
+            && self.c.is_contiguous(0, element_bytes)
     }
 
     /// Whether `V` is quick to read with no prefetch.
@@ -66,16 +67,24 @@ impl Small {
         m * k * self.kernels[0].vector.word_bytes <= most
     }
 
+    /// Whether a kernel can use the operands as they stand, and few of its lanes would be idle.
     #[inline(always)]
-    unsafe fn run_with(&self, v: Grid) {
-        let Self { s, c, size, scaling, .. } = *self;
-        let [v, s] = [v, s].map(|words| Feed { words, panels: None });
-        let block = Block { v, s, size, from: self.resumes.then_some(c), to: c, scaling };
-        // SAFETY: the maker's promise, and the caller's that `v` is `V`.
-        unsafe { block.run_in_cache(self.kernels[0]) };
+    fn fits_in_place(&self, element_bytes: usize) -> bool {
+        let ([m, n, k], word_bytes) = (self.size, self.kernels[0].vector.word_bytes);
+        self.suits(element_bytes)
+            && self.v.is_contiguous(0, word_bytes)
+            && self.is_v_near()
+            && (m >= 4 || (k < DEEP && n <= DEEP / 2))
     }
 
-    /// Runs the product if a kernel can use the operands as they stand.
+    #[inline(always)]
+    fn block(&self, v: Grid) -> Block {
+        let Self { s, c, size, scaling, .. } = *self;
+        let [v, s] = [v, s].map(|words| Feed { words, panels: None });
+        Block { v, s, size, from: self.resumes.then_some(c), to: c, scaling }
+    }
+
+    /// Runs the product if it is one block of k, on operands that a kernel can use as they stand.
     ///
     /// # Safety
     ///
@@ -83,52 +92,104 @@ impl Small {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn run_in_place(self, acc_bytes: usize) -> bool {
         let it = if self.c.is_contiguous(1, acc_bytes) { self.t() } else { self };
-        let ([m, _, k], word_bytes) = (it.size, it.kernels[0].vector.word_bytes);
-        let fits = it.suits(acc_bytes)
-            && it.v.is_contiguous(0, word_bytes)
-            && it.is_v_near()
-            && (m >= 4 || k < DEEP);
+        let fits = it.fits_in_place(acc_bytes) && it.size[2] <= LONGEST_BLOCK && it.can_scale();
         if fits {
-            // SAFETY: the caller's promise.
-            unsafe { it.run_with(it.v) };
+            // SAFETY: the kernel can read `v` and write C as they lie.
+            unsafe { it.block(it.v).run_in_cache(it.kernels[0]) };
         }
         fits
+    }
+
+    #[inline(always)]
+    fn can_scale(&self) -> bool {
+        self.scaling.kind == 0 || self.kernels[0].scales
+    }
+
+    /// With the longer side of C along the vectors.
+    fn tall(&self) -> Self {
+        if self.size[0] > self.size[1] { *self } else { self.t() }
+    }
+
+    /// The orientation for tiles, if they need no more scratch than L1 can hold.
+    fn for_tiles(&self, element_bytes: usize) -> Option<Self> {
+        let tall = self.tall();
+        let it = if tall.c.is_contiguous(0, element_bytes) { tall } else { tall.t() };
+        let fits = it.transposed_bytes().map_or(it.is_v_near(), |bytes| bytes <= IN_PLACE_BYTES);
+        (it.suits(element_bytes) && fits).then_some(it)
+    }
+
+    /// The size of the copy of `V` that tiles need, unless they can read it in place.
+    fn transposed_bytes(&self) -> Option<usize> {
+        let (word_bytes, [m, _, k]) = (self.kernels[0].vector.word_bytes, self.size);
+        (!self.v.is_contiguous(0, word_bytes)).then(|| m.next_multiple_of(16) * k * word_bytes)
+    }
+
+    /// How a sum that may be reordered is taken. It goes by the shape and the strides alone, so the
+    /// driver keeps to it when some option leaves the product to the driver.
+    ///
+    /// An axis of length 1 must have the stride that makes it contiguous.
+    pub fn summation(&self, element_bytes: usize) -> Summation {
+        let Self { kernels: [kernel, _], v, s, size: [m, n, k], .. } = self.tall();
+        let suits_dots = n <= kernel.dots.len()
+            && k >= DEEP / 2
+            && kernel.vector.is_words_along_k(v, k)
+            && kernel.scalar.is_words_along_k(s, k)
+            && m * k * kernel.vector.source_bytes <= READ_ONCE_BYTES
+            && m * n * kernel.acc_bytes + OVERSHOOT <= STACK_BYTES / 2
+            && !(self.fits_in_place(element_bytes) || self.t().fits_in_place(element_bytes));
+        match suits_dots {
+            true => Summation::Dots,
+            false if self.for_tiles(element_bytes).is_some() => Summation::Tiles,
+            false => Summation::Cheapest,
+        }
     }
 
     /// Runs the product in any way that needs no more scratch than L1 can hold.
     ///
     /// # Safety
     ///
-    /// Nothing else is using C. An axis of length 1 has the stride that makes it contiguous.
+    /// Nothing else is using C, which `finish` writes too. The summation is `Dots` only if
+    /// [`Self::summation`] says so.
     #[inline(never)]
-    pub unsafe fn run(&self, may_reorder: bool) -> bool {
+    pub unsafe fn run(
+        &self,
+        summation: Summation,
+        blocks: Option<SumBlocks>,
+        finish: &dyn Finish,
+    ) -> bool {
         // Made in place: a debug build would give each temporary on the way its own room.
         let mut stack = MaybeUninit::<Stack>::uninit();
         let (scratch, acc_bytes) = (stack.as_mut_ptr().cast(), self.kernels[0].acc_bytes);
-        let (tall, wide) =
-            if self.size[0] > self.size[1] { (*self, self.t()) } else { (self.t(), *self) };
-        // SAFETY: the caller's promise, and each way checks that it fits the scratch.
-        unsafe {
-            if may_reorder && tall.run_by_dots(scratch) {
-                return true;
+        match summation {
+            Summation::Dots => {
+                // SAFETY: `summation` found that the operands are along k and that the sums fit.
+                unsafe { self.run_by_dots(blocks, finish, scratch) };
+                true
             }
-            let it = if tall.c.is_contiguous(0, acc_bytes) { tall } else { wide };
-            it.suits(acc_bytes) && it.run_by_tiles(scratch)
+            Summation::Tiles => self.for_tiles(acc_bytes).is_some_and(|it| {
+                // SAFETY: `for_tiles` found that the kernel can read the elements and write C.
+                unsafe { it.run_by_tiles(blocks, scratch) }
+            }),
+            Summation::Cheapest => false,
         }
     }
 
-    unsafe fn run_by_tiles(&self, scratch: *mut u8) -> bool {
-        let (kernel, [m, _, k]) = (self.kernels[0], self.size);
+    unsafe fn run_by_tiles(&self, blocks: Option<SumBlocks>, scratch: *mut u8) -> bool {
+        let (kernel, [m, n, k]) = (self.kernels[0], self.size);
+        let blocks = blocks.filter(|blocks| self.resumes || k > blocks.steps);
+        // Blocks are added up in C, which leaves nowhere to apply alpha and beta.
+        if !self.can_scale() || (blocks.is_some() && (self.scaling.kind != 0 || !kernel.scales)) {
+            return false;
+        }
         let word_bytes = kernel.vector.word_bytes;
         let mut v = self.v;
         let pooled;
-        if !v.is_contiguous(0, word_bytes) {
+        if let Some(bytes) = self.transposed_bytes() {
             v = Grid::dense(scratch, m.next_multiple_of(16), word_bytes);
-            let bytes = k * v.strides[1] as usize;
             if bytes > STACK_BYTES {
-                pooled = (bytes <= IN_PLACE_BYTES).then(|| Buffer::take(bytes));
-                let Some(Ok(buffer)) = &pooled else { return false };
-                v.first = buffer.as_ptr();
+                let Ok(buffer) = Buffer::take(bytes) else { return false };
+                pooled = buffer;
+                v.first = pooled.as_ptr();
             }
             // A transposer takes as long over a few elements as over a whole square.
             let transposer = kernel
@@ -142,46 +203,44 @@ impl Small {
                     None => (kernel.vector.encode)(self.v, v, [m, k]),
                 }
             }
-        } else if !self.is_v_near() {
-            return false;
         }
-        // SAFETY: `v` holds `V`.
-        unsafe { self.run_with(v) };
+        let whole = self.block(v);
+        let Some(blocks) = blocks else {
+            // SAFETY: `v` holds `V`.
+            unsafe { whole.run_in_cache(kernel) };
+            return true;
+        };
+        for steps in chunks(&(0..k), blocks.steps) {
+            let [v, s] = [whole.v, whole.s].map(|feed| feed.from(0, steps.start));
+            let scaling =
+                if self.resumes || steps.start > 0 { blocks.adding } else { self.scaling };
+            let block = Block { v, s, size: [m, n, steps.len()], from: None, scaling, ..whole };
+            // SAFETY: `v` holds `V`, and the steps lie within k.
+            unsafe { block.run_in_cache(kernel) };
+        }
         true
     }
 
-    unsafe fn run_by_dots(&self, scratch: *mut u8) -> bool {
-        let (kernel, [m, n, k]) = (self.kernels[0], self.size);
-        let bytes = kernel.acc_bytes;
-        let fits = n <= kernel.dots.len()
-            && k >= DEEP / 2
-            && self.scaling.kind == 0
-            && !self.resumes
-            && kernel.vector.is_words_along_k(self.v, k)
-            && kernel.scalar.is_words_along_k(self.s, k)
-            && m * k * kernel.vector.source_bytes <= READ_ONCE_BYTES
-            && m * n * bytes + OVERSHOOT <= STACK_BYTES;
-        if !fits {
-            return false;
-        }
-        // SAFETY: the scratch has room for the sums, and C is of their shape.
+    unsafe fn run_by_dots(&self, blocks: Option<SumBlocks>, finish: &dyn Finish, scratch: *mut u8) {
+        let Self { kernels: [kernel, _], v, s, c, size: [m, n, k], .. } = self.tall();
+        let (bytes, size) = (kernel.acc_bytes, [m, n, kernel.vector.words(k)]);
+        // SAFETY: each half of the scratch has room for the sums, and C is of their shape.
         unsafe {
-            let sums = dots::run_block(
-                kernel,
-                [self.v, self.s],
-                [m, n, kernel.vector.words(k)],
-                scratch,
-                false,
-            );
-            if n == 1 && self.c.is_contiguous(0, bytes) {
-                self.c.first.copy_from_nonoverlapping(sums.first, m * bytes);
+            let halves = [scratch, scratch.add(STACK_BYTES / 2)];
+            let sums = dots::sum(kernel, ([v, s], size), blocks, halves, false);
+            if self.scaling.kind != 0 {
+                let [rows, columns, _] = self.size;
+                let sums = if rows > columns { sums } else { sums.t() };
+                let axis = usize::from((rows > columns) == (n > 1));
+                finish.store([0, 0], [rows, columns], sums, axis);
+            } else if n == 1 && c.is_contiguous(0, bytes) {
+                c.first.copy_from_nonoverlapping(sums.first, m * bytes);
             } else if bytes == 8 {
-                copy_each::<u64>(sums, self.c, [m, n]);
+                copy_each::<u64>(sums, c, [m, n]);
             } else {
-                copy_each::<u32>(sums, self.c, [m, n]);
+                copy_each::<u32>(sums, c, [m, n]);
             }
         }
-        true
     }
 }
 

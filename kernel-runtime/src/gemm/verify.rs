@@ -120,8 +120,15 @@ impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
         let finisher = Finisher::new(raw, [Acc::ONE, Acc::ZERO], &store);
         let (output, size) = (finisher.output(trial.resumes), [shape[0], shape[1], k]);
         let problem = match a_is_v {
-            true => Problem { kernel, v: a.source(), s: b.source(), size, output },
-            false => Problem { kernel, v: b.source(), s: a.source(), size, output: output.t() },
+            true => Problem { kernel, v: a.source(), s: b.source(), size, output, blocks: None },
+            false => Problem {
+                kernel,
+                v: b.source(),
+                s: a.source(),
+                size,
+                output: output.t(),
+                blocks: None,
+            },
         };
         let scratch =
             Buffer::take(method.scratch_bytes(&problem)).map_err(|error| error.to_string())?;

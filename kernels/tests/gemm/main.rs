@@ -17,6 +17,7 @@ mod packed;
 mod properties;
 mod settings;
 mod sizes;
+mod sums;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;

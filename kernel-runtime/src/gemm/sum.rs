@@ -1,0 +1,86 @@
+//! The order in which a reorderable float sum is taken.
+//!
+//! One accumulator loses accuracy as it grows, until it ignores whole terms. So k is cut into
+//! blocks, each block is summed from zero, and the blocks are added in order. Their length depends
+//! on the shape alone, and not on how the product is cut up for the caches.
+
+use super::finish::scaling;
+use super::grid::{Grid, even_block};
+use super::tiles::Scaling;
+use crate::Number;
+
+/// A sum of up to this many steps is one block.
+pub const LONGEST_BLOCK: usize = 512;
+/// Each block of a dot product ends in a sum across lanes, which fewer steps would not repay.
+const SHORTEST_LANE: usize = 192;
+
+/// Which kind of routine takes a product's sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Summation {
+    /// Tiles, which take the steps of k in order.
+    Tiles,
+    /// Dot products, whose lanes each take some of the steps, with the longer side of C as `V`.
+    Dots,
+    /// Whichever the planner finds cheaper. It may also give parts of k to different threads.
+    Cheapest,
+}
+
+/// The blocks of one product's sums, and the means to add them.
+#[derive(Clone, Copy)]
+pub struct SumBlocks {
+    /// The steps in each block of a tile but the last: a multiple of every word's.
+    pub steps: usize,
+    /// Has a kernel that scales add its tile to what it would have overwritten.
+    pub adding: Scaling,
+    pub add: Add,
+}
+
+/// Adds the sums in the first grid to those in the second, over a shape.
+///
+/// The grids must be valid over the shape, apart, and contiguous along their first axis.
+pub type Add = unsafe fn(Grid, Grid, [usize; 2]);
+
+impl SumBlocks {
+    #[inline]
+    pub fn new<Acc: Number>(size: [usize; 3]) -> Self {
+        Self { steps: block_steps(size), adding: scaling(Acc::ONE, Acc::ONE), add: add::<Acc> }
+    }
+
+    /// The words in each block of a dot product over so many, on vectors of so many lanes.
+    #[inline]
+    pub fn dot_words(&self, words: usize, lanes: usize) -> usize {
+        let most = self.steps.max(SHORTEST_LANE) * lanes;
+        if words <= most { most } else { even_block(words, most, 4 * lanes) }
+    }
+}
+
+/// The error within blocks grows with their length, and the error between them with their number,
+/// so the best length grows with k. A thin product waits for memory, which hides more additions.
+#[inline]
+fn block_steps([m, n, k]: [usize; 3]) -> usize {
+    const UNIT: usize = 32;
+    if k <= LONGEST_BLOCK {
+        return LONGEST_BLOCK;
+    }
+    let longest = match m.min(n) {
+        _ if k < 2 * LONGEST_BLOCK => LONGEST_BLOCK,
+        1 => 3 * k.isqrt(),
+        ..16 => 8 * k.isqrt(),
+        _ => 12 * k.isqrt(),
+    };
+    even_block(k, longest.min(LONGEST_BLOCK), UNIT)
+}
+
+/// An [`Add`] for accumulators of this type.
+pub unsafe fn add<Acc: Number>(from: Grid, to: Grid, [rows, columns]: [usize; 2]) {
+    for column in 0..columns {
+        // SAFETY: a column of each grid is `rows` accumulators in a row, and the two are apart.
+        let (terms, sums) = unsafe {
+            (
+                std::slice::from_raw_parts(from.at(0, column).cast::<Acc>(), rows),
+                std::slice::from_raw_parts_mut(to.at(0, column).cast::<Acc>(), rows),
+            )
+        };
+        sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum = sum.plus(term));
+    }
+}
