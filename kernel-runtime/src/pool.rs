@@ -71,7 +71,7 @@ impl Memory {
         let layout = Layout::from_size_align(bytes.max(1), align).map_err(|_| refusal())?;
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(refusal)?;
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", not(miri)))]
         if align == HUGE_PAGE {
             // SAFETY: this is only advice, on memory that we own.
             unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
@@ -122,10 +122,8 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        static LIMIT: Lazy<usize> = Lazy::new(|| {
-            let cpus = std::thread::available_parallelism().map_or(1, usize::from);
-            cpus.saturating_mul(IDLE_BYTES_PER_CPU)
-        });
+        static LIMIT: Lazy<usize> =
+            Lazy::new(|| crate::threads::process_cpus().saturating_mul(IDLE_BYTES_PER_CPU));
         let Some(memory) = self.0.take().filter(|memory| memory.bytes() <= *LIMIT) else { return };
         let Some(mut idle) = idle() else { return };
         idle.push(memory);

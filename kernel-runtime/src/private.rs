@@ -10,6 +10,11 @@ pub use crate::gpu::listing::{fill_holes, ptx_listing};
 pub use crate::number::repeated;
 pub use crate::sparse::private::*;
 
+/// What the `kernels` crate offers of the thread layer.
+pub mod threads {
+    pub use crate::threads::{available, run};
+}
+
 /// Options that cannot be combined.
 pub fn refusal(reason: &'static str) -> crate::Error {
     crate::Error::Options { reason }

@@ -67,6 +67,10 @@ void zgemv_(const char *trans, const int *m, const int *n, const void *alpha, co
 
 #if !defined(KERNELS_NO_CBLAS) && !defined(CBLAS_H)
 typedef enum CBLAS_LAYOUT { CblasRowMajor = 101, CblasColMajor = 102 } CBLAS_LAYOUT;
+/* Its older name. As in the reference header, a macro lets it be written with or without `enum`. */
+#ifndef CBLAS_ORDER
+#define CBLAS_ORDER CBLAS_LAYOUT
+#endif
 typedef enum CBLAS_TRANSPOSE {
     CblasNoTrans = 111,
     CblasTrans = 112,

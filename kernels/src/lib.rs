@@ -15,6 +15,7 @@
 //! | Multiply by a fold of your own | [`macro@microkernel`] |
 //! | Finish each element on its way into C | [`macro@epilogue`], or one of the [`epilogues`] |
 //! | Update the rows of an embedding table | [`Adagrad`], or [`macro@adagrad_kernel`] for another rule |
+//! | Run a loop of your own on the same threads | [`threads::for_each`] |
 //! | Run on a GPU | [`gpu`], with the feature `cuda`, `opencl` or `amd` |
 //!
 //! The feature `ndarray` converts views, `capi` exports BLAS symbols, and `avx512`, which is on by
@@ -31,6 +32,7 @@ mod gemm;
 pub mod gpu;
 pub mod math;
 pub mod stock;
+pub mod threads;
 
 pub use adagrad::Adagrad;
 pub use gemm::{Gemm, Packable, Packed, Product, Quantized};

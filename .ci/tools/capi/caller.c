@@ -2,6 +2,8 @@
  * It is also compiled as C++, with WITHOUT_XERBLA. */
 
 #include <assert.h>
+#include <dirent.h>
+#include <fenv.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +70,47 @@ static int a_threaded_product_is_right(void) {
     return is_right;
 }
 
+static void the_layout_has_its_older_name_too(void) {
+    const enum CBLAS_ORDER tagged = CblasRowMajor;
+    const CBLAS_ORDER bare = tagged;
+    const enum CBLAS_TRANSPOSE plain = CblasNoTrans;
+    float a[2] = {2, 3}, c = 0;
+    cblas_sgemm(bare, plain, plain, 1, 1, 2, 1, a, 2, a, 1, 0, &c, 1);
+    assert(c == 13);
+}
+
+static void an_infinity_raises_no_invalid_flag(void) {
+    double a[9] = {1, 1, 1, 1, INFINITY, 1, 1, 1, 1}, ones[9] = {1, 1, 1, 1, 1, 1, 1, 1, 1}, c[9];
+    feclearexcept(FE_ALL_EXCEPT);
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, 3, 3, 3, 1, a, 3, ones, 3, 0, c, 3);
+    assert(!fetestexcept(FE_INVALID) && c[0] == 3 && isinf(c[3]));
+}
+
+/* Whether a product starts threads in a new process that has these variables, or null for unset. */
+static int starts_threads(const char *ours, const char *openblas, const char *openmp) {
+    const char *names[3] = {"KERNELS_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"};
+    const char *values[3] = {ours, openblas, openmp};
+    int status = -1;
+    if (fork() == 0) {
+        int entries = 0;
+        for (int i = 0; i < 3; i++) values[i] ? setenv(names[i], values[i], 1) : unsetenv(names[i]);
+        assert(a_threaded_product_is_right());
+        for (DIR *tasks = opendir("/proc/self/task"); readdir(tasks);) entries++;
+        _exit(entries > 3); /* One thread, `.` and `..`. */
+    }
+    assert(wait(&status) > 0 && WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+/* The variables are read once, so this must come before the process's first call. */
+static void the_variables_of_other_libraries_limit_the_threads(void) {
+    assert(starts_threads(NULL, NULL, NULL));
+    assert(!starts_threads(NULL, "1", NULL));
+    assert(!starts_threads(NULL, NULL, "1"));
+    assert(!starts_threads(NULL, "1", "2"));
+    assert(starts_threads("2", "1", "1"));
+}
+
 static void a_forked_child_still_computes(void) {
     int status = -1;
     assert(a_threaded_product_is_right());
@@ -112,6 +155,9 @@ static void adagrad_stops_at_the_first_bad_index(void) {
 }
 
 int main(void) {
+    the_variables_of_other_libraries_limit_the_threads();
+    the_layout_has_its_older_name_too();
+    an_infinity_raises_no_invalid_flag();
     a_bad_argument_is_named_and_c_is_untouched();
     what_is_unread_may_be_null_or_nan();
     options_in_lower_case_and_a_bare_conjugate();

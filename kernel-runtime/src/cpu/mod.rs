@@ -1,8 +1,9 @@
 //! What this CPU is, and what it can run.
 
-#[cfg_attr(target_arch = "x86_64", path = "x86.rs")]
-#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
-#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "other.rs")]
+// Miri cannot run assembly, so it gets the portable variants.
+#[cfg_attr(all(target_arch = "x86_64", not(miri)), path = "x86.rs")]
+#[cfg_attr(all(target_arch = "aarch64", not(miri)), path = "aarch64.rs")]
+#[cfg_attr(any(miri, not(any(target_arch = "x86_64", target_arch = "aarch64"))), path = "other.rs")]
 mod arch;
 
 use once_cell::sync::Lazy;

@@ -1,4 +1,4 @@
-//! Architectures that have only the portable variants.
+//! Architectures, and Miri, that have only the portable variants.
 
 pub const TIERS: &[&str] = &["portable"];
 

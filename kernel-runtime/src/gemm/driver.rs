@@ -109,7 +109,7 @@ impl Seats {
     }
 
     fn each(&self, tasks: usize, work: &(dyn Fn(usize, *mut u8) + Sync)) {
-        threads::run_seated(self.threads, tasks, &|task, seat| {
+        threads::run_in_slots(self.threads, tasks, &|task, seat| {
             work(task, self.buffer.as_ptr().wrapping_add(seat * self.bytes));
         });
     }

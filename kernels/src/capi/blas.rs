@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int};
 
 use super::failure::{Failure, contain};
-use super::xerbla;
+use super::{threads, xerbla};
 use crate::{Complex, Error, Gemm, MatMut, MatRef, Product};
 
 /// What `xerbla_` is told when no argument is at fault.
@@ -182,6 +182,7 @@ fn multiply<T: Scalar>(
         return Ok(());
     }
     let gemm = Gemm::new(a, b).alpha(if is_empty { T::default() } else { alpha }).beta(beta);
+    let gemm = gemm.threads(threads::limit());
     let gemm = if conjugates_a { gemm.conj_a() } else { gemm };
     let gemm = if conjugates_b { gemm.conj_b() } else { gemm };
     gemm.run(c).map_err(|error: Error| Failure { position: NO_ARGUMENT, reason: error.to_string() })

@@ -4,4 +4,5 @@ mod blas;
 mod exports;
 mod failure;
 mod sparse;
+mod threads;
 mod xerbla;

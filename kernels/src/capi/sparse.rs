@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::ptr::NonNull;
 
 use super::failure::{Failure, contain};
+use super::threads;
 use crate::{Adagrad, RowIndex, Rows};
 
 /// The arguments of an update, by FBGEMM's names.
@@ -44,7 +45,8 @@ impl<I: RowIndex> Update<I> {
                 adagrad = adagrad.counter(counts, self.counter_halflife);
             }
             adagrad.apply(
-                Rows::new(&*array("indices", self.indices, count)?, width),
+                Rows::new(&*array("indices", self.indices, count)?, width)
+                    .threads(threads::limit()),
                 &mut *array("w", self.w, rows * width)?,
                 &mut *array("h", self.h, if is_rowwise { rows } else { rows * width })?,
                 &*array("g", self.g, count.saturating_mul(width))?,

@@ -7,6 +7,8 @@ mod counting;
 mod edges;
 mod errors;
 mod fixed;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod float_mode;
 mod folds;
 #[cfg(unix)]
 mod guards;

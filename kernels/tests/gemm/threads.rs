@@ -1,12 +1,22 @@
 //! Threaded products finish wherever they are called from, and use no thread in vain.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+use std::time::{Duration, Instant};
+
 use fastrand::Rng;
 use kernels::Gemm;
+use kernels::threads::for_each;
+use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use crate::case::{Case, pool};
 use crate::support::child::isolated;
 use crate::support::matrix::Layout;
+
+/// Only a fault makes a test wait this long.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[test]
 fn products_inside_a_parallel_loop() {
@@ -79,18 +89,142 @@ fn a_forked_child_can_multiply() {
     });
 }
 
-#[test]
-#[cfg(target_os = "linux")]
-fn one_allowed_cpu_means_one_thread() {
-    isolated(&[], || {
-        // SAFETY: a `cpu_set_t` is plain bits, and the size given is its own.
-        let status = unsafe {
-            let mut set: libc::cpu_set_t = std::mem::zeroed();
-            libc::CPU_SET(libc::sched_getcpu() as usize, &mut set);
-            libc::sched_setaffinity(0, size_of_val(&set), &set)
-        };
-        assert_eq!(status, 0);
-        crate::settings::multiply(Some(64));
-        assert_eq!(rayon::current_num_threads(), 1);
+/// Runs `task` in a pool of two while a loop of products keeps one worker and is helped by the other.
+fn beside_a_loop_of_products(task: impl FnOnce(&ThreadPool)) {
+    let (pool, is_done, calls) = (pool(2), AtomicBool::new(false), AtomicUsize::new(0));
+    let deadline = Instant::now() + PATIENCE;
+    pool.in_place_scope(|scope| {
+        scope.spawn(|_| {
+            while !is_done.load(SeqCst) {
+                assert!(Instant::now() < deadline, "the other task never ran");
+                // Each call lasts until a helper has joined it, so the helper never times out.
+                let (start, arrived) = (Instant::now(), AtomicUsize::new(0));
+                for_each(2, |_| {
+                    arrived.fetch_add(1, SeqCst);
+                    while arrived.load(SeqCst) < 2 && start.elapsed().as_millis() < 20 {
+                        std::thread::yield_now();
+                    }
+                });
+                calls.fetch_add(1, SeqCst);
+            }
+        });
+        while calls.load(SeqCst) < 10 {
+            std::thread::yield_now();
+        }
+        task(&pool);
+        is_done.store(true, SeqCst);
     });
+}
+
+#[test]
+fn a_waiting_helper_gives_way_to_other_tasks() {
+    beside_a_loop_of_products(|pool| assert_eq!(pool.install(|| 7), 7));
+}
+
+#[test]
+fn a_helper_that_is_busy_elsewhere_is_replaced() {
+    let (release, blocked) = std::sync::mpsc::channel::<()>();
+    let pool = pool(3);
+    pool.install(|| {
+        with_a_helper(|| ());
+        // The waiting helper is the likeliest to take this up.
+        rayon::spawn(move || _ = blocked.recv());
+        (0..20).for_each(|_| with_a_helper(|| ()));
+    });
+    drop(release);
+}
+
+/// Runs `work` on another thread than the caller, through `for_each`.
+pub fn with_a_helper(work: impl Fn() + Sync) {
+    let (caller, has_run, start) = (thread::current().id(), AtomicBool::new(false), Instant::now());
+    while !has_run.load(SeqCst) {
+        assert!(start.elapsed() < PATIENCE, "no helper came");
+        for_each(2, |_| match thread::current().id() == caller {
+            true => thread::sleep(Duration::from_millis(1)),
+            false if has_run.swap(true, SeqCst) => {}
+            false => work(),
+        });
+    }
+}
+
+#[test]
+fn a_loop_runs_each_task_once_and_may_multiply() {
+    for tasks in [0, 1, 2, 37] {
+        let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
+        pool(3).install(|| {
+            assert_eq!(kernels::threads::count(), 3);
+            for_each(tasks, |task| {
+                if task % 16 == 1 {
+                    crate::settings::multiply(None);
+                }
+                runs[task].fetch_add(1, SeqCst);
+            });
+        });
+        assert!(runs.iter().all(|count| count.load(SeqCst) == 1));
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod pinned {
+    use super::*;
+    use crate::settings::multiply;
+
+    const THIS_THREAD: libc::pid_t = 0;
+
+    fn cpus_of(thread: libc::pid_t) -> libc::cpu_set_t {
+        // SAFETY: a `cpu_set_t` is plain bits, and the size given is its own.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            assert_eq!(libc::sched_getaffinity(thread, size_of_val(&set), &mut set), 0);
+            set
+        }
+    }
+
+    fn allow(thread: libc::pid_t, set: &libc::cpu_set_t) {
+        // SAFETY: the size given is the set's own.
+        assert_eq!(unsafe { libc::sched_setaffinity(thread, size_of_val(set), set) }, 0);
+    }
+
+    fn is_allowed_just(set: &libc::cpu_set_t) -> bool {
+        // SAFETY: it only compares the bits of two sets.
+        unsafe { libc::CPU_EQUAL(&cpus_of(THIS_THREAD), set) }
+    }
+
+    fn this_cpu() -> libc::cpu_set_t {
+        // SAFETY: a `cpu_set_t` is plain bits, with one for the CPU that the thread is on.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::CPU_SET(libc::sched_getcpu() as usize, &mut set);
+            set
+        }
+    }
+
+    #[test]
+    fn a_process_on_one_cpu_has_one_thread_until_it_is_allowed_more() {
+        isolated(&[], || {
+            let (all, one) = (cpus_of(THIS_THREAD), this_cpu());
+            let threads = [THIS_THREAD, std::process::id() as libc::pid_t];
+            threads.iter().for_each(|&thread| allow(thread, &one));
+            multiply(Some(64));
+            assert_eq!(kernels::threads::count(), 1);
+            threads.iter().for_each(|&thread| allow(thread, &all));
+            assert_eq!(kernels::threads::count(), thread::available_parallelism().unwrap().get());
+        });
+    }
+
+    #[test]
+    fn a_pinned_thread_that_calls_first_does_not_pin_the_pool() {
+        isolated(&[], || {
+            let all = cpus_of(THIS_THREAD);
+            let pinned = thread::spawn(|| {
+                let one = this_cpu();
+                allow(THIS_THREAD, &one);
+                multiply(None);
+                assert!(is_allowed_just(&one));
+            });
+            pinned.join().unwrap();
+            assert_eq!(kernels::threads::count(), thread::available_parallelism().unwrap().get());
+            assert!(!rayon::broadcast(|_| is_allowed_just(&all)).contains(&false));
+        });
+    }
 }

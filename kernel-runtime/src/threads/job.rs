@@ -1,0 +1,54 @@
+//! A set of numbered tasks that threads take one at a time.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use super::float_mode::{self, FloatMode};
+
+pub struct Job<'w> {
+    /// Takes a task and a slot.
+    work: &'w (dyn Fn(usize, usize) + Sync),
+    tasks: usize,
+    next: AtomicUsize,
+    /// The caller's, in which every task runs.
+    mode: FloatMode,
+    /// The floating-point flags that tasks have raised on other threads.
+    flags: AtomicU32,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+impl<'w> Job<'w> {
+    pub fn new(tasks: usize, work: &'w (dyn Fn(usize, usize) + Sync)) -> Self {
+        let (next, flags, panic) = Default::default();
+        Self { work, tasks, next, mode: FloatMode::current(), flags, panic }
+    }
+
+    /// Runs tasks until none is left. A panic cancels those that have not begun.
+    pub fn work(&self, slot: usize) {
+        let claim = || Some(self.next.fetch_add(1, Relaxed)).filter(|&task| task < self.tasks);
+        let drain = || std::iter::from_fn(claim).for_each(|task| (self.work)(task, slot));
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(drain)) {
+            self.next.store(self.tasks, Relaxed);
+            if let Ok(mut first) = self.panic.lock() {
+                first.get_or_insert(payload);
+            }
+        }
+    }
+
+    /// As [`Self::work`], on a thread that is not the caller.
+    pub fn help(&self, slot: usize) {
+        let ((), flags) = self.mode.during(|| self.work(slot));
+        self.flags.fetch_or(flags, Relaxed);
+    }
+
+    /// Gives the caller what it would have had from running every task itself.
+    pub fn finish(self) {
+        float_mode::raise(self.flags.into_inner());
+        if let Ok(Some(payload)) = self.panic.into_inner() {
+            panic::resume_unwind(payload);
+        }
+    }
+}

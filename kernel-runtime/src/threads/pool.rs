@@ -1,0 +1,55 @@
+//! Finds the caller's rayon pool, or starts the global one as the host would want it.
+
+use std::error::Error;
+use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use once_cell::sync::OnceCell;
+
+use super::affinity;
+use super::float_mode::FloatMode;
+
+/// The threads of the caller's pool, or 1 if it cannot have one.
+pub fn size() -> usize {
+    // Where there are no threads at all, rayon has a fallback of its own.
+    let has_pool = || {
+        cfg!(target_family = "wasm") || rayon::current_thread_index().is_some() || has_global_pool()
+    };
+    if !is_forked() && has_pool() { rayon::current_num_threads() } else { 1 }
+}
+
+/// Starts the global pool unless it is running. Left to itself, rayon would panic where the OS
+/// refuses threads, and would give every worker the affinity and the floating-point mode of
+/// whichever thread came first.
+fn has_global_pool() -> bool {
+    static IS_RUNNING: OnceCell<bool> = OnceCell::new();
+    // A pool's size is fixed for good, and a process that is on one CPU may not stay there.
+    if IS_RUNNING.get().is_none() && affinity::has_one_cpu() {
+        return false;
+    }
+    *IS_RUNNING.get_or_init(|| {
+        let start = || rayon::ThreadPoolBuilder::new().build_global();
+        let (outcome, _) = FloatMode::DEFAULT.during(|| affinity::unpinned(start));
+        // The error for a pool that has already started has no source.
+        !outcome.is_err_and(|error| error.source().is_some())
+    })
+}
+
+/// Whether this is a child of a process that may have started rayon's workers. They do not
+/// survive a `fork`, and their locks may be left held.
+fn is_forked() -> bool {
+    static IS_FORKED: AtomicBool = AtomicBool::new(false);
+    static WATCH: Once = Once::new();
+    WATCH.call_once(|| {
+        #[cfg(unix)]
+        {
+            extern "C" fn in_child() {
+                IS_FORKED.store(true, Relaxed);
+            }
+            // SAFETY: the handler only stores to an atomic.
+            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        }
+    });
+    IS_FORKED.load(Relaxed)
+}
