@@ -27,6 +27,10 @@ pub trait Backend {
     /// Where the state of a partial vector is kept.
     fn tail_class(&self, target: Target) -> Class;
 
+    /// Whether `0 × ∞` is silent in a fused multiply-add whose addend is a quiet NaN. IEEE 754
+    /// leaves that to the architecture.
+    fn nan_addend_is_silent(&self) -> bool;
+
     /// The largest factor by which an address can multiply its index at no cost.
     fn largest_index_scale(&self) -> u8;
 

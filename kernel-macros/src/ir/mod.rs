@@ -62,6 +62,9 @@ pub struct Run {
 pub enum Source {
     Reg(Reg),
     Run(Run),
+    /// A run with a tail, whose missing elements are copies of its first. Arithmetic on them
+    /// raises no floating-point flag that the first does not, where zeros might: `0 × ∞` is invalid.
+    Padded(Run),
     /// One element of this many bytes, repeated.
     Splat(Address, usize),
 }
@@ -183,6 +186,13 @@ impl Reg {
 
     pub fn indexed(self, index: Reg, scale: u8) -> Address {
         Address { base: self, index: Some((index, scale)), offset: 0 }
+    }
+}
+
+impl Run {
+    /// The run as an operand, [padded](Source::Padded) if it is partial.
+    pub fn padded(self) -> Source {
+        if self.tail.is_some() { Source::Padded(self) } else { Source::Run(self) }
     }
 }
 

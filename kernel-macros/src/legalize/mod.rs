@@ -37,7 +37,7 @@ pub type Legal = Result<Id, Unsupported>;
 
 pub struct Legalizer {
     pub graph: Graph,
-    target: Target,
+    pub target: Target,
     pub lane_bytes: usize,
 }
 

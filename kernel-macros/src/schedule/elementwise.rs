@@ -192,7 +192,7 @@ impl Line<'_> {
             for (input, stream) in unread.extract_if(.., is_wanted) {
                 let is_used_once = graph.uses(result, input) == 1;
                 for (values, run) in each.iter_mut().zip(self.runs(b, stream, vectors, tail)) {
-                    let run = Source::Run(run);
+                    let run = run.padded();
                     values.bind(input, if is_used_once { run } else { b.load(run).into() });
                 }
             }

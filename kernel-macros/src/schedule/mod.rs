@@ -4,6 +4,7 @@ pub mod dot;
 pub mod elementwise;
 pub mod fixed;
 pub mod idiom;
+mod idle;
 pub mod pack;
 pub mod rows;
 pub mod rule;

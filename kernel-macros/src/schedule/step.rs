@@ -1,5 +1,6 @@
 //! One step of a fold, legalised for a target, and its application to a block of accumulators.
 
+use super::idle::IdleLanes;
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::ir::{Address, Builder, Reg, Run, Source, Values};
 use crate::legalize::{Legalizer, Unsupported, lane_bytes};
@@ -52,6 +53,7 @@ pub struct Step {
     pub vector: Format,
     pub scalar: Format,
     pub update: Update,
+    pub idle_lanes: IdleLanes,
     /// A cheaper update, right as long as no accumulator starts as NaN.
     pub quick_update: Option<Update>,
     /// The update for a scalar of zero, if that adds something: an error that every column shares.
@@ -123,11 +125,13 @@ impl Step {
             [ACC, VECTOR, SCALAR, STORED].map(|at| lanes.graph.add(Op::Input(at), types[at], &[]));
         let loaded = lanes.unpack(inputs[STORED], acc_type)?;
         let stored = lanes.pack(inputs[ACC], acc_type)?;
+        let idle_lanes = IdleLanes::of(&lanes.graph, [inputs[ACC], next], lanes.target);
         let graph = lanes.graph;
         Ok(Step {
             lane_bytes,
             acc_type,
             acc_lane,
+            idle_lanes,
             vector: Format { element: vector, group },
             scalar: Format { element: scalar, group },
             update: Update::new(&graph, next, inputs[SCALAR]),
@@ -181,7 +185,7 @@ impl Step {
 
     pub fn load(&self, b: &mut Builder, acc: Reg, from: Run) {
         let mut values = Values::new(&self.graph);
-        values.bind(self.inputs[STORED], Source::Run(from));
+        values.bind(self.inputs[STORED], self.idle_lanes.source(from));
         b.evaluate_into(&mut values, self.loaded, acc);
     }
 

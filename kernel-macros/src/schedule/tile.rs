@@ -2,6 +2,7 @@
 //!
 //! The runtime's `TileArgs` documents the contract.
 
+use super::idle::{IdleLanes, fill_with_nans};
 use super::step::{Step, Update};
 use super::{CACHE_LINE, Layout, Lines};
 use crate::graph::{Comparison, Op, Ty};
@@ -180,6 +181,10 @@ impl Schedule<'_> {
         b.place(fresh);
         self.step.reset(b, &self.accs);
         b.place(started);
+        if let Some(tail) = self.tail.filter(|_| self.step.idle_lanes == IdleLanes::Nans) {
+            let last = self.accs.iter().skip(self.tile.vectors - 1).step_by(self.tile.vectors);
+            fill_with_nans(b, last.copied(), self.step.acc_lane, tail);
+        }
     }
 
     fn cursor(&self, b: &mut Builder) -> Cursor {
@@ -312,8 +317,9 @@ impl Schedule<'_> {
             let offset =
                 |step: Option<Int>, pitch: usize| if step.is_some() { 0 } else { at * pitch };
             let first = cursor.v.at(offset(cursor.v_step, v_pitch));
+            let runs = self.column(b, first, v_bytes).into_iter();
             let mut vectors: Vec<Source> =
-                self.column(b, first, v_bytes).into_iter().map(Source::Run).collect();
+                runs.map(|run| self.step.idle_lanes.source(run)).collect();
             if let Some(copy) = cursor.copy {
                 for (vector, to) in
                     vectors.iter_mut().zip(self.column(b, copy.at(at * v_pitch), v_bytes))
@@ -386,10 +392,17 @@ impl Schedule<'_> {
                 }
                 b.subtract(scaling, 1);
                 b.when(scaling, |b| {
-                    let beta = b.load(Source::Splat(self.field("beta"), ty.bytes()));
+                    // Padding takes a register, so beta then stays in memory.
+                    let beta = Source::Splat(self.field("beta"), ty.bytes());
+                    let beta = if self.tail.is_some() { beta } else { b.load(beta).into() };
                     let old = b.scalar(self.field("to"));
                     self.each_place(b, (old, "to_stride"), |b, acc, run| {
-                        let scaled = b.compute(Op::Mul, ty, &[beta.into(), Source::Run(run)]);
+                        let old = if run.tail.is_some() {
+                            b.load(run.padded()).into()
+                        } else {
+                            Source::Run(run)
+                        };
+                        let scaled = b.compute(Op::Mul, ty, &[beta, old]);
                         b.compute_into(acc, Op::Add, ty, &[acc.into(), scaled.into()]);
                     });
                 });

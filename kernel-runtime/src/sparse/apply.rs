@@ -30,8 +30,11 @@ pub fn apply_rule<I: RowIndex>(
 ) -> Result<(), Error> {
     let is_large = arguments.iter().any(|argument| argument.large_table().is_some());
     let routine = table.routine(rows.request.width, is_large);
-    // SAFETY: the routine can run, and serves this width.
-    unsafe { apply(&table.rule, routine, &rows.request, arguments) }
+    // Lanes past the end of a row divide zeros, and the refined root of a zero is first a NaN.
+    threads::ignoring_invalid(|| {
+        // SAFETY: the routine can run, and serves this width.
+        unsafe { apply(&table.rule, routine, &rows.request, arguments) }
+    })
 }
 
 /// Runs the function as it was written.

@@ -29,6 +29,21 @@ impl FloatMode {
     }
 }
 
+/// Runs `work`, which must not unwind, so that an invalid operation or a division by zero neither
+/// traps nor leaves a flag. This is for routines that meet those in work that they then discard.
+pub fn ignoring_invalid<T>(work: impl FnOnce() -> T) -> T {
+    let (mode, before) = arch::read();
+    if arch::without_traps(mode) != mode {
+        arch::write(arch::without_traps(mode), before);
+    }
+    let (result, after) = (work(), arch::read());
+    let flags = after.1 & !arch::INVALID_OR_DIVISION | before;
+    if after != (mode, flags) {
+        arch::write(mode, flags);
+    }
+    result
+}
+
 /// Sets these flags on this thread. Setting a flag never traps.
 pub fn raise(flags: u32) {
     let (mode, own) = arch::read();
@@ -43,7 +58,13 @@ mod arch {
     use std::arch::asm;
 
     pub const DEFAULT_MODE: u32 = 0x1f80;
+    pub const INVALID_OR_DIVISION: u32 = 0b101;
     const FLAGS: u32 = 0x3f;
+
+    /// A bit seven places above each flag masks its trap.
+    pub fn without_traps(mode: u32) -> u32 {
+        mode | INVALID_OR_DIVISION << 7
+    }
 
     pub fn read() -> (u32, u32) {
         let mut bits = 0u32;
@@ -65,6 +86,12 @@ mod arch {
     use std::arch::asm;
 
     pub const DEFAULT_MODE: u32 = 0;
+    pub const INVALID_OR_DIVISION: u32 = 0b11;
+
+    /// A bit eight places above each flag enables its trap.
+    pub fn without_traps(mode: u32) -> u32 {
+        mode & !(INVALID_OR_DIVISION << 8)
+    }
 
     pub fn read() -> (u32, u32) {
         let (mode, flags): (u64, u64);
@@ -89,6 +116,11 @@ mod arch {
 #[cfg(any(miri, not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
 mod arch {
     pub const DEFAULT_MODE: u32 = 0;
+    pub const INVALID_OR_DIVISION: u32 = 0;
+
+    pub fn without_traps(mode: u32) -> u32 {
+        mode
+    }
 
     pub fn read() -> (u32, u32) {
         (DEFAULT_MODE, 0)

@@ -10,6 +10,7 @@ mod job;
 mod pool;
 
 pub(crate) use self::affinity::process_cpus;
+pub(crate) use self::float_mode::ignoring_invalid;
 use self::job::Job;
 use crate::settings;
 

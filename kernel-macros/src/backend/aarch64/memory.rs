@@ -34,6 +34,16 @@ impl Selector<'_> {
                 self.emit("ld1r", &[write(dst, listed_whole(bytes)), Operand::Memory(at, BARE)]);
             }
             Source::Run(run) => self.transfer(&LOAD, dst, run),
+            Source::Padded(run) => {
+                let (count, end) =
+                    (run.tail.expect("only a partial run is padded"), self.out.label());
+                self.load_into(dst, Source::Splat(run.address, run.element_bytes));
+                for lane in 1..run.elements {
+                    self.branch(Condition::Equal, count, Int::from(lane), end);
+                    self.transfer_lane(&LOAD, dst, run, lane);
+                }
+                self.out.place(end);
+            }
         }
     }
 
@@ -67,13 +77,17 @@ impl Selector<'_> {
             let operands = [Operand::Reg(reg, access, form), Operand::Memory(run.address, form)];
             self.emit(mnemonic, &operands);
         } else {
-            let ((mnemonic, access), lane) = (transfer.lane, length - 1);
-            let operands = [
-                Operand::Reg(reg, access, listed_lane(bytes)),
-                Operand::Imm(lane as i64),
-                Operand::Memory(run.address.plus(lane * bytes), BARE),
-            ];
-            self.emit(mnemonic, &operands);
+            self.transfer_lane(transfer, reg, run, length - 1);
         }
+    }
+
+    fn transfer_lane(&mut self, transfer: &Transfer, reg: Reg, run: Run, lane: usize) {
+        let ((mnemonic, access), bytes) = (transfer.lane, run.element_bytes);
+        let operands = [
+            Operand::Reg(reg, access, listed_lane(bytes)),
+            Operand::Imm(lane as i64),
+            Operand::Memory(run.address.plus(lane * bytes), BARE),
+        ];
+        self.emit(mnemonic, &operands);
     }
 }

@@ -49,6 +49,10 @@ impl Backend for Aarch64 {
         Class::Scalar
     }
 
+    fn nan_addend_is_silent(&self) -> bool {
+        false
+    }
+
     fn largest_index_scale(&self) -> u8 {
         1
     }

@@ -95,7 +95,38 @@ impl Selector<'_> {
                 self.emit(stem, suffix, &[write(dst, full), Operand::Memory(address, size(bytes))]);
             }
             Source::Run(run) => self.load_run(dst, run),
+            Source::Padded(run) => self.load_padded(dst, run),
         }
+    }
+
+    /// Broadcasts the first element, and then loads over it those that exist.
+    fn load_padded(&mut self, dst: Reg, run: Run) {
+        let (bytes, element) = (run_bytes(run), run.element_bytes);
+        let (form, whole) = (width(bytes), Operand::Memory(run.address, size(bytes.max(16))));
+        let tail = run.tail.expect("only a partial run is padded");
+        self.load_into(dst, Source::Splat(run.address, element));
+        if self.evex {
+            self.emit(
+                "vmovdqu",
+                bit_count(element),
+                &[update(dst, form), read(tail, "{k}"), whole],
+            );
+        } else if element >= 4 {
+            // A blend would take a third register, which a full tile does not have.
+            let (mask, present) = (self.lane_mask(tail, run), self.out.temporary(Class::Vector));
+            self.emit("vandn", "ps", &[write(dst, form), mask, read(dst, form)]);
+            self.emit("vmaskmov", packed(element), &[write(present, form), mask, whole]);
+            self.emit("vor", "ps", &[write(dst, form), read(dst, form), read(present, form)]);
+        } else {
+            self.insert_each_element(dst, run);
+        }
+    }
+
+    fn insert_each_element(&mut self, dst: Reg, run: Run) {
+        self.each_element(run, |this, element_at, position| {
+            let operands = [write(dst, "xmm"), read(dst, "xmm"), element_at, position];
+            this.emit("vpinsr", letter(run.element_bytes), &operands);
+        });
     }
 
     fn load_run(&mut self, dst: Reg, run: Run) {
@@ -116,10 +147,7 @@ impl Selector<'_> {
             }
             _ => {
                 self.emit("vxorps", "", &[write(dst, "xmm"); 3]);
-                self.each_element(run, |this, element_at, position| {
-                    let operands = [write(dst, "xmm"), read(dst, "xmm"), element_at, position];
-                    this.emit("vpinsr", letter(element), &operands);
-                });
+                self.insert_each_element(dst, run);
             }
         }
     }

@@ -52,6 +52,10 @@ impl Backend for X86 {
         if is_evex(target) { Class::Mask } else { Class::Scalar }
     }
 
+    fn nan_addend_is_silent(&self) -> bool {
+        true
+    }
+
     fn largest_index_scale(&self) -> u8 {
         8
     }
