@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Call, Contender, Float, Shape};
 use crate::peers::Library;
@@ -37,6 +37,11 @@ pub fn blas_libraries(threads: usize) -> Result<[(&'static str, Library); 3]> {
         ("BLIS", Blas::<f32>::blis(threads)?.1),
         ("MKL", Blas::<f32>::mkl(threads)?.1),
     ])
+}
+
+/// OpenBLAS's product of this shape, on one thread.
+pub fn openblas<'a, T: Float>(shape: Shape) -> Result<Call<'a, T>> {
+    Blas::openblas(1)?.prepare(shape).context("OpenBLAS declined a shape")
 }
 
 impl<T: Float> Blas<T> {

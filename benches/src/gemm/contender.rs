@@ -31,16 +31,27 @@ pub trait Float:
     const NAME: &str;
     /// The letter that marks its routines in BLAS.
     const LETTER: char;
+
+    /// `value`, rounded to this type.
+    fn nearest(value: f64) -> Self;
 }
 
 impl Float for f32 {
     const NAME: &str = "f32";
     const LETTER: char = 's';
+
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
 }
 
 impl Float for f64 {
     const NAME: &str = "f64";
     const LETTER: char = 'd';
+
+    fn nearest(value: f64) -> Self {
+        value
+    }
 }
 
 /// A library that we race against.

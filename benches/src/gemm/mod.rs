@@ -13,7 +13,7 @@ mod xsmm;
 
 use anyhow::{Context, Result};
 
-pub use self::blas::blas_libraries;
+pub use self::blas::{blas_libraries, openblas};
 pub use self::contender::{Call, Float};
 use self::contender::{Contender, Peer};
 pub use self::options::{FloatType, Options};

@@ -14,7 +14,14 @@ pub struct Operands<'a, T> {
     c: &'a mut [T],
 }
 
-impl<T> Operands<'_, T> {
+impl<'a, T> Operands<'a, T> {
+    /// Panics unless each buffer is exactly as long as its matrix.
+    pub fn new(shape: Shape, a: &'a [T], b: &'a [T], c: &'a mut [T]) -> Self {
+        let Shape { m, n, k, .. } = shape;
+        assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
+        Self { shape, a, b, c }
+    }
+
     /// The shape, A, B and C.
     pub fn parts(&mut self) -> (Shape, &[T], &[T], &mut [T]) {
         (self.shape, self.a, self.b, self.c)
@@ -59,7 +66,7 @@ impl<T: Float> Problem<T> {
 
     /// The operands, and what to check C against.
     pub fn split(&mut self) -> (Operands<'_, T>, &Answer) {
-        (Operands { shape: self.shape, a: &self.a, b: &self.b, c: &mut self.c }, &self.answer)
+        (Operands::new(self.shape, &self.a, &self.b, &mut self.c), &self.answer)
     }
 }
 
