@@ -115,9 +115,10 @@ pub fn needs_strip(problem: &Problem) -> bool {
     problem.output.direct(kernel).is_none() || (problem.adds_blocks() && !kernel.scales)
 }
 
-/// The rows of scratch for a region's partial sums, padded so that columns start on a vector.
+/// The rows of scratch for a region's partial sums. Columns start on a vector, and are an odd
+/// number of those apart, so that neighbours fall in different sets of the cache.
 pub fn partial_rows(region: usize, m: usize) -> usize {
-    region.min(m.next_multiple_of(16))
+    (region.min(m).div_ceil(16) | 1) * 16
 }
 
 /// One thread's scratch, by use.
@@ -160,48 +161,37 @@ struct Pass<'p> {
 
 impl Pass<'_> {
     unsafe fn run(&self) {
-        let (plan, format) = (self.plan, &self.problem.kernel.vector);
+        let plan = self.plan;
         for m in chunks(&self.m, plan.mc) {
-            let fetches_s = !plan.s_stays_in_l2 || m.start == self.m.start;
-            let mut stream = plan.ahead.map(|ahead| Stream {
-                ahead,
-                unpacked: None,
-                next_v: self.next_v(&m),
-                fetches_s,
-            });
-            for n in chunks(&self.n, plan.strip) {
-                // SAFETY: the ranges lie within the pass, and each operand is fed before its use.
-                unsafe {
+            // SAFETY: the ranges lie within the pass, and each operand is fed before its use.
+            unsafe {
+                let (v, unpacked) = self.feed_v(&m);
+                let fetches_s = !plan.s_stays_in_l2 || m.start == self.m.start;
+                let mut stream = plan.ahead.map(|ahead| Stream {
+                    ahead,
+                    unpacked,
+                    next_v: self.next_v(&m),
+                    fetches_s,
+                });
+                for n in chunks(&self.n, plan.strip) {
                     let s = self.feed_s(&n, m.start == self.m.start);
-                    for k in chunks(&self.k, self.problem.block_steps()) {
-                        let (v, unpacked) = self.feed_v(&m, &k, n.start == self.n.start);
-                        stream.iter_mut().for_each(|stream| stream.unpacked = unpacked);
-                        let s = s.from(0, format.words(k.start - self.k.start));
-                        let stage = Stage {
-                            has_total: self.stage.has_total || k.start > self.k.start,
-                            ends: self.stage.ends && k.end == self.k.end,
-                            ..self.stage
-                        };
-                        let size = [m.len(), n.len(), format.words(k.len())];
-                        self.multiply([v, s], ([m.start, n.start], size), stage, stream.as_mut());
-                    }
+                    self.multiply([v, s], [m.start, n.start], [m.len(), n.len()], stream.as_mut());
                 }
             }
         }
     }
 
-    /// Folds some steps into one strip of C, and takes its sums to wherever they are due.
+    /// Folds the pass's steps into one strip of C, and takes its sums to wherever they are due.
     unsafe fn multiply(
         &self,
         [v, s]: [Feed; 2],
-        (origin, size): ([usize; 2], [usize; 3]),
-        stage: Stage,
+        origin: [usize; 2],
+        shape: [usize; 2],
         stream: Option<&mut Stream>,
     ) {
-        let (Problem { kernel, output, blocks, .. }, scratch) = (self.problem, &self.scratch);
+        let Self { problem: Problem { kernel, output, blocks, .. }, stage, scratch, .. } = self;
         let here = |grid: Grid| grid.from(origin[0] - self.m.start, origin[1] - self.n.start);
-        let (c, total, shape) =
-            (output.c.from(origin[0], origin[1]), here(scratch.total), [size[0], size[1]]);
+        let (c, total) = (output.c.from(origin[0], origin[1]), here(scratch.total));
         let (direct, unscaled) = (output.direct(kernel), Scaling::default());
         let finished = direct.map_or((scratch.strip, unscaled), |scaling| (c, scaling));
 
@@ -210,16 +200,20 @@ impl Pass<'_> {
         let sums = if later_block.is_some() { here(scratch.running) } else { total };
         let resumes = !stage.opens || (stage.has_total && blocks.is_none());
         let added = later_block.filter(|_| stage.closes);
+        let several = blocks.filter(|blocks| self.k.len() > blocks.steps);
+        let is_totalled = added.is_some() || several.is_some();
         let (to, scaling) = match added {
             Some(blocks) if kernel.scales => (total, blocks.adding),
             Some(_) => (scratch.strip, unscaled),
-            None if stage.ends => finished,
+            None if stage.ends && !is_totalled => finished,
             None => (sums, unscaled),
         };
-        let block = Block { v, s, size, from: resumes.then_some(sums), to, scaling };
+        let size = [shape[0], shape[1], kernel.vector.words(self.k.len())];
+        let block =
+            Block { v, s, size, from: resumes.then_some(sums), to, scaling, blocks: several };
         let upcoming = match stage.ends {
             true if c.is_contiguous(0, output.element_bytes) => Some(c),
-            true => added.map(|_| total).or(block.from),
+            true => is_totalled.then_some(total).or(block.from),
             false => Some(to),
         };
 
@@ -230,16 +224,15 @@ impl Pass<'_> {
                 Some(stream) => stream.run(kernel, &block, upcoming),
                 None => block.run_in_cache(kernel),
             }
-            if let Some(blocks) = added {
-                if !kernel.scales {
-                    (blocks.add)(scratch.strip, total, shape);
-                }
-                // With nothing to scale by, the total is already in C. Otherwise a fold over no
-                // steps takes it there, or to the strip.
-                if stage.ends && direct.is_none_or(|scaling| scaling.kind != 0) {
-                    let ((to, scaling), size) = (finished, [size[0], size[1], 0]);
-                    Block { size, from: Some(total), to, scaling, ..block }.run_in_cache(kernel);
-                }
+            if let Some(blocks) = added.filter(|_| !kernel.scales) {
+                (blocks.add)(scratch.strip, total, shape);
+            }
+            // With nothing to scale by, the total is already in C. Otherwise a fold over no steps
+            // takes it there, or to the strip.
+            if is_totalled && stage.ends && direct.is_none_or(|scaling| scaling.kind != 0) {
+                let ((to, scaling), size) = (finished, [shape[0], shape[1], 0]);
+                Block { v, s, size, from: Some(total), to, scaling, blocks: None }
+                    .run_in_cache(kernel);
             }
             if stage.ends && direct.is_none() {
                 output.store(kernel, (origin, shape), scratch.strip, scratch.spare);
@@ -247,25 +240,14 @@ impl Pass<'_> {
         }
     }
 
-    /// Where to read these rows and steps, which are packed just before their first use; and where
-    /// the kernel is to pack them from, if it can.
-    unsafe fn feed_v(
-        &self,
-        m: &Range<usize>,
-        k: &Range<usize>,
-        is_first_use: bool,
-    ) -> (Feed, Option<Feed>) {
-        let Problem { kernel, v: source, .. } = self.problem;
+    /// Where to read these rows, and where the kernel is to pack them from, if it can.
+    unsafe fn feed_v(&self, m: &Range<usize>) -> (Feed, Option<Feed>) {
+        let (Problem { kernel, v: source, .. }, k) = (self.problem, &self.k);
         let format = &kernel.vector;
         let Some(packing) = self.plan.v else {
             return (where_it_is(*source, format, m.start, k.start), None);
         };
-        // Each block of the sum has panels of its own, since a kernel writes them end to end.
-        let before = packing.bytes(format, [self.plan.mc, k.start - self.k.start]);
-        let packed = packing.feed(format, self.scratch.v.wrapping_add(before), k.len());
-        if !is_first_use {
-            return (packed, None);
-        }
+        let packed = packing.feed(format, self.scratch.v, k.len());
         let can_copy = kernel.copied.is_some() && format.is_plain() && self.n.len() >= kernel.nr;
         let (unpacked, copied) = match *source {
             Source::Matrix(grid)
@@ -300,12 +282,11 @@ impl Pass<'_> {
             if m.end < self.m.end { (m.end, self.k.start) } else { (self.m.start, self.k.end) };
         (self.plan.fetches_next && step < size[2]).then(|| {
             let words = kernel.vector.words(self.k.len());
-            let tiles = self.n.len().div_ceil(kernel.nr);
-            let calls = tiles * self.k.len().div_ceil(self.problem.block_steps()).max(1);
+            let words_per_tile = words.div_ceil(self.n.len().div_ceil(kernel.nr));
             NextBlock {
                 feed: where_it_is(*v, &kernel.vector, line, step),
                 words: 0..words,
-                words_per_tile: words.div_ceil(calls),
+                words_per_tile,
             }
         })
     }

@@ -44,7 +44,8 @@ impl Problem<'_> {
     /// or an even part of one.
     pub fn pass_steps(&self, words: usize) -> usize {
         let (group, k, block) = (self.kernel.vector.group, self.size[2], self.block_steps());
-        match words * group {
+        // Only a kernel that scales can add one block to another by itself.
+        match if self.kernel.scales { words * group } else { block.min(words * group) } {
             most if block <= most && most < k => even_block(k, most, block),
             most if most < k => even_block(k.min(block), most, words.clamp(1, 16) * group),
             most => even_block(k, most, words.clamp(1, 16) * group),

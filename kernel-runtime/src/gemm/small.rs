@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::dots::{self, OVERSHOOT};
-use super::grid::{Grid, chunks};
+use super::grid::Grid;
 use super::kernel::Kernel;
 use super::operand::Feed;
 use super::output::Finish;
@@ -81,7 +81,7 @@ impl Small {
     fn block(&self, v: Grid) -> Block {
         let Self { s, c, size, scaling, .. } = *self;
         let [v, s] = [v, s].map(|words| Feed { words, panels: None });
-        Block { v, s, size, from: self.resumes.then_some(c), to: c, scaling }
+        Block { v, s, size, from: self.resumes.then_some(c), to: c, scaling, blocks: None }
     }
 
     /// Runs the product if it is one block of k, on operands that a kernel can use as they stand.
@@ -175,7 +175,7 @@ impl Small {
     }
 
     unsafe fn run_by_tiles(&self, blocks: Option<SumBlocks>, scratch: *mut u8) -> bool {
-        let (kernel, [m, n, k]) = (self.kernels[0], self.size);
+        let (kernel, [m, _, k]) = (self.kernels[0], self.size);
         let blocks = blocks.filter(|blocks| self.resumes || k > blocks.steps);
         // Blocks are added up in C, which leaves nowhere to apply alpha and beta.
         if !self.can_scale() || (blocks.is_some() && (self.scaling.kind != 0 || !kernel.scales)) {
@@ -204,20 +204,12 @@ impl Small {
                 }
             }
         }
-        let whole = self.block(v);
-        let Some(blocks) = blocks else {
-            // SAFETY: `v` holds `V`.
-            unsafe { whole.run_in_cache(kernel) };
-            return true;
-        };
-        for steps in chunks(&(0..k), blocks.steps) {
-            let [v, s] = [whole.v, whole.s].map(|feed| feed.from(0, steps.start));
-            let scaling =
-                if self.resumes || steps.start > 0 { blocks.adding } else { self.scaling };
-            let block = Block { v, s, size: [m, n, steps.len()], from: None, scaling, ..whole };
-            // SAFETY: `v` holds `V`, and the steps lie within k.
-            unsafe { block.run_in_cache(kernel) };
+        let mut block = Block { blocks, ..self.block(v) };
+        if let Some(blocks) = blocks.filter(|_| self.resumes) {
+            (block.from, block.scaling) = (None, blocks.adding);
         }
+        // SAFETY: `v` holds `V`, and the kernel scales if there are blocks.
+        unsafe { block.run_in_cache(kernel) };
         true
     }
 

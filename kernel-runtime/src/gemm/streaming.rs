@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::grid::Grid;
 use super::kernel::{Hint, Kernel, Routine, Streaming, TileArgs, call};
 use super::operand::Feed;
-use super::tiles::{Block, edge_routines, next_run};
+use super::tiles::{Block, call_tiles, each_block, edge_routines, next_run};
 
 /// What carries over from one strip of a block of `V` to the next.
 pub struct Stream {
@@ -43,6 +43,7 @@ impl Stream {
     /// least `nr`.
     pub unsafe fn run(&mut self, kernel: &Kernel, block: &Block, c: Option<Grid>) {
         let ([m, n, k], mr, nr) = (block.size, kernel.mr, kernel.nr);
+        let blocks = block.blocks.as_ref();
         let (down, rounds) = (m / mr, k / kernel.unroll);
         let is_lines =
             block.s.panels.is_none() && block.s.words.is_contiguous(1, kernel.scalar.word_bytes);
@@ -78,7 +79,7 @@ impl Stream {
                     Some(routine) => {
                         self.call_hinted(kernel, (block, c), (run, rounds), routine, &mut args)
                     }
-                    None => call(kernel.streamed[width - 1], &mut args),
+                    None => call_tiles(kernel, kernel.streamed[width - 1], &mut args, blocks),
                 }
             }
         }
@@ -96,7 +97,7 @@ impl Stream {
                 s = s.wrapping_offset(across as isize * block.s.next(width));
                 column += across * width;
                 // SAFETY: the tiles lie within the block.
-                unsafe { call(routines[width - 1], &mut args) };
+                unsafe { call_tiles(kernel, routines[width - 1], &mut args, blocks) };
             }
         }
     }
@@ -160,13 +161,61 @@ impl Stream {
         }
         grant(idle);
 
-        let Range { start: hints, end } = hints[..count].as_mut_ptr_range();
-        let leftover = args.k - rounds * kernel.unroll;
-        let mut streaming = Streaming { copy: block.v.words.first, leftover, hints, end };
-        args.streaming = &raw mut streaming;
-        // SAFETY: the rounds and the leftover add up to k, and the rest is the caller's promise.
-        unsafe { call(routine, args) };
+        let (hints, copy) = (&mut hints[..count], block.v.words.first);
+        let Some(blocks) = &block.blocks else {
+            // SAFETY: the hints' rounds are those of k, and the tiles lie within the block.
+            return unsafe { call_with_hints(kernel, routine, args, hints, copy) };
+        };
+        let (panel, step) = (block.v.next(kernel.mr), block.v.words.strides[1]);
+        each_block(kernel, args, blocks, |args, tile, words| {
+            let first = words.start / kernel.unroll;
+            let (mut own, rounds) = ([idle; 4], first..first + words.len() / kernel.unroll);
+            let own = hints_within(hints, tile, rounds, &mut own);
+            let copy = copy.wrapping_offset(tile as isize * panel + words.start as isize * step);
+            // SAFETY: the rounds are those of these words, which lie within the block.
+            unsafe { call_with_hints(kernel, routine, args, own, copy) };
+        });
     }
+}
+
+/// The part of a run's hints that falls in these rounds of this tile.
+fn hints_within<'h>(
+    hints: &[Hint],
+    tile: usize,
+    rounds: Range<usize>,
+    room: &'h mut [Hint],
+) -> &'h mut [Hint] {
+    let (mut first, mut count) = (0, 0);
+    for hint in hints {
+        let shared = first.max(rounds.start)..rounds.end.min(first + hint.rounds);
+        if !shared.is_empty() {
+            let offset = tile as isize * hint.next + (shared.start - first) as isize * hint.step;
+            room[count] =
+                Hint { at: hint.at.wrapping_offset(offset), rounds: shared.len(), ..*hint };
+            count += 1;
+        }
+        first += hint.rounds;
+    }
+    &mut room[..count]
+}
+
+/// # Safety
+///
+/// As for [`call`]. The hints have all the whole rounds of k, and if the routine packs `V`, then
+/// `copy` has room for it.
+unsafe fn call_with_hints(
+    kernel: &Kernel,
+    routine: Routine,
+    args: &mut TileArgs,
+    hints: &mut [Hint],
+    copy: *mut u8,
+) {
+    let leftover = args.k - kernel.unroll * hints.iter().map(|hint| hint.rounds).sum::<usize>();
+    let Range { start: hints, end } = hints.as_mut_ptr_range();
+    let mut streaming = Streaming { copy, leftover, hints, end };
+    args.streaming = &raw mut streaming;
+    // SAFETY: the rounds and the leftover add up to k, and `streaming` outlives the call.
+    unsafe { call(routine, args) };
 }
 
 impl Run {

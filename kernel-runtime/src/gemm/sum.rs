@@ -43,7 +43,11 @@ pub type Add = unsafe fn(Grid, Grid, [usize; 2]);
 impl SumBlocks {
     #[inline]
     pub fn new<Acc: Number>(size: [usize; 3]) -> Self {
-        Self { steps: block_steps(size), adding: scaling(Acc::ONE, Acc::ONE), add: add::<Acc> }
+        Self {
+            steps: block_steps(size, size_of::<Acc>()),
+            adding: scaling(Acc::ONE, Acc::ONE),
+            add: add::<Acc>,
+        }
     }
 
     /// The words in each block of a dot product over so many, on vectors of so many lanes.
@@ -55,16 +59,17 @@ impl SumBlocks {
 }
 
 /// The error within blocks grows with their length, and the error between them with their number,
-/// so the best length grows with k. A thin product waits for memory, which hides more additions.
+/// so the best length grows with k. The factors are the largest that keep the error within twice
+/// that of OpenBLAS, which splits the sums of thin products further, and of `f64` vectors most.
 #[inline]
-fn block_steps([m, n, k]: [usize; 3]) -> usize {
+fn block_steps([m, n, k]: [usize; 3], acc_bytes: usize) -> usize {
     const UNIT: usize = 32;
     if k <= LONGEST_BLOCK {
         return LONGEST_BLOCK;
     }
     let longest = match m.min(n) {
         _ if k < 2 * LONGEST_BLOCK => LONGEST_BLOCK,
-        1 => 3 * k.isqrt(),
+        1 if acc_bytes == 8 => 96 + 2 * k.isqrt(),
         ..16 => 8 * k.isqrt(),
         _ => 12 * k.isqrt(),
     };

@@ -1,11 +1,13 @@
 //! A block of the product, and how a kernel covers one that is in cache.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::ptr;
 
-use super::grid::Grid;
+use super::grid::{Grid, chunks};
 use super::kernel::{Kernel, Routine, TileArgs, call};
 use super::operand::Feed;
+use super::sum::SumBlocks;
 
 /// What a kernel does to a fold before it stores it, as in [`TileArgs`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +28,9 @@ pub struct Block {
     pub from: Option<Grid>,
     pub to: Grid,
     pub scaling: Scaling,
+    /// Given if k spans several blocks of a sum, each of which starts from zero. The first is stored
+    /// at `to` or added there, as `scaling` says, and each later one is added.
+    pub blocks: Option<SumBlocks>,
 }
 
 impl Block {
@@ -39,7 +44,7 @@ impl Block {
     pub unsafe fn run_in_cache(&self, kernel: &Kernel) {
         let [m, n, _] = self.size;
         let mut args = self.args();
-        if m <= kernel.tallest() {
+        if m <= kernel.tallest() && self.blocks.is_none() {
             let routines;
             (routines, args.tail) = edge_routines(kernel, m);
             if let Some(&routine) = routines.get(n - 1) {
@@ -48,7 +53,7 @@ impl Block {
             }
         }
         // SAFETY: the caller's promise.
-        unsafe { run_in_bands(kernel, &mut args, m) }
+        unsafe { run_in_bands(kernel, &mut args, m, self.blocks.as_ref()) }
     }
 
     /// The arguments that would take the block as one tile, but for its tail.
@@ -85,7 +90,7 @@ impl Block {
 }
 
 /// Covers the `m` rows and all the columns of `args` with bands of tiles.
-unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize) {
+unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
     let (lanes, tallest) = (kernel.lanes, kernel.tallest());
     let TileArgs { v, s, from, to, columns: n, .. } = *args;
     let slim =
@@ -115,11 +120,59 @@ unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize) {
             args.to_next = width as isize * args.to_stride;
             args.from_next = width as isize * args.from_stride;
             // SAFETY: the tiles lie within the block.
-            unsafe { call(routines[width - 1], args) };
+            unsafe { call_tiles(kernel, routines[width - 1], args, blocks) };
             left -= width * tiles;
         }
         row += rows;
     }
+}
+
+/// Runs the tiles of `args` with a routine that takes no hints.
+///
+/// # Safety
+///
+/// As for [`call`]. If there are blocks, the kernel scales.
+#[inline(always)]
+pub(super) unsafe fn call_tiles(
+    kernel: &Kernel,
+    routine: Routine,
+    args: &mut TileArgs,
+    blocks: Option<&SumBlocks>,
+) {
+    match blocks {
+        // SAFETY: each call gets part of the tiles and steps that the whole was valid for.
+        Some(blocks) => {
+            each_block(kernel, args, blocks, |args, _, _| unsafe { call(routine, args) })
+        }
+        // SAFETY: these are the arguments as they were given.
+        None => unsafe { call(routine, args) },
+    }
+}
+
+/// Visits each block of each tile of a run, with arguments for it alone, its tile's number and its
+/// words. A tile takes all its blocks before the next, so memory is read as if there were none.
+/// The arguments are left as a routine would leave them.
+pub(super) fn each_block(
+    kernel: &Kernel,
+    args: &mut TileArgs,
+    blocks: &SumBlocks,
+    mut visit: impl FnMut(&mut TileArgs, usize, Range<usize>),
+) {
+    let TileArgs { mut v, mut s, mut to, k, tiles, scaling, .. } = *args;
+    (args.alpha, args.beta) = (blocks.adding.alpha, blocks.adding.beta);
+    let words = kernel.vector.words(blocks.steps);
+    for tile in 0..tiles {
+        for words in chunks(&(0..k), words) {
+            args.v = v.wrapping_offset(words.start as isize * args.v_step);
+            args.s = s.wrapping_offset(words.start as isize * args.s_step);
+            args.scaling = if words.start == 0 { scaling } else { blocks.adding.kind };
+            (args.to, args.k, args.tiles) = (to, words.len(), 1);
+            visit(args, tile, words);
+        }
+        (v, s) = (v.wrapping_offset(args.v_next), s.wrapping_offset(args.s_next));
+        to = to.wrapping_offset(args.to_next);
+    }
+    (args.v, args.s, args.to, args.k, args.scaling) = (v, s, to, k, scaling);
 }
 
 /// The width and the number of the next tiles, with `left` columns to go. The last two are evened
