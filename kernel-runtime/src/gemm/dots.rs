@@ -75,7 +75,7 @@ impl Dots {
 pub unsafe fn sum(
     kernel: &Kernel,
     (operands, [m, n, k]): ([Grid; 2], [usize; 3]),
-    blocks: Option<SumBlocks>,
+    blocks: Option<&SumBlocks>,
     [to, spare]: [*mut u8; 2],
     prefetches: bool,
 ) -> Grid {

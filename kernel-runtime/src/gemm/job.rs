@@ -12,7 +12,7 @@ use super::packed::Side;
 use super::problem::Problem;
 use super::small::Small;
 use super::stages::Store;
-use super::sum::{self, SumBlocks, Summation};
+use super::sum::{self, LONGEST_BLOCK, SumBlocks, Summation};
 use super::table::{Table, Variant};
 use super::zero_points::{Corrections, ZeroPoint};
 use crate::number::convert;
@@ -106,7 +106,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         if E::IS_IDENTITY
             && c.count == 1
             && self.is_usual()
-            && !(self.options.accumulates && self.sums_in_blocks(table))
+            && !((size[2] > LONGEST_BLOCK || self.options.accumulates) && self.sums_in_blocks(table))
             && let Some(small) = self.small::<false, _>(table, c.first.as_ref().as_given(), size)
             // SAFETY: the job owns C.
             && unsafe { small.run_in_place(size_of::<Acc>()) }
@@ -188,26 +188,23 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     {
         self.check::<E::Output>(table, size)?;
         epilogue.check(size[0], size[1])?;
-        if c.count == 0 {
-            return Ok(());
-        }
-        let nth = |index| Job { a: self.a.nth(index), b: self.b.nth(index), ..self };
-        let summation = nth(0).summation(table, c.first.raw(), size);
+        let may_reorder = table.is_reorderable && !self.options.accumulates;
         let has_blocks = self.sums_in_blocks(table) && size[2] > 0;
         let blocks = has_blocks.then(|| SumBlocks::new::<Acc>(size));
         each_in_batch(c, size, self.options.threading, |index, c, threading| {
-            let job = Job { options: Options { threading, ..self.options }, ..nth(index) };
+            let (a, b) = (self.a.nth(index), self.b.nth(index));
+            let job = Job { a, b, options: Options { threading, ..self.options }, ..self };
             let finisher = Finisher::new(c, self.scalars(), epilogue);
             // SAFETY: the job was checked against this matrix, which no other thread has.
             unsafe {
                 if E::IS_IDENTITY
                     && job.is_usual()
                     && let Some(small) = job.small::<true, _>(table, c, size)
-                    && small.run(summation, blocks, &finisher)
+                    && small.run(may_reorder, blocks.as_ref(), &finisher)
                 {
                     return Ok(());
                 }
-                job.run_one(table, finisher, size, (summation, blocks))
+                job.run_one(table, finisher, size, (job.summation(table, c, size), blocks.as_ref()))
             }
         })
     }
@@ -236,7 +233,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         table: &Table<A, B, Acc>,
         finisher: Finisher<E>,
         size: [usize; 3],
-        (summation, blocks): (Summation, Option<SumBlocks>),
+        (summation, blocks): (Summation, Option<&SumBlocks>),
     ) -> Result<(), Error>
     where
         E: Epilogue<Input = Acc, Output: Copy + 'static>,

@@ -73,6 +73,8 @@ impl Rules<'_> {
     fn cached(&self, v: Grid) -> Option<Passes> {
         let (kernel, Caches { l1, l2, .. }) = (self.problem.kernel, self.caches);
         let room = match self.n {
+            // On short lines, the tall tiles of one column gain more than a prefetch from L3 would.
+            1 if v.strides[1].unsigned_abs() <= PAGE / 4 => 2 * l2,
             n if n <= kernel.nr => l2 / 4 * 3,
             n if n <= FEW_COLUMNS || self.is_by_lines(v) => l2 / 16,
             _ => l1 / 2,

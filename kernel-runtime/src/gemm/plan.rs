@@ -295,7 +295,7 @@ mod tests {
             let kernel = Portable::<Sum, 32, 6>::VARIANT.kernels[0];
             let output = finisher.output(false);
             let blocks = (choice >> 4 == 1).then(|| SumBlocks::new::<f64>(size));
-            visit(&Problem { kernel, v, s, size, output, blocks });
+            visit(&Problem { kernel, v, s, size, output, blocks: blocks.as_ref() });
         }
     }
 

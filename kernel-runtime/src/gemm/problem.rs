@@ -19,7 +19,7 @@ pub struct Problem<'a> {
     pub size: [usize; 3],
     pub output: Output<'a>,
     /// `None` if each fold runs through all of k in one accumulator.
-    pub blocks: Option<SumBlocks>,
+    pub blocks: Option<&'a SumBlocks>,
 }
 
 /// The part of a problem that one thread does at a time.

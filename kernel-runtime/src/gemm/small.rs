@@ -8,7 +8,7 @@ use super::kernel::Kernel;
 use super::operand::Feed;
 use super::output::Finish;
 use super::pack::transpose;
-use super::sum::{LONGEST_BLOCK, SumBlocks, Summation};
+use super::sum::{SumBlocks, Summation};
 use super::tiles::{Block, Scaling};
 use crate::pool::Buffer;
 
@@ -78,21 +78,21 @@ impl Small {
     }
 
     #[inline(always)]
-    fn block(&self, v: Grid) -> Block {
+    fn block<'b>(&self, v: Grid) -> Block<'b> {
         let Self { s, c, size, scaling, .. } = *self;
         let [v, s] = [v, s].map(|words| Feed { words, panels: None });
         Block { v, s, size, from: self.resumes.then_some(c), to: c, scaling, blocks: None }
     }
 
-    /// Runs the product if it is one block of k, on operands that a kernel can use as they stand.
+    /// Runs the product if a kernel can use the operands as they stand.
     ///
     /// # Safety
     ///
-    /// Nothing else is using C.
+    /// Nothing else is using C. Its sums are not to be taken in blocks.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn run_in_place(self, acc_bytes: usize) -> bool {
         let it = if self.c.is_contiguous(1, acc_bytes) { self.t() } else { self };
-        let fits = it.fits_in_place(acc_bytes) && it.size[2] <= LONGEST_BLOCK && it.can_scale();
+        let fits = it.fits_in_place(acc_bytes) && it.can_scale();
         if fits {
             // SAFETY: the kernel can read `v` and write C as they lie.
             unsafe { it.block(it.v).run_in_cache(it.kernels[0]) };
@@ -105,76 +105,80 @@ impl Small {
         self.scaling.kind == 0 || self.kernels[0].scales
     }
 
-    /// With the longer side of C along the vectors.
-    fn tall(&self) -> Self {
-        if self.size[0] > self.size[1] { *self } else { self.t() }
-    }
-
-    /// The orientation for tiles, if they need no more scratch than L1 can hold.
-    fn for_tiles(&self, element_bytes: usize) -> Option<Self> {
-        let tall = self.tall();
-        let it = if tall.c.is_contiguous(0, element_bytes) { tall } else { tall.t() };
-        let fits = it.transposed_bytes().map_or(it.is_v_near(), |bytes| bytes <= IN_PLACE_BYTES);
-        (it.suits(element_bytes) && fits).then_some(it)
-    }
-
     /// The size of the copy of `V` that tiles need, unless they can read it in place.
+    #[inline(always)]
     fn transposed_bytes(&self) -> Option<usize> {
         let (word_bytes, [m, _, k]) = (self.kernels[0].vector.word_bytes, self.size);
         (!self.v.is_contiguous(0, word_bytes)).then(|| m.next_multiple_of(16) * k * word_bytes)
     }
 
-    /// How a sum that may be reordered is taken. It goes by the shape and the strides alone, so the
-    /// driver keeps to it when some option leaves the product to the driver.
-    ///
-    /// An axis of length 1 must have the stride that makes it contiguous.
-    pub fn summation(&self, element_bytes: usize) -> Summation {
-        let Self { kernels: [kernel, _], v, s, size: [m, n, k], .. } = self.tall();
-        let suits_dots = n <= kernel.dots.len()
+    #[inline(always)]
+    fn suits_dots(&self) -> bool {
+        let Self { kernels: [kernel, _], v, s, size: [m, n, k], .. } = *self;
+        n <= kernel.dots.len()
             && k >= DEEP / 2
             && kernel.vector.is_words_along_k(v, k)
             && kernel.scalar.is_words_along_k(s, k)
             && m * k * kernel.vector.source_bytes <= READ_ONCE_BYTES
             && m * n * kernel.acc_bytes + OVERSHOOT <= STACK_BYTES / 2
-            && !(self.fits_in_place(element_bytes) || self.t().fits_in_place(element_bytes));
-        match suits_dots {
-            true => Summation::Dots,
-            false if self.for_tiles(element_bytes).is_some() => Summation::Tiles,
-            false => Summation::Cheapest,
+    }
+
+    /// The kind of routine, and the orientation, if either needs no more scratch than L1 can hold.
+    /// An axis of length 1 must have the stride that makes it contiguous.
+    #[inline(always)]
+    fn choose<'s>(
+        [own, turned]: [&'s Self; 2],
+        element_bytes: usize,
+        may_reorder: bool,
+    ) -> Option<(Summation, &'s Self)> {
+        let (tall, wide) = if own.size[0] > own.size[1] { (own, turned) } else { (turned, own) };
+        // What `run_in_place` would have taken by tiles is always taken by tiles.
+        let is_in_place = || tall.fits_in_place(element_bytes) || wide.fits_in_place(element_bytes);
+        if may_reorder && tall.suits_dots() && !is_in_place() {
+            return Some((Summation::Dots, tall));
         }
+        let it = if tall.c.is_contiguous(0, element_bytes) { tall } else { wide };
+        let fits = it.transposed_bytes().map_or(it.is_v_near(), |bytes| bytes <= IN_PLACE_BYTES);
+        (it.suits(element_bytes) && fits).then_some((Summation::Tiles, it))
+    }
+
+    /// How [`Self::run`] takes a sum that may be reordered. It goes by the shape and the strides
+    /// alone, so that the driver can keep to it when some option leaves the product to the driver.
+    pub fn summation(&self, element_bytes: usize) -> Summation {
+        Self::choose([self, &self.t()], element_bytes, true).map_or(Summation::Cheapest, |it| it.0)
     }
 
     /// Runs the product in any way that needs no more scratch than L1 can hold.
     ///
     /// # Safety
     ///
-    /// Nothing else is using C, which `finish` writes too. The summation is `Dots` only if
-    /// [`Self::summation`] says so.
+    /// Nothing else is using C, which `finish` writes too. An axis of length 1 has the stride that
+    /// makes it contiguous.
     #[inline(never)]
     pub unsafe fn run(
         &self,
-        summation: Summation,
-        blocks: Option<SumBlocks>,
+        may_reorder: bool,
+        blocks: Option<&SumBlocks>,
         finish: &dyn Finish,
     ) -> bool {
         // Made in place: a debug build would give each temporary on the way its own room.
         let mut stack = MaybeUninit::<Stack>::uninit();
-        let (scratch, acc_bytes) = (stack.as_mut_ptr().cast(), self.kernels[0].acc_bytes);
-        match summation {
-            Summation::Dots => {
-                // SAFETY: `summation` found that the operands are along k and that the sums fit.
-                unsafe { self.run_by_dots(blocks, finish, scratch) };
-                true
+        let (scratch, turned) = (stack.as_mut_ptr().cast(), self.t());
+        // SAFETY: `choose` found that the kernel can read the operands, and that the scratch will do.
+        unsafe {
+            match Self::choose([self, &turned], self.kernels[0].acc_bytes, may_reorder) {
+                Some((Summation::Dots, tall)) => {
+                    let is_turned = self.size[0] <= self.size[1];
+                    tall.run_by_dots(blocks, (finish, is_turned), scratch);
+                    true
+                }
+                Some((_, it)) => it.run_by_tiles(blocks, scratch),
+                None => false,
             }
-            Summation::Tiles => self.for_tiles(acc_bytes).is_some_and(|it| {
-                // SAFETY: `for_tiles` found that the kernel can read the elements and write C.
-                unsafe { it.run_by_tiles(blocks, scratch) }
-            }),
-            Summation::Cheapest => false,
         }
     }
 
-    unsafe fn run_by_tiles(&self, blocks: Option<SumBlocks>, scratch: *mut u8) -> bool {
+    unsafe fn run_by_tiles(&self, blocks: Option<&SumBlocks>, scratch: *mut u8) -> bool {
         let (kernel, [m, _, k]) = (self.kernels[0], self.size);
         let blocks = blocks.filter(|blocks| self.resumes || k > blocks.steps);
         // Blocks are added up in C, which leaves nowhere to apply alpha and beta.
@@ -204,27 +208,32 @@ impl Small {
                 }
             }
         }
-        let mut block = Block { blocks, ..self.block(v) };
+        let mut block = self.block(v);
         if let Some(blocks) = blocks.filter(|_| self.resumes) {
             (block.from, block.scaling) = (None, blocks.adding);
         }
+        block.blocks = blocks.filter(|blocks| k > blocks.steps);
         // SAFETY: `v` holds `V`, and the kernel scales if there are blocks.
         unsafe { block.run_in_cache(kernel) };
         true
     }
 
-    unsafe fn run_by_dots(&self, blocks: Option<SumBlocks>, finish: &dyn Finish, scratch: *mut u8) {
-        let Self { kernels: [kernel, _], v, s, c, size: [m, n, k], .. } = self.tall();
+    /// `is_turned` says whether `finish` has C's rows and columns the other way round.
+    unsafe fn run_by_dots(
+        &self,
+        blocks: Option<&SumBlocks>,
+        (finish, is_turned): (&dyn Finish, bool),
+        scratch: *mut u8,
+    ) {
+        let Self { kernels: [kernel, _], v, s, c, size: [m, n, k], .. } = *self;
         let (bytes, size) = (kernel.acc_bytes, [m, n, kernel.vector.words(k)]);
         // SAFETY: each half of the scratch has room for the sums, and C is of their shape.
         unsafe {
             let halves = [scratch, scratch.add(STACK_BYTES / 2)];
             let sums = dots::sum(kernel, ([v, s], size), blocks, halves, false);
             if self.scaling.kind != 0 {
-                let [rows, columns, _] = self.size;
-                let sums = if rows > columns { sums } else { sums.t() };
-                let axis = usize::from((rows > columns) == (n > 1));
-                finish.store([0, 0], [rows, columns], sums, axis);
+                let (shape, sums) = if is_turned { ([n, m], sums.t()) } else { ([m, n], sums) };
+                finish.store([0, 0], shape, sums, usize::from(is_turned != (n > 1)));
             } else if n == 1 && c.is_contiguous(0, bytes) {
                 c.first.copy_from_nonoverlapping(sums.first, m * bytes);
             } else if bytes == 8 {

@@ -43,7 +43,7 @@ impl Stream {
     /// least `nr`.
     pub unsafe fn run(&mut self, kernel: &Kernel, block: &Block, c: Option<Grid>) {
         let ([m, n, k], mr, nr) = (block.size, kernel.mr, kernel.nr);
-        let blocks = block.blocks.as_ref();
+        let blocks = block.blocks;
         let (down, rounds) = (m / mr, k / kernel.unroll);
         let is_lines =
             block.s.panels.is_none() && block.s.words.is_contiguous(1, kernel.scalar.word_bytes);
@@ -162,7 +162,7 @@ impl Stream {
         grant(idle);
 
         let (hints, copy) = (&mut hints[..count], block.v.words.first);
-        let Some(blocks) = &block.blocks else {
+        let Some(blocks) = block.blocks else {
             // SAFETY: the hints' rounds are those of k, and the tiles lie within the block.
             return unsafe { call_with_hints(kernel, routine, args, hints, copy) };
         };

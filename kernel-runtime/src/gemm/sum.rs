@@ -26,7 +26,6 @@ pub enum Summation {
 }
 
 /// The blocks of one product's sums, and the means to add them.
-#[derive(Clone, Copy)]
 pub struct SumBlocks {
     /// The steps in each block of a tile but the last: a multiple of every word's.
     pub steps: usize,
@@ -70,7 +69,7 @@ fn block_steps([m, n, k]: [usize; 3], acc_bytes: usize) -> usize {
     let longest = match m.min(n) {
         _ if k < 2 * LONGEST_BLOCK => LONGEST_BLOCK,
         1 if acc_bytes == 8 => 96 + 2 * k.isqrt(),
-        ..16 => 8 * k.isqrt(),
+        2..16 => 8 * k.isqrt(),
         _ => 12 * k.isqrt(),
     };
     even_block(k, longest.min(LONGEST_BLOCK), UNIT)

@@ -19,7 +19,7 @@ pub struct Scaling {
 
 /// Part of a product, with its operands where the kernel reads them.
 #[derive(Clone, Copy)]
-pub struct Block {
+pub struct Block<'b> {
     pub v: Feed,
     pub s: Feed,
     /// m and n, which are not zero, and k in words.
@@ -30,10 +30,10 @@ pub struct Block {
     pub scaling: Scaling,
     /// Given if k spans several blocks of a sum, each of which starts from zero. The first is stored
     /// at `to` or added there, as `scaling` says, and each later one is added.
-    pub blocks: Option<SumBlocks>,
+    pub blocks: Option<&'b SumBlocks>,
 }
 
-impl Block {
+impl Block<'_> {
     /// Runs each tile of `V` along all of `S`, with no prefetch: for operands that are in cache,
     /// and not in panels.
     ///
@@ -53,7 +53,7 @@ impl Block {
             }
         }
         // SAFETY: the caller's promise.
-        unsafe { run_in_bands(kernel, &mut args, m, self.blocks.as_ref()) }
+        unsafe { run_in_bands(kernel, &mut args, m, self.blocks) }
     }
 
     /// The arguments that would take the block as one tile, but for its tail.
