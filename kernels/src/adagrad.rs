@@ -57,6 +57,8 @@ impl<'a> Adagrad<'a> {
     }
 
     /// Sets what is added to the root: 1e-10 by default.
+    ///
+    /// At 0, a zero gradient where `h` is still zero makes that weight NaN.
     pub const fn eps(self, eps: f32) -> Self {
         Self { eps, ..self }
     }

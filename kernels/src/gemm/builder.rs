@@ -121,7 +121,8 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
     /// Gives up the liberties of `fast_math`, for the plain left fold of the function: the same
     /// bits on every ISA, and for a row whatever the rows around it.
     ///
-    /// On a CPU without fused multiply-add, float products are then far slower.
+    /// A long float sum is then less accurate, since it has one accumulator. On a CPU without fused
+    /// multiply-add, float products are also far slower.
     #[inline]
     pub fn reproducible(mut self) -> Self {
         self.job.options.is_reproducible = true;
