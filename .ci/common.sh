@@ -26,3 +26,9 @@ apt_install() {
   "${apt[@]}" update
   "${apt[@]}" -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# release_setting FOLDER KEY: a value of `[package.metadata]` in a folder of .ci/released.
+release_setting() {
+  cargo metadata --no-deps --format-version 1 --manifest-path "$1/Cargo.toml" |
+    jq --exit-status --raw-output --arg key "$2" '.packages[0].metadata[$key]'
+}
