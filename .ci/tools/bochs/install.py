@@ -112,3 +112,7 @@ def flatten(elf: bytes) -> int:
                 notes += elf[offset : offset + size]
     at = notes.index(PVH_ENTRY_NOTE) + len(PVH_ENTRY_NOTE)
     return int.from_bytes(notes[at : at + 4], "little")
+
+
+if __name__ == "__main__":
+    ensure_installed()
