@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use syn::{Error, Ident};
+
 use crate::ir::{Class, Label, Pool, Routine};
-use crate::machine::{Code, Flow};
+use crate::machine::{Code, Flow, Operand};
 use crate::regalloc::{self, Assignment, OutOfRegisters};
 use crate::target::Target;
 
@@ -12,21 +14,43 @@ use crate::target::Target;
 pub struct Assembly {
     pub target: Target,
     pub text: String,
-    /// The register of each pointer argument, and last that of the parameter block.
-    pub inputs: Vec<String>,
+    /// The register of each pointer argument.
+    pub arguments: Vec<String>,
+    /// The register that points at the parameter block.
+    pub pool: String,
+    /// If it spills, the register that points at its slots, and their size in bytes.
+    pub frame: Option<(String, usize)>,
     /// The other registers that it writes. `clobber_abi` would name more, and each costs LLVM time.
     pub clobbers: Vec<String>,
     /// The CPU features that its instructions need.
     pub features: BTreeSet<&'static str>,
 }
 
+/// Fails rather than spills.
 pub fn compile(routine: &Routine, pool: &mut Pool) -> Result<Assembly, OutOfRegisters> {
     let code = routine.target.backend().select(routine, pool);
     let assignment = regalloc::allocate(&code)?;
-    if let Err(bad) = regalloc::verify(&code, &assignment) {
-        panic!("the compiler made a fault: {:?} reads a lost {:?}", code.insts[bad.inst], bad.reg);
-    }
-    Ok(print(&code, &assignment))
+    Ok(print(code, &assignment))
+}
+
+/// Keeps in memory what the registers cannot hold, and so can run out only of slots.
+pub fn compile_or_spill(routine: &Routine, pool: &mut Pool) -> Result<Assembly, OutOfRegisters> {
+    let mut code = routine.target.backend().select(routine, pool);
+    let assignment = regalloc::allocate(&code).or_else(|_| {
+        regalloc::spill(&mut code);
+        regalloc::allocate(&code)
+    })?;
+    Ok(print(code, &assignment))
+}
+
+/// The error for a body that [`compile_or_spill`] cannot hold.
+pub fn out_of_slots(shortage: OutOfRegisters, function: &Ident) -> Error {
+    let OutOfRegisters { needed, available, .. } = shortage;
+    let message = format!(
+        "this body would keep {needed} values on the stack at once, and the limit is {available}; \
+         use each value soon after it is computed"
+    );
+    Error::new_spanned(function, message)
 }
 
 /// Whether [`compile`] would succeed.
@@ -34,14 +58,17 @@ pub fn fits(routine: &Routine, pool: &mut Pool) -> Result<(), OutOfRegisters> {
     regalloc::allocate(&routine.target.backend().select(routine, pool)).map(drop)
 }
 
-fn print(code: &Code, assignment: &Assignment) -> Assembly {
+fn print(mut code: Code, assignment: &Assignment) -> Assembly {
+    if let Err(bad) = regalloc::verify(&code, assignment) {
+        panic!("the compiler made a fault: {:?} reads a lost {:?}", code.insts[bad.inst], bad.reg);
+    }
     let (target, backend) = (code.target, code.target.backend());
     // `asm!` refuses named labels, and numbers made only of 0 and 1.
     let number = |label: Label| 200 + label.0 % 100 + 1000 * (label.0 / 100);
     let mut placed = vec![false; code.labels];
     let mut features = BTreeSet::new();
     let mut text = String::new();
-    for inst in &code.insts {
+    for inst in &mut code.insts {
         if inst.copied().is_some_and(|(to, from)| assignment.of(to) == assignment.of(from)) {
             continue;
         }
@@ -49,6 +76,13 @@ fn print(code: &Code, assignment: &Assignment) -> Assembly {
             placed[label.0] = true;
             _ = writeln!(text, "{}:", number(label));
             continue;
+        }
+        if let Flow::Spill(slot) | Flow::Reload(slot) = inst.flow {
+            for operand in &mut inst.operands {
+                if let Operand::Memory(address, _) = operand {
+                    *address = address.plus(assignment.place(slot) * target.vector_bytes);
+                }
+            }
         }
         let reference =
             |label| format!("{}{}", number(label), if placed[label.0] { 'b' } else { 'f' });
@@ -60,15 +94,19 @@ fn print(code: &Code, assignment: &Assignment) -> Assembly {
 
     let inputs: Vec<u8> = code.inputs.iter().map(|&reg| assignment.of(reg)).collect();
     let mut clobbers = Vec::new();
-    for class in [Class::Scalar, Class::Vector, Class::Mask] {
-        let mut written = BTreeSet::from_iter(assignment.used(class));
+    for class in Class::REGISTERS {
+        let mut written = BTreeSet::from_iter(assignment.used(class).iter().map(|&at| at as u8));
         match class {
             Class::Scalar => written.retain(|number| !inputs.contains(number)),
             Class::Vector => written.extend(backend.always_clobbered()),
-            Class::Mask => {}
+            _ => {}
         }
         clobbers.extend(written.into_iter().map(|number| backend.operand_name(class, number)));
     }
-    let inputs = inputs.iter().map(|&number| backend.operand_name(Class::Scalar, number)).collect();
-    Assembly { target, text, inputs, clobbers, features }
+    let mut arguments: Vec<String> =
+        inputs.iter().map(|&number| backend.operand_name(Class::Scalar, number)).collect();
+    let frame_bytes = assignment.used(Class::Slot).len() * target.vector_bytes;
+    let frame = arguments.pop_if(|_| frame_bytes > 0).map(|register| (register, frame_bytes));
+    let pool = arguments.pop().expect("every routine is given the pool");
+    Assembly { target, text, arguments, pool, frame, clobbers, features }
 }

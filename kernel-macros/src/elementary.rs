@@ -6,7 +6,6 @@ use quote::{ToTokens, format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, ItemFn, Result, Token};
 
-use crate::expand;
 use crate::graph::elementary::Elementary;
 use crate::graph::rust::{Renderer, input};
 use crate::graph::{Graph, Op, Ty};
@@ -37,14 +36,13 @@ pub fn inline(call: TokenStream) -> Result<TokenStream> {
     let mut graph = Graph::default();
     let x = graph.add(Op::Input(0), ty, &[]);
     let result = graph.elementary(function, x);
-    let krate = &expand::crate_path();
-    let block = Renderer { graph: &graph, krate, named: &[], fast_math: false }.block(result);
+    let block = Renderer { graph: &graph, named: &[], fast_math: false }.block(result);
     let x = input(0);
     Ok(quote!({ let #x = #argument; #block }))
 }
 
 /// The function as it stays in the user's crate: these calls go to `kernels::math`.
-pub fn redirect(function: &ItemFn) -> TokenStream {
+pub fn redirect(function: &ItemFn, krate: &TokenStream) -> TokenStream {
     let ItemFn { attrs, vis, sig, block } = function;
     let statements = block.stmts.iter().map(ToTokens::to_token_stream).collect();
     let mut found = false;
@@ -52,7 +50,6 @@ pub fn redirect(function: &ItemFn) -> TokenStream {
     if !found {
         return function.to_token_stream();
     }
-    let krate = expand::crate_path();
     let (outer, inner): (Vec<_>, Vec<_>) =
         attrs.iter().partition(|attr| matches!(attr.style, syn::AttrStyle::Outer));
     let mut tokens = quote!(#(#outer)* #vis #sig);

@@ -32,16 +32,18 @@ mod target;
 
 use proc_macro::TokenStream;
 
+use crate::front::nesting;
+
 /// Compiles one step of a fold over k into matrix-product kernels.
 #[proc_macro_attribute]
 pub fn microkernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    on_function(item, |function| microkernel::expand(arguments.into(), function))
+    on_function(arguments, item, microkernel::expand)
 }
 
 /// Compiles a function of one element into routines that finish a matrix product.
 #[proc_macro_attribute]
 pub fn epilogue(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    on_function(item, |function| epilogue::expand(arguments.into(), function))
+    on_function(arguments, item, epilogue::expand)
 }
 
 /// Expands `f32::exp(x)` and its kin to the arithmetic that kernels use for them.
@@ -54,16 +56,27 @@ pub fn elementary(call: TokenStream) -> TokenStream {
 /// Compiles the update of one row into kernels for a sparse optimiser.
 #[proc_macro_attribute]
 pub fn adagrad_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    on_function(item, |function| adagrad::expand(arguments.into(), function))
+    on_function(arguments, item, adagrad::expand)
 }
 
+/// `expand` is given an error in place of the arguments if they, or the body, nest too deeply.
 fn on_function(
+    arguments: TokenStream,
     item: TokenStream,
-    expand: impl FnOnce(syn::ItemFn) -> proc_macro2::TokenStream,
+    expand: fn(syn::Result<proc_macro2::TokenStream>, syn::ItemFn) -> proc_macro2::TokenStream,
 ) -> TokenStream {
-    let item = front::groups::parenthesize(item.into());
+    let (arguments, mut item) = (arguments.into(), item.into());
+    let mut arguments = nesting::check(&arguments).map(|()| arguments);
+    if let Err(error) = nesting::check(&item) {
+        item = nesting::without_body(item);
+        if nesting::check(&item).is_err() || syn::parse2::<syn::ItemFn>(item.clone()).is_err() {
+            return error.into_compile_error().into();
+        }
+        arguments = Err(error);
+    }
+    let item = front::groups::parenthesize(item);
     let expansion = match syn::parse2(item.clone()) {
-        Ok(syn::Item::Fn(function)) => expand(function),
+        Ok(syn::Item::Fn(function)) => expand(arguments, function),
         Ok(_) => {
             let error =
                 syn::Error::new_spanned(&item, "this attribute goes on a function with a body");

@@ -41,6 +41,10 @@ pub enum Flow {
     Next,
     /// Copies its second operand to its first, and vanishes if they share a register.
     Copy,
+    /// Stores its register in this slot. The address is the frame's, until slots are assigned.
+    Spill(Reg),
+    /// Loads its register from this slot, likewise.
+    Reload(Reg),
     Label(Label),
     Jump(Label),
     Branch(Label),
@@ -68,6 +72,25 @@ impl Inst {
                 Operand::Imm(_) | Operand::Label(_) => {}
             }
         }
+        match self.flow {
+            Flow::Spill(slot) => visit(slot, Access::Write),
+            Flow::Reload(slot) => visit(slot, Access::Read),
+            _ => {}
+        }
+    }
+
+    pub fn rename(&mut self, from: Reg, to: Reg) {
+        let rename = |reg: &mut Reg| *reg = if *reg == from { to } else { *reg };
+        for operand in &mut self.operands {
+            match operand {
+                Operand::Reg(reg, ..) => rename(reg),
+                Operand::Memory(address, _) => {
+                    rename(&mut address.base);
+                    address.index.iter_mut().for_each(|(index, _)| rename(index));
+                }
+                Operand::Imm(_) | Operand::Label(_) => {}
+            }
+        }
     }
 
     /// The destination and source of a [`Flow::Copy`].
@@ -82,11 +105,18 @@ impl Inst {
 /// A routine in machine instructions, still over virtual registers.
 pub struct Code {
     pub target: Target,
-    /// The registers that hold a value on entry.
+    /// The registers that hold a value on entry: the arguments, the pool and any frame.
     pub inputs: Vec<Reg>,
     pub insts: Vec<Inst>,
     pub regs: usize,
     pub labels: usize,
+}
+
+impl Code {
+    pub fn reg(&mut self, class: Class) -> Reg {
+        self.regs += 1;
+        Reg { id: self.regs - 1, class }
+    }
 }
 
 /// The state that every backend needs while it selects instructions.
@@ -109,8 +139,7 @@ impl<'p> Emitter<'p> {
     }
 
     pub fn temporary(&mut self, class: Class) -> Reg {
-        self.code.regs += 1;
-        Reg { id: self.code.regs - 1, class }
+        self.code.reg(class)
     }
 
     pub fn label(&mut self) -> Label {

@@ -5,6 +5,7 @@ pub mod cpu;
 mod dispatch;
 mod epilogue;
 mod error;
+mod frame;
 mod gemm;
 pub mod gpu;
 mod number;

@@ -3,6 +3,7 @@
 pub use crate::constant::{castable, guessed};
 pub use crate::dispatch::{Requirements, listing};
 pub use crate::epilogue::private::*;
+pub use crate::frame::Frame;
 pub use crate::gemm::private::*;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub use crate::gpu::device::private::*;

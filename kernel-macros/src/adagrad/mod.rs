@@ -13,7 +13,6 @@ use syn::{Error, ItemFn, Result};
 
 use self::options::Options;
 use crate::compile::{self, Assembly};
-use crate::elementary;
 use crate::expand::{self, Routines};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
@@ -22,11 +21,15 @@ use crate::schedule::rows::{self, Held, Plan};
 use crate::schedule::rule::Rule;
 use crate::target::{Isa, Target};
 
-pub fn expand(arguments: TokenStream, mut function: ItemFn) -> TokenStream {
+/// The operations in all of a variant's unrolled routines. A width that would take it past this
+/// runs the general routine: so much code would not stay in any instruction cache.
+const MOST_UNROLLED: usize = 1 << 17;
+
+pub fn expand(arguments: Result<TokenStream>, mut function: ItemFn) -> TokenStream {
     let stacked = expand::take_stacked(&mut function, "adagrad_kernel");
     let expansion = match stacked.first() {
         Some(again) => Err(Error::new_spanned(again, "a rule takes one attribute; merge the two")),
-        None => compile(arguments, &function),
+        None => arguments.and_then(|arguments| compile(arguments, &function)),
     };
     expansion.unwrap_or_else(|error| {
         expand::failure(function, &error, &["TABLE", "ASSEMBLY", "apply", "apply_on", "reference"])
@@ -43,13 +46,12 @@ struct Variant {
 /// Why a target gets no variant.
 enum Obstacle {
     Operation(Unsupported),
-    Registers(OutOfRegisters),
+    Slots(OutOfRegisters),
 }
 
 fn compile(arguments: TokenStream, function: &ItemFn) -> Result<TokenStream> {
     let options = Options::parse(arguments)?;
     let source = source::read(function, options.fast_math)?;
-    let krate = expand::crate_path();
     let mut pool = Pool::default();
 
     let mut variants = Vec::new();
@@ -57,29 +59,21 @@ fn compile(arguments: TokenStream, function: &ItemFn) -> Result<TokenStream> {
         // No extension has anything for rows of `f32`.
         let Some(target) = isa.targets().pop() else { continue };
         let routines = Routines::new(&function.sig.ident, target);
-        match (build(routines, &source.rule, &options, &mut pool, &krate), options.naming(isa)) {
+        match (build(routines, &source.rule, &options, &mut pool), options.naming(isa)) {
             (Ok(variant), _) => variants.push(variant),
             (Err(Obstacle::Operation(_)), None) => {}
             (Err(Obstacle::Operation(lack)), Some(tokens)) => {
                 let message = format!("{}; leave this ISA out", lack.explain(isa));
                 return Err(Error::new_spanned(tokens, message));
             }
-            (Err(Obstacle::Registers(OutOfRegisters { class, needed, available })), _) => {
-                let message = format!(
-                    "this rule needs {needed} {} registers at once, and {} has {available}; \
-                     split it in two, or leave that ISA out with `isa = [..]`",
-                    format!("{class:?}").to_lowercase(),
-                    isa.name(),
-                );
-                return Err(Error::new_spanned(&function.sig.ident, message));
+            (Err(Obstacle::Slots(shortage)), _) => {
+                return Err(compile::out_of_slots(shortage, &function.sig.ident));
             }
         }
     }
 
-    let table = table::expand(function, &source, &options, (&variants, &pool), &krate);
-    let companion = expand::companion(function, table);
-    let function = elementary::redirect(function);
-    Ok(quote!(#function #companion))
+    let table = table::expand(function, &source, &options, (&variants, &pool));
+    Ok(expand::success(function, options.krate.as_ref(), &source.types, table))
 }
 
 fn build(
@@ -87,18 +81,24 @@ fn build(
     rule: &Rule,
     options: &Options,
     pool: &mut Pool,
-    krate: &TokenStream,
 ) -> std::result::Result<Variant, Obstacle> {
     let target = routines.target;
     let general = routines.add("any", assemble(rule, target, None, pool)?);
-    let mut unrolled = Vec::new();
+    let (mut unrolled, mut allowance) = (Vec::new(), MOST_UNROLLED);
+    let operations = rule.graph.operations(&rule.roots()).count();
     for &width in &options.block_sizes {
-        let routine = routines.add(&width.to_string(), assemble(rule, target, Some(width), pool)?);
+        let routine = match allowance.checked_sub(operations * width.div_ceil(target.lanes(4))) {
+            Some(left) => {
+                allowance = left;
+                routines.add(&width.to_string(), assemble(rule, target, Some(width), pool)?)
+            }
+            None => general.clone(),
+        };
         unrolled.push(quote!((#width, #routine)));
     }
-    let requirements = routines.requirements(krate);
+    let requirements = routines.requirements();
     let description =
-        quote!(#krate::__private::rule_variant(#requirements, #general, &[#(#unrolled),*]));
+        quote!(__kernels::__private::rule_variant(#requirements, #general, &[#(#unrolled),*]));
     Ok(Variant { routines, description })
 }
 
@@ -112,9 +112,11 @@ fn assemble(
     let plan = Plan::new(rule, target, width).map_err(Obstacle::Operation)?;
     let mut held = Held::everything(&plan);
     loop {
-        held = match compile::compile(&rows::schedule(&plan, held, pool), pool) {
+        let routine = rows::schedule(&plan, held, pool);
+        held = match compile::compile(&routine, pool).map_err(|lack| held.less(lack.class)) {
             Ok(assembly) => return Ok(assembly),
-            Err(shortage) => held.less(shortage.class).ok_or(Obstacle::Registers(shortage))?,
+            Err(Some(less)) => less,
+            Err(None) => return compile::compile_or_spill(&routine, pool).map_err(Obstacle::Slots),
         };
     }
 }

@@ -1,12 +1,12 @@
 //! The arguments of `#[adagrad_kernel]`.
 
 use proc_macro2::TokenStream;
-use syn::{Error, Expr, Result};
+use syn::{Error, Expr, Path, Result};
 
 use crate::front::attr::{Arguments, Spanned, integer};
 use crate::target::{Isa, IsaChoice};
 
-const KEYS: &[&str] = &["block_size", "prefetch", "isa", "cuda", "fast_math"];
+const KEYS: &[&str] = &["block_size", "prefetch", "isa", "cuda", "fast_math", "crate"];
 
 // Unrolling a wider row gains nothing, and prefetching further evicts what it fetched.
 const MAX_BLOCK_SIZE: usize = 1024;
@@ -17,6 +17,7 @@ pub struct Options {
     pub prefetch: Option<usize>,
     pub fast_math: bool,
     pub wants_ptx: bool,
+    pub krate: Option<Path>,
     isa: Option<Spanned<IsaChoice>>,
 }
 
@@ -28,6 +29,7 @@ impl Options {
             prefetch: arguments.integer("prefetch", 0..=MAX_PREFETCH)?.map(|rows| rows.value),
             fast_math: arguments.flag("fast_math")?,
             wants_ptx: arguments.wants_ptx()?,
+            krate: arguments.krate()?,
             isa: arguments.isa()?,
         })
     }

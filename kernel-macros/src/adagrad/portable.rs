@@ -1,5 +1,7 @@
 //! The two routines of a rule that are Rust: the portable variant, and the reference.
 
+use std::collections::HashSet;
+
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
@@ -16,9 +18,9 @@ fn part(position: usize) -> Ident {
 
 /// A routine that evaluates `body` for each row, with every [`part`] in scope. The parts are the
 /// parameters of a function, so that the optimiser knows that they do not overlap.
-fn routine(name: TokenStream, rule: &Rule, body: TokenStream, krate: &TokenStream) -> TokenStream {
+fn routine(name: TokenStream, rule: &Rule, body: TokenStream) -> TokenStream {
     let parts = (0..rule.operands.len()).map(part);
-    let types = rule.operands.iter().map(|operand| super::table::part_type(operand, krate));
+    let types = rule.operands.iter().map(|operand| super::table::part_type(operand));
     let values = rule.operands.iter().enumerate().map(|(at, operand)| {
         let method = match (operand.role, operand.is_mutable) {
             (Role::Table, true) => quote!(table_mut),
@@ -34,15 +36,14 @@ fn routine(name: TokenStream, rule: &Rule, body: TokenStream, krate: &TokenStrea
         // Each operand is taken once, in the role that the table declares for it.
         unsafe fn #name(__args: *mut ()) {
             #[inline]
-            #[allow(unused_variables)]
             fn __update(__width: ::core::primitive::usize, #(#parts: #types),*) { #body }
-            unsafe { #krate::__private::each_row(__args, |__row| __update(__row.width(), #(#values),*)) }
+            unsafe { __kernels::__private::each_row(__args, |__row| __update(__row.width(), #(#values),*)) }
         }
     }
 }
 
 /// `__kernels_reference`, which calls the function as the user wrote it.
-pub fn reference(function: &Ident, rule: &Rule, krate: &TokenStream) -> TokenStream {
+pub fn reference(function: &Ident, rule: &Rule) -> TokenStream {
     let (mut loads, mut arguments, mut stores) = (Vec::new(), Vec::new(), Vec::new());
     for (at, &Operand { role, is_mutable, .. }) in rule.operands.iter().enumerate() {
         let (part, row) = (part(at), input(at));
@@ -58,19 +59,19 @@ pub fn reference(function: &Ident, rule: &Rule, krate: &TokenStream) -> TokenStr
         });
     }
     let body = quote! {
-        let __arena = #krate::__private::Arena::open(__width);
+        let __arena = __kernels::__private::Arena::open(__width);
         #(#loads)*
         #function(#(#arguments),*);
         #(#stores)*
     };
-    routine(quote!(__kernels_reference), rule, body, krate)
+    routine(quote!(__kernels_reference), rule, body)
 }
 
 /// `__kernels_portable`, which computes the graph in loops over the elements.
-pub fn portable(source: &Source, krate: &TokenStream) -> TokenStream {
+pub fn portable(source: &Source) -> TokenStream {
     let rule = &source.rule;
     let named = &expand::constant_names(&source.named);
-    let renderer = Renderer { graph: &rule.graph, krate, named, fast_math: rule.fast_math };
+    let renderer = Renderer { graph: &rule.graph, named, fast_math: rule.fast_math };
     let writer = Writer { rule, extents: rule.extents(), renderer };
 
     let needed = rule.graph.reachable(&rule.roots()).into_iter();
@@ -88,7 +89,7 @@ pub fn portable(source: &Source, krate: &TokenStream) -> TokenStream {
         let (entry, value) = (part(at), variable(value));
         body.extend(quote!(*#entry = #value;));
     }
-    routine(quote!(__kernels_portable), rule, body, krate)
+    routine(quote!(__kernels_portable), rule, body)
 }
 
 struct Writer<'a> {
@@ -100,8 +101,8 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// The `let` that defines a node's variable. An element is the one at `__at`.
     fn statement(&self, id: Id) -> TokenStream {
-        let (node, krate) = (&self.rule.graph[id], self.renderer.krate);
-        let (name, ty) = (variable(id), type_path(node.ty, krate));
+        let node = &self.rule.graph[id];
+        let (name, ty) = (variable(id), type_path(node.ty));
         let value = match node.op {
             Op::Input(at) => {
                 let part = part(at);
@@ -114,7 +115,7 @@ impl Writer<'_> {
             Op::Width => quote!(__width as #ty),
             Op::Sum => {
                 let (elements, term) = (self.elements(&node.args), variable(node.args[0]));
-                quote!(#krate::__private::sum(__width, |__at| { #elements #term }))
+                quote!(__kernels::__private::sum(__width, |__at| { #elements #term }))
             }
             _ => return self.renderer.statement(id),
         };
@@ -123,7 +124,7 @@ impl Writer<'_> {
 
     /// Defines one element of each row that `roots` need. The scalars are in scope already.
     fn elements(&self, roots: &[Id]) -> TokenStream {
-        let mut needed = roots.to_vec();
+        let mut needed = HashSet::<Id>::from_iter(roots.iter().copied());
         let mut statements = Vec::new();
         for id in self.rule.graph.reachable(roots).into_iter().rev() {
             if self.extents[id.0] == Extent::Element && needed.contains(&id) {

@@ -3,7 +3,7 @@
 use syn::{Error, Ident, ItemFn, PatType, Result, ReturnType, Type};
 
 use crate::front::signature::{parameters, scalar_type};
-use crate::front::{self, Dialect, NamedConstant, Param, Passing};
+use crate::front::{self, Dialect, NamedConstant, NamedType, Param, Passing};
 use crate::graph::{Op, Ty};
 use crate::schedule::rows::SLOTS;
 use crate::schedule::rule::{Extent, Operand, Role, Rule};
@@ -16,6 +16,7 @@ pub struct Source {
     /// Each parameter's name, unless that is `_`.
     pub names: Vec<Option<Ident>>,
     pub named: Vec<NamedConstant>,
+    pub types: Vec<NamedType>,
     pub may_panic: bool,
 }
 
@@ -49,7 +50,7 @@ pub fn read(function: &ItemFn, fast_math: bool) -> Result<Source> {
 
     let rule = Rule { graph: body.graph, operands, writes, fast_math };
     check_rows(&rule, &typed)?;
-    Ok(Source { rule, names, named: body.named, may_panic: body.may_panic })
+    Ok(Source { rule, names, named: body.named, types: body.types, may_panic: body.may_panic })
 }
 
 fn operand(ty: &Type) -> Result<Operand> {

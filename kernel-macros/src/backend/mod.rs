@@ -6,8 +6,8 @@ pub mod x86;
 use std::collections::BTreeSet;
 
 use crate::graph::{Op, Ty};
-use crate::ir::{Class, Label, Pool, Routine};
-use crate::machine::{Code, Inst};
+use crate::ir::{Address, Class, Label, Pool, Reg, Routine};
+use crate::machine::{Access, Code, Inst};
 use crate::regalloc::Assignment;
 use crate::target::Target;
 
@@ -31,6 +31,10 @@ pub trait Backend {
     fn largest_index_scale(&self) -> u8;
 
     fn select(&self, routine: &Routine, pool: &mut Pool) -> Code;
+
+    /// Loads a whole register from `address` if `access` writes it, and otherwise stores it there.
+    /// The offset may grow to that of any slot, and the flags must stay as they are.
+    fn transfer(&self, target: Target, reg: Reg, access: Access, address: Address) -> Inst;
 
     /// Adds the CPU features that an instruction needs, by their names in `target_feature`.
     fn features(&self, target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>);

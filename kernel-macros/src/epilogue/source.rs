@@ -3,7 +3,7 @@
 use syn::{Attribute, Error, FnArg, Ident, ItemFn, Meta, Result, ReturnType};
 
 use crate::front::signature::{number_type, parameters};
-use crate::front::{self, Dialect, NamedConstant, Param, Passing, closest};
+use crate::front::{self, Dialect, NamedConstant, NamedType, Param, Passing, closest};
 use crate::graph::{Graph, Id, Ty};
 
 const EXAMPLE: &str = "fn relu(x: f32, #[per_col] bias: f32) -> f32 {\n    (x + bias).max(0.0)\n}";
@@ -42,6 +42,7 @@ pub struct Source {
     pub graph: Graph,
     pub result: Id,
     pub named: Vec<NamedConstant>,
+    pub types: Vec<NamedType>,
     pub may_panic: bool,
 }
 
@@ -108,6 +109,7 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>]) -> Result<Source> {
         graph: body.graph,
         result,
         named: body.named,
+        types: body.types,
         may_panic: body.may_panic,
     })
 }

@@ -3,9 +3,10 @@
 use std::ops::RangeInclusive;
 
 use proc_macro2::TokenStream;
+use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::{Error, Expr, Ident, Lit, LitStr, Result, Token};
+use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, Token};
 
 use super::groups::parenthesize;
 use super::{closest, one_of};
@@ -24,7 +25,7 @@ impl Arguments {
     /// Parses the arguments, and refuses any that is repeated or not among `keys`.
     pub fn parse(tokens: TokenStream, keys: &[&str]) -> Result<Self> {
         let argument = |input: ParseStream| {
-            let key = input.parse().map_err(|_| input.error("write `key = value`"))?;
+            let key = Ident::parse_any(input).map_err(|_| input.error("write `key = value`"))?;
             let value = input.parse::<Option<Token![=]>>()?.map(|_| input.parse()).transpose()?;
             Ok((key, value))
         };
@@ -76,6 +77,21 @@ impl Arguments {
     pub fn wants_ptx(&self) -> Result<bool> {
         let is_named = self.isa()?.is_some_and(|choice| choice.value.named().contains(&Isa::Ptx));
         Ok(self.flag("cuda")? && cfg!(feature = "cuda") || is_named)
+    }
+
+    /// `crate = path`, with or without quotes: where the `kernels` crate is.
+    pub fn krate(&self) -> Result<Option<Path>> {
+        let Some(expr) = self.expr("crate")? else { return Ok(None) };
+        let path = match expr {
+            Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => {
+                text.parse_with(Path::parse_mod_style).ok()
+            }
+            Expr::Path(syn::ExprPath { qself: None, path, .. }) => Some(path.clone()),
+            _ => None,
+        };
+        let is_module = |path: &Path| path.segments.iter().all(|it| it.arguments.is_none());
+        let message = "write the path that re-exports `kernels`, as in `crate = facade::kernels`";
+        path.filter(is_module).map(Some).ok_or_else(|| Error::new_spanned(expr, message))
     }
 
     /// `isa = "x"` or `isa = ["x", "y"]`.

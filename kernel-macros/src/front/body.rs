@@ -1,5 +1,7 @@
 //! Reads a function's body into terms, and refuses whatever is outside the subset.
 
+use std::rc::Rc;
+
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{BinOp, Block, Error, Expr, Ident, Lit, Pat, Result, Stmt, UnOp};
@@ -7,28 +9,38 @@ use syn::{BinOp, Block, Error, Expr, Ident, Lit, Pat, Result, Stmt, UnOp};
 use super::infer::{Known, Types, Var};
 use super::signature::scalar_type;
 use super::syntax::{
-    NO_MACROS, hygiene, is_constant, is_labelled, limit_type, operator, operator_compares,
+    NO_MACROS, hygiene, is_constant, is_labelled, limit_type, operator, operator_compares, owner,
     owner_and_item, refuse_cfg, unsupported,
 };
 use super::term::{Body, Call, Kind, METHODS, ROW_METHODS, Term, TermId};
 use super::untyped::NOT_EVIDENT;
-use super::{Dialect, Param, Passing, closest, one_of};
+use super::{Dialect, NamedType, Param, Passing, closest, one_of};
 use crate::graph::Ty;
 
-/// Keeps the build of an absurd body short.
+/// As written. An elementary function becomes up to 70 nodes, so this bounds the graph too.
 const MAX_OPERATIONS: usize = 1000;
 
 #[derive(Clone)]
 struct Variable {
-    name: Option<Ident>,
+    /// Its name and its [`hygiene`], unless it is `_`.
+    name: Option<Rc<[String; 2]>>,
     passing: Passing,
     value: TermId,
+}
+
+impl Variable {
+    fn new(name: Option<&Ident>, passing: Passing, value: TermId) -> Self {
+        Self { name: name.map(|name| Rc::new([name.to_string(), hygiene(name)])), passing, value }
+    }
 }
 
 struct Reader {
     terms: Vec<Term>,
     operations: usize,
+    /// The operations whose operands are being read.
+    pending: usize,
     types: Types,
+    written: Vec<(Var, NamedType)>,
     /// In scope, innermost last. The parameters come first.
     variables: Vec<Variable>,
     dialect: Dialect,
@@ -43,14 +55,16 @@ pub fn read(
     let mut reader = Reader {
         terms: Vec::new(),
         operations: 0,
+        pending: 0,
         types: Types::default(),
+        written: Vec::new(),
         variables: Vec::new(),
         dialect,
     };
     for (position, param) in params.iter().enumerate() {
         let ty = reader.exactly(param.ty);
         let value = reader.push(Kind::Input(position), &[], ty, &param.name)?;
-        reader.variables.push(Variable { name: param.name.clone(), passing: param.passing, value });
+        reader.variables.push(Variable::new(param.name.as_ref(), param.passing, value));
     }
     let result = reader.block(block)?;
     if let Some(ty) = returns {
@@ -59,7 +73,11 @@ pub fn read(
         reader.require(result.ok_or_else(|| Error::new_spanned(last, message))?, ty)?;
     }
     let finals = reader.variables.iter().map(|variable| variable.value).collect();
-    Ok(Body { terms: reader.terms, types: reader.types, result, finals })
+    Ok(Body { terms: reader.terms, types: reader.types, written: reader.written, result, finals })
+}
+
+fn too_long(at: &dyn ToTokens) -> Error {
+    Error::new_spanned(at, format!("a kernel's body is limited to {MAX_OPERATIONS} operations"))
 }
 
 impl Reader {
@@ -67,11 +85,17 @@ impl Reader {
         self.types.fresh(Known::Exactly(ty))
     }
 
+    /// The type that the body writes as `tokens`.
+    fn written(&mut self, ty: Ty, tokens: TokenStream) -> Var {
+        let var = self.exactly(ty);
+        self.written.push((var, NamedType { tokens, ty }));
+        var
+    }
+
     fn push(&mut self, kind: Kind, args: &[TermId], ty: Var, at: &dyn ToTokens) -> Result<TermId> {
         self.operations += usize::from(!matches!(kind, Kind::Use));
         if self.operations > MAX_OPERATIONS {
-            let message = format!("a kernel's body is limited to {MAX_OPERATIONS} operations");
-            return Err(Error::new_spanned(at, message));
+            return Err(too_long(at));
         }
         let mut tokens = at.to_token_stream().into_iter();
         let source: TokenStream = tokens.next().into_iter().chain(tokens.last()).collect();
@@ -89,11 +113,14 @@ impl Reader {
         self.unify(expected, term)
     }
 
+    /// The innermost variable of this name and hygiene, or failing that of this name.
     fn find(&self, name: &Ident) -> Option<usize> {
-        let names =
-            self.variables.iter().enumerate().filter_map(|(at, v)| Some((at, v.name.as_ref()?)));
-        let namesakes = names.filter(|(_, other)| *other == name);
-        namesakes.max_by_key(|(_, other)| hygiene(other) == hygiene(name)).map(|(at, _)| at)
+        let word = name.to_string();
+        let names = self.variables.iter().enumerate().rev();
+        let names = names.filter_map(|(at, variable)| Some((at, variable.name.as_deref()?)));
+        let mut namesakes = names.filter(|(_, [other, _])| *other == word).peekable();
+        let (innermost, context) = (namesakes.peek()?.0, hygiene(name));
+        Some(namesakes.find(|(_, [_, other])| *other == context).map_or(innermost, |(at, _)| at))
     }
 
     fn block(&mut self, block: &Block) -> Result<Option<TermId>> {
@@ -119,22 +146,25 @@ impl Reader {
         let refusal = || Error::new_spanned(local, "write `let name = value;`, one name at a time");
         let init = local.init.as_ref().filter(|init| init.diverge.is_none()).ok_or_else(refusal)?;
         let (pattern, ty) = match &local.pat {
-            Pat::Type(typed) => (&*typed.pat, Some(scalar_type(&typed.ty))),
+            Pat::Type(typed) => (&*typed.pat, Some(&typed.ty)),
             pattern => (pattern, None),
         };
         let name = match pattern {
-            Pat::Ident(name) if name.by_ref.is_none() => Some(name.ident.clone()),
+            Pat::Ident(name) if name.by_ref.is_none() => Some(&name.ident),
             Pat::Wild(_) => None,
             _ => return Err(refusal()),
         };
         let value = self.value(&init.expr)?;
-        match ty {
+        match ty.map(|ty| (scalar_type(ty), ty)) {
             // rustc checks the types that only rules name, such as `Row`.
-            Some(Err(_)) if self.dialect == Dialect::Rows => {}
-            Some(ty) => self.require(value, ty?)?,
+            Some((Err(_), _)) if self.dialect == Dialect::Rows => {}
+            Some((ty, tokens)) => {
+                let ty = self.written(ty?, tokens.to_token_stream());
+                self.unify(ty, value)?;
+            }
             None => {}
         }
-        self.variables.push(Variable { name, passing: Passing::Value, value });
+        self.variables.push(Variable::new(name, Passing::Value, value));
         Ok(())
     }
 
@@ -225,7 +255,15 @@ impl Reader {
     }
 
     fn value(&mut self, expr: &Expr) -> Result<TermId> {
+        // A long chain is refused on the way down, before it can exhaust the stack.
+        let operations =
+            usize::from(!matches!(expr, Expr::Paren(_) | Expr::Group(_) | Expr::Block(_)));
+        if self.pending > MAX_OPERATIONS {
+            return Err(too_long(expr));
+        }
+        self.pending += operations;
         let term = self.term(expr)?;
+        self.pending -= operations;
         if is_constant(expr, &|name| self.find(name).is_some()) {
             self.terms[term].constant = Some(expr.clone());
         }
@@ -234,7 +272,10 @@ impl Reader {
 
     fn term(&mut self, expr: &Expr) -> Result<TermId> {
         if let Some(variable) = self.place(expr) {
-            let value = self.variables[variable].value;
+            let mut value = self.variables[variable].value;
+            if matches!(self.terms[value].kind, Kind::Use) {
+                value = self.terms[value].args[0];
+            }
             return self.push(Kind::Use, &[value], self.terms[value].ty, expr);
         }
         let no_value = || Error::new_spanned(expr, "this has no value; end it in an expression");
@@ -258,12 +299,12 @@ impl Reader {
             },
             Expr::Cast(cast) => {
                 let (value, ty) = (self.value(&cast.expr)?, scalar_type(&cast.ty)?);
-                let ty = self.exactly(ty);
+                let ty = self.written(ty, cast.ty.to_token_stream());
                 self.push(Kind::Cast, &[value], ty, expr)
             }
             Expr::MethodCall(call) => {
                 let args = std::iter::once(&*call.receiver).chain(&call.args).collect();
-                self.method(&call.method, None, args, expr)
+                self.method(&call.method, args, expr)
             }
             Expr::Call(call) => self.associated(call, expr),
             Expr::Block(_) | Expr::If(_) if !is_labelled(expr) => {
@@ -324,7 +365,8 @@ impl Reader {
 
     fn binary(&mut self, call: Call, binary: &syn::ExprBinary) -> Result<TermId> {
         let left = self.value(&binary.left)?;
-        let before = self.variables.clone();
+        let is_lazy = matches!(binary.op, BinOp::And(_) | BinOp::Or(_));
+        let before = if is_lazy { self.variables.clone() } else { Vec::new() };
         let right = self.value(&binary.right)?;
         // What the right of `&&` or `||` assigns counts only where it would have run.
         match binary.op {
@@ -341,47 +383,38 @@ impl Reader {
     /// `f32::max(a, b)` or `i32::from(a)`.
     fn associated(&mut self, call: &syn::ExprCall, whole: &Expr) -> Result<TermId> {
         let found = match &*call.func {
-            Expr::Path(path) => owner_and_item(&path.path),
+            Expr::Path(path) => owner_and_item(&path.path).zip(Some(&path.path)),
             _ => None,
         };
         let message = "a kernel cannot call other functions; write the arithmetic here";
-        let (ty, name) = found.ok_or_else(|| Error::new_spanned(&call.func, message))?;
+        let ((ty, name), path) = found.ok_or_else(|| Error::new_spanned(&call.func, message))?;
+        let ty = self.written(ty, owner(path));
         if (name == "from" || name == "from_f32") && call.args.len() == 1 {
             let value = self.value(&call.args[0])?;
             if name == "from_f32" {
                 self.require(value, Ty::F32)?;
             }
-            let ty = self.exactly(ty);
             return self.push(Kind::Convert, &[value], ty, whole);
         }
-        self.method(name, Some(ty), call.args.iter().collect(), whole)
+        let term = self.method(name, call.args.iter().collect(), whole)?;
+        self.unify(ty, self.terms[term].args[0])?;
+        Ok(term)
     }
 
-    fn method(
-        &mut self,
-        name: &Ident,
-        receiver: Option<Ty>,
-        args: Vec<&Expr>,
-        whole: &Expr,
-    ) -> Result<TermId> {
-        let term = if name == "to_f32" && args.len() == 1 {
+    fn method(&mut self, name: &Ident, args: Vec<&Expr>, whole: &Expr) -> Result<TermId> {
+        if name == "to_f32" && args.len() == 1 {
             let (value, ty) = (self.value(args[0])?, self.exactly(Ty::F32));
-            self.push(Kind::Convert, &[value], ty, whole)?
-        } else {
-            let (call, arity) = self.look_up(name)?;
-            if args.len() != arity {
-                let message = format!("`{name}` takes {} besides its receiver", arity - 1);
-                return Err(Error::new_spanned(whole, message));
-            }
-            let term = self.apply(call, args, whole)?;
-            // Only rows have these methods, whatever literals went into them.
-            if matches!(call, Call::Select | Call::Sum | Call::Mean) {
-                self.require(term, Ty::F32)?;
-            }
-            term
-        };
-        if let Some(ty) = receiver {
-            self.require(self.terms[term].args[0], ty)?;
+            return self.push(Kind::Convert, &[value], ty, whole);
+        }
+        let (call, arity) = self.look_up(name)?;
+        if args.len() != arity {
+            let message = format!("`{name}` takes {} besides its receiver", arity - 1);
+            return Err(Error::new_spanned(whole, message));
+        }
+        let term = self.apply(call, args, whole)?;
+        // Only rows have these methods, whatever literals went into them.
+        if matches!(call, Call::Select | Call::Sum | Call::Mean) {
+            self.require(term, Ty::F32)?;
         }
         Ok(term)
     }

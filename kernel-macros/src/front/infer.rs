@@ -30,7 +30,8 @@ impl Types {
         Var(self.parents.len() - 1)
     }
 
-    fn root(&self, Var(mut at): Var) -> usize {
+    /// The same for variables that are one type.
+    pub fn root(&self, Var(mut at): Var) -> usize {
         while self.parents[at] != at {
             at = self.parents[at];
         }

@@ -7,6 +7,7 @@ pub mod attr;
 mod body;
 pub mod groups;
 mod infer;
+pub mod nesting;
 pub mod signature;
 mod syntax;
 mod term;
@@ -15,6 +16,7 @@ mod tests;
 mod typed;
 mod untyped;
 
+use proc_macro2::TokenStream;
 use syn::{Block, Expr, Ident};
 
 use crate::graph::{Graph, Id, Ty};
@@ -51,9 +53,17 @@ pub struct NamedConstant {
     pub ty: Ty,
 }
 
+/// A type that the body names. A macro cannot see through an alias, so rustc must confirm it.
+pub struct NamedType {
+    pub tokens: TokenStream,
+    pub ty: Ty,
+}
+
 pub struct Function {
     pub graph: Graph,
     pub named: Vec<NamedConstant>,
+    /// Those that bear on what the function computes.
+    pub types: Vec<NamedType>,
     /// The value returned, if there is one.
     pub result: Option<Id>,
     /// Each parameter's value when the body ends.

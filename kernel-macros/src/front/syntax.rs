@@ -1,6 +1,7 @@
 //! Classifies single pieces of syntax, and says what to write in place of those that are refused.
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use syn::{Attribute, BinOp, Error, Expr, Ident, Path, Result, UnOp};
 
 use super::term::Call;
@@ -17,7 +18,8 @@ pub fn is_constant(expr: &Expr, is_variable: &impl Fn(&Ident) -> bool) -> bool {
         Expr::Paren(inner) => constant(&inner.expr),
         Expr::Group(inner) => constant(&inner.expr),
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && constant(&unary.expr),
-        Expr::Binary(binary) => constant(&binary.left) && constant(&binary.right),
+        // A chain grows on its left, so its right is the quicker to refute it.
+        Expr::Binary(binary) => constant(&binary.right) && constant(&binary.left),
         Expr::Cast(cast) => constant(&cast.expr),
         Expr::Field(field) => constant(&field.base),
         Expr::Index(index) => constant(&index.expr) && constant(&index.index),
@@ -71,6 +73,13 @@ pub fn owner_and_item(path: &Path) -> Option<(Ty, &Ident)> {
     let mut segments = path.segments.iter().rev();
     let item = &segments.next()?.ident;
     Some((Ty::named(&segments.next()?.ident.to_string())?, item))
+}
+
+/// The `f32` of `f32::max`, with its qualifiers.
+pub fn owner(path: &Path) -> TokenStream {
+    let (leading, segments) =
+        (path.leading_colon, path.segments.iter().take(path.segments.len() - 1));
+    quote!(#leading #(#segments)::*)
 }
 
 /// The type of a constant such as `f32::MAX`.

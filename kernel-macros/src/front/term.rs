@@ -1,9 +1,12 @@
 //! A body as straight-line terms: names are resolved and branches are selects, but the types
 //! may be open and the operations are still those of the source.
 
+use std::collections::HashSet;
+
 use proc_macro2::TokenStream;
 use syn::Expr;
 
+use super::NamedType;
 use super::infer::{Types, Var};
 use crate::graph::elementary::Elementary;
 
@@ -130,6 +133,27 @@ pub const ROW_METHODS: &[(&str, Call, usize)] = &[
 pub struct Body {
     pub terms: Vec<Term>,
     pub types: Types,
+    /// Each type that is written, with the variable that it sets.
+    pub written: Vec<(Var, NamedType)>,
     pub result: Option<TermId>,
     pub finals: Vec<TermId>,
+}
+
+impl Body {
+    /// The written types, once each, without those of values that nothing uses.
+    pub fn take_named_types(&mut self) -> Vec<NamedType> {
+        let mut is_used = vec![false; self.terms.len()];
+        self.result.iter().chain(&self.finals).for_each(|&root| is_used[root] = true);
+        let mut used_types = HashSet::new();
+        for (at, term) in self.terms.iter().enumerate().rev() {
+            if is_used[at] {
+                used_types.insert(self.types.root(term.ty));
+                term.args.iter().for_each(|&arg| is_used[arg] = true);
+            }
+        }
+        let mut seen = HashSet::new();
+        let written = self.written.drain(..);
+        let used = written.filter(|(var, _)| used_types.contains(&self.types.root(*var)));
+        used.map(|(_, named)| named).filter(|named| seen.insert(named.tokens.to_string())).collect()
+    }
 }

@@ -12,6 +12,7 @@ pub fn build(mut body: Body) -> Result<Function> {
     let mut function = Function {
         graph: Graph::default(),
         named: Vec::new(),
+        types: body.take_named_types(),
         result: None,
         finals: Vec::new(),
         may_panic: false,

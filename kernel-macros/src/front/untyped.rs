@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Error, Expr, Result, parse_quote};
@@ -13,7 +13,6 @@ use syn::{Error, Expr, Result, parse_quote};
 use super::Function;
 use super::infer::Known;
 use super::term::{Body, Call, Kind, Term, TermId};
-use crate::expand::crate_path;
 use crate::graph::rust::type_path;
 use crate::graph::{Id, Ty};
 
@@ -72,12 +71,12 @@ impl Body {
             if self.types.known(var) == Known::Nothing {
                 return Err(Error::new_spanned(self.constants_like(term).next(), NOT_EVIDENT));
             }
-            let (krate, guess) = (crate_path(), self.types.fresh(Known::Exactly(ty)));
+            let guess = self.types.fresh(Known::Exactly(ty));
             self.types.unify(guess, var).expect("a literal can have its default type");
-            let path = type_path(ty, &krate);
+            let path = type_path(ty);
             for term in self.terms.iter_mut().filter(|term| self.types.are_one(term.ty, var)) {
                 if let Kind::Named(expr) = &mut term.kind {
-                    *expr = parse_quote!(#krate::__private::guessed::<#path>(#expr));
+                    *expr = parse_quote!(__kernels::__private::guessed::<#path>(#expr));
                 }
             }
         }
@@ -131,15 +130,15 @@ impl Converter<'_> {
     }
 
     fn constant(&mut self, term: &Term, constant: &Expr) -> Id {
-        let span = constant.span();
+        let span = Span::call_site().located_at(constant.span());
         // The others give a literal the type that it has in the function.
-        let (krate, others) = (crate_path(), self.body.constants_like(term));
+        let others = self.body.constants_like(term);
         let mut value = quote_spanned!(span=> (match 0 { #(1 => #others,)* _ => #constant }));
         if matches!(self.user.kind, Kind::Convert) {
-            value = quote!(#krate::__private::castable(#value));
+            value = quote!(__kernels::__private::castable(#value));
         }
         let to = self.body.conversion(self.user).expect("it would be an obstacle");
-        let path = type_path(to, &krate);
+        let path = type_path(to);
         self.function.constant(parse_quote!(#value as #path), to)
     }
 }

@@ -3,21 +3,28 @@
 use super::{Graph, Id, Op};
 
 impl Graph {
-    /// Whether `id` is never NaN, given that the inputs in the bit set `numbers` never are.
-    pub fn is_number(&self, id: Id, numbers: u64) -> bool {
-        let facts = self.translate::<bool, ()>(&[id], |id, args| {
-            let node = &self[id];
-            Ok(match node.op {
+    /// For each node, whether it is never NaN, given that the inputs in the bit set `numbers`
+    /// never are.
+    pub fn numbers(&self, numbers: u64) -> Vec<bool> {
+        let mut facts: Vec<bool> = Vec::with_capacity(self.len());
+        for node in &self.nodes {
+            let arg = |at: usize| facts[node.args[at].0];
+            facts.push(match node.op {
                 _ if !node.ty.is_float() => true,
-                Op::Input(position) => numbers >> position & 1 == 1,
+                Op::Input(_) => node.inputs & numbers != 0,
                 Op::Literal(bits) => !node.ty.float_value(bits).is_nan(),
-                Op::Min | Op::Max => args[0] || args[1],
-                Op::Select => args[1] && args[2],
-                Op::Neg | Op::Abs | Op::CopySign | Op::Round(_) | Op::Cast(_) => args[0],
+                Op::Min | Op::Max => arg(0) || arg(1),
+                Op::Select => arg(1) && arg(2),
+                Op::Neg | Op::Abs | Op::CopySign | Op::Round(_) | Op::Cast(_) => arg(0),
                 _ => false,
-            })
-        });
-        facts.is_ok_and(|facts| facts[0])
+            });
+        }
+        facts
+    }
+
+    /// The nodes that `roots` need, other than inputs and constants.
+    pub fn operations(&self, roots: &[Id]) -> impl Iterator<Item = &super::Node> {
+        self.reachable(roots).into_iter().map(|id| &self[id]).filter(|node| !node.args.is_empty())
     }
 
     /// The largest parts of `root` that depend on no input outside the bit set `inputs`, and on

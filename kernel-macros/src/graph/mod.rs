@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod elementary;
 pub mod fast_math;
 mod op;
+mod order;
 mod patterns;
 pub mod rust;
 mod ty;
@@ -24,7 +25,7 @@ pub struct Node {
     pub op: Op,
     pub ty: Ty,
     pub args: Vec<Id>,
-    /// Bit `i` is set if the value depends on input `i`.
+    /// Bit `i` is set if the value depends on input `i`. The last bit stands for all the rest.
     pub inputs: u64,
 }
 
@@ -41,7 +42,7 @@ impl Graph {
         if op.commutes() {
             args[..2].sort();
         }
-        let own = if let Op::Input(position) = op { 1 << position } else { 0 };
+        let own = if let Op::Input(position) = op { 1 << position.min(63) } else { 0 };
         let inputs = args.iter().fold(own, |inputs, &arg| inputs | self[arg].inputs);
         *self.known.entry(Node { op, ty, args, inputs }).or_insert_with_key(|node| {
             self.nodes.push(node.clone());
@@ -102,12 +103,14 @@ impl Graph {
         roots: &[Id],
         mut rule: impl FnMut(Id, &[T]) -> Result<T, E>,
     ) -> Result<Vec<T>, E> {
-        let mut done = HashMap::new();
+        let mut done: Vec<Option<T>> = vec![None; self.len()];
+        let translations = |done: &[Option<T>], ids: &[Id]| -> Vec<T> {
+            ids.iter().map(|id| done[id.0].expect("operands come first")).collect()
+        };
         for id in self.reachable(roots) {
-            let args: Vec<T> = self[id].args.iter().map(|arg| done[arg]).collect();
-            done.insert(id, rule(id, &args)?);
+            done[id.0] = Some(rule(id, &translations(&done, &self[id].args))?);
         }
-        Ok(roots.iter().map(|root| done[root]).collect())
+        Ok(translations(&done, roots))
     }
 
     /// Rebuilds `root` in this graph. Where `rule` declines, a node keeps its operation.

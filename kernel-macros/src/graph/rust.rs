@@ -9,8 +9,6 @@ use super::{Comparison, Graph, Id, Op, Rounding, Ty};
 
 pub struct Renderer<'a> {
     pub graph: &'a Graph,
-    /// The path of the `kernels` crate.
-    pub krate: &'a TokenStream,
     /// The expression for each [`Op::Named`].
     pub named: &'a [TokenStream],
     /// Whether a multiply-add may round twice where the CPU cannot fuse it.
@@ -28,9 +26,9 @@ pub fn input(position: usize) -> Ident {
 }
 
 /// A type's full path, which no alias of the user's can redirect.
-pub fn type_path(ty: Ty, krate: &TokenStream) -> TokenStream {
+pub fn type_path(ty: Ty) -> TokenStream {
     let name = Ident::new(ty.name(), Span::call_site());
-    if ty.is_half() { quote!(#krate::#name) } else { quote!(::core::primitive::#name) }
+    if ty.is_half() { quote!(__kernels::#name) } else { quote!(::core::primitive::#name) }
 }
 
 impl Renderer<'_> {
@@ -43,20 +41,16 @@ impl Renderer<'_> {
 
     /// The `let` that defines a node's [`variable`] from those of its operands.
     pub fn statement(&self, id: Id) -> TokenStream {
-        let (name, ty, value) = (variable(id), self.path(self.graph[id].ty), self.expression(id));
+        let (name, ty, value) = (variable(id), type_path(self.graph[id].ty), self.expression(id));
         quote!(let #name: #ty = #value;)
-    }
-
-    fn path(&self, ty: Ty) -> TokenStream {
-        type_path(ty, self.krate)
     }
 
     fn expression(&self, id: Id) -> TokenStream {
         let node = &self.graph[id];
-        let (ty, path, krate) = (node.ty, self.path(node.ty), self.krate);
+        let (ty, path) = (node.ty, type_path(node.ty));
         let [a, b, c] = [0, 1, 2].map(|at| node.args.get(at).copied().map(variable));
         let wraps = ty.is_integer();
-        let amount = self.path(Ty::U32);
+        let amount = type_path(Ty::U32);
         match node.op {
             Op::Input(position) => {
                 let name = input(position);
@@ -76,7 +70,7 @@ impl Renderer<'_> {
             Op::Mul => quote!(#a * #b),
             Op::Div => quote!(#a / #b),
             Op::MulAdd if self.fast_math => {
-                quote!(if #krate::__private::HAS_FMA { #a.mul_add(#b, #c) } else { #a * #b + #c })
+                quote!(if __kernels::__private::HAS_FMA { #a.mul_add(#b, #c) } else { #a * #b + #c })
             }
             Op::MulAdd => quote!(#a.mul_add(#b, #c)),
             Op::Neg => quote!(-#a),
@@ -110,7 +104,7 @@ impl Renderer<'_> {
     }
 
     fn literal(&self, ty: Ty, bits: u64) -> TokenStream {
-        let (path, value) = (self.path(ty), Literal::u64_suffixed(bits));
+        let (path, value) = (type_path(ty), Literal::u64_suffixed(bits));
         match ty {
             Ty::Bool => quote!(#value != 0),
             _ if ty.is_float() => quote!(#path::from_bits(#value as _)),

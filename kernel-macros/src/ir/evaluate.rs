@@ -3,17 +3,49 @@
 use super::{Builder, Constant, Reg, Source};
 use crate::graph::{Graph, Id, Op};
 
+/// When to compute each node of a graph, where depth first is not best.
+#[derive(Clone, PartialEq)]
+pub struct Order {
+    ranks: Option<Vec<usize>>,
+}
+
 /// Where the nodes computed so far are. A schedule clones it on entering an unrolled loop, so
 /// that what was computed outside is shared and what is computed inside is not.
 #[derive(Clone)]
 pub struct Values<'g> {
     graph: &'g Graph,
+    pub order: &'g Order,
     sources: Vec<Option<Source>>,
+}
+
+impl Order {
+    pub const DEPTH_FIRST: &'static Order = &Order { ranks: None };
+
+    /// The order in which `roots` take fewest registers.
+    pub fn new(graph: &Graph, roots: &[Id]) -> Self {
+        let ranks = graph.better_order(roots, &graph.depth_first(roots, |_| false)).map(|order| {
+            // Any other node follows these, after its operands as in the graph.
+            let mut ranks: Vec<usize> = (graph.len()..2 * graph.len()).collect();
+            order.iter().enumerate().for_each(|(rank, id)| ranks[id.0] = rank);
+            ranks
+        });
+        Self { ranks }
+    }
+
+    pub fn sort(&self, nodes: &mut [Id]) {
+        if let Some(ranks) = &self.ranks {
+            nodes.sort_by_key(|id| ranks[id.0]);
+        }
+    }
 }
 
 impl<'g> Values<'g> {
     pub fn new(graph: &'g Graph) -> Self {
-        Self { graph, sources: vec![None; graph.len()] }
+        Self::in_order(graph, Order::DEPTH_FIRST)
+    }
+
+    pub fn in_order(graph: &'g Graph, order: &'g Order) -> Self {
+        Self { graph, order, sources: vec![None; graph.len()] }
     }
 
     pub fn bind(&mut self, id: Id, source: impl Into<Source>) {
@@ -35,6 +67,26 @@ impl<'g> Values<'g> {
 impl Builder<'_> {
     /// The value of `id`, computing whatever of it is not in `values`. Constants stay in memory.
     pub fn evaluate(&mut self, values: &mut Values, id: Id) -> Source {
+        if !values.has(id) {
+            self.evaluate_all(values, &values.graph[id].args);
+        }
+        self.evaluate_one(values, id)
+    }
+
+    /// Computes `roots` together, in the order of `values`.
+    pub fn evaluate_all(&mut self, values: &mut Values, roots: &[Id]) {
+        if roots.iter().all(|&id| values.has(id) || values.graph[id].args.is_empty()) {
+            return;
+        }
+        let mut missing = values.graph.depth_first(roots, |id| values.has(id));
+        values.order.sort(&mut missing);
+        for id in missing {
+            self.evaluate_one(values, id);
+        }
+    }
+
+    /// As [`Self::evaluate`], for a node whose operands need no instruction.
+    fn evaluate_one(&mut self, values: &mut Values, id: Id) -> Source {
         if let Some(source) = values.sources[id.0] {
             return source;
         }
@@ -64,6 +116,7 @@ impl Builder<'_> {
             let source = self.evaluate(values, id);
             self.assign(dst, source);
         } else {
+            self.evaluate_all(values, &node.args);
             let args = self.operands(values, id);
             self.compute_into(dst, node.op, node.ty, &args);
         }
@@ -80,6 +133,6 @@ impl Builder<'_> {
 
     fn operands(&mut self, values: &mut Values, id: Id) -> Vec<Source> {
         let graph = values.graph;
-        graph[id].args.iter().map(|&arg| self.evaluate(values, arg)).collect()
+        graph[id].args.iter().map(|&arg| self.evaluate_one(values, arg)).collect()
     }
 }

@@ -6,7 +6,7 @@ mod evaluate;
 mod pool;
 
 pub use builder::Builder;
-pub use evaluate::Values;
+pub use evaluate::{Order, Values};
 pub use pool::{Constant, Pool};
 
 use crate::graph::{Op, Ty};
@@ -19,6 +19,12 @@ pub enum Class {
     Vector,
     /// One bit a lane, on targets that have such registers.
     Mask,
+    /// Room in memory for one register of any class. Only spilling makes these.
+    Slot,
+}
+
+impl Class {
+    pub const REGISTERS: [Class; 3] = [Class::Scalar, Class::Vector, Class::Mask];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

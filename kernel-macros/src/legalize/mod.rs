@@ -60,6 +60,7 @@ impl Legalizer {
         resident: u64,
         numbers: u64,
     ) -> Result<Vec<Id>, Unsupported> {
+        let is_number = source.numbers(numbers);
         source.translate(roots, |id, args| {
             let node = &source[id];
             match node.op {
@@ -71,7 +72,7 @@ impl Legalizer {
                     self.unpack(packed, node.ty)
                 }
                 Op::Min | Op::Max if node.ty.is_float() => {
-                    let is_number = [0, 1].map(|at| source.is_number(node.args[at], numbers));
+                    let is_number = [0, 1].map(|at| is_number[node.args[at].0]);
                     self.extreme(node.op, self.lane_type(node.ty), [args[0], args[1]], is_number)
                 }
                 op => self.in_lanes(op, node.ty, args),

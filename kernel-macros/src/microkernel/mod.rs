@@ -1,6 +1,7 @@
 //! `#[microkernel]`: from one step of a fold to its dispatch table.
 
 mod options;
+mod size;
 mod source;
 mod table;
 #[cfg(test)]
@@ -10,28 +11,30 @@ mod variant;
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Error, ItemFn, Meta, Result};
+use syn::{Error, Ident, ItemFn, Meta, Result};
 
 use self::options::{Options, Tuning};
 use self::source::Source;
-use self::tiling::Tiling;
+use self::tiling::{Shortage, Tiling};
 use self::variant::VariantBuilder;
-use crate::elementary;
+use crate::compile::out_of_slots;
 use crate::expand::{self, Routines};
-use crate::ir::Pool;
+use crate::ir::{Class, Pool};
+use crate::regalloc::OutOfRegisters;
+use crate::schedule::fixed::Size;
 use crate::schedule::idiom;
 use crate::schedule::step::{ACC, Step};
 use crate::target::{Isa, Target};
 
-pub fn expand(arguments: TokenStream, mut function: ItemFn) -> TokenStream {
+pub fn expand(arguments: Result<TokenStream>, mut function: ItemFn) -> TokenStream {
     let stacked = expand::take_stacked(&mut function, "microkernel").into_iter().map(|attr| {
         match attr.meta {
             Meta::List(list) => list.tokens,
             _ => TokenStream::new(),
         }
     });
-    let attributes = [arguments].into_iter().chain(stacked).collect();
-    compile(attributes, &function)
+    arguments
+        .and_then(|first| compile([first].into_iter().chain(stacked).collect(), &function))
         .unwrap_or_else(|error| expand::failure(function, &error, &["TABLE", "ASSEMBLY", "fixed"]))
 }
 
@@ -45,9 +48,9 @@ struct Variant {
 
 impl Variant {
     /// The runtime's `Variant`.
-    fn description(&self, krate: &TokenStream) -> TokenStream {
-        let (requirements, parts) = (self.routines.requirements(krate), &self.parts);
-        quote!(#krate::__private::variant(#requirements, #parts))
+    fn description(&self) -> TokenStream {
+        let (requirements, parts) = (self.routines.requirements(), &self.parts);
+        quote!(__kernels::__private::variant(#requirements, #parts))
     }
 
     /// Saves compiling and linking the same code again for a lower tier.
@@ -60,36 +63,28 @@ impl Variant {
 fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStream> {
     let options = Options::parse(attributes)?;
     let source = source::read(function, &options)?;
-    let krate = expand::crate_path();
-    let mut pool = Pool::default();
-
-    let mut variants: Vec<Variant> = Vec::new();
-    for isa in Isa::ALL.into_iter().filter(|isa| isa.is_enabled()) {
+    let mut legal = Vec::new();
+    for isa in Isa::ALL.into_iter().filter(|&isa| isa.is_enabled()) {
         let Some(tuning) = options.tuning(isa) else { continue };
-        for (target, mut steps) in legalize(&source, isa, &options)? {
-            let mut tiling = tiling::choose(&mut steps, &tuning, target);
-            if isa == Isa::Avx && options.naming(isa).is_none() {
-                // It needs more registers than `avx2` for the same step, and is seldom in mind.
-                tiling = tiling.or_else(|_| tiling::choose(&mut steps, &Tuning::default(), target));
-                if tiling.is_err() {
-                    continue;
-                }
-            }
-            let tiling = tiling?;
-            if let Some(lent) = variants.last().and_then(|higher| higher.lent_to(target, tiling)) {
-                variants.push(lent);
-                continue;
-            }
-            let routines = Routines::new(&function.sig.ident, target);
-            let builder = VariantBuilder { routines, tiling, pool: &mut pool, krate: &krate };
-            variants.push(build(builder, &source, &steps, &options)?);
+        let targets = legalize(&source, isa, &options)?.into_iter();
+        legal.extend(targets.map(|(target, steps)| (target, steps, tuning.clone())));
+    }
+    size::check(&legal, &source.fold, &options, &function.sig.ident)?;
+
+    let (name, pool, variants) = (&function.sig.ident, Pool::default(), Vec::new());
+    let mut kernel = Kernel { name, source: &source, fixed: options.fixed, pool, variants };
+    for (target, mut steps, tuning) in legal {
+        let mut variant = kernel.variant(target, &mut steps, &tuning);
+        // It needs more registers than `avx2` for the same step, and is seldom in mind.
+        if target.isa == Isa::Avx && options.naming(Isa::Avx).is_none() {
+            variant = variant.or_else(|_| kernel.variant(target, &mut steps, &Tuning::default()));
         }
+        let variant = variant.map_err(|lack| kernel.explain(lack, target, &mut steps, &tuning))?;
+        kernel.variants.push(variant);
     }
 
-    let table = table::expand(function, &source, &options, (&variants, &pool), &krate)?;
-    let companion = expand::companion(function, table);
-    let function = elementary::redirect(function);
-    Ok(quote!(#function #companion))
+    let table = table::expand(function, &source, &options, (&kernel.variants, &kernel.pool))?;
+    Ok(expand::success(function, options.krate.as_ref(), &source.types, table))
 }
 
 /// The step in each of its roles, for each target of `isa` that can run it and gains by doing so.
@@ -114,40 +109,86 @@ fn legalize(source: &Source, isa: Isa, options: &Options) -> Result<Vec<(Target,
     Ok(legal)
 }
 
-fn build(
-    mut builder: VariantBuilder,
-    source: &Source,
-    steps: &[Step],
-    options: &Options,
-) -> Result<Variant> {
-    let tiling = builder.tiling;
-    let kernels = match &source.exchanged {
-        Some(exchanged) => {
-            let (a, b) = (
-                builder.kernel("a", &source.fold, &steps[0]),
-                builder.kernel("b", exchanged, &steps[1]),
-            );
-            quote!([&#a, &#b])
+/// A kernel, with the variants that it has so far.
+struct Kernel<'a> {
+    name: &'a Ident,
+    source: &'a Source,
+    fixed: Option<Size>,
+    pool: Pool,
+    variants: Vec<Variant>,
+}
+
+impl Kernel<'_> {
+    fn variant(
+        &mut self,
+        target: Target,
+        steps: &mut [Step],
+        tuning: &Tuning,
+    ) -> std::result::Result<Variant, Shortage> {
+        let tiling = tiling::choose(steps, tuning, target)?;
+        match self.variants.last().and_then(|higher| higher.lent_to(target, tiling)) {
+            Some(lent) => Ok(lent),
+            None => self.build(target, steps, tiling).map_err(|why| ((tiling.mr, tiling.nr), why)),
         }
-        None => {
-            let both = builder.kernel("", &source.fold, &steps[0]);
-            quote!([&#both; 2])
-        }
-    };
-    let fixed = match options.fixed {
-        Some(size) => {
-            let fold = source.exchanged.as_ref().unwrap_or(&source.fold);
-            let mut step = [steps[steps.len() - 1].clone()];
-            // Nothing packs the operands of a fixed size, so its step must read them as they lie.
-            if !step[0].reads_unpacked(fold) {
-                let target = builder.routines.target;
-                step = [Step::new(fold, target).expect("an idiom only saves instructions")];
-                builder.tiling = tiling::choose(&mut step, &Tuning::default(), target)?;
+    }
+
+    fn build(
+        &mut self,
+        target: Target,
+        steps: &[Step],
+        tiling: Tiling,
+    ) -> std::result::Result<Variant, OutOfRegisters> {
+        let (source, routines) = (self.source, Routines::new(self.name, target));
+        let mut builder = VariantBuilder { routines, tiling, pool: &mut self.pool };
+        let kernels = match &source.exchanged {
+            Some(exchanged) => {
+                let a = builder.kernel("a", &source.fold, &steps[0])?;
+                let b = builder.kernel("b", exchanged, &steps[1])?;
+                quote!([&#a, &#b])
             }
-            let routine = builder.fixed(&step[0], size);
-            quote!(::core::option::Option::Some(#routine))
+            None => {
+                let both = builder.kernel("", &source.fold, &steps[0])?;
+                quote!([&#both; 2])
+            }
+        };
+        let fixed = match self.fixed {
+            Some(size) => {
+                let fold = source.exchanged.as_ref().unwrap_or(&source.fold);
+                let routine = builder.fixed(fold, &steps[steps.len() - 1], size)?;
+                quote!(::core::option::Option::Some(#routine))
+            }
+            None => quote!(::core::option::Option::None),
+        };
+        Ok(Variant { routines: builder.routines, tiling, parts: quote!(#kernels, #fixed) })
+    }
+
+    /// Says why the user's tile does not fit, and gives one with which the whole variant builds.
+    fn explain(
+        &mut self,
+        ((mr, nr), shortage): Shortage,
+        target: Target,
+        steps: &mut [Step],
+        tuning: &Tuning,
+    ) -> Error {
+        if shortage.class == Class::Slot {
+            return out_of_slots(shortage, self.name);
         }
-        None => quote!(::core::option::Option::None),
-    };
-    Ok(Variant { routines: builder.routines, tiling, parts: quote!(#kernels, #fixed) })
+        let suggestion = [[Some(mr), None], [None; 2]].into_iter().find_map(|sides| {
+            let tile = tiling::search(steps, sides, target).ok()?;
+            self.build(target, steps, Tiling::new(tile, &steps[0], tuning)).ok().map(|_| tile)
+        });
+        let advice = match suggestion {
+            Some((mr, nr)) => format!("`mr = {mr}, nr = {nr}` fits"),
+            None => {
+                "leave out `mr` and `nr`, and the compiler will keep some values in memory".into()
+            }
+        };
+        let (isa, available) = (target.isa.name(), shortage.available);
+        let message =
+            format!("a tile of {mr}×{nr} needs {shortage}, and {isa} has {available}; {advice}");
+        Error::new_spanned(
+            tuning.nr.as_ref().or(tuning.mr.as_ref()).map(|side| &side.tokens),
+            message,
+        )
+    }
 }

@@ -2,14 +2,26 @@
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{Error, Expr, Result};
+use syn::{Error, Expr, Path, Result};
 
 use crate::front::attr::{Arguments, Spanned};
 use crate::schedule::fixed::Size;
 use crate::target::{Isa, IsaChoice};
 
-const KEYS: &[&str] =
-    &["mr", "nr", "unroll", "prefetch", "isa", "cuda", "identity", "fast_math", "m", "n", "k"];
+const KEYS: &[&str] = &[
+    "mr",
+    "nr",
+    "unroll",
+    "prefetch",
+    "isa",
+    "cuda",
+    "identity",
+    "fast_math",
+    "m",
+    "n",
+    "k",
+    "crate",
+];
 
 // No tile beyond these fits any register file, and no unroll beyond this pays for its build time.
 pub const MAX_MR: usize = 512;
@@ -27,6 +39,13 @@ pub struct Tuning {
     pub prefetch: Option<usize>,
 }
 
+impl Tuning {
+    /// `mr` and `nr`.
+    pub fn sides(&self) -> [Option<usize>; 2] {
+        [&self.mr, &self.nr].map(|side| side.as_ref().map(|side| side.value))
+    }
+}
+
 #[derive(Default)]
 pub struct Options {
     /// One for each use of the attribute.
@@ -35,6 +54,7 @@ pub struct Options {
     pub fast_math: bool,
     pub wants_ptx: bool,
     pub fixed: Option<Size>,
+    pub krate: Option<Path>,
 }
 
 impl Options {
@@ -55,11 +75,11 @@ impl Options {
         };
         self.wants_ptx |= arguments.wants_ptx()?;
         self.fast_math |= arguments.flag("fast_math")?;
-        if let Some(identity) = arguments.expr("identity")?
-            && let Some(earlier) = self.identity.replace(identity.clone())
-            && earlier.to_token_stream().to_string() != identity.to_token_stream().to_string()
-        {
+        if contradicts(&mut self.identity, arguments.expr("identity")?.cloned()) {
             return Err(again("identity"));
+        }
+        if contradicts(&mut self.krate, arguments.krate()?) {
+            return Err(again("crate"));
         }
         if let Some(size) = fixed_size(arguments)?
             && self.fixed.replace(size).is_some_and(|earlier| earlier != size)
@@ -111,6 +131,13 @@ impl Options {
             (None, None) => choices.any(|choice| choice.value.includes(isa)).then(Tuning::default),
         }
     }
+}
+
+/// Records what one attribute gives, and says whether an earlier one gave something else.
+fn contradicts<T: ToTokens>(recorded: &mut Option<T>, given: Option<T>) -> bool {
+    let Some(given) = given else { return false };
+    let text = given.to_token_stream().to_string();
+    recorded.replace(given).is_some_and(|earlier| earlier.to_token_stream().to_string() != text)
 }
 
 fn fixed_size(arguments: &Arguments) -> Result<Option<Size>> {

@@ -4,7 +4,7 @@ use syn::{Error, ItemFn, Result, ReturnType};
 
 use super::options::Options;
 use crate::front::signature::{number_type, parameters};
-use crate::front::{self, Dialect, NamedConstant, Param, Passing};
+use crate::front::{self, Dialect, NamedConstant, NamedType, Param, Passing};
 use crate::schedule::step::{ACC, Fold, SCALAR, VECTOR};
 
 const EXAMPLE: &str = "fn sum(acc: f32, a: f32, b: f32) -> f32 {\n    a.mul_add(b, acc)\n}";
@@ -15,6 +15,7 @@ pub struct Source {
     /// With B as the vector operand, unless that is the same fold.
     pub exchanged: Option<Fold>,
     pub named: Vec<NamedConstant>,
+    pub types: Vec<NamedType>,
     pub may_panic: bool,
 }
 
@@ -68,5 +69,5 @@ pub fn read(function: &ItemFn, options: &Options) -> Result<Source> {
         types: [acc, types[SCALAR], types[VECTOR]],
         ..fold.clone()
     });
-    Ok(Source { fold, exchanged, named: body.named, may_panic: body.may_panic })
+    Ok(Source { fold, exchanged, named: body.named, types: body.types, may_panic: body.may_panic })
 }

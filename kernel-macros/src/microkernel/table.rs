@@ -1,7 +1,7 @@
 //! The tokens of a kernel's dispatch table, its portable variant and its public members.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::{Error, ItemFn, Result};
 
@@ -27,22 +27,21 @@ pub fn expand(
     source: &Source,
     options: &Options,
     (variants, pool): (&[Variant], &Pool),
-    krate: &TokenStream,
 ) -> Result<TokenStream> {
     let (name, fold) = (&function.sig.ident, &source.fold);
     let label = name.unraw().to_string();
-    let [acc, a, b] = fold.types.map(|ty| type_path(ty, krate));
-    let signature = quote_spanned!(name.span()=> const _: fn(#acc, #a, #b) -> #acc = #name;);
+    let [acc, a, b] = fold.types.map(|ty| type_path(ty));
+    let signature = quote!(const _: fn(#acc, #a, #b) -> #acc = #name;);
     let layouts = [&tile::ARGS, &tile::STREAMING, &tile::HINT, &dot::ARGS, &pack::ARGS]
-        .map(|layout| expand::assert_layout(layout, krate));
-    let constants = expand::constants(&source.named, pool, krate);
-    let step = scalar_step(function, source, krate);
+        .map(|layout| expand::assert_layout(layout));
+    let constants = expand::constants(&source.named, pool);
+    let step = scalar_step(function, source);
 
     let functions = variants.iter().map(|variant| variant.routines.functions());
     let cfgs: Vec<_> =
         variants.iter().map(|variant| expand::cfg_arch(variant.routines.target.arch())).collect();
-    let descriptions = variants.iter().map(|variant| variant.description(krate));
-    let listings = variants.iter().map(|variant| variant.routines.listing(krate));
+    let descriptions = variants.iter().map(|variant| variant.description());
+    let listings = variants.iter().map(|variant| variant.routines.listing());
 
     let tuning =
         options.naming(Isa::Portable).map(|(_, tuning)| tuning.clone()).unwrap_or_default();
@@ -58,14 +57,16 @@ pub fn expand(
                 __c: &mut [[#acc; #n]; #m],
             ) {
                 // The table's fixed routines were compiled for these sizes.
-                unsafe { #krate::__private::fixed::<__kernels_step, #m, #n, #k>(&__kernels_table, __a, __b, __c) }
+                unsafe { __kernels::__private::fixed::<__kernels_step, #m, #n, #k>(&__kernels_table, __a, __b, __c) }
             }
         }
     });
     let size = options.fixed.map_or(quote!(None), |Size { m, n, k }| quote!(Some([#m, #n, #k])));
-    let portable = quote!(#krate::__private::Portable::<__kernels_step, #mr, #nr>::VARIANT);
+    let portable = quote!(__kernels::__private::Portable::<__kernels_step, #mr, #nr>::VARIANT);
     let ptx::Variant { items: ptx_items, description: ptx_variant, listing: ptx_listing, .. } =
-        ptx_variant(source, options, &portable, krate)?;
+        ptx_variant(source, options, &portable)?;
+
+    let companion = expand::generated(quote!(#name));
 
     Ok(quote! {
         #signature
@@ -76,30 +77,25 @@ pub fn expand(
         #ptx_items
 
         // Each variant was compiled from the step, for the types that the signature asserts.
-        static __kernels_table: #krate::Table<#a, #b, #acc> = unsafe {
-            #krate::__private::table::<__kernels_step>(#label, ::core::option::Option::#size, &[
+        static __kernels_table: __kernels::Table<#a, #b, #acc> = unsafe {
+            __kernels::__private::table::<__kernels_step>(#label, ::core::option::Option::#size, &[
                 #(#cfgs #descriptions,)*
                 #ptx_variant
                 #portable,
             ])
         };
 
-        impl #name {
+        impl #companion {
             /// The kernel's variants, best first, for `Gemm::kernel`.
-            pub const TABLE: &'static #krate::Table<#a, #b, #acc> = &__kernels_table;
+            pub const TABLE: &'static __kernels::Table<#a, #b, #acc> = &__kernels_table;
             /// The assembly of each variant, for every architecture.
-            pub const ASSEMBLY: &'static [#krate::Listing] = &[#(#listings,)* #ptx_listing];
+            pub const ASSEMBLY: &'static [__kernels::Listing] = &[#(#listings,)* #ptx_listing];
             #fixed
         }
     })
 }
 
-fn ptx_variant(
-    source: &Source,
-    options: &Options,
-    portable: &TokenStream,
-    krate: &TokenStream,
-) -> Result<ptx::Variant> {
+fn ptx_variant(source: &Source, options: &Options, portable: &TokenStream) -> Result<ptx::Variant> {
     if !options.wants_ptx {
         return Ok(ptx::Variant::default());
     }
@@ -107,22 +103,22 @@ fn ptx_variant(
     let Tuning { mr, nr, unroll, .. } =
         options.naming(Isa::Ptx).map(|it| it.1.clone()).unwrap_or_default();
     let sizes = [mr.as_ref().map(|mr| mr.value), nr.as_ref().map(|nr| nr.value), unroll];
-    ptx::Variant::of_fold((&source.fold, &source.named), sizes, portable, krate)
+    ptx::Variant::of_fold((&source.fold, &source.named), sizes, portable)
         .map_err(|why| Error::new_spanned(nr.or(mr).map(|side| side.tokens), why))
 }
 
 /// The fold as scalar Rust, with what the runtime must know to drive and to verify it.
-fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> TokenStream {
+fn scalar_step(function: &ItemFn, source: &Source) -> TokenStream {
     let (name, fold) = (&function.sig.ident, &source.fold);
-    let [acc, a, b] = fold.types.map(|ty| type_path(ty, krate));
+    let [acc, a, b] = fold.types.map(|ty| type_path(ty));
     let [acc_name, a_name, b_name] = [ACC, VECTOR, SCALAR].map(input);
     let named = &expand::constant_names(&source.named);
     let (graph, fast_math, is_reorderable) = (&fold.graph, fold.fast_math, fold.is_reorderable);
-    let renderer = Renderer { graph, krate, named, fast_math };
+    let renderer = Renderer { graph, named, fast_math };
     let (next, identity) = (renderer.block(fold.next), renderer.block(fold.identity));
     let exact_next = Renderer { fast_math: false, ..renderer }.block(fold.next);
     let reference = if source.may_panic {
-        quote!(<Self as #krate::__private::Fold>::step)
+        quote!(<Self as __kernels::__private::Fold>::step)
     } else {
         quote!(#name)
     };
@@ -133,7 +129,7 @@ fn scalar_step(function: &ItemFn, source: &Source, krate: &TokenStream) -> Token
     quote! {
         struct __kernels_step;
 
-        impl #krate::__private::Fold for __kernels_step {
+        impl __kernels::__private::Fold for __kernels_step {
             type A = #a;
             type B = #b;
             type Acc = #acc;

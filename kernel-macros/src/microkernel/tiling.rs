@@ -1,14 +1,13 @@
-//! Chooses a tile that fits the registers, or explains why the user's does not.
-
-use proc_macro2::Span;
-use quote::ToTokens;
-use syn::{Error, Result};
+//! Chooses a tile, and what its step must give up to fit the registers.
+//!
+//! A tile is tried on the few routines that need most registers. That is only a guide: `variant`
+//! copes with any other that turns out to need more.
 
 use super::options::Tuning;
 use crate::compile::fits;
 use crate::ir::{Class, Pool};
 use crate::regalloc::OutOfRegisters;
-use crate::schedule::step::Step;
+use crate::schedule::step::{Economy, LONGEST_ROUND, Step};
 use crate::schedule::tile::{self, Operands, Tile};
 use crate::target::Target;
 
@@ -23,29 +22,50 @@ pub struct Tiling {
     pub nr: usize,
     pub unroll: usize,
     pub prefetch: usize,
+    /// A tile that the user gives fails instead.
+    pub may_spill: bool,
 }
 
-/// One tiling for the step in each of its roles. Decides too where they keep their constants.
-pub fn choose(steps: &mut [Step], tuning: &Tuning, target: Target) -> Result<Tiling> {
-    let (mr, nr) = (tuning.mr.as_ref().map(|mr| mr.value), tuning.nr.as_ref().map(|nr| nr.value));
-    let is_short = steps[0].graph.len() <= SHORT_STEP_NODES;
-    match search(steps, (mr, nr), target) {
-        Ok((mr, nr)) => Ok(Tiling {
+/// A tile that does not fit, and what it lacks.
+pub type Shortage = ((usize, usize), OutOfRegisters);
+
+impl Tiling {
+    pub fn new((mr, nr): (usize, usize), step: &Step, tuning: &Tuning) -> Self {
+        let is_short = step.graph.len() <= SHORT_STEP_NODES;
+        Self {
             mr,
             nr,
             unroll: tuning.unroll.unwrap_or(if is_short { DEFAULT_UNROLL } else { 1 }),
             prefetch: tuning.prefetch.unwrap_or(DEFAULT_PREFETCH),
-        }),
-        Err(shortage) => Err(explain(steps, tuning, target, shortage)),
+            may_spill: tuning.sides() == [None; 2],
+        }
     }
 }
 
+/// One tiling for the step in each of its roles. Sets the economy of each too.
+pub fn choose(steps: &mut [Step], tuning: &Tuning, target: Target) -> Result<Tiling, Shortage> {
+    let tile = match tuning.sides() {
+        [None, None] => {
+            // One accumulator shares nothing with another, so it loses little by any economy.
+            let has_choice = steps.iter().all(|step| step.cost(1, 1) <= LONGEST_ROUND);
+            let found = has_choice.then(|| search(steps, [None; 2], target).ok()).flatten();
+            found.unwrap_or_else(|| {
+                steps.iter_mut().for_each(|step| step.economy = step.leanest());
+                (target.lanes(steps[0].lane_bytes), 1)
+            })
+        }
+        sides => search(steps, sides, target)?,
+    };
+    Ok(Tiling::new(tile, &steps[0], tuning))
+}
+
 /// The fitting tile with the most arithmetic for each load, among those with the given sides.
-fn search(
+/// A small tile that computes nothing twice is preferred to a larger one that does.
+pub fn search(
     steps: &mut [Step],
-    (mr, nr): (Option<usize>, Option<usize>),
+    [mr, nr]: [Option<usize>; 2],
     target: Target,
-) -> std::result::Result<(usize, usize), ((usize, usize), OutOfRegisters)> {
+) -> Result<(usize, usize), Shortage> {
     let lanes = target.lanes(steps[0].lane_bytes);
     let available = target.backend().registers(target, Class::Vector).len();
     let heights = mr.map_or((1..=4).map(|vectors| vectors * lanes).collect(), |mr| vec![mr]);
@@ -58,66 +78,42 @@ fn search(
     };
     tiles.sort_by_key(intensity);
 
-    let smallest = tiles[0];
-    let could_fit = |&(mr, nr): &(usize, usize)| mr.div_ceil(lanes) * (nr + 1) < available;
-    let found = tiles
-        .into_iter()
-        .rev()
-        .filter(could_fit)
-        .find(|&tile| try_tile(steps, tile, target).is_ok());
-    found.map_or_else(
-        || try_tile(steps, smallest, target).map(|()| smallest).map_err(|why| (smallest, why)),
-        Ok,
-    )
+    let smallest = tiles.remove(0);
+    steps.iter_mut().for_each(|step| step.economy = Economy::NONE);
+    let recomputes = try_tile(steps, smallest, false, target).is_err();
+    if recomputes {
+        try_tile(steps, smallest, true, target).map_err(|why| (smallest, why))?;
+    }
+    let economies: Vec<_> = steps.iter().map(|step| step.economy).collect();
+    for (mr, nr) in tiles.into_iter().rev() {
+        let vectors = mr.div_ceil(lanes);
+        steps.iter_mut().zip(&economies).for_each(|(step, &economy)| step.economy = economy);
+        let is_worth_trying = vectors * (nr + 1) < available
+            && steps.iter().all(|step| step.cost(vectors, nr) <= LONGEST_ROUND);
+        if is_worth_trying && try_tile(steps, (mr, nr), recomputes, target).is_ok() {
+            return Ok((mr, nr));
+        }
+    }
+    steps.iter_mut().zip(economies).for_each(|(step, economy)| step.economy = economy);
+    Ok(smallest)
 }
 
+/// Leaves each step at the first economy that fits, starting from the one that it has.
 fn try_tile(
     steps: &mut [Step],
     (mr, nr): (usize, usize),
+    may_recompute: bool,
     target: Target,
-) -> std::result::Result<(), OutOfRegisters> {
-    let vectors = mr.div_ceil(target.lanes(steps[0].lane_bytes));
-    let fit = |step: &Step| {
-        [Operands::Strided, Operands::Copied, Operands::Lines].into_iter().try_for_each(
-            |operands| {
-                let masked =
-                    operands == Operands::Strided || mr % target.lanes(step.lane_bytes) != 0;
-                let tile = Tile { vectors, columns: nr, masked, unroll: 1, operands };
-                let pool = &mut Pool::default();
-                fits(&tile::schedule(step, tile, target, pool), pool)
-            },
-        )
+) -> Result<(), OutOfRegisters> {
+    let lanes = target.lanes(steps[0].lane_bytes);
+    let fit = |step: &Step, operands| {
+        let masked = operands == Operands::Strided || mr % lanes != 0;
+        let tile = Tile { vectors: mr.div_ceil(lanes), columns: nr, masked, unroll: 1, operands };
+        let pool = &mut Pool::default();
+        fits(&tile::schedule(step, tile, target, pool), pool)
     };
+    let kinds = [Operands::Strided, Operands::Copied, Operands::Lines];
     steps.iter_mut().try_for_each(|step| {
-        step.holds_constants = true;
-        fit(step).or_else(|_| {
-            step.holds_constants = false;
-            fit(step)
-        })
+        step.economize(may_recompute, |step| kinds.iter().try_for_each(|&kind| fit(step, kind)))
     })
-}
-
-fn explain(
-    steps: &mut [Step],
-    tuning: &Tuning,
-    target: Target,
-    ((mr, nr), shortage): ((usize, usize), OutOfRegisters),
-) -> Error {
-    let OutOfRegisters { class, needed, available } = shortage;
-    let class = format!("{class:?}").to_lowercase();
-    let problem = format!(
-        "a tile of {mr}×{nr} needs {needed} {class} registers, and {} has {available}",
-        target.isa.name()
-    );
-    let mut suggestions = [(Some(mr), None), (None, None)].into_iter();
-    let advice = match suggestions.find_map(|sides| search(steps, sides, target).ok()) {
-        Some((mr, nr)) => format!("`mr = {mr}, nr = {nr}` fits"),
-        None => "keep fewer values alive at once in the step, or leave this ISA out".into(),
-    };
-    let message = format!("{problem}; {advice}");
-    let mut sides = tuning.mr.iter().chain(&tuning.nr).map(|side| side.tokens.to_token_stream());
-    match sides.next_back() {
-        Some(tokens) => Error::new_spanned(tokens, message),
-        None => Error::new(Span::call_site(), message),
-    }
 }

@@ -38,19 +38,18 @@ impl<'c> Values<'c> {
 
     /// Computes `id`, and whatever it needs that is not yet known.
     pub fn get(&mut self, id: Id) -> Reg<'c> {
-        if let Some(&known) = self.nodes.get(&id) {
-            return known;
+        for id in self.graph.depth_first(&[id], |id| self.nodes.contains_key(&id)) {
+            let node = &self.graph[id];
+            let args: Vec<Reg> = node.args.iter().map(|arg| self.nodes[arg]).collect();
+            let value = match node.op {
+                Op::Input(position) => self.inputs[&position],
+                Op::Literal(bits) => literal(self.code, node.ty, bits),
+                Op::Named(index) => from_word(self.code.value(Class::B64, hole(index)), node.ty),
+                op => operation(op, node.ty, &args),
+            };
+            self.nodes.insert(id, value);
         }
-        let node = &self.graph[id];
-        let args: Vec<Reg> = node.args.iter().map(|&arg| self.get(arg)).collect();
-        let value = match node.op {
-            Op::Input(position) => self.inputs[&position],
-            Op::Literal(bits) => literal(self.code, node.ty, bits),
-            Op::Named(index) => from_word(self.code.value(Class::B64, hole(index)), node.ty),
-            op => operation(op, node.ty, &args),
-        };
-        self.nodes.insert(id, value);
-        value
+        self.nodes[&id]
     }
 
     /// Computes `ids`, in the form that [`Values::with_nodes`] takes.

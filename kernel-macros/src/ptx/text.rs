@@ -26,20 +26,20 @@ pub fn hole(index: usize) -> String {
 
 impl Module {
     /// Defines `__kernels_ptx` as the module's `Listing`, beside [`expand::constants`].
-    pub fn definition(&self, named: &[NamedConstant], krate: &TokenStream) -> TokenStream {
+    pub fn definition(&self, named: &[NamedConstant]) -> TokenStream {
         let (text, names) = (&self.0, expand::constant_names(named));
         let holes = text.match_indices(HOLE).map(|(at, _)| {
             let index: usize = text[at + 1..at + DIGITS].parse().expect("`hole` wrote an index");
             let name = &names[index];
-            quote!((#at, #krate::__private::repeated(#name)))
+            quote!((#at, __kernels::__private::repeated(#name)))
         });
         let (length, bytes) = (text.len(), Literal::byte_string(text.as_bytes()));
         quote! {
             static __kernels_ptx_text: [::core::primitive::u8; #length] =
-                #krate::__private::fill_holes(*#bytes, &[#(#holes),*]);
+                __kernels::__private::fill_holes(*#bytes, &[#(#holes),*]);
             // The text is ASCII, and so are the digits that fill it.
-            const __kernels_ptx: #krate::Listing =
-                unsafe { #krate::__private::ptx_listing(&__kernels_ptx_text) };
+            const __kernels_ptx: __kernels::Listing =
+                unsafe { __kernels::__private::ptx_listing(&__kernels_ptx_text) };
         }
     }
 }

@@ -7,9 +7,10 @@ use syn::ext::IdentExt;
 use super::gemm::{self, Tiling};
 use super::{epilogue, sparse};
 use crate::epilogue::source::{Role as Passed, Source};
+use crate::expand;
 use crate::front::NamedConstant;
 use crate::graph::Ty;
-use crate::graph::rust::{input, type_path};
+use crate::graph::rust::type_path;
 use crate::schedule::rule::{Role, Rule};
 use crate::schedule::step::Fold;
 
@@ -33,34 +34,32 @@ impl Variant {
         (fold, named): (&Fold, &[NamedConstant]),
         sizes: [Option<usize>; 3],
         portable: &TokenStream,
-        krate: &TokenStream,
     ) -> Result<Self, String> {
         let tiling = Tiling::choose(fold, sizes)?;
         let [mr, nr] = tiling.axes.map(|axis| axis.per_thread);
         let description =
-            quote!(#krate::__private::ptx_variant(#portable, __kernels_ptx, [#mr, #nr]));
-        Ok(Self::new(gemm::module(fold, tiling).definition(named, krate), description, quote!()))
+            quote!(__kernels::__private::ptx_variant(#portable, __kernels_ptx, [#mr, #nr]));
+        Ok(Self::new(gemm::module(fold, tiling).definition(named), description, quote!()))
     }
 
     pub fn of_rule(
         (rule, named): (&Rule, &[NamedConstant]),
         names: &[Ident],
         block_sizes: &[usize],
-        krate: &TokenStream,
     ) -> Self {
         let (module, widths) = sparse::module(rule, block_sizes);
-        let description = quote!(#krate::__private::ptx_rule_variant(
+        let description = quote!(__kernels::__private::ptx_rule_variant(
             __kernels_portable, __kernels_ptx, &[#((#widths, __kernels_portable)),*]
         ));
-        Self::new(module.definition(named, krate), description, apply_on(rule, names, krate))
+        Self::new(module.definition(named), description, apply_on(rule, names))
     }
 
-    pub fn of_epilogue(name: &Ident, source: &Source, krate: &TokenStream) -> Result<Self, String> {
-        let items = epilogue::module(source)?.definition(&source.named, krate);
+    pub fn of_epilogue(name: &Ident, source: &Source) -> Result<Self, String> {
+        let items = epilogue::module(source)?.definition(&source.named);
         let count = source.parameters.len();
         let description =
-            quote!(#krate::__private::ptx_epilogue::<__kernels_formula, #count>(__kernels_ptx));
-        Ok(Self::new(items, description, on_device(name, source, krate)))
+            quote!(__kernels::__private::ptx_epilogue::<__kernels_formula, #count>(__kernels_ptx));
+        Ok(Self::new(items, description, on_device(name, source)))
     }
 
     fn new(items: TokenStream, description: TokenStream, launcher: TokenStream) -> Self {
@@ -78,13 +77,13 @@ impl Variant {
     }
 }
 
-fn apply_on(rule: &Rule, names: &[Ident], krate: &TokenStream) -> TokenStream {
+fn apply_on(rule: &Rule, names: &[Ident]) -> TokenStream {
     // The rule may have parameters of these names too.
     let [stream, rows] = ["stream", "rows"].map(|name| Ident::new(name, Span::mixed_site()));
     let typed = rule.operands.iter().map(|operand| {
         let (ty, precision) =
-            (type_path(operand.ty, krate), if operand.ty == Ty::F64 { "Double" } else { "Single" });
-        let buffer = quote!(#krate::gpu::ptx::Buffer<#ty>);
+            (type_path(operand.ty), if operand.ty == Ty::F64 { "Double" } else { "Single" });
+        let buffer = quote!(__kernels::gpu::ptx::Buffer<#ty>);
         match operand.role {
             Role::Hyperparameter => (ty, format_ident!("{precision}")),
             _ if operand.is_mutable => (quote!(&mut #buffer), format_ident!("Mutable{precision}s")),
@@ -100,40 +99,40 @@ fn apply_on(rule: &Rule, names: &[Ident], krate: &TokenStream) -> TokenStream {
         /// Lengths that do not fit are refused at once. A bad index or offset is reported when
         /// the stream is next synchronised.
         pub fn apply_on(
-            #stream: #krate::gpu::stream::Stream<'_, #krate::gpu::backends::Cuda>,
-            #rows: #krate::gpu::Rows<'_, impl #krate::RowIndex + #krate::gpu::ptx::Pod>,
+            #stream: __kernels::gpu::stream::Stream<'_, __kernels::gpu::backends::Cuda>,
+            #rows: __kernels::gpu::Rows<'_, impl __kernels::RowIndex + __kernels::gpu::ptx::Pod>,
             #(#names: #types),*
-        ) -> ::core::result::Result<(), #krate::gpu::ptx::Error> {
-            #krate::__private::apply_rule_on(
-                &__kernels_table, #stream, #rows, &[#(#krate::__private::DeviceArgument::#kinds(#names)),*],
+        ) -> ::core::result::Result<(), __kernels::gpu::ptx::Error> {
+            __kernels::__private::apply_rule_on(
+                &__kernels_table, #stream, #rows, &[#(__kernels::__private::DeviceArgument::#kinds(#names)),*],
             )
         }
     }
 }
 
-fn on_device(function: &Ident, source: &Source, krate: &TokenStream) -> TokenStream {
+fn on_device(function: &Ident, source: &Source) -> TokenStream {
     let (mut declared, mut operands) = (Vec::new(), Vec::new());
-    for (at, parameter) in source.parameters.iter().enumerate() {
-        let ty = type_path(parameter.ty, krate);
+    let names = expand::parameter_names(source.parameters.iter().map(|it| &it.name));
+    for (parameter, name) in source.parameters.iter().zip(names) {
+        let ty = type_path(parameter.ty);
         let (taken, constructor) = match parameter.role {
             Passed::Sum | Passed::Output => continue,
             Passed::Scalar => (ty, quote!(scalar)),
-            Passed::PerRow => (quote!(&'a #krate::gpu::ptx::Buffer<#ty>), quote!(per_row)),
-            Passed::PerCol => (quote!(&'a #krate::gpu::ptx::Buffer<#ty>), quote!(per_col)),
-            Passed::PerElement => (quote!(#krate::gpu::MatRef<'a, #ty>), quote!(per_element)),
+            Passed::PerRow => (quote!(&'a __kernels::gpu::ptx::Buffer<#ty>), quote!(per_row)),
+            Passed::PerCol => (quote!(&'a __kernels::gpu::ptx::Buffer<#ty>), quote!(per_col)),
+            Passed::PerElement => (quote!(__kernels::gpu::MatRef<'a, #ty>), quote!(per_element)),
         };
-        let name = parameter.name.clone().unwrap_or_else(|| input(at));
         let label = format!("`{}` of `{}`", name.unraw(), function.unraw());
         declared.push(quote!(#name: #taken));
-        operands.push(quote!((#label, #krate::__private::DeviceOperand::#constructor(#name))));
+        operands.push(quote!((#label, __kernels::__private::DeviceOperand::#constructor(#name))));
     }
     let [sum, output] =
-        [source.parameters[0].ty, source.graph[source.result].ty].map(|ty| type_path(ty, krate));
+        [source.parameters[0].ty, source.graph[source.result].ty].map(|ty| type_path(ty));
     quote! {
         /// As `with`, on device buffers, for `gpu::Gemm::epilogue`.
-        pub fn on_device<'a>(#(#declared),*) -> #krate::gpu::Epilogue<'a, #sum, #output> {
+        pub fn on_device<'a>(#(#declared),*) -> __kernels::gpu::Epilogue<'a, #sum, #output> {
             // There is one operand for each parameter that takes one, of its role and type.
-            unsafe { #krate::__private::bind_device_epilogue(__kernels_ptx, [#(#operands),*]) }
+            unsafe { __kernels::__private::bind_device_epilogue(__kernels_ptx, [#(#operands),*]) }
         }
     }
 }

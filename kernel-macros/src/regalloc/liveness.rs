@@ -28,7 +28,7 @@ pub fn blocks(code: &Code) -> Vec<Block> {
                 starts.push(at);
             }
             Flow::Jump(_) | Flow::Branch(_) => starts.push(at + 1),
-            Flow::Next | Flow::Copy => {}
+            Flow::Next | Flow::Copy | Flow::Spill(_) | Flow::Reload(_) => {}
         }
     }
     let block = |(index, &start): (usize, &usize)| {

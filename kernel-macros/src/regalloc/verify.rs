@@ -1,15 +1,16 @@
 //! Checks an assignment without the liveness that produced it: runs the code forward, tracking
-//! which virtual register each physical one holds on every path.
+//! which virtual register each physical one, and each slot, holds on every path.
 
 use super::Assignment;
 use super::liveness::blocks;
-use crate::ir::Reg;
+use crate::ir::{Class, Reg};
 use crate::machine::{Access, Code};
 
 const PER_CLASS: usize = 32;
 const UNKNOWN: usize = usize::MAX;
 
-type Contents = [usize; 3 * PER_CLASS];
+/// The registers of each class, and then the slots.
+type Contents = Vec<usize>;
 
 /// A read of a register that may be unwritten or overwritten.
 #[derive(Debug, PartialEq, Eq)]
@@ -20,9 +21,10 @@ pub struct BadRead {
 
 pub fn verify(code: &Code, assignment: &Assignment) -> Result<(), BadRead> {
     let blocks = blocks(code);
-    let place = |reg: Reg| reg.class as usize * PER_CLASS + usize::from(assignment.of(reg));
+    let place = |reg: Reg| reg.class as usize * PER_CLASS + assignment.place(reg);
     let mut on_entry: Vec<Option<Contents>> = vec![None; blocks.len()];
-    let mut contents = [UNKNOWN; 3 * PER_CLASS];
+    let slots = assignment.used(Class::Slot).last().map_or(0, |last| last + 1);
+    let mut contents = vec![UNKNOWN; Class::Slot as usize * PER_CLASS + slots];
     code.inputs.iter().for_each(|&reg| contents[place(reg)] = reg.id);
     on_entry[0] = Some(contents);
 
@@ -31,16 +33,17 @@ pub fn verify(code: &Code, assignment: &Assignment) -> Result<(), BadRead> {
     stale[0] = true;
     while let Some(index) = stale.iter().position(|&stale| stale) {
         stale[index] = false;
-        let mut contents = on_entry[index].expect("a stale block has been reached");
+        let mut contents = on_entry[index].clone().expect("a stale block has been reached");
         for at in blocks[index].insts.clone() {
-            let (mut bad, before) = (None, contents);
+            let mut bad = None;
             code.insts[at].each_reg(|reg, access| {
-                let place = place(reg);
-                if access != Access::Write && before[place] != reg.id {
+                if access != Access::Write && contents[place(reg)] != reg.id {
                     bad = Some(BadRead { inst: at, reg });
                 }
-                if access != Access::Read {
-                    contents[place] = reg.id;
+            });
+            code.insts[at].each_reg(|reg, access| {
+                if access == Access::Write {
+                    contents[place(reg)] = reg.id;
                 }
             });
             bad.map_or(Ok(()), Err)?;
@@ -55,7 +58,7 @@ pub fn verify(code: &Code, assignment: &Assignment) -> Result<(), BadRead> {
 /// Keeps what both paths agree on, and says whether that is news.
 fn meet(known: &mut Option<Contents>, arriving: &Contents) -> bool {
     let Some(known) = known else {
-        *known = Some(*arriving);
+        *known = Some(arriving.clone());
         return true;
     };
     let mut changed = false;

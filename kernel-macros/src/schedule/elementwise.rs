@@ -16,6 +16,8 @@ pub static ARGS: Layout =
 
 /// What the main loop leaves of a line is taken in blocks of up to this many vectors.
 const LONGEST_REMAINDER: usize = 3;
+/// The most operations in a block of several vectors.
+const LONGEST_BLOCK: usize = 8192;
 
 /// A function of one element, legalised for a target.
 #[derive(PartialEq)]
@@ -25,6 +27,8 @@ pub struct Formula {
     /// As it is to lie in memory.
     result: Id,
     result_bytes: usize,
+    /// What the result needs, in the order in which to compute it.
+    nodes: Vec<Id>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,13 +52,19 @@ impl Formula {
         };
         let value = lanes.import(source, &[unrounded], 0, 0)?[0];
         let result = lanes.pack(value, ty)?;
-        Ok(Self { graph: lanes.graph, lane_bytes, result, result_bytes: ty.bytes() })
+        let (graph, as_written) = (&lanes.graph, lanes.graph.reachable(&[result]));
+        let nodes = graph.better_order(&[result], &as_written).unwrap_or(as_written);
+        Ok(Self { graph: lanes.graph, lane_bytes, result, result_bytes: ty.bytes(), nodes })
     }
 
-    /// Whether a CPU would fail to overlap one round of a loop over it with the next.
-    pub fn is_long(&self) -> bool {
-        const SHORT_NODES: usize = 24;
-        self.graph.reachable(&[self.result]).len() > SHORT_NODES
+    /// The most vectors that a loop should take at once. More hide more latency, but fit fewer
+    /// lines and take longer to build.
+    pub fn most_vectors(&self) -> usize {
+        match self.nodes.len() {
+            // A CPU overlaps one round of so short a loop with the next by itself.
+            ..=24 => 4,
+            nodes => (LONGEST_BLOCK / nodes).clamp(1, 6),
+        }
     }
 }
 
@@ -62,18 +72,18 @@ pub fn schedule(formula: &Formula, plan: Plan, target: Target, pool: &mut Pool) 
     let (mut builder, [args]) = Builder::new(target, pool);
     let (b, field) = (&mut builder, ARGS.at(args));
     let (graph, lanes) = (&formula.graph, target.lanes(formula.lane_bytes));
-    let nodes = graph.reachable(&[formula.result]);
-    let inputs = nodes.iter().filter_map(|&id| match graph[id].op {
-        Op::Input(position) => {
-            let pointer = field("inputs").plus(16 * position);
-            Some((id, Stream { pointer, bytes: graph[id].ty.bytes() }))
-        }
-        _ => None,
-    });
+    let inputs =
+        graph.reachable(&[formula.result]).into_iter().filter_map(|id| match graph[id].op {
+            Op::Input(position) => {
+                let pointer = field("inputs").plus(16 * position);
+                Some((id, Stream { pointer, bytes: graph[id].ty.bytes() }))
+            }
+            _ => None,
+        });
     let (varying, uniform) = inputs.partition(|&(id, _)| graph[id].inputs & plan.varying != 0);
     let mut line = Line {
         formula,
-        steps: nodes.iter().copied().filter(|&id| graph[id].inputs & plan.varying != 0).collect(),
+        plan,
         output: Stream { pointer: field("to"), bytes: formula.result_bytes },
         varying,
         uniform,
@@ -83,7 +93,7 @@ pub fn schedule(formula: &Formula, plan: Plan, target: Target, pool: &mut Pool) 
 
     let lines = b.scalar(field("lines"));
     b.repeat(lines, |b| {
-        line.start(b, plan);
+        line.start(b);
         let (left, end) = (b.scalar(field("length")), b.label());
         for vectors in
             (1..=plan.vectors).rev().filter(|&n| n == plan.vectors || n <= LONGEST_REMAINDER)
@@ -118,8 +128,7 @@ struct Stream {
 
 struct Line<'f> {
     formula: &'f Formula,
-    /// The nodes that change along the line, operands first.
-    steps: Vec<Id>,
+    plan: Plan,
     output: Stream,
     varying: Vec<(Id, Stream)>,
     uniform: Vec<(Id, Stream)>,
@@ -133,15 +142,15 @@ impl Line<'_> {
         self.varying.iter().chain(&self.uniform).map(|&(_, stream)| stream).chain([self.output])
     }
 
-    fn start(&mut self, b: &mut Builder, plan: Plan) {
+    fn start(&mut self, b: &mut Builder) {
         let mut sizes: Vec<usize> = self.varying.iter().map(|(_, stream)| stream.bytes).collect();
         sizes.push(self.output.bytes);
         sizes.sort_unstable();
         sizes.dedup();
         self.offsets = sizes.into_iter().map(|bytes| (bytes, b.scalar(0))).collect();
-        if plan.hoists {
+        if self.plan.hoists {
             let mut held = self.held.clone();
-            for id in self.formula.graph.frontier(self.formula.result, !plan.varying) {
+            for id in self.formula.graph.frontier(self.formula.result, !self.plan.varying) {
                 self.compute_uniform(b, &mut held, id);
             }
             self.held = held;
@@ -172,20 +181,20 @@ impl Line<'_> {
 
     /// Takes each step for all the vectors before the next, so that their chains overlap.
     fn block(&self, b: &mut Builder, vectors: usize, tail: Option<Reg>) {
-        let Formula { ref graph, result, .. } = *self.formula;
+        let Formula { ref graph, result, ref nodes, .. } = *self.formula;
+        let varies = |id: Id| graph[id].inputs & self.plan.varying != 0;
         let mut shared = self.held.clone();
         let mut each = vec![shared.clone(); vectors];
         let mut share = |b: &mut Builder, each: &mut [Values], id: Id| {
-            if graph[id].inputs != 0 && !self.steps.contains(&id) {
+            if graph[id].inputs != 0 && !varies(id) {
                 self.compute_uniform(b, &mut shared, id);
                 each.iter_mut().for_each(|values| values.adopt(&shared, &[id]));
             }
         };
 
         let mut unread = self.varying.clone();
-        for id in
-            self.steps.iter().copied().filter(|&id| !graph[id].args.is_empty()).chain([result])
-        {
+        let steps = nodes.iter().copied().filter(|&id| varies(id) && !graph[id].args.is_empty());
+        for id in steps.chain([result]) {
             // An input is loaded as late as can be, to leave its registers free until then.
             let is_wanted =
                 |(input, _): &mut (Id, _)| *input == id || graph[id].args.contains(input);
@@ -196,7 +205,7 @@ impl Line<'_> {
                     values.bind(input, if is_used_once { run } else { b.load(run).into() });
                 }
             }
-            if !self.steps.contains(&id) {
+            if !varies(id) {
                 share(b, &mut each, id);
             } else if !each[0].has(id) {
                 graph[id].args.iter().for_each(|&arg| share(b, &mut each, arg));

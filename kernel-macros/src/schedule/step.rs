@@ -1,7 +1,9 @@
 //! One step of a fold, legalised for a target, and its application to a block of accumulators.
 
+use std::cmp::Reverse;
+
 use crate::graph::{Graph, Id, Op, Ty};
-use crate::ir::{Address, Builder, Reg, Run, Source, Values};
+use crate::ir::{Address, Builder, Order, Reg, Run, Source, Values};
 use crate::legalize::{Legalizer, Unsupported, lane_bytes};
 use crate::target::Target;
 
@@ -11,6 +13,10 @@ pub const VECTOR: usize = 1;
 pub const SCALAR: usize = 2;
 /// An accumulator as it lies in memory.
 const STORED: usize = 3;
+
+/// The most operations that are worth laying out for one step of a tile. No CPU overlaps more, and
+/// they cost build time.
+pub const LONGEST_ROUND: usize = 1024;
 
 /// A fold in the source graph, with its operands in their roles.
 #[derive(Clone)]
@@ -36,10 +42,30 @@ pub struct Format {
 #[derive(Clone, PartialEq)]
 pub struct Update {
     root: Id,
-    of_vector: Vec<Id>,
-    of_scalar: Vec<Id>,
+    order: Order,
+    of_vector: Hoisted,
+    of_scalar: Hoisted,
     /// Whether the scalar's one use could take it straight from memory.
     scalar_is_used_once: bool,
+}
+
+/// What can be computed from one operand alone, once for its row or column of a tile.
+#[derive(Clone, PartialEq)]
+struct Hoisted {
+    all: Vec<Id>,
+    /// The operand itself, and then the others from the costliest down.
+    by_worth: Vec<Id>,
+}
+
+/// What a step gives up in order to take fewer registers.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Economy {
+    /// Whether constants are kept in registers, or read from memory at each use.
+    holds_constants: bool,
+    /// The most values that are kept for each operand. The rest are computed for each accumulator.
+    most_hoisted: Option<usize>,
+    /// An [`Order`] goes by an estimate, so now and then depth first takes fewer registers.
+    is_depth_first: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -56,8 +82,9 @@ pub struct Step {
     pub quick_update: Option<Update>,
     /// The update for a scalar of zero, if that adds something: an error that every column shares.
     baseline: Option<Update>,
-    /// Whether constants are kept in registers, or read from memory at each use.
-    pub holds_constants: bool,
+    pub economy: Economy,
+    /// The operations in `update` on the vector alone, on the scalar alone, and the rest.
+    operations: [usize; 3],
     inputs: [Id; 4],
     identity: Id,
     loaded: Id,
@@ -80,11 +107,39 @@ impl Format {
     }
 }
 
+impl Economy {
+    pub const NONE: Self =
+        Self { holds_constants: true, most_hoisted: None, is_depth_first: false };
+}
+
+impl Hoisted {
+    fn new(graph: &Graph, root: Id, operand: Id) -> Self {
+        let all = graph.frontier(root, graph[operand].inputs);
+        let mut costs: Vec<usize> = Vec::with_capacity(graph.len());
+        for id in (0..graph.len()).map(Id) {
+            costs.push(graph[id].args.iter().fold(1, |sum, arg| costs[arg.0].saturating_add(sum)));
+        }
+        let mut by_worth: Vec<Id> = all.iter().copied().filter(|&id| id != operand).collect();
+        by_worth.sort_by_key(|id| Reverse(costs[id.0]));
+        by_worth.insert(0, operand);
+        Self { all, by_worth }
+    }
+
+    fn within(&self, economy: Economy) -> &[Id] {
+        match economy.most_hoisted {
+            Some(most) if most < self.all.len() => &self.by_worth[..most],
+            _ => &self.all,
+        }
+    }
+}
+
 impl Update {
-    fn new(graph: &Graph, root: Id, scalar: Id) -> Self {
-        let [of_vector, of_scalar] = [VECTOR, SCALAR].map(|input| graph.frontier(root, 1 << input));
-        let scalar_is_used_once = of_scalar == [scalar] && graph.uses(root, scalar) == 1;
-        Self { root, of_vector, of_scalar, scalar_is_used_once }
+    fn new(graph: &Graph, root: Id, inputs: [Id; 4]) -> Self {
+        let [of_vector, of_scalar] =
+            [VECTOR, SCALAR].map(|at| Hoisted::new(graph, root, inputs[at]));
+        let scalar = inputs[SCALAR];
+        let scalar_is_used_once = of_scalar.all == [scalar] && graph.uses(root, scalar) == 1;
+        Self { root, order: Order::new(graph, &[root]), of_vector, of_scalar, scalar_is_used_once }
     }
 }
 
@@ -103,7 +158,7 @@ impl Step {
 
         let mut lanes = Legalizer::new(target, lane_bytes);
         let roots = lanes.import(&source, &[next, fold.identity], 1 << ACC, 0)?;
-        let quick = if source.is_number(next, 1 << ACC) {
+        let quick = if source.numbers(1 << ACC)[next.0] {
             Some(lanes.import(&source, &[next], 1 << ACC, 1 << ACC)?[0])
                 .filter(|&id| id != roots[0])
         } else {
@@ -124,16 +179,22 @@ impl Step {
         let loaded = lanes.unpack(inputs[STORED], acc_type)?;
         let stored = lanes.pack(inputs[ACC], acc_type)?;
         let graph = lanes.graph;
+        let mut operations = [0; 3];
+        for node in graph.operations(&[next]) {
+            let alone = [VECTOR, SCALAR].iter().position(|input| node.inputs == 1 << input);
+            operations[alone.unwrap_or(2)] += 1;
+        }
         Ok(Step {
             lane_bytes,
             acc_type,
             acc_lane,
             vector: Format { element: vector, group },
             scalar: Format { element: scalar, group },
-            update: Update::new(&graph, next, inputs[SCALAR]),
-            quick_update: quick.map(|root| Update::new(&graph, root, inputs[SCALAR])),
-            baseline: baseline.map(|root| Update::new(&graph, root, inputs[SCALAR])),
-            holds_constants: true,
+            update: Update::new(&graph, next, inputs),
+            quick_update: quick.map(|root| Update::new(&graph, root, inputs)),
+            baseline: baseline.map(|root| Update::new(&graph, root, inputs)),
+            economy: Economy::NONE,
+            operations,
             inputs,
             identity,
             loaded,
@@ -154,10 +215,64 @@ impl Step {
         [self.vector, self.scalar] == plain
     }
 
+    /// The operations in one step of a tile.
+    pub fn cost(&self, vectors: usize, columns: usize) -> usize {
+        let [of_vector, of_scalar, rest] = self.operations;
+        match self.economy.most_hoisted {
+            None => vectors * of_vector + columns * of_scalar + vectors * columns * rest,
+            Some(_) => vectors * columns * (of_vector + of_scalar + rest),
+        }
+    }
+
+    /// Whether its arithmetic hides all else, so that a routine needs only one plain loop.
+    pub fn is_long(&self) -> bool {
+        self.cost(1, 1) > LONGEST_ROUND / 4
+    }
+
+    /// Calls `attempt` at the current economy, and then at each leaner one until it succeeds.
+    pub fn economize<T, E>(
+        &mut self,
+        may_recompute: bool,
+        mut attempt: impl FnMut(&Step) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (current, mut result) = (self.economy, attempt(self));
+        if result.is_ok() {
+            return result;
+        }
+        for economy in self.economies().into_iter().skip_while(|&other| other != current).skip(1) {
+            if result.is_ok() || (economy.most_hoisted.is_some() && !may_recompute) {
+                break;
+            }
+            self.economy = economy;
+            result = attempt(self);
+        }
+        result
+    }
+
+    pub fn leanest(&self) -> Economy {
+        self.economies().pop().unwrap_or(Economy::NONE)
+    }
+
+    /// Those that make a difference to this step, from the fastest to the leanest.
+    fn economies(&self) -> Vec<Economy> {
+        let Update { root, order, of_vector, of_scalar, .. } = &self.update;
+        let plain = Economy { holds_constants: false, ..Economy::NONE };
+        let mut economies = vec![Economy::NONE];
+        if order != Order::DEPTH_FIRST {
+            economies.extend([Economy { is_depth_first: true, ..plain }, plain]);
+        } else if !self.graph.frontier(*root, 0).is_empty() {
+            economies.push(plain);
+        }
+        let hoisted = of_vector.all.len().max(of_scalar.all.len());
+        let limits = [3, 1].into_iter().filter(|&most| most < hoisted);
+        economies.extend(limits.map(|most| Economy { most_hoisted: Some(most), ..plain }));
+        economies
+    }
+
     /// What every step shares: its constants, if there is room for them.
     pub fn invariants(&self, b: &mut Builder) -> Values<'_> {
         let mut values = Values::new(&self.graph);
-        if self.holds_constants {
+        if self.economy.holds_constants {
             b.hold(&mut values, &self.graph.frontier(self.update.root, 0));
         }
         values
@@ -196,13 +311,25 @@ impl Step {
     pub fn prepare<'g>(
         &self,
         b: &mut Builder,
-        update: &Update,
+        update: &'g Update,
         invariants: &Values<'g>,
         (input, source): (usize, Source),
     ) -> Values<'g> {
         let mut values = invariants.clone();
+        if !self.economy.is_depth_first {
+            values.order = &update.order;
+        }
         values.bind(self.inputs[input], source);
-        b.hold(&mut values, if input == VECTOR { &update.of_vector } else { &update.of_scalar });
+        let hoisted = if input == VECTOR { &update.of_vector } else { &update.of_scalar };
+        let hoisted = hoisted.within(self.economy);
+        if self.economy.most_hoisted.is_none() {
+            b.hold(&mut values, hoisted);
+        } else {
+            // What they were computed from must not stay alive.
+            let mut scratch = values.clone();
+            b.hold(&mut scratch, hoisted);
+            values.adopt(&scratch, hoisted);
+        }
         values
     }
 
@@ -215,7 +342,7 @@ impl Step {
         [vector, scalar]: [&Values; 2],
     ) {
         let mut values = vector.clone();
-        values.adopt(scalar, &update.of_scalar);
+        values.adopt(scalar, update.of_scalar.within(self.economy));
         values.bind(self.inputs[ACC], acc);
         b.evaluate_into(&mut values, update.root, acc);
     }

@@ -6,8 +6,8 @@ use super::step::{Step, Update};
 use super::{CACHE_LINE, Layout, Lines};
 use crate::graph::{Comparison, Op, Ty};
 use crate::ir::{
-    Address, Builder, Class, Condition, Inst, Int, Locality, Pool, Reg, Routine, Run, Source,
-    Values,
+    Address, Builder, Class, Condition, Inst, Int, Label, Locality, Pool, Reg, Routine, Run,
+    Source, Values,
 };
 use crate::target::Target;
 
@@ -213,26 +213,11 @@ impl Schedule<'_> {
     }
 
     fn fold(&self, b: &mut Builder) {
-        let (tile, step) = (self.tile, self.step);
+        let step = self.step;
         let (cursor, k) = (self.cursor(b), b.scalar(self.field("k")));
         let one_by_one = b.label();
-        if step.quick_update.is_some() {
-            let any_nan = self.any_nan(b);
-            b.push(Inst::BranchIfAny { mask: any_nan, to: one_by_one });
-        }
-        let update = step.quick_update.as_ref().unwrap_or(&step.update);
-        if tile.operands.takes_hints() {
-            self.hinted_rounds(b, update, &cursor);
-            let leftover = self.streaming(b, "leftover");
-            b.push(Inst::Set { dst: k, value: leftover.into() });
-        } else if tile.unroll > 1 {
-            // Unrolling pays only where it turns the scalars' step into constant offsets.
-            let s_step = b.in_scalar(cursor.s_step.expect("these tiles take any strides"));
-            b.branch(s_step, Condition::NotEqual, step.scalar.word_bytes(), one_by_one);
-            let along_k = Cursor { s_step: None, baselines: cursor.baselines.clone(), ..cursor };
-            b.count_down(k, tile.unroll, |b| self.steps(b, update, &along_k, tile.unroll, None));
-        } else if step.quick_update.is_some() {
-            b.count_down(k, 1, |b| self.steps(b, update, &cursor, 1, None));
+        if !step.is_long() {
+            self.fast_rounds(b, &cursor, k, one_by_one);
         }
         b.place(one_by_one);
         b.when(k, |b| b.repeat(k, |b| self.steps(b, &step.update, &cursor, 1, None)));
@@ -241,6 +226,29 @@ impl Schedule<'_> {
         if let Some(copy) = cursor.copy {
             let to = self.streaming(b, "copy");
             b.push(Inst::StoreInt { to, value: copy });
+        }
+    }
+
+    /// Takes what it can of k in a faster loop, and leaves the rest in `k` for `one_by_one`.
+    fn fast_rounds(&self, b: &mut Builder, cursor: &Cursor, k: Reg, one_by_one: Label) {
+        let (tile, step) = (self.tile, self.step);
+        if step.quick_update.is_some() {
+            let any_nan = self.any_nan(b);
+            b.push(Inst::BranchIfAny { mask: any_nan, to: one_by_one });
+        }
+        let update = step.quick_update.as_ref().unwrap_or(&step.update);
+        if tile.operands.takes_hints() {
+            self.hinted_rounds(b, update, cursor);
+            let leftover = self.streaming(b, "leftover");
+            b.push(Inst::Set { dst: k, value: leftover.into() });
+        } else if tile.unroll > 1 {
+            // Unrolling pays only where it turns the scalars' step into constant offsets.
+            let s_step = b.in_scalar(cursor.s_step.expect("these tiles take any strides"));
+            b.branch(s_step, Condition::NotEqual, step.scalar.word_bytes(), one_by_one);
+            let along_k = Cursor { s_step: None, baselines: cursor.baselines.clone(), ..*cursor };
+            b.count_down(k, tile.unroll, |b| self.steps(b, update, &along_k, tile.unroll, None));
+        } else if step.quick_update.is_some() {
+            b.count_down(k, 1, |b| self.steps(b, update, cursor, 1, None));
         }
     }
 

@@ -16,8 +16,8 @@ use std::collections::BTreeSet;
 
 use super::Backend;
 use crate::graph::{Op, Ty};
-use crate::ir::{self, Class, Label, Pool, Routine};
-use crate::machine::{Code, Emitter, Flow, Inst, Operand};
+use crate::ir::{self, Address, Class, Label, Pool, Reg, Routine};
+use crate::machine::{Access, Code, Emitter, Flow, Inst, Operand};
 use crate::regalloc::Assignment;
 use crate::target::Target;
 
@@ -41,7 +41,7 @@ impl Backend for Aarch64 {
         match class {
             Class::Scalar => &SCALARS,
             Class::Vector => &super::IN_ORDER,
-            Class::Mask => &[],
+            Class::Mask | Class::Slot => &[],
         }
     }
 
@@ -58,7 +58,16 @@ impl Backend for Aarch64 {
         routine.insts.iter().for_each(|inst| selector.select(inst));
         by_element::fold_broadcasts(&mut selector.out.code);
         selector.encode_addresses();
+        selector.extend_branches();
         selector.out.code
+    }
+
+    fn transfer(&self, _: Target, reg: Reg, access: Access, address: Address) -> Inst {
+        let form =
+            if reg.class == Class::Scalar { syntax::X } else { syntax::prefix(VECTOR_BYTES) };
+        let operands = vec![Operand::Reg(reg, access, form), Operand::Memory(address, form)];
+        let mnemonic = if access == Access::Read { "str" } else { "ldr" };
+        Inst { mnemonic: [mnemonic, ""], operands, flow: Flow::Next }
     }
 
     fn features(&self, _: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
@@ -98,7 +107,7 @@ impl Selector<'_> {
         match *inst {
             Label(label) => self.out.place(label),
             Align => self.emit(".p2align 4", &[]),
-            Jump(to) => self.out.push(["b", ""], &[Operand::Label(to)], Flow::Jump(to)),
+            Jump(to) => self.jump(to),
             Branch { condition, left, right, to } => self.branch(condition, left, right, to),
             BranchIfAny { mask, to } => self.branch_if_any(mask, to),
             Set { dst, value } => self.set(dst, value),

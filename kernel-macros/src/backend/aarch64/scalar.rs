@@ -7,6 +7,8 @@ use crate::machine::{Flow, Operand, read, update, write};
 
 /// What `add`, `sub` and `cmp` take as an immediate.
 const IMMEDIATES: std::ops::Range<i64> = 0..4096;
+/// A conditional branch reaches 2¹⁸ instructions, and spilling may yet make five of each.
+const BRANCH_REACH: usize = (1 << 18) / 5;
 
 impl Selector<'_> {
     fn int_operand(&mut self, value: Int) -> Operand {
@@ -114,6 +116,30 @@ impl Selector<'_> {
         self.emit("umaxp", &[write(folded, whole(4)), lanes, lanes]);
         self.emit("fmov", &[write(bits, X), read(folded, prefix(8))]);
         self.branch_on("cbnz", read(bits, X), to);
+    }
+
+    pub(super) fn jump(&mut self, to: Label) {
+        self.out.push(["b", ""], &[Operand::Label(to)], Flow::Jump(to));
+    }
+
+    /// In a routine too long for conditional branches to cross, has each go by way of a jump.
+    pub(super) fn extend_branches(&mut self) {
+        if self.out.code.insts.len() <= BRANCH_REACH {
+            return;
+        }
+        for mut inst in std::mem::take(&mut self.out.code.insts) {
+            let Flow::Branch(far) = inst.flow else {
+                self.out.code.insts.push(inst);
+                continue;
+            };
+            let (taken, not_taken) = (self.out.label(), self.out.label());
+            *inst.operands.last_mut().expect("a branch ends in its label") = Operand::Label(taken);
+            self.out.push(inst.mnemonic, &inst.operands, Flow::Branch(taken));
+            self.jump(not_taken);
+            self.out.place(taken);
+            self.jump(far);
+            self.out.place(not_taken);
+        }
     }
 
     fn branch_on(&mut self, mnemonic: &'static str, tested: Operand, to: Label) {

@@ -13,8 +13,8 @@ use std::collections::BTreeSet;
 
 use super::{Backend, IN_ORDER};
 use crate::graph::{Op, Ty};
-use crate::ir::{self, Class, Label, Pool, Routine};
-use crate::machine::{Code, Emitter, Flow, Form, Inst, Operand, read, update, write};
+use crate::ir::{self, Address, Class, Label, Pool, Reg, Routine};
+use crate::machine::{Access, Code, Emitter, Flow, Form, Inst, Operand, read, update, write};
 use crate::regalloc::Assignment;
 use crate::target::{Isa, Target};
 
@@ -44,7 +44,7 @@ impl Backend for X86 {
             (Class::Vector, false) => &IN_ORDER[..16],
             // k0 cannot mask an instruction.
             (Class::Mask, true) => &IN_ORDER[1..8],
-            (Class::Mask, false) => &[],
+            (Class::Mask, false) | (Class::Slot, _) => &[],
         }
     }
 
@@ -70,6 +70,19 @@ impl Backend for X86 {
         selector.out.code
     }
 
+    fn transfer(&self, target: Target, reg: Reg, access: Access, address: Address) -> Inst {
+        let (mnemonic, form, size) = match reg.class {
+            Class::Scalar => (["mov", ""], "r64", "qword"),
+            Class::Mask => (["kmov", "d"], "k", "dword"),
+            _ => (["vmovups", ""], width(target.vector_bytes), ""),
+        };
+        let mut operands = vec![Operand::Reg(reg, access, form), Operand::Memory(address, size)];
+        if access == Access::Read {
+            operands.reverse();
+        }
+        Inst { mnemonic, operands, flow: Flow::Next }
+    }
+
     fn features(&self, target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
         features::add(target, inst, features);
     }
@@ -89,6 +102,7 @@ impl Backend for X86 {
             Class::Scalar => print::QUADS[usize::from(number)].into(),
             Class::Vector => format!("xmm{number}"),
             Class::Mask => format!("k{number}"),
+            Class::Slot => unreachable!("a slot is no operand of `asm!`"),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::graph::{Op, Ty};
 use crate::ptx::reg::word;
-use crate::schedule::step::{ACC, Fold, SCALAR as B, VECTOR as A};
+use crate::schedule::step::{ACC, Fold, LONGEST_ROUND, SCALAR as B, VECTOR as A};
 
 /// Threads along each side of a block.
 pub const SIDE: usize = 16;
@@ -51,6 +51,7 @@ impl Tiling {
         let (rows, columns, depth) = match (is_short, is_wide) {
             (true, false) => (8, 8, 8),
             (true, true) => (8, 4, 8),
+            (false, _) if operations.len() > LONGEST_ROUND => (1, 1, 4),
             (false, _) => (4, 4, 4),
         };
         let temporaries =

@@ -150,10 +150,11 @@ impl RowLoop<'_, '_> {
 
     fn compute_scalars(&mut self, piece: &Piece) {
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));
-        let mut values = Values::new(&piece.graph);
+        let mut values = Values::in_order(&piece.graph, &piece.order);
         for &(id, input) in &piece.inputs {
             values.bind(input, self.scalar(id));
         }
+        self.b.evaluate_all(&mut values, &piece.roots());
         for &(id, output) in &piece.outputs {
             self.scalars[id.0] = Some(self.b.evaluate(&mut values, output));
         }

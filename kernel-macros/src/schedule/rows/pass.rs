@@ -28,7 +28,7 @@ impl<'a> Pass<'a> {
     pub fn new(rows: &mut RowLoop, piece: &'a Piece, position: Position, others: &[usize]) -> Self {
         let plan = rows.plan;
         rows.b.push(Inst::VectorBytes(plan.target.vector_bytes));
-        let mut scalars = Values::new(&piece.graph);
+        let mut scalars = Values::in_order(&piece.graph, &piece.order);
         for &(id, input) in &piece.inputs {
             match plan.extents[id.0] {
                 Extent::Row if plan.width != Some(1) => {
@@ -91,7 +91,8 @@ impl<'a> Pass<'a> {
     /// The piece's outputs for each span, computed a node at a time for all of them.
     pub fn evaluate(&self, rows: &mut RowLoop, spans: &[Span]) -> Vec<Vec<Reg>> {
         let (graph, roots) = (&self.piece.graph, self.piece.roots());
-        let needed = graph.reachable(&roots);
+        let mut needed = graph.reachable(&roots);
+        self.piece.order.sort(&mut needed);
         let mut vectors: Vec<Values> =
             spans.iter().map(|&span| self.load(rows, span, &needed)).collect();
 
@@ -116,6 +117,7 @@ impl<'a> Pass<'a> {
             }
         }
         let mut outputs = |mut values: Values| {
+            b.evaluate_all(&mut values, &roots);
             let in_register = |&root| {
                 let value = b.evaluate(&mut values, root);
                 b.load(value)

@@ -3,6 +3,7 @@
 //! Each piece has a lane width of its own, so an `f64` among the scalars does not slow the rest.
 
 use crate::graph::{Comparison, Graph, Id, Op, Ty};
+use crate::ir::Order;
 use crate::legalize::{Legalizer, Unsupported, lane_bytes};
 use crate::schedule::rule::{Extent, Role, Rule};
 use crate::target::Target;
@@ -17,6 +18,7 @@ pub struct Piece {
     /// Each pair is a node of the rule, and the node of `graph` that stands for it.
     pub inputs: Vec<(Id, Id)>,
     pub outputs: Vec<(Id, Id)>,
+    pub order: Order,
 }
 
 /// A rule, ready to be scheduled for one target.
@@ -114,6 +116,7 @@ fn fix_width(graph: &mut Graph, root: Id, width: usize) -> Id {
     })
 }
 
+/// Every list of nodes that it takes is sorted.
 struct Cutter<'r> {
     rule: &'r Rule,
     needed: Vec<Id>,
@@ -123,10 +126,12 @@ impl Cutter<'_> {
     /// The piece that computes those of `nodes` that are used elsewhere.
     fn scalars(&self, nodes: &[Id], target: Target) -> Result<Piece, Unsupported> {
         let graph = &self.rule.graph;
-        let outside = self.needed.iter().filter(|id| !nodes.contains(id));
-        let mut used = self.rule.roots();
-        used.extend(outside.flat_map(|&id| &graph[id].args));
-        let is_output = |id: &Id| used.contains(id) && !graph[*id].args.is_empty();
+        let outside = self.needed.iter().filter(|id| nodes.binary_search(id).is_err());
+        let mut is_used = vec![false; graph.len()];
+        for id in outside.flat_map(|&id| &graph[id].args).chain(&self.rule.roots()) {
+            is_used[id.0] = true;
+        }
+        let is_output = |id: &Id| is_used[id.0] && !graph[*id].args.is_empty();
         let mut roots: Vec<Id> = nodes.iter().copied().filter(is_output).collect();
         // A constant is copied into each piece that uses it, but one that is stored has no user.
         let stored = self.rule.writes_to(Role::Entry).into_iter().map(|(_, value)| value);
@@ -137,7 +142,7 @@ impl Cutter<'_> {
     /// The piece that computes `roots`, and takes whatever is not `inside` as an input.
     fn cut(&self, roots: &[Id], inside: &[Id], target: Target) -> Result<Piece, Unsupported> {
         let source = &self.rule.graph;
-        let is_computed = |id: Id| inside.contains(&id) && !source[id].args.is_empty();
+        let is_computed = |id: Id| inside.binary_search(&id).is_ok() && !source[id].args.is_empty();
         let mut reached = vec![false; source.len()];
         roots.iter().for_each(|root| reached[root.0] = true);
         for &id in self.needed.iter().rev() {
@@ -154,8 +159,6 @@ impl Cutter<'_> {
             copies[id.0] = if is_computed(id) || is_constant(node.op) {
                 let args: Vec<Id> = node.args.iter().map(|arg| copies[arg.0]).collect();
                 part.add(node.op, node.ty, &args)
-            } else if inputs.len() == u64::BITS as usize {
-                return Err(Unsupported { op: node.op, ty: node.ty });
             } else {
                 inputs.push(id);
                 receive(&mut part, inputs.len() - 1, node.ty)
@@ -173,7 +176,8 @@ impl Cutter<'_> {
         let input =
             |(at, id): (usize, Id)| (id, graph.add(Op::Input(at), carried(source[id].ty), &[]));
         let inputs = inputs.into_iter().enumerate().map(input).collect();
-        Ok(Piece { graph, inputs, outputs })
+        let order = Order::new(&graph, &Vec::from_iter(outputs.iter().map(|&(_, output)| output)));
+        Ok(Piece { graph, inputs, outputs, order })
     }
 }
 

@@ -1,0 +1,155 @@
+//! What stands beside the user's function: a struct of its name, and a block of hidden items.
+//!
+//! None of it may raise a lint, and none of it may `allow` one, since that is an error under
+//! `forbid`. Lints pass over the tokens of another crate's macro, so the names that are taken from
+//! the user are [marked](generated) as this macro's own.
+
+use proc_macro_crate::{FoundCrate, crate_name};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Error, FnArg, ItemFn, Path, parse_quote};
+
+use crate::elementary;
+use crate::front::NamedType;
+use crate::graph::Ty;
+use crate::graph::rust::type_path;
+
+/// The function and its companion. `krate` is what `crate = path` gave, and `types` are those that
+/// the body names.
+pub fn success(
+    function: &ItemFn,
+    krate: Option<&Path>,
+    types: &[NamedType],
+    items: TokenStream,
+) -> TokenStream {
+    let krate = krate.map_or_else(dependency, |path| generated(path.to_token_stream()));
+    let confirmations = types.iter().map(confirm);
+    // Naming a deprecated function would warn, so the hidden items get a copy of their own.
+    let is_deprecated = function.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
+    let copy = is_deprecated
+        .then(|| elementary::redirect(&ItemFn { attrs: Vec::new(), ..function.clone() }, &krate));
+    let items = quote!(use #krate as __kernels; #copy #(#confirmations)* #items);
+    let (companion, function) =
+        (companion(function, items), elementary::redirect(function, &krate));
+    quote!(#function #companion)
+}
+
+/// What stands in for an expansion that failed. Each of `members` has the error in its type,
+/// which rustc reports once and then lets any use of the member pass.
+pub fn failure(mut function: ItemFn, error: &Error, members: &[&str]) -> TokenStream {
+    function.block = parse_quote!({ loop {} });
+    for input in &mut function.sig.inputs {
+        if let FnArg::Typed(typed) = input {
+            typed.pat = parse_quote!(_);
+        }
+    }
+    let (name, error) = (generated(function.sig.ident.to_token_stream()), error.to_compile_error());
+    if function.sig.receiver().is_some() {
+        // An `impl` block has no room for the companion.
+        return quote!(#function #error);
+    }
+    let members = members.iter().map(|member| format_ident!("{member}"));
+    // In a type's own place the error would expand to `()`; as an array's length it taints it.
+    let items = quote!(impl #name { #(pub const #members: [(); #error] = loop {};)* });
+    let companion = companion(&function, items);
+    quote!(#function #companion)
+}
+
+fn companion(function: &ItemFn, items: TokenStream) -> TokenStream {
+    let (visibility, name) = (&function.vis, &function.sig.ident);
+    let head = generated(quote!(#visibility struct #name));
+    let cfgs: Vec<_> = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect();
+    let (doc, allowed) =
+        (format!("What the function `{name}` was compiled into."), allowed(function));
+    quote! {
+        #(#cfgs)*
+        #[doc = #doc]
+        #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::marker::Copy)]
+        #head {}
+
+        #(#cfgs)*
+        #(#[allow #allowed])*
+        const _: () = { #items };
+    }
+}
+
+/// The path of the `kernels` crate, under whatever name the user depends on it.
+fn dependency() -> TokenStream {
+    let name = match crate_name("kernels") {
+        Ok(FoundCrate::Name(name)) => name,
+        // `kernels` names itself with `extern crate self`, so that its examples share this path.
+        Ok(FoundCrate::Itself) | Err(_) => "kernels".into(),
+    };
+    let name = Ident::new(&name, Span::call_site());
+    quote!(::#name)
+}
+
+/// The lists of lints that the user allows anywhere in the function. They must cover the copies of
+/// its constant expressions too.
+fn allowed(function: &ItemFn) -> Vec<Group> {
+    let (mut lists, mut streams) = (Vec::new(), vec![(false, function.to_token_stream())]);
+    while let Some((is_attribute, stream)) = streams.pop() {
+        let tokens: Vec<TokenTree> = stream.into_iter().collect();
+        if let (true, [TokenTree::Ident(level), TokenTree::Group(list)]) =
+            (is_attribute, &tokens[..])
+            && (level == "allow" || level == "expect")
+        {
+            lists.push(list.clone());
+        }
+        for token in tokens {
+            if let TokenTree::Group(group) = token {
+                streams.push((group.delimiter() == Delimiter::Bracket, group.stream()));
+            }
+        }
+    }
+    lists
+}
+
+/// The user's `tokens` as this macro's own. An error still points at them, but a lint does not.
+pub fn generated(tokens: TokenStream) -> TokenStream {
+    let mark = |mut token: TokenTree| {
+        // `$crate` finds its crate through its span.
+        if !matches!(&token, TokenTree::Ident(name) if name == "$crate") {
+            token.set_span(Span::call_site().located_at(token.span()));
+        }
+        token
+    };
+    tokens.into_iter().map(mark).collect()
+}
+
+/// The user's names, for the parameters of a generated function.
+pub fn parameter_names<'a>(names: impl IntoIterator<Item = &'a Option<Ident>>) -> Vec<Ident> {
+    let mut distinct: Vec<Ident> = Vec::new();
+    for (at, name) in names.into_iter().enumerate() {
+        // `macro_rules!` can give two parameters one name, which only their spans told apart.
+        let mut name = name
+            .clone()
+            .filter(|name| !distinct.contains(name))
+            .unwrap_or_else(|| format_ident!("__parameter{at}"));
+        name.set_span(Span::call_site());
+        distinct.push(name);
+    }
+    distinct
+}
+
+/// Has rustc confirm that a name means the type that it seems to. It goes by the type's values, so
+/// the `f16` of another version of `half` will do.
+fn confirm(NamedType { tokens, ty }: &NamedType) -> TokenStream {
+    let (span, meant) = (Span::call_site().located_at(tokens.span()), type_path(*ty));
+    let holds = match ty {
+        Ty::Bool => quote_spanned!(span=> { let is_bool: #tokens = true; is_bool }),
+        Ty::F16 | Ty::Bf16 => {
+            quote_spanned!(span=> <#tokens>::MANTISSA_DIGITS == #meant::MANTISSA_DIGITS)
+        }
+        _ => {
+            let double = type_path(Ty::F64);
+            quote_spanned!(span=> <#tokens>::MAX as #double == #meant::MAX as #double)
+        }
+    };
+    let message = format!(
+        "`{ty}` is an alias of another type here, and a macro cannot see through aliases; \
+         write that type's own name"
+    );
+    quote_spanned!(span=> const _: () = ::core::assert!(#holds, #message);)
+}
