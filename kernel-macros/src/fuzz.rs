@@ -139,7 +139,7 @@ fn outcome(attribute: usize, text: &[String; 2]) -> Option<bool> {
     let expand = [crate::microkernel::expand, crate::epilogue::expand, crate::adagrad::expand];
     panic::catch_unwind(|| {
         let (arguments, function) = parse(text).unwrap();
-        let expansion = expand[attribute](arguments, function);
+        let expansion = expand[attribute](Ok(arguments), function);
         syn::parse2::<syn::File>(expansion.clone()).unwrap();
         !expansion.to_string().contains("compile_error")
     })

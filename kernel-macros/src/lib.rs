@@ -25,6 +25,8 @@ mod ir;
 mod legalize;
 mod machine;
 mod microkernel;
+#[cfg(test)]
+mod property;
 mod ptx;
 mod regalloc;
 mod schedule;

@@ -61,8 +61,8 @@ pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
 /// ```
 ///
 /// Each `block_size` gets a fully unrolled routine, and any other width runs a general one.
-/// `prefetch` is the default for [`Rows::prefetch`]. `isa`, `fast_math` and the body's subset of
-/// Rust are as for [`microkernel`]. `name::reference` takes the arguments of `name::apply`, and
+/// `prefetch` is the default for [`Rows::prefetch`]. `isa`, `fast_math`, `crate` and the body's
+/// subset of Rust are as for [`microkernel`]. `name::reference` takes the arguments of `name::apply`, and
 /// calls the function as written. `name::TABLE` is a [`RuleTable`], and `name::ASSEMBLY` has the
 /// listings.
 pub use kernel_macros::adagrad_kernel;
@@ -90,8 +90,8 @@ pub use kernel_macros::adagrad_kernel;
 /// # Ok::<(), kernels::Error>(())
 /// ```
 ///
-/// The body is in the subset of Rust that [`microkernel`] takes, and `isa` limits the variants in
-/// the same way. `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
+/// The body is in the subset of Rust that [`microkernel`] takes, and `isa` and `crate` mean the
+/// same. `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
 pub use kernel_macros::epilogue;
 /// Compiles one step of a fold over k into the kernels of a matrix product.
 ///
@@ -124,9 +124,10 @@ pub use kernel_macros::epilogue;
 /// | `isa = "x"` | The highest tier, and the one that the tile is for: `avx512`, `avx2`, `avx`, `neon` or `portable` |
 /// | `isa = ["x", "y"]` | Exactly these, and the portable variant |
 /// | `cuda` | Adds a PTX variant under the `cuda` feature, as `isa = "ptx"` always does |
-/// | `mr`, `nr` | The tile: `mr` along C's contiguous axis. One that would spill is an error. |
+/// | `mr`, `nr` | The tile: `mr` along C's contiguous axis. One that would spill is an error; without them, any step fits. |
 /// | `unroll`, `prefetch` | The steps in one pass of the loop, and how many ahead to prefetch |
 /// | `m`, `n`, `k` | Adds `name::fixed(&[[A; K]; M], &[[B; N]; K], &mut [[Acc; N]; M])`, fully unrolled |
+/// | `crate = path` | Where this crate is re-exported, if it is not a direct dependency |
 ///
 /// Stack the attribute to give several ISAs their own tiles.
 ///

@@ -1,6 +1,7 @@
 //! Writes random microkernels for `tests/valid/random.rs`.
 //!
-//! `RANDOM_STEPS=SEED,COUNT` chooses others than the usual ones.
+//! `RANDOM_STEPS=SEED,COUNT` chooses others than the usual ones. Those have small tiles, which
+//! are quick to build; any others get the compiler's, which always fit.
 
 mod steps;
 
@@ -18,7 +19,7 @@ fn main() {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut source = String::new();
     for index in 0..count {
-        source += &steps::random(&mut rng, index);
+        source += &steps::random(&mut rng, index, choice == USUAL);
         source += &format!("#[test]\nfn check_{index}() {{ check!(step_{index}); }}\n\n");
     }
     let folder = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");

@@ -52,11 +52,11 @@ const INTEGER: &[&str] = &[
 const SIGNED: &[&str] = &["X.wrapping_abs()", "X.signum()"];
 
 /// The source of `step_{index}`, with its attribute. Successive indices walk the types.
-pub fn random(rng: &mut Rng, index: usize) -> String {
+pub fn random(rng: &mut Rng, index: usize, has_tile: bool) -> String {
     let is_wide = index % TYPES.len() >= NARROW_TYPES || rng.u8(..3) == 0;
     let types = &TYPES[..if is_wide { TYPES.len() } else { NARROW_TYPES }];
     let (acc, a, b) = (TYPES[index % TYPES.len()], pick(rng, types), pick(rng, types));
-    // One vector, whole or partial, leaves a long step its registers and is quick to compile.
+    // One vector, whole or partial.
     let (mr, unroll) = (rng.usize(3..=if is_wide { 4 } else { 8 }), rng.usize(1..=2));
     let mut step = Step { rng, types, variables: [("acc", acc), ("a", a), ("b", b)] };
 
@@ -70,8 +70,9 @@ pub fn random(rng: &mut Rng, index: usize) -> String {
         };
     }
     let identity = step.literal(acc);
+    let tile = if has_tile { format!("mr = {mr}, nr = 1, ") } else { String::new() };
     format!(
-        "#[microkernel(identity = {identity}, mr = {mr}, nr = 1, unroll = {unroll})]\n\
+        "#[microkernel(identity = {identity}, {tile}unroll = {unroll})]\n\
          fn step_{index}(acc: {acc}, a: {a}, b: {b}) -> {acc} {{\n    {result}\n}}\n"
     )
 }

@@ -3,6 +3,7 @@
 //! - `tests/ui/<attribute>/` holds programs that must not compile, each beside its errors.
 //!   `TRYBUILD=overwrite cargo test -p ui-tests --test ui` rewrites those.
 //! - `tests/valid/` holds odd but valid uses, and random bodies from the build script.
+//! - `renamed/`, `facade/` and `strict/` are crates that reach `kernels` by other paths.
 
 /// Has the manual's examples run as doctests. Those of `interop.md` need other crates, and are run
 /// by `.ci/checks/55-package`.

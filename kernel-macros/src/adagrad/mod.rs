@@ -5,7 +5,7 @@ mod portable;
 mod source;
 mod table;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use proc_macro2::TokenStream;
 use quote::quote;

@@ -118,7 +118,7 @@ fn members(source: &Source) -> TokenStream {
     let rows = Ident::new("rows", Span::mixed_site());
     let types = source.rule.operands.iter().map(|operand| argument_type(operand));
     let signature = quote! {
-        (#rows: __kernels::Rows<'_, impl __kernels::RowIndex>, #(#names: #types),*)
+        <Index: __kernels::RowIndex>(#rows: __kernels::Rows<'_, Index>, #(#names: #types),*)
             -> ::core::result::Result<(), __kernels::Error>
     };
     let variants = source.rule.operands.iter().map(argument_variant);

@@ -5,6 +5,7 @@ use quote::quote;
 use syn::{ItemFn, parse_quote};
 
 use super::{assemble, compile, source};
+use crate::compile::Assembly;
 use crate::ir::Pool;
 use crate::target::Isa;
 
@@ -30,6 +31,13 @@ fn text(function: &ItemFn, isa: Isa, width: Option<usize>) -> String {
     let rule = source::read(function, false).unwrap().rule;
     let target = isa.targets().pop().unwrap();
     assemble(&rule, target, width, &mut Pool::default()).ok().unwrap().text
+}
+
+/// The routine for rows of one short vector.
+pub fn leanest(function: ItemFn, isa: Isa) -> Vec<Assembly> {
+    let (rule, target) =
+        (source::read(&function, false).unwrap().rule, isa.targets().pop().unwrap());
+    vec![assemble(&rule, target, Some(4), &mut Pool::default()).ok().unwrap()]
 }
 
 fn refusal(arguments: TokenStream, function: ItemFn) -> String {
@@ -66,14 +74,32 @@ fn independent_sums_share_a_pass() {
 }
 
 #[test]
-fn a_rule_too_large_for_the_registers_is_refused_with_the_count() {
+fn a_rule_too_large_for_the_registers_spills() {
     let sums =
         (0..9).map(|offset| f64::from(offset) + 0.5).map(proc_macro2::Literal::f64_unsuffixed);
     let function: ItemFn =
         parse_quote!(fn rule(h: &mut f32, g: Row) { #(*h += (g + #sums).sum();)* });
-    let message = refusal(quote!(isa = ["avx2"]), function.clone());
-    assert!(message.contains("vector registers at once, and avx2 has 16"), "{message}");
-    assert!(compile(quote!(isa = ["avx512"]), &function).is_ok());
+    let rule = source::read(&function, false).unwrap().rule;
+    let spills = |isa: Isa| {
+        let assembly = assemble(&rule, isa.targets().pop().unwrap(), None, &mut Pool::default());
+        assembly.ok().unwrap().frame.is_some()
+    };
+    assert!(spills(Isa::Avx2) && !spills(Isa::Avx512));
+}
+
+#[test]
+fn a_pass_may_take_any_number_of_scalars() {
+    let offsets = (0..100u8).map(f32::from);
+    let function = parse_quote!(fn rule(w: &mut Row, lr: f32) { #(*w *= lr + #offsets;)* });
+    assert!(leanest(function, Isa::Avx2)[0].frame.is_some());
+}
+
+#[test]
+fn a_rule_is_refused_if_its_frame_would_not_fit_a_small_stack() {
+    // Each sum keeps its lanes in four vectors.
+    let offsets = (0..200u8).map(f32::from);
+    let function = parse_quote!(fn rule(h: &mut f32, g: Row) { #(*h += (g + #offsets).sum();)* });
+    assert!(refusal(quote!(isa = ["neon"]), function).contains("the limit is 672"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 pub mod source;
 mod table;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use proc_macro2::{Ident, TokenStream};
 use syn::{Attribute, Error, ItemFn, Result};

@@ -8,7 +8,7 @@ use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Error, FnArg, ItemFn, Path, parse_quote};
+use syn::{Error, FnArg, ItemFn, Path, Visibility, parse_quote};
 
 use crate::elementary;
 use crate::front::NamedType;
@@ -27,9 +27,21 @@ pub fn success(
     let confirmations = types.iter().map(confirm);
     // Naming a deprecated function would warn, so the hidden items get a copy of their own.
     let is_deprecated = function.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
-    let copy = is_deprecated
-        .then(|| elementary::redirect(&ItemFn { attrs: Vec::new(), ..function.clone() }, &krate));
-    let items = quote!(use #krate as __kernels; #copy #(#confirmations)* #items);
+    let copy = is_deprecated.then(|| {
+        elementary::redirect(
+            &ItemFn { attrs: Vec::new(), vis: Visibility::Inherited, ..function.clone() },
+            &krate,
+        )
+    });
+    let name = generated(function.sig.ident.to_token_stream());
+    let items = quote! {
+        use #krate as __kernels;
+        #copy
+        #(#confirmations)*
+        #items
+        // What only the table uses is not dead code.
+        const _: () = { let _ = (#name, #name::TABLE); };
+    };
     let (companion, function) =
         (companion(function, items), elementary::redirect(function, &krate));
     quote!(#function #companion)
@@ -66,6 +78,8 @@ fn companion(function: &ItemFn, items: TokenStream) -> TokenStream {
         #(#cfgs)*
         #[doc = #doc]
         #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::marker::Copy)]
+        // Only to quiet a lint: nobody has a use for a value of it.
+        #[cfg_attr(clippy, non_exhaustive)]
         #head {}
 
         #(#cfgs)*
@@ -144,7 +158,7 @@ fn confirm(NamedType { tokens, ty }: &NamedType) -> TokenStream {
         }
         _ => {
             let double = type_path(Ty::F64);
-            quote_spanned!(span=> <#tokens>::MAX as #double == #meant::MAX as #double)
+            quote_spanned!(span=> (<#tokens>::MAX as #double).to_bits() == (#meant::MAX as #double).to_bits())
         }
     };
     let message = format!(

@@ -8,11 +8,12 @@ mod routines;
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Attribute, Expr, ItemFn};
+use syn::{Attribute, ItemFn};
 
 pub use self::companion::{failure, generated, parameter_names, success};
 pub use self::routines::Routines;
 use crate::front::NamedConstant;
+use crate::front::groups::without_parentheses;
 use crate::graph::rust::type_path;
 use crate::ir::{Constant, Pool};
 use crate::schedule::Layout;
@@ -26,10 +27,10 @@ pub fn take_stacked(function: &mut ItemFn, name: &str) -> Vec<Attribute> {
 }
 
 /// Routines assume 8-byte pointers and little-endian lanes. The rare ABIs without them get the
-/// portable variant.
+/// portable variant. So does clippy, which has a lint against either syntax of x86 assembly.
 pub fn cfg_arch(arch: Arch) -> TokenStream {
     let name = arch.name();
-    quote!(#[cfg(all(target_arch = #name, target_pointer_width = "64", target_endian = "little"))])
+    quote!(#[cfg(all(target_arch = #name, target_pointer_width = "64", target_endian = "little", not(clippy)))])
 }
 
 /// Has rustc confirm that the runtime lays a struct out as the schedule assumed.
@@ -67,14 +68,5 @@ pub fn constants(named: &[NamedConstant], pool: &Pool) -> TokenStream {
     quote! {
         #(const #names: #types = #values;)*
         static __kernels_pool: [::core::primitive::u64; #length] = [#(#words),*];
-    }
-}
-
-/// rustc would warn of them around a constant's value.
-fn without_parentheses(expr: &Expr) -> &Expr {
-    match expr {
-        Expr::Paren(inner) => without_parentheses(&inner.expr),
-        Expr::Group(inner) => without_parentheses(&inner.expr),
-        _ => expr,
     }
 }

@@ -26,3 +26,12 @@ fn has_operator(tokens: TokenStream) -> bool {
     let expr = syn::parse2(tokens);
     matches!(expr, Ok(Expr::Binary(_) | Expr::Unary(_) | Expr::Cast(_) | Expr::If(_)))
 }
+
+/// For an expression that is to stand alone, where rustc would warn of them.
+pub fn without_parentheses(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => without_parentheses(&inner.expr),
+        Expr::Group(inner) => without_parentheses(&inner.expr),
+        _ => expr,
+    }
+}

@@ -7,11 +7,11 @@
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use syn::{Error, Result};
 
-const STACK: usize = 23_000;
+const STACK: usize = 23_100;
 const BLOCK: usize = 53;
 const BRACKET: usize = 32;
 const OPERATOR: usize = 10;
-const KEYWORD: usize = 9;
+const KEYWORD: usize = 8;
 const DOT: usize = 6;
 
 pub fn check(tokens: &TokenStream) -> Result<()> {

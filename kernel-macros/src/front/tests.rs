@@ -176,3 +176,23 @@ fn only_a_near_word_is_suggested() {
     assert_eq!(closest("sse", ["avx2", "avx512"]), None);
     assert_eq!(one_of(["a", "b", "c"]), "`a`, `b` or `c`");
 }
+
+#[test]
+fn nesting_is_limited_whatever_makes_it() {
+    let fits = |[before, after]: [&str; 2], count: usize| {
+        let text = format!("{}x{}", before.repeat(count), after.repeat(count));
+        super::nesting::check(&text.parse().unwrap()).is_ok()
+    };
+    for (parts, allowed, refused) in [
+        (["(", ")"], 700, 750),
+        (["{", "}"], 430, 450),
+        (["x + (", ")"], 430, 460),
+        (["x.max(", ")"], 600, 620),
+        (["", " + x"], 2300, 2400),
+        (["", ".abs()"], 1000, 5000),
+        (["", " as f32"], 1000, 5000),
+    ] {
+        assert!(fits(parts, allowed) && !fits(parts, refused), "{parts:?}");
+    }
+    assert!(fits(["x += (x); ", ""], 5000));
+}

@@ -11,6 +11,7 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, Result, parse_quote};
 
 use super::Function;
+use super::groups::without_parentheses;
 use super::infer::Known;
 use super::term::{Body, Call, Kind, Term, TermId};
 use crate::graph::rust::type_path;
@@ -133,6 +134,7 @@ impl Converter<'_> {
         let span = Span::call_site().located_at(constant.span());
         // The others give a literal the type that it has in the function.
         let others = self.body.constants_like(term);
+        let constant = without_parentheses(constant);
         let mut value = quote_spanned!(span=> (match 0 { #(1 => #others,)* _ => #constant }));
         if matches!(self.user.kind, Kind::Convert) {
             value = quote!(__kernels::__private::castable(#value));

@@ -5,7 +5,7 @@ mod size;
 mod source;
 mod table;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tiling;
 mod variant;
 
@@ -151,15 +151,15 @@ impl Kernel<'_> {
                 quote!([&#both; 2])
             }
         };
-        let fixed = match self.fixed {
-            Some(size) => {
-                let fold = source.exchanged.as_ref().unwrap_or(&source.fold);
-                let routine = builder.fixed(fold, &steps[steps.len() - 1], size)?;
-                quote!(::core::option::Option::Some(#routine))
-            }
-            None => quote!(::core::option::Option::None),
-        };
-        Ok(Variant { routines: builder.routines, tiling, parts: quote!(#kernels, #fixed) })
+        let fold = source.exchanged.as_ref().unwrap_or(&source.fold);
+        let fixed = self.fixed.map(|size| builder.fixed(fold, &steps[steps.len() - 1], size));
+        let fixed =
+            fixed.transpose()?.flatten().map_or(quote!(None), |routine| quote!(Some(#routine)));
+        Ok(Variant {
+            routines: builder.routines,
+            tiling,
+            parts: quote!(#kernels, ::core::option::Option::#fixed),
+        })
     }
 
     /// Says why the user's tile does not fit, and gives one with which the whole variant builds.

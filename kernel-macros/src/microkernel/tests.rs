@@ -1,12 +1,12 @@
 //! The pipeline from an annotated function to routines. The tests of `kernels` run them.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 use syn::ItemFn;
 
 use super::options::Options;
 use super::{legalize, source, tiling};
-use crate::compile::compile;
+use crate::compile::{Assembly, compile, compile_or_spill};
 use crate::ir::{Pool, Routine};
 use crate::schedule::fixed::{self, Size};
 use crate::schedule::step::Step;
@@ -31,11 +31,40 @@ fn steps(options: &Options, function: &ItemFn, isa: Isa) -> (Target, Vec<Step>) 
     legalize(&source, isa, options).unwrap().pop().unwrap()
 }
 
-fn tile_of(arguments: TokenStream, function: &ItemFn, isa: Isa) -> Result<(usize, usize), String> {
+fn tile_of(arguments: TokenStream, function: &ItemFn, isa: Isa) -> Option<(usize, usize)> {
     let options = options(&[arguments]);
     let (target, mut steps) = steps(&options, function, isa);
-    let tiling = tiling::choose(&mut steps, &options.tuning(isa).unwrap(), target);
-    tiling.map(|tiling| (tiling.mr, tiling.nr)).map_err(|error| error.to_string())
+    let tiling = tiling::choose(&mut steps, &options.tuning(isa).unwrap(), target).ok()?;
+    Some((tiling.mr, tiling.nr))
+}
+
+/// The tile of one accumulator, in each role.
+pub fn leanest(function: ItemFn, isa: Isa) -> Vec<Assembly> {
+    let (target, steps) = steps(&options(&[quote!(identity = X)]), &function, isa);
+    let tile =
+        Tile { vectors: 1, columns: 1, masked: false, unroll: 1, operands: Operands::Strided };
+    let routine = |mut step: Step| {
+        step.economy = step.leanest();
+        let pool = &mut Pool::default();
+        compile_or_spill(&tile::schedule(&step, tile, target, pool), pool).unwrap()
+    };
+    steps.into_iter().map(routine).collect()
+}
+
+fn expansion(arguments: TokenStream, function: &ItemFn) -> Result<String, String> {
+    let expansion = super::compile(vec![arguments], function);
+    expansion.map(|tokens| tokens.to_string()).map_err(|error| error.to_string())
+}
+
+/// A step that has `count` values alive at once, in whatever order it is computed.
+fn crowded(count: usize) -> ItemFn {
+    let names: Vec<_> = (0..=count).map(|at| format_ident!("x{at}")).collect();
+    let (later, reversed) = (&names[1..], names.iter().rev());
+    let earlier = &names[..count];
+    function(
+        quote!(f32),
+        quote!(let x0 = acc + a * b; #(let #later = #earlier.sqrt();)* #(#reversed)/ *),
+    )
 }
 
 fn text(
@@ -94,9 +123,9 @@ fn a_step_is_compiled_twice_only_if_its_operands_differ() {
 #[test]
 fn a_given_tile_is_kept() {
     for ty in [quote!(f32), quote!(f64)] {
-        assert_eq!(tile_of(quote!(mr = 24, nr = 4), &product(ty), Isa::Avx512), Ok((24, 4)));
+        assert_eq!(tile_of(quote!(mr = 24, nr = 4), &product(ty), Isa::Avx512), Some((24, 4)));
     }
-    assert_eq!(tile_of(quote!(mr = 5, nr = 3), &product(quote!(f64)), Isa::Avx2), Ok((5, 3)));
+    assert_eq!(tile_of(quote!(mr = 5, nr = 3), &product(quote!(f64)), Isa::Avx2), Some((5, 3)));
 }
 
 #[test]
@@ -111,11 +140,52 @@ fn the_compiler_s_tile_fills_most_registers() {
 fn the_tile_that_an_error_suggests_fits() {
     let step = product(quote!(f64));
     for tile in [quote!(mr = 24, nr = 4), quote!(mr = 8, nr = 32), quote!(mr = 512, nr = 32)] {
-        let error = tile_of(tile, &step, Isa::Avx2).unwrap_err();
+        let error = expansion(quote!(#tile, isa = ["avx2"]), &step).unwrap_err();
         assert!(error.contains("registers, and avx2 has 16"), "{error}");
-        let suggested = error.split('`').nth(1).unwrap().parse().unwrap();
-        assert!(tile_of(suggested, &step, Isa::Avx2).is_ok(), "{error}");
+        let suggested: TokenStream = error.split('`').nth(1).unwrap().parse().unwrap();
+        assert!(expansion(quote!(#suggested, isa = ["avx2"]), &step).is_ok(), "{error}");
     }
+}
+
+#[test]
+fn a_routine_that_needs_more_registers_than_the_trial_did_still_compiles() {
+    let step = function(quote!(f64), quote!(acc * 0.75 + (a - 2.0 * b)));
+    assert!(!expansion(quote!(identity = 0.0), &step).unwrap().contains("__frame"));
+}
+
+#[test]
+fn a_ladder_needs_no_memory_and_leaves_room_for_a_tile() {
+    let rungs: Vec<_> = (0..20u8).map(f32::from).collect();
+    for subject in [quote!(a * b), quote!(a)] {
+        let ladder = quote!(#(if #subject < #rungs { acc + #rungs * b } else)* { acc });
+        for isa in [Isa::Avx512, Isa::Avx2, Isa::Avx, Isa::Neon] {
+            let step = function(quote!(f32), ladder.clone());
+            assert!(tile_of(quote!(), &step, isa).unwrap().1 > 1, "{subject} on {isa:?}");
+        }
+    }
+}
+
+#[test]
+fn only_the_compiler_s_own_tile_spills() {
+    let arguments = quote!(identity = 1.0, isa = ["avx2"]);
+    assert!(expansion(arguments.clone(), &crowded(20)).unwrap().contains("__frame"));
+    for side in [quote!(mr = 8), quote!(nr = 1)] {
+        let error = expansion(quote!(#arguments, #side), &crowded(20)).unwrap_err();
+        assert!(
+            error.contains("needs 22 vector registers") && error.contains("leave out"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_long_step_has_few_routines() {
+    let calls = std::iter::repeat_n(quote!(.erf()), 100);
+    let step = function(quote!(f32), quote!(acc + (a * b) #(#calls)*));
+    let routines = expansion(quote!(isa = ["avx2"]), &step).unwrap().matches("asm !").count();
+    assert!(routines <= 11, "{routines}");
+    let error = expansion(quote!(m = 32, n = 32, k = 32), &step).unwrap_err();
+    assert!(error.contains("the limit is 20000000"), "{error}");
 }
 
 #[test]

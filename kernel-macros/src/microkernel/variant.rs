@@ -282,12 +282,13 @@ impl VariantBuilder<'_> {
     }
 
     /// The fully unrolled product, for a fold and its step whose vector operand is B.
-    pub fn fixed(&mut self, fold: &Fold, step: &Step, size: Size) -> Built<Ident> {
+    /// `None` leaves it to portable code, if the target lacks an operation.
+    pub fn fixed(&mut self, fold: &Fold, step: &Step, size: Size) -> Built<Option<Ident>> {
         let (target, mut tiling, mut step) = (self.routines.target, self.tiling, [step.clone()]);
         // Nothing packs the operands of a fixed size, so its step must read them as they lie.
         if !step[0].reads_unpacked(fold) {
-            step =
-                [Step::new(fold, target).expect("a target with an idiom has its plain operations")];
+            let Ok(plain) = Step::new(fold, target) else { return Ok(None) };
+            step = [plain];
             tiling =
                 tiling::choose(&mut step, &Tuning::default(), target).map_err(|(_, why)| why)?;
         }
@@ -296,5 +297,6 @@ impl VariantBuilder<'_> {
         self.required(&name, (&step[0], true), |step, target, pool| {
             fixed::schedule(step, size, block, target, pool)
         })
+        .map(Some)
     }
 }

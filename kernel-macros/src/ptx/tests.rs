@@ -8,7 +8,7 @@ use crate::epilogue::source;
 
 fn expand_sum(arguments: TokenStream, ty: TokenStream) -> String {
     let function = syn::parse_quote!(fn sum(acc: #ty, a: #ty, b: #ty) -> #ty { acc + a * b });
-    crate::microkernel::expand(quote!(isa = ["ptx"], #arguments), function).to_string()
+    crate::microkernel::expand(Ok(quote!(isa = ["ptx"], #arguments)), function).to_string()
 }
 
 fn module(mut function: syn::ItemFn) -> Result<String, String> {

@@ -1,7 +1,7 @@
 //! The allocator on small hand-made code, and the verifier on assignments that are wrong.
 
 use super::verify::BadRead;
-use super::{Assignment, OutOfRegisters, allocate, verify};
+use super::{Assignment, OutOfRegisters, SLOTS, allocate, spill, verify};
 use crate::ir::{Class, Label, Reg};
 use crate::machine::{Access, Code, Flow, Inst, Operand};
 use crate::target::Isa;
@@ -35,7 +35,7 @@ fn allocated(code: &Code) -> Assignment {
     assignment
 }
 
-fn assigned(numbers: &[u8]) -> Assignment {
+fn assigned(numbers: &[usize]) -> Assignment {
     Assignment(numbers.iter().map(|&number| Some((Class::Vector, number))).collect())
 }
 
@@ -76,6 +76,33 @@ fn every_register_can_be_used_and_a_shortage_is_counted() {
     assert_eq!(allocate(&all_live(21)).err(), Some(shortage));
 }
 
+/// Rounds that each have `count` values alive at once.
+fn crowded(rounds: usize, count: usize) -> Code {
+    let round = |round| {
+        let ids = round * count..(round + 1) * count;
+        ids.clone().map(|id| op(&[id], &[])).chain(ids.map(|id| op(&[], &[id])))
+    };
+    let mut code = Code { regs: rounds * count, ..code((0..rounds).flat_map(round)) };
+    spill(&mut code);
+    code
+}
+
+#[test]
+fn slots_are_reused_and_bounded() {
+    // One register is set aside for the temporaries.
+    assert_eq!(allocated(&crowded(50, 40)).used(Class::Slot).len(), 40 - (VECTOR_REGISTERS - 1));
+    let shortage = OutOfRegisters { class: Class::Slot, needed: SLOTS + 1, available: SLOTS };
+    assert_eq!(allocate(&crowded(1, SLOTS + VECTOR_REGISTERS)).err(), Some(shortage));
+}
+
+#[test]
+fn the_verifier_catches_an_overwritten_slot() {
+    let code = crowded(1, 20);
+    let mut assignment = allocated(&code);
+    assignment.0.iter_mut().flatten().filter(|it| it.0 == Class::Slot).for_each(|it| it.1 = 0);
+    assert_eq!(verify(&code, &assignment).unwrap_err().reg.class, Class::Slot);
+}
+
 #[test]
 fn the_verifier_catches_an_overwritten_value() {
     let code = code([op(&[0], &[]), op(&[1], &[]), op(&[], &[0, 1])]);
@@ -97,20 +124,23 @@ fn the_verifier_catches_a_value_written_on_one_path_only() {
 
 #[test]
 fn code_with_random_branches_passes_the_verifier() {
-    const VALUES: usize = 12;
     for seed in 0..300 {
+        // A few values fit, and the rest spill.
+        let values = 12 + seed as usize % 16;
         let mut random = fastrand::Rng::with_seed(seed);
         let mut insts = Vec::new();
         for label in 0..4 {
             insts.push(flow(Flow::Label(Label(label))));
             for _ in 0..3 {
-                let [x, y, z] = [(); 3].map(|()| random.usize(..VALUES));
-                let temporary = VALUES + insts.len();
+                let [x, y, z] = [(); 3].map(|()| random.usize(..values));
+                let temporary = values + insts.len();
                 insts.extend([op(&[temporary], &[x, y]), op(&[z], &[temporary])]);
             }
             let to = Label(random.usize(..4));
             insts.push(flow(if random.u8(..4) == 0 { Flow::Jump(to) } else { Flow::Branch(to) }));
         }
-        allocated(&code((0..VALUES).map(|id| op(&[id], &[])).chain(insts)));
+        let mut code = code((0..values).map(|id| op(&[id], &[])).chain(insts));
+        spill(&mut code);
+        allocated(&code);
     }
 }

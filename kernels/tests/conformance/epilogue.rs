@@ -103,11 +103,17 @@ mod stock {
 
 mod user {
     use super::functions;
+    use crate::crowded;
 
     conformance! { functions, after_floats, x:
         every_role(x.per_row, x.per_col, x.per_element, 0.5) => 0x878c_664d_319e_6e74,
         log_odds(x.per_row) => 0x549a_8ba9_a434_2d71,
         relu() => 0x997b_46dc_37d9_cdc3,
+    }
+
+    conformance! { crowded, after_floats, x:
+        ladder_epilogue(x.per_col) => 0xc10b_a514_8fd6_5dba,
+        spilled_epilogue(x.per_row, x.per_element) => 0xca72_f417_cce3_efb2,
     }
 }
 

@@ -9,6 +9,7 @@
 //! Each kernel family is a module. For each of its kernels it calls `confirm!`, and compares a
 //! `Digest` of results with the one that every machine must reach.
 
+mod crowded;
 mod expected;
 mod kernel;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

@@ -89,6 +89,7 @@ mod stock {
 
 mod user {
     use super::steps;
+    use crate::crowded;
 
     conformance! { steps:
         min_plus => 0x9bad_5332_a0c1_ee66,
@@ -102,6 +103,11 @@ mod user {
         halves => 0x83bc_0b86_56c7_16ec,
         mixed_precision => 0x7c7a_16a7_4b91_f74b,
         elementary => 0x22b6_ca49_c79a_acd1,
+    }
+
+    conformance! { crowded:
+        ladder_step => 0xb74c_0232_3467_14f9,
+        spilled_step => 0x2897_19b2_af1d_1bdb,
     }
 
     /// Rust's `min` on aarch64 has varied on this, so the answer is written out.

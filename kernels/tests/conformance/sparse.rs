@@ -120,6 +120,14 @@ mod user {
     }
 
     #[test]
+    fn spilled_rule() {
+        use crate::crowded::spilled_rule;
+        confirm!(spilled_rule::TABLE, Some(spilled_rule::ASSEMBLY));
+        updates(true, |rows, w, h, grads| spilled_rule::apply(rows, w, h, grads, 0.5).unwrap())
+            .assert_is(0x59f8_6690_5b93_b6b4);
+    }
+
+    #[test]
     fn trust_ratio() {
         confirm!(rules::trust_ratio::TABLE, Some(rules::trust_ratio::ASSEMBLY));
         updates(true, |rows, w, h, grads| rules::trust_ratio::apply(rows, w, h, grads).unwrap())

@@ -102,3 +102,34 @@ fn a_sum_in_another_type_starts_at_zero() {
     sum::fixed(&[[f16::ONE; 2]], &[[HALF]; 2], &mut c);
     assert_eq!(c, [[HALF + HALF]]);
 }
+
+#[test]
+#[allow(non_camel_case_types, reason = "aliases are the subject")]
+fn an_alias_is_harmless_if_it_has_the_same_values_or_is_not_used() {
+    use kernels::bf16 as f16;
+    #[cfg(target_pointer_width = "64")]
+    type u64 = usize;
+
+    #[epilogue(isa = ["portable"])]
+    fn aliased(x: f32) -> f32 {
+        let _ = f16::from_f32(x);
+        x as u64 as f32
+    }
+    aliased::TABLE.verify().unwrap();
+}
+
+#[test]
+fn what_a_body_allows_is_allowed_in_its_expansion() {
+    #![deny(deprecated, non_snake_case)]
+    #[deprecated]
+    const OLD: f32 = 2.0;
+
+    #[epilogue(isa = ["portable"])]
+    #[expect(non_snake_case)]
+    fn scaled(x: f32, Y: f32) -> f32 {
+        #[expect(deprecated)]
+        let factor = OLD;
+        x * factor + Y
+    }
+    scaled::TABLE.verify().unwrap();
+}

@@ -2,6 +2,8 @@
 
 mod adagrad_kernel;
 mod bodies;
+mod facade;
+mod large;
 mod microkernel;
 mod random;
 #[path = "../../../kernels/tests/support/mod.rs"]

@@ -40,7 +40,7 @@ fn absurd_fixed_size(acc: f32, a: f32, b: f32) -> f32 {
     a.mul_add(b, acc)
 }
 
-#[microkernel(identity = 1.0, isa = ["avx2"])]
+#[microkernel(identity = 1.0, nr = 1, isa = ["avx2"])]
 fn too_many_live_values(acc: f32, a: f32, b: f32) -> f32 {
     let x0 = acc * 2.0;
     let x1 = acc * 3.0;

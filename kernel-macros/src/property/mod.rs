@@ -1,0 +1,99 @@
+//! With no tile given, every valid body becomes assembly on every tier that has its operations.
+//!
+//! A whole expansion takes too long to make thousands of. So most bodies go through one ISA, in
+//! each role, as far as the routine that the others fall back on, and only some are expanded.
+//! `KERNELS_WHOLE_BODIES` says how many of each attribute to expand for every ISA instead.
+
+mod bodies;
+
+use std::panic;
+
+use proc_macro2::TokenStream;
+use syn::ItemFn;
+
+use self::bodies::Writer;
+use crate::compile::Assembly;
+use crate::target::Isa;
+use crate::{adagrad, epilogue, microkernel};
+
+const BODIES: u64 = 700;
+const EXPANDED_ONE_IN: u64 = 100;
+
+struct Attribute {
+    write: fn(&mut Writer) -> String,
+    /// One of these is given.
+    arguments: &'static [&'static str],
+    expand: fn(syn::Result<TokenStream>, ItemFn) -> TokenStream,
+    /// The leanest routine of each role.
+    leanest: fn(ItemFn, Isa) -> Vec<Assembly>,
+}
+
+impl Attribute {
+    fn always_compiles(&self) {
+        let whole = std::env::var("KERNELS_WHOLE_BODIES").ok().map(|count| count.parse().unwrap());
+        let mut spilled = 0;
+        for seed in 0..whole.unwrap_or(BODIES) {
+            let mut writer = Writer::new(seed);
+            let (text, mut rng) = ((self.write)(&mut writer), writer.rng);
+            let mut isas = vec![Isa::Avx512, Isa::Avx2, Isa::Neon];
+            isas.extend(writer.is_plain.then_some(Isa::Avx));
+            isas.retain(|isa| isa.is_enabled());
+            let (isa, arguments) =
+                (*rng.choice(&isas).unwrap(), rng.choice(self.arguments).unwrap());
+
+            let outcome = panic::catch_unwind(|| {
+                let function: ItemFn = syn::parse_str(&text).unwrap();
+                if whole.is_some() {
+                    // PTX has a limit of its own on an epilogue's arguments.
+                    let ptx = if function.sig.inputs.len() <= 8 { "isa = \"ptx\"," } else { "" };
+                    self.expands(&format!("{ptx} {arguments}"), function.clone(), &isas);
+                } else if seed % EXPANDED_ONE_IN == 0 {
+                    self.expands(
+                        &format!("isa = [{:?}], {arguments}", isa.name()),
+                        function.clone(),
+                        &[isa],
+                    );
+                }
+                (self.leanest)(function, isa)
+            });
+            let routines =
+                outcome.unwrap_or_else(|_| panic!("seed {seed}, with `{arguments}`: {text}"));
+            spilled += usize::from(routines.iter().any(|routine| routine.frame.is_some()));
+        }
+        assert!(spilled > 0, "no body was large enough to spill");
+    }
+
+    fn expands(&self, arguments: &str, function: ItemFn, isas: &[Isa]) {
+        let expansion = (self.expand)(Ok(arguments.parse().unwrap()), function).to_string();
+        let refusal = expansion.split_once("compile_error").map(|(_, message)| message);
+        assert_eq!(refusal, None);
+        for isa in isas.iter().map(|isa| isa.name()) {
+            assert!(expansion.contains(&format!("isa : {isa:?}")), "it has no {isa} variant");
+        }
+    }
+}
+
+#[test]
+fn every_step_compiles() {
+    let arguments = &[
+        "identity = X",
+        "identity = X, fast_math",
+        "identity = X, unroll = 3, prefetch = 0",
+        "identity = X, m = 3, n = 7, k = 2",
+    ];
+    let (expand, leanest) = (microkernel::expand, microkernel::tests::leanest);
+    Attribute { write: Writer::step, arguments, expand, leanest }.always_compiles();
+}
+
+#[test]
+fn every_epilogue_compiles() {
+    let (expand, leanest) = (epilogue::expand, epilogue::tests::leanest);
+    Attribute { write: Writer::epilogue, arguments: &[""], expand, leanest }.always_compiles();
+}
+
+#[test]
+fn every_rule_compiles() {
+    let arguments = &["", "fast_math", "block_size = [1, 21]"];
+    let (expand, leanest) = (adagrad::expand, adagrad::tests::leanest);
+    Attribute { write: Writer::rule, arguments, expand, leanest }.always_compiles();
+}
