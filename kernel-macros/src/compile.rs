@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use syn::{Error, Ident};
-
 use crate::ir::{Class, Label, Pool, Routine};
 use crate::machine::{Code, Flow, Operand};
 use crate::regalloc::{self, Assignment, OutOfRegisters};
@@ -41,16 +39,6 @@ pub fn compile_or_spill(routine: &Routine, pool: &mut Pool) -> Result<Assembly, 
         regalloc::allocate(&code)
     })?;
     Ok(print(code, &assignment))
-}
-
-/// The error for a body that [`compile_or_spill`] cannot hold.
-pub fn out_of_slots(shortage: OutOfRegisters, function: &Ident) -> Error {
-    let OutOfRegisters { needed, available, .. } = shortage;
-    let message = format!(
-        "this body would keep {needed} values on the stack at once, and the limit is {available}; \
-         use each value soon after it is computed"
-    );
-    Error::new_spanned(function, message)
 }
 
 /// Whether [`compile`] would succeed.

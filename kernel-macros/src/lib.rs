@@ -23,6 +23,7 @@ mod fuzz;
 mod graph;
 mod ir;
 mod legalize;
+mod limits;
 mod machine;
 mod microkernel;
 #[cfg(test)]

@@ -157,6 +157,11 @@ impl Target {
         Target { vector_bytes: bytes.next_power_of_two().clamp(16, self.vector_bytes), ..self }
     }
 
+    /// With registers of half the width, of which a frame holds twice as many.
+    pub fn halved(self) -> Option<Target> {
+        Some(self.narrowed(self.vector_bytes / 2)).filter(|&narrower| narrower != self)
+    }
+
     /// A name for symbols, distinct among a kernel's variants.
     pub fn label(self) -> String {
         match self.extension {

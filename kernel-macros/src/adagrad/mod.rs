@@ -16,6 +16,7 @@ use crate::compile::{self, Assembly};
 use crate::expand::{self, Routines};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
+use crate::limits;
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::rows::{self, Held, Plan};
 use crate::schedule::rule::Rule;
@@ -24,6 +25,10 @@ use crate::target::{Isa, Target};
 /// The operations in all of a variant's unrolled routines. A width that would take it past this
 /// runs the general routine: so much code would not stay in any instruction cache.
 const MOST_UNROLLED: usize = 1 << 17;
+/// The vectors that a pass of the general routine lays out: blocks of four, two and one, and tails.
+const GENERAL_VECTORS: usize = 9;
+/// The most that `clippy::too_many_arguments` lets a function have, by default.
+const CLIPPY_PARAMETERS: usize = 7;
 
 pub fn expand(arguments: Result<TokenStream>, mut function: ItemFn) -> TokenStream {
     let stacked = expand::take_stacked(&mut function, "adagrad_kernel");
@@ -54,10 +59,15 @@ fn compile(arguments: TokenStream, function: &ItemFn) -> Result<TokenStream> {
     let source = source::read(function, options.fast_math)?;
     let mut pool = Pool::default();
 
+    let isas = Isa::ALL.into_iter().filter(|&isa| isa.is_enabled() && options.includes(isa));
+    // No extension has anything for rows of `f32`.
+    let targets: Vec<Target> = isas.filter_map(|isa| isa.targets().pop()).collect();
+    let size = targets.len() * GENERAL_VECTORS * source.rule.operations();
+    limits::check_unrolled(size, &function.sig.ident, "take fewer sums that depend on each other")?;
+
     let mut variants = Vec::new();
-    for isa in Isa::ALL.into_iter().filter(|&isa| isa.is_enabled() && options.includes(isa)) {
-        // No extension has anything for rows of `f32`.
-        let Some(target) = isa.targets().pop() else { continue };
+    for target in targets {
+        let isa = target.isa;
         let routines = Routines::new(&function.sig.ident, target);
         match (build(routines, &source.rule, &options, &mut pool), options.naming(isa)) {
             (Ok(variant), _) => variants.push(variant),
@@ -67,12 +77,19 @@ fn compile(arguments: TokenStream, function: &ItemFn) -> Result<TokenStream> {
                 return Err(Error::new_spanned(tokens, message));
             }
             (Err(Obstacle::Slots(shortage)), _) => {
-                return Err(compile::out_of_slots(shortage, &function.sig.ident));
+                return Err(limits::out_of_slots(shortage, &function.sig.ident));
             }
         }
     }
 
     let table = table::expand(function, &source, &options, (&variants, &pool));
+    // `apply` takes one parameter more than the function, and `apply_on` two. Clippy counts them
+    // even in a macro, so this is the one lint that an expansion ever allows.
+    let count = source.names.len();
+    let is_over = count <= CLIPPY_PARAMETERS
+        && count + 1 + usize::from(options.wants_ptx) > CLIPPY_PARAMETERS;
+    let allow = is_over.then(|| quote!(#[cfg_attr(clippy, allow(clippy::too_many_arguments))]));
+    let table = quote!(#allow const _: () = { #table };);
     Ok(expand::success(function, options.krate.as_ref(), &source.types, table))
 }
 
@@ -85,7 +102,7 @@ fn build(
     let target = routines.target;
     let general = routines.add("any", assemble(rule, target, None, pool)?);
     let (mut unrolled, mut allowance) = (Vec::new(), MOST_UNROLLED);
-    let operations = rule.graph.operations(&rule.roots()).count();
+    let operations = rule.operations();
     for &width in &options.block_sizes {
         let routine = match allowance.checked_sub(operations * width.div_ceil(target.lanes(4))) {
             Some(left) => {
@@ -111,12 +128,15 @@ fn assemble(
 ) -> std::result::Result<Assembly, Obstacle> {
     let plan = Plan::new(rule, target, width).map_err(Obstacle::Operation)?;
     let mut held = Held::everything(&plan);
-    loop {
+    let spilled = loop {
         let routine = rows::schedule(&plan, held, pool);
         held = match compile::compile(&routine, pool).map_err(|lack| held.less(lack.class)) {
             Ok(assembly) => return Ok(assembly),
             Err(Some(less)) => less,
-            Err(None) => return compile::compile_or_spill(&routine, pool).map_err(Obstacle::Slots),
+            Err(None) => break compile::compile_or_spill(&routine, pool),
         };
-    }
+    };
+    spilled.or_else(|shortage| {
+        assemble(rule, plan.target.halved().ok_or(Obstacle::Slots(shortage))?, width, pool)
+    })
 }

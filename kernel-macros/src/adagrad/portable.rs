@@ -20,7 +20,7 @@ fn part(position: usize) -> Ident {
 /// parameters of a function, so that the optimiser knows that they do not overlap.
 fn routine(name: TokenStream, rule: &Rule, body: TokenStream) -> TokenStream {
     let parts = (0..rule.operands.len()).map(part);
-    let types = rule.operands.iter().map(|operand| super::table::part_type(operand));
+    let types = rule.operands.iter().map(super::table::part_type);
     let values = rule.operands.iter().enumerate().map(|(at, operand)| {
         let method = match (operand.role, operand.is_mutable) {
             (Role::Table, true) => quote!(table_mut),

@@ -23,7 +23,7 @@ pub fn expand(
     (variants, pool): (&[Variant], &Pool),
 ) -> TokenStream {
     let (name, rule) = (&function.sig.ident, &source.rule);
-    let types = rule.operands.iter().map(|operand| declared_type(operand));
+    let types = rule.operands.iter().map(declared_type);
     let signature = quote!(const _: fn(#(#types),*) = #name;);
     let layout = expand::assert_layout(&ARGS);
     let constants = expand::constants(&source.named, pool);
@@ -116,7 +116,7 @@ fn members(source: &Source) -> TokenStream {
     let names = expand::parameter_names(&source.names);
     // The rule may have a parameter of this name too.
     let rows = Ident::new("rows", Span::mixed_site());
-    let types = source.rule.operands.iter().map(|operand| argument_type(operand));
+    let types = source.rule.operands.iter().map(argument_type);
     let signature = quote! {
         <Index: __kernels::RowIndex>(#rows: __kernels::Rows<'_, Index>, #(#names: #types),*)
             -> ::core::result::Result<(), __kernels::Error>

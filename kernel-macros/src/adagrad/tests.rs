@@ -95,11 +95,24 @@ fn a_pass_may_take_any_number_of_scalars() {
 }
 
 #[test]
-fn a_rule_is_refused_if_its_frame_would_not_fit_a_small_stack() {
-    // Each sum keeps its lanes in four vectors.
-    let offsets = (0..200u8).map(f32::from);
-    let function = parse_quote!(fn rule(h: &mut f32, g: Row) { #(*h += (g + #offsets).sum();)* });
-    assert!(refusal(quote!(isa = ["neon"]), function).contains("the limit is 672"));
+fn more_values_than_a_frame_holds_get_narrower_vectors() {
+    let names: Vec<_> = (0..=600usize).map(|at| quote::format_ident!("x{at}")).collect();
+    let (earlier, later) = (&names[..600], &names[1..]);
+    let calls = earlier.rchunks(2).map(|pair| quote!(*w = w.mul_add(#(#pair),*);));
+    let function = parse_quote! {
+        fn rule(w: &mut Row, x0: Row) { #(let #later = #earlier.abs();)* *w = x600; #(#calls)* }
+    };
+    let (rule, target) =
+        (source::read(&function, false).unwrap().rule, Isa::Avx512.targets().pop().unwrap());
+    let outcome = assemble(&rule, target, Some(16), &mut Pool::default());
+    assert_eq!(outcome.ok().unwrap().target.vector_bytes, 32);
+}
+
+#[test]
+fn passes_that_repeat_each_other_count_towards_the_limit() {
+    let passes = std::iter::repeat_n(quote!(g = g.erf() - g.sum();), 300);
+    let function = parse_quote!(fn rule(w: &mut Row, mut g: Row) { #(#passes)* *w = g; });
+    assert!(refusal(quote!(), function).contains("the limit is 20000000"));
 }
 
 #[test]

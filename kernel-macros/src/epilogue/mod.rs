@@ -9,11 +9,12 @@ use proc_macro2::{Ident, TokenStream};
 use syn::{Attribute, Error, ItemFn, Result};
 
 use self::source::{Role, Source};
-use crate::compile::{Assembly, compile, compile_or_spill, out_of_slots};
+use crate::compile::{Assembly, compile, compile_or_spill};
 use crate::expand::{self, Routines};
 use crate::front::attr::{Arguments, Spanned};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
+use crate::limits::out_of_slots;
 use crate::ptx;
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::elementwise::{self, Formula, Plan};
@@ -124,8 +125,10 @@ fn routine(
     };
     let mut plans = (1..=formula.most_vectors()).rev().flat_map(|n| [(n, true), (n, false)]);
     let leanest = plans.next_back().expect("there is always a plan of one vector");
-    match plans.find_map(|(n, hoists)| compile(&schedule(n, hoists, pool), pool).ok()) {
-        Some(assembly) => Ok(assembly),
-        None => compile_or_spill(&schedule(leanest.0, leanest.1, pool), pool),
+    if let Some(fits) = plans.find_map(|(n, hoists)| compile(&schedule(n, hoists, pool), pool).ok())
+    {
+        return Ok(fits);
     }
+    compile_or_spill(&schedule(leanest.0, leanest.1, pool), pool)
+        .or_else(|shortage| routine(formula, varying, target.halved().ok_or(shortage)?, pool))
 }

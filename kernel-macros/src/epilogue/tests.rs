@@ -38,6 +38,19 @@ fn a_ladder_stays_in_registers() {
 }
 
 #[test]
+fn more_values_than_a_frame_holds_get_narrower_vectors() {
+    let names: Vec<_> = (0..=600usize).map(|at| quote::format_ident!("x{at}")).collect();
+    let (earlier, later) = (&names[..600], &names[1..]);
+    let calls = earlier.rchunks(2).map(|pair| quote::quote!(let y = y.mul_add(#(#pair),*);));
+    let source = read(parse_quote! {
+        fn f(x0: f32) -> f32 { #(let #later = #earlier.sqrt();)* let y = x600; #(#calls)* y }
+    });
+    let (target, formula) = formulas(&source, Isa::Avx512).unwrap().pop().unwrap();
+    let assembly = routine(&formula, 1, target, &mut Pool::default()).unwrap();
+    assert_eq!(assembly.target.vector_bytes, 32);
+}
+
+#[test]
 fn scaled_relu() {
     let source = read(parse_quote! {
         fn f(x: f32, #[per_row] scale: f32, #[per_col] bias: f32) -> f32 {

@@ -90,8 +90,9 @@ impl Renderer<'_> {
             Op::Shl => quote!(#a.wrapping_shl(#b as #amount)),
             Op::Shr => quote!(#a.wrapping_shr(#b as #amount)),
             Op::CountOnes => quote!(#a.count_ones() as #path),
-            Op::Compare(Comparison::Eq, _) => quote!(#a == #b),
-            Op::Compare(Comparison::Ne, _) => quote!(#a != #b),
+            // Clippy objects to these operators on floats, even in a macro.
+            Op::Compare(Comparison::Eq, _) => quote!(::core::cmp::PartialEq::eq(&#a, &#b)),
+            Op::Compare(Comparison::Ne, _) => quote!(::core::cmp::PartialEq::ne(&#a, &#b)),
             Op::Compare(Comparison::Lt, _) => quote!(#a < #b),
             Op::Compare(Comparison::Le, _) => quote!(#a <= #b),
             Op::Select => quote!(if #a { #b } else { #c }),

@@ -17,9 +17,9 @@ use self::options::{Options, Tuning};
 use self::source::Source;
 use self::tiling::{Shortage, Tiling};
 use self::variant::VariantBuilder;
-use crate::compile::out_of_slots;
 use crate::expand::{self, Routines};
 use crate::ir::{Class, Pool};
+use crate::limits::{self, out_of_slots};
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::fixed::Size;
 use crate::schedule::idiom;
@@ -69,7 +69,8 @@ fn compile(attributes: Vec<TokenStream>, function: &ItemFn) -> Result<TokenStrea
         let targets = legalize(&source, isa, &options)?.into_iter();
         legal.extend(targets.map(|(target, steps)| (target, steps, tuning.clone())));
     }
-    size::check(&legal, &source.fold, &options, &function.sig.ident)?;
+    let size = size::estimate(&legal, &source.fold, &options);
+    limits::check_unrolled(size, &function.sig.ident, "leave out the tile or the fixed size")?;
 
     let (name, pool, variants) = (&function.sig.ident, Pool::default(), Vec::new());
     let mut kernel = Kernel { name, source: &source, fixed: options.fixed, pool, variants };

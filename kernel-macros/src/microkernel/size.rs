@@ -1,26 +1,17 @@
-//! Refuses a kernel that would exhaust rustc's memory, before any of it is compiled.
+//! Counts the operations in a kernel's routines, before any is compiled.
 //!
 //! The step is laid out once for each accumulator of each routine. The compiler's own tile shrinks
 //! as the step grows, so only a given tile or a fixed size can come near the limit.
-
-use syn::{Error, Ident, Result};
 
 use super::options::{Options, Tuning};
 use crate::schedule::fixed::Size;
 use crate::schedule::step::{Fold, Step};
 use crate::target::{Isa, Target};
 
-/// rustc takes about 200 bytes for each.
-const MAX_OPERATIONS: usize = 20_000_000;
 /// No tile with more accumulators fits the registers, and that error says more.
 const MOST_ACCUMULATORS: usize = 32;
 
-pub fn check(
-    variants: &[(Target, Vec<Step>, Tuning)],
-    fold: &Fold,
-    options: &Options,
-    name: &Ident,
-) -> Result<()> {
+pub fn estimate(variants: &[(Target, Vec<Step>, Tuning)], fold: &Fold, options: &Options) -> usize {
     let mut total = options.naming(Isa::Ptx).map_or(0, |(_, tuning)| {
         let [mr, nr] = tuning.sides().map(|side| side.unwrap_or(1));
         mr * nr * (tuning.unroll.unwrap_or(4) + 1) * fold.graph.operations(&[fold.next]).count()
@@ -35,14 +26,7 @@ pub fn check(
             total += k * steps[steps.len() - 1].cost(n.div_ceil(lanes), m);
         }
     }
-    if total <= MAX_OPERATIONS {
-        return Ok(());
-    }
-    let message = format!(
-        "this kernel unrolls to {total} operations, and the limit is {MAX_OPERATIONS}; \
-         leave out the tile or the fixed size, or list fewer ISAs"
-    );
-    Err(Error::new_spanned(name, message))
+    total
 }
 
 /// The operations in the routines that a tile needs: a whole and a masked one of each smaller

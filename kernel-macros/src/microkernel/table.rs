@@ -30,10 +30,10 @@ pub fn expand(
 ) -> Result<TokenStream> {
     let (name, fold) = (&function.sig.ident, &source.fold);
     let label = name.unraw().to_string();
-    let [acc, a, b] = fold.types.map(|ty| type_path(ty));
+    let [acc, a, b] = fold.types.map(type_path);
     let signature = quote!(const _: fn(#acc, #a, #b) -> #acc = #name;);
     let layouts = [&tile::ARGS, &tile::STREAMING, &tile::HINT, &dot::ARGS, &pack::ARGS]
-        .map(|layout| expand::assert_layout(layout));
+        .map(expand::assert_layout);
     let constants = expand::constants(&source.named, pool);
     let step = scalar_step(function, source);
 
@@ -110,7 +110,7 @@ fn ptx_variant(source: &Source, options: &Options, portable: &TokenStream) -> Re
 /// The fold as scalar Rust, with what the runtime must know to drive and to verify it.
 fn scalar_step(function: &ItemFn, source: &Source) -> TokenStream {
     let (name, fold) = (&function.sig.ident, &source.fold);
-    let [acc, a, b] = fold.types.map(|ty| type_path(ty));
+    let [acc, a, b] = fold.types.map(type_path);
     let [acc_name, a_name, b_name] = [ACC, VECTOR, SCALAR].map(input);
     let named = &expand::constant_names(&source.named);
     let (graph, fast_math, is_reorderable) = (&fold.graph, fold.fast_math, fold.is_reorderable);

@@ -179,6 +179,18 @@ fn only_the_compiler_s_own_tile_spills() {
 }
 
 #[test]
+#[cfg(feature = "avx512")]
+fn a_step_is_refused_if_its_frame_would_not_fit_a_small_stack() {
+    let names: Vec<_> = (0..=600usize).map(|at| format_ident!("x{at}")).collect();
+    let (earlier, later) = (&names[..600], &names[1..]);
+    let calls = earlier.rchunks(2).map(|pair| quote!(let y = y.mul_add(#(#pair),*);));
+    let body =
+        quote!(let x0 = a * b; #(let #later = #earlier.sqrt();)* let y = x600; #(#calls)* acc + y);
+    let error = expansion(quote!(), &function(quote!(f32), body)).unwrap_err();
+    assert!(error.contains("the limit is 512"), "{error}");
+}
+
+#[test]
 fn a_long_step_has_few_routines() {
     let calls = std::iter::repeat_n(quote!(.erf()), 100);
     let step = function(quote!(f32), quote!(acc + (a * b) #(#calls)*));

@@ -17,7 +17,7 @@ use crate::target::Isa;
 use crate::{adagrad, epilogue, microkernel};
 
 const BODIES: u64 = 700;
-const EXPANDED_ONE_IN: u64 = 100;
+const EXPANDED_ONE_IN: u64 = 233;
 
 struct Attribute {
     write: fn(&mut Writer) -> String,

@@ -126,8 +126,7 @@ fn on_device(function: &Ident, source: &Source) -> TokenStream {
         declared.push(quote!(#name: #taken));
         operands.push(quote!((#label, __kernels::__private::DeviceOperand::#constructor(#name))));
     }
-    let [sum, output] =
-        [source.parameters[0].ty, source.graph[source.result].ty].map(|ty| type_path(ty));
+    let [sum, output] = [source.parameters[0].ty, source.graph[source.result].ty].map(type_path);
     quote! {
         /// As `with`, on device buffers, for `gpu::Gemm::epilogue`.
         pub fn on_device<'a>(#(#declared),*) -> __kernels::gpu::Epilogue<'a, #sum, #output> {

@@ -79,15 +79,17 @@ pub fn intervals(code: &Code) -> Vec<Interval> {
     }
 
     // A value live into a block is live out of those before it, and into them unless they write it.
-    let mut live_in = vec![false; code.regs * blocks.len()];
+    // Each register is finished before the next, so a block need remember only the latest.
+    exposed.sort_unstable_by_key(|(reg, _)| reg.id);
+    let mut live_in = vec![usize::MAX; blocks.len()];
     while let Some((reg, index)) = exposed.pop() {
-        if std::mem::replace(&mut live_in[reg.id * blocks.len() + index], true) {
+        if std::mem::replace(&mut live_in[index], reg.id) == reg.id {
             continue;
         }
         spans.cover(reg, 2 * blocks[index].insts.start + 1);
         for &before in &predecessors[index] {
             spans.cover(reg, 2 * blocks[before].insts.end);
-            if !writers[reg.id].contains(&before) {
+            if writers[reg.id].binary_search(&before).is_err() {
                 exposed.push((reg, before));
             }
         }

@@ -16,8 +16,8 @@ use crate::ir::{Class, Reg};
 use crate::machine::Code;
 use crate::target::Target;
 
-/// At 64 bytes each these take 42 KiB, and a whole call must fit a stack of 64 KiB.
-pub const SLOTS: usize = 672;
+/// A whole call must fit a stack of 64 KiB, of which an unoptimised driver takes about 24.
+const FRAME_BYTES: usize = 32 << 10;
 
 /// The physical register or slot of each virtual one that the code mentions.
 pub struct Assignment(Vec<Option<(Class, usize)>>);
@@ -58,7 +58,10 @@ impl fmt::Display for OutOfRegisters {
 }
 
 fn capacity(target: Target, class: Class) -> usize {
-    if class == Class::Slot { SLOTS } else { target.backend().registers(target, class).len() }
+    match class {
+        Class::Slot => FRAME_BYTES / target.vector_bytes,
+        _ => target.backend().registers(target, class).len(),
+    }
 }
 
 /// Taking intervals in order of their starts needs no more registers than overlap at some

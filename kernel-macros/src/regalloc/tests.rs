@@ -1,12 +1,13 @@
 //! The allocator on small hand-made code, and the verifier on assignments that are wrong.
 
 use super::verify::BadRead;
-use super::{Assignment, OutOfRegisters, SLOTS, allocate, spill, verify};
+use super::{Assignment, OutOfRegisters, allocate, spill, verify};
 use crate::ir::{Class, Label, Reg};
 use crate::machine::{Access, Code, Flow, Inst, Operand};
 use crate::target::Isa;
 
 const VECTOR_REGISTERS: usize = 16;
+const SLOTS: usize = 1024;
 
 fn reg(id: usize) -> Reg {
     Reg { id, class: Class::Vector }

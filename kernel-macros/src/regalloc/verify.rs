@@ -1,6 +1,9 @@
 //! Checks an assignment without the liveness that produced it: runs the code forward, tracking
 //! which virtual register each physical one, and each slot, holds on every path.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::Assignment;
 use super::liveness::blocks;
 use crate::ir::{Class, Reg};
@@ -29,10 +32,11 @@ pub fn verify(code: &Code, assignment: &Assignment) -> Result<(), BadRead> {
     on_entry[0] = Some(contents);
 
     // Knowledge only shrinks, so a read that fails on the way would fail at the fixed point too.
-    let mut stale = vec![false; blocks.len()];
-    stale[0] = true;
-    while let Some(index) = stale.iter().position(|&stale| stale) {
-        stale[index] = false;
+    let mut stale = BinaryHeap::from([Reverse(0)]);
+    while let Some(Reverse(index)) = stale.pop() {
+        if stale.peek() == Some(&Reverse(index)) {
+            continue;
+        }
         let mut contents = on_entry[index].clone().expect("a stale block has been reached");
         for at in blocks[index].insts.clone() {
             let mut bad = None;
@@ -49,7 +53,9 @@ pub fn verify(code: &Code, assignment: &Assignment) -> Result<(), BadRead> {
             bad.map_or(Ok(()), Err)?;
         }
         for &next in &blocks[index].successors {
-            stale[next] |= meet(&mut on_entry[next], &contents);
+            if meet(&mut on_entry[next], &contents) {
+                stale.push(Reverse(next));
+            }
         }
     }
     Ok(())

@@ -89,6 +89,17 @@ impl Rule {
         stages
     }
 
+    /// The operations on one element. Each pass computes again whatever it needs of the row.
+    pub fn operations(&self) -> usize {
+        let (graph, extents) = (&self.graph, self.extents());
+        let of_pass =
+            |roots: &[Id]| graph.depth_first(roots, |id| extents[id.0] != Extent::Element).len();
+        let terms =
+            |stage: &Stage| Vec::from_iter(stage.sums.iter().map(|&sum| graph[sum].args[0]));
+        of_pass(&self.roots())
+            + self.stages().iter().map(|stage| of_pass(&terms(stage))).sum::<usize>()
+    }
+
     /// A fact about each node, from its operation and the greatest fact about its operands.
     fn per_node<T: Copy + Ord>(&self, fact: impl Fn(Op, Option<T>) -> T) -> Vec<T> {
         let mut facts: Vec<T> = Vec::with_capacity(self.graph.len());

@@ -1,5 +1,5 @@
 //! Kernels with more values than any ISA has registers. The ladders fit once they are reordered,
-//! and the others spill vectors and masks.
+//! and the others spill vectors and masks. With its many pointers, the rule spills those too.
 
 use kernels::{Row, adagrad_kernel, epilogue, microkernel};
 
@@ -35,9 +35,9 @@ macro_rules! spilled {
         }
 
         #[adagrad_kernel(block_size = 7)]
-        pub fn spilled_rule(w: &mut Row, h: &mut f32, g: Row, rate: f32) {
+        pub fn spilled_rule(w: &mut Row, h: &mut f32, g: Row, p: Row, q: Row, r: Row, rate: f32) {
             *h += 0.0 $(+ (g * (rate + $n)).sum())*;
-            let total = g $(+ g.lt($n).select(*w, *h * $n))*;
+            let total = p + q * r $(+ g.lt($n).select(*w, *h * $n))*;
             *w = total $(+ g.lt($n).select(total, rate * $n))*;
         }
     };

@@ -52,10 +52,10 @@ pub fn outdated(sum: f32) -> f32 {
     sum.exp()
 }
 
-/// Has as many parameters as clippy allows, and `apply` has one more.
+/// Ignores one of its parameters.
 #[adagrad_kernel(crate = facade, block_size = 2, isa = "ptx")]
 #[inline]
-pub fn update(row: &mut Row, total: &mut f32, grad: Row, rate: f32, _: f32, _: f32, _: f64) {
+pub fn update(row: &mut Row, total: &mut f32, grad: Row, rate: f32, _: f64) {
     *total += (grad * grad).mean();
     *row -= grad.tanh() * rate;
 }

@@ -58,6 +58,16 @@ fn a_rule_needs_no_row() {
 }
 
 #[test]
+#[deny(clippy::too_many_arguments)]
+fn a_rule_may_have_as_many_parameters_as_clippy_allows() {
+    #[adagrad_kernel(isa = ["portable"])]
+    fn cubic(w: &mut Row, g: Row, lr: f32, c0: f32, c1: f32, c2: f32, c3: f32) {
+        *w -= lr * (c0 + g * (c1 + g * (c2 + g * c3)));
+    }
+    cubic::TABLE.verify().unwrap();
+}
+
+#[test]
 fn a_choice_between_literals_is_a_row() {
     #[adagrad_kernel]
     fn count(positives: &mut f64, g: Row) {
