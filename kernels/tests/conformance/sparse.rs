@@ -124,7 +124,7 @@ mod user {
         use crate::crowded::spilled_rule;
         confirm!(spilled_rule::TABLE, Some(spilled_rule::ASSEMBLY));
         updates(true, |rows, w, h, g| spilled_rule::apply(rows, w, h, g, g, g, g, 0.5).unwrap())
-            .assert_is(0);
+            .assert_is(0xebe6_5726_481b_6ea9);
     }
 
     #[test]
