@@ -120,6 +120,14 @@ mod user {
     }
 
     #[test]
+    fn spilled_rule() {
+        use crate::crowded::spilled_rule;
+        confirm!(spilled_rule::TABLE, Some(spilled_rule::ASSEMBLY));
+        updates(true, |rows, w, h, g| spilled_rule::apply(rows, w, h, g, g, g, g, 0.5).unwrap())
+            .assert_is(0xebe6_5726_481b_6ea9);
+    }
+
+    #[test]
     fn trust_ratio() {
         confirm!(rules::trust_ratio::TABLE, Some(rules::trust_ratio::ASSEMBLY));
         updates(true, |rows, w, h, grads| rules::trust_ratio::apply(rows, w, h, grads).unwrap())
