@@ -105,14 +105,14 @@ pub fn partial_sums(problem: &Problem, kc: usize) -> [bool; 2] {
     let (output, k, block) = (&problem.output, problem.size[2], problem.block_steps());
     [
         (output.resumes || k > kc.min(block)) && !output.keeps_partial_sums(),
-        problem.adds_blocks() && kc < k.min(block),
+        problem.blocks.is_some() && kc < block,
     ]
 }
 
 /// Whether some sums leave the kernel through scratch, for Rust code to add or to finish.
 pub fn needs_strip(problem: &Problem) -> bool {
     let kernel = problem.kernel;
-    problem.output.direct(kernel).is_none() || (problem.adds_blocks() && !kernel.scales)
+    problem.output.direct(kernel).is_none() || (problem.blocks.is_some() && !kernel.scales)
 }
 
 /// The rows of scratch for a region's partial sums. Columns start on a vector, and are an odd

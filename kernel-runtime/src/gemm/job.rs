@@ -106,7 +106,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         if E::IS_IDENTITY
             && c.count == 1
             && self.is_usual()
-            && !((size[2] > LONGEST_BLOCK || self.options.accumulates) && self.sums_in_blocks(table))
+            && !self.sums_in_blocks(table, size[2])
             && let Some(small) = self.small::<false, _>(table, c.first.as_ref().as_given(), size)
             // SAFETY: the job owns C.
             && unsafe { small.run_in_place(size_of::<Acc>()) }
@@ -130,8 +130,8 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
 
     /// An integer sum needs no blocks: it is the same in any order.
     #[inline(always)]
-    fn sums_in_blocks(&self, table: &Table<A, B, Acc>) -> bool {
-        Acc::IS_FLOAT && table.is_reorderable && !self.options.is_reproducible
+    fn sums_in_blocks(&self, table: &Table<A, B, Acc>, k: usize) -> bool {
+        Acc::IS_FLOAT && k > LONGEST_BLOCK && table.is_reorderable && !self.options.is_reproducible
     }
 
     /// How the sums of each product are taken, whatever alpha, beta and the epilogue are.
@@ -189,8 +189,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         self.check::<E::Output>(table, size)?;
         epilogue.check(size[0], size[1])?;
         let may_reorder = table.is_reorderable && !self.options.accumulates;
-        let has_blocks = self.sums_in_blocks(table) && size[2] > 0;
-        let blocks = has_blocks.then(|| SumBlocks::new::<Acc>(size));
+        let blocks = self.sums_in_blocks(table, size[2]).then(|| SumBlocks::new::<Acc>(size));
         each_in_batch(c, size, self.options.threading, |index, c, threading| {
             let (a, b) = (self.a.nth(index), self.b.nth(index));
             let job = Job { a, b, options: Options { threading, ..self.options }, ..self };

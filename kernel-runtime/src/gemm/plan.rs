@@ -244,7 +244,7 @@ mod tests {
     use crate::gemm::grid::Grid;
     use crate::gemm::portable::Portable;
     use crate::gemm::stages::Store;
-    use crate::gemm::sum::SumBlocks;
+    use crate::gemm::sum::{LONGEST_BLOCK, SumBlocks};
     use crate::gemm::table::Fold;
     use crate::view::Raw;
 
@@ -294,7 +294,8 @@ mod tests {
                 [raw(0, a, (m, k)), raw(1, b, (n, k))].map(|raw| Source::Matrix(Grid::of(raw)));
             let kernel = Portable::<Sum, 32, 6>::VARIANT.kernels[0];
             let output = finisher.output(false);
-            let blocks = (choice >> 4 == 1).then(|| SumBlocks::new::<f64>(size));
+            let blocks =
+                (choice >> 4 == 1 && k > LONGEST_BLOCK).then(|| SumBlocks::new::<f64>(size));
             visit(&Problem { kernel, v, s, size, output, blocks: blocks.as_ref() });
         }
     }

@@ -52,11 +52,6 @@ impl Problem<'_> {
         }
     }
 
-    /// Whether the sum of some block is added to another's, or to C.
-    pub fn adds_blocks(&self) -> bool {
-        self.blocks.is_some_and(|blocks| self.output.resumes || self.size[2] > blocks.steps)
-    }
-
     pub fn whole(&self) -> Task {
         let [m, n, k] = self.size;
         Task { m: 0..m, n: 0..n, k: 0..k, starts: true, ends: true }

@@ -126,11 +126,11 @@ impl Small {
     /// The kind of routine, and the orientation, if either needs no more scratch than L1 can hold.
     /// An axis of length 1 must have the stride that makes it contiguous.
     #[inline(always)]
-    fn choose<'s>(
-        [own, turned]: [&'s Self; 2],
+    fn choose(
+        [own, turned]: [&Self; 2],
         element_bytes: usize,
         may_reorder: bool,
-    ) -> Option<(Summation, &'s Self)> {
+    ) -> Option<(Summation, &Self)> {
         let (tall, wide) = if own.size[0] > own.size[1] { (own, turned) } else { (turned, own) };
         // What `run_in_place` would have taken by tiles is always taken by tiles.
         let is_in_place = || tall.fits_in_place(element_bytes) || wide.fits_in_place(element_bytes);
@@ -180,7 +180,6 @@ impl Small {
 
     unsafe fn run_by_tiles(&self, blocks: Option<&SumBlocks>, scratch: *mut u8) -> bool {
         let (kernel, [m, _, k]) = (self.kernels[0], self.size);
-        let blocks = blocks.filter(|blocks| self.resumes || k > blocks.steps);
         // Blocks are added up in C, which leaves nowhere to apply alpha and beta.
         if !self.can_scale() || (blocks.is_some() && (self.scaling.kind != 0 || !kernel.scales)) {
             return false;
@@ -208,11 +207,10 @@ impl Small {
                 }
             }
         }
-        let mut block = self.block(v);
+        let mut block = Block { blocks, ..self.block(v) };
         if let Some(blocks) = blocks.filter(|_| self.resumes) {
             (block.from, block.scaling) = (None, blocks.adding);
         }
-        block.blocks = blocks.filter(|blocks| k > blocks.steps);
         // SAFETY: `v` holds `V`, and the kernel scales if there are blocks.
         unsafe { block.run_in_cache(kernel) };
         true

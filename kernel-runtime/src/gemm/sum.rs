@@ -9,7 +9,7 @@ use super::grid::{Grid, even_block};
 use super::tiles::Scaling;
 use crate::Number;
 
-/// A sum of up to this many steps is one block.
+/// A sum of up to this many steps has no blocks.
 pub const LONGEST_BLOCK: usize = 512;
 /// Each block of a dot product ends in a sum across lanes, which fewer steps would not repay.
 const SHORTEST_LANE: usize = 192;
@@ -63,9 +63,6 @@ impl SumBlocks {
 #[inline]
 fn block_steps([m, n, k]: [usize; 3], acc_bytes: usize) -> usize {
     const UNIT: usize = 32;
-    if k <= LONGEST_BLOCK {
-        return LONGEST_BLOCK;
-    }
     let longest = match m.min(n) {
         _ if k < 2 * LONGEST_BLOCK => LONGEST_BLOCK,
         1 if acc_bytes == 8 => 96 + 2 * k.isqrt(),

@@ -139,13 +139,12 @@ pub(super) unsafe fn call_tiles(
     args: &mut TileArgs,
     blocks: Option<&SumBlocks>,
 ) {
-    match blocks {
-        // SAFETY: each call gets part of the tiles and steps that the whole was valid for.
-        Some(blocks) => {
-            each_block(kernel, args, blocks, |args, _, _| unsafe { call(routine, args) })
+    // SAFETY: each call gets the tiles and steps that the arguments are valid for, or some of them.
+    unsafe {
+        match blocks {
+            Some(blocks) => each_block(kernel, args, blocks, |args, _, _| call(routine, args)),
+            None => call(routine, args),
         }
-        // SAFETY: these are the arguments as they were given.
-        None => unsafe { call(routine, args) },
     }
 }
 

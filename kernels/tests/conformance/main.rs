@@ -20,6 +20,7 @@ mod samples;
 mod support;
 
 mod complex;
+mod driver;
 mod epilogue;
 mod microkernel;
 mod sparse;

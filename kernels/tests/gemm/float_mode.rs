@@ -9,30 +9,17 @@ use kernels::{Adagrad, Complex, Gemm, MatMut, MatRef, Product, Rows, epilogue, m
 
 use crate::case::{Case, Float, POOL, dense_layouts};
 use crate::support::child::isolated;
+use crate::support::flags::{DIVISION_BY_ZERO, INVALID, flags_of, raised};
 use crate::support::matrix::{Layout, Matrix};
 use crate::threads::with_a_helper;
 
 #[link(name = "m")]
 unsafe extern "C" {
-    safe fn feclearexcept(flags: c_int) -> c_int;
-    safe fn fetestexcept(flags: c_int) -> c_int;
     safe fn fesetround(direction: c_int) -> c_int;
 }
 
-const IS_X86: bool = cfg!(target_arch = "x86_64");
-const INVALID: c_int = 1;
-const DIVISION_BY_ZERO: c_int = if IS_X86 { 4 } else { 2 };
-const OVERFLOW: c_int = if IS_X86 { 8 } else { 4 };
 const NEAREST: c_int = 0;
-const UPWARD: c_int = if IS_X86 { 0x800 } else { 0x40_0000 };
-
-/// Those of the flags that hosts watch which `work` raises.
-fn flags_of(work: impl FnOnce()) -> c_int {
-    const WATCHED: c_int = INVALID | DIVISION_BY_ZERO | OVERFLOW;
-    feclearexcept(WATCHED);
-    work();
-    fetestexcept(WATCHED)
-}
+const UPWARD: c_int = if cfg!(target_arch = "x86_64") { 0x800 } else { 0x40_0000 };
 
 fn set_flush_to_zero(is_on: bool) {
     #[cfg(target_arch = "x86_64")]
@@ -84,7 +71,7 @@ fn a_helper_rounds_as_its_caller_does_and_hands_back_its_flags() {
         fesetround(NEAREST);
         assert_eq!(flags, DIVISION_BY_ZERO);
     });
-    let clean = pool.broadcast(|_| (rounds_up(), fetestexcept(DIVISION_BY_ZERO) != 0));
+    let clean = pool.broadcast(|_| (rounds_up(), raised() != 0));
     assert!(clean.iter().all(|(rounds_up, _)| !rounds_up));
     assert_eq!(clean.iter().filter(|(_, has_flag)| *has_flag).count(), 1);
 }

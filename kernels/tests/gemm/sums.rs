@@ -118,13 +118,13 @@ fn so_does_every_type_and_a_sum_that_is_not_of_products() {
 }
 
 #[test]
-fn accumulate_adds_a_sum_that_started_from_zero() {
-    for layouts in dense_layouts((5, 7, 64)) {
+fn accumulate_adds_each_block_to_c() {
+    for layouts in dense_layouts((5, 7, 640)) {
         let Case { a, b, c } = Case::filled(layouts, || 1.0f32);
         for alpha in [1.0, 2.0] {
             let mut c = c.mapped(|_, _| LARGE);
             Gemm::new(a.view(), b.view()).accumulate().alpha(alpha).run(c.view_mut()).unwrap();
-            assert!(c.data.iter().all(|&sum| sum == alpha * (LARGE + 64.0)));
+            assert!(c.data.iter().all(|&sum| sum == alpha * (LARGE + 640.0)));
         }
     }
 }

@@ -3,6 +3,8 @@
 #![allow(dead_code, reason = "no binary uses all of it")]
 
 pub mod child;
+#[cfg(target_os = "linux")]
+pub mod flags;
 #[cfg(unix)]
 pub mod guard;
 pub mod matrix;
