@@ -111,11 +111,7 @@ fn lanes_past_an_edge_raise_no_flag() {
     infinities_raise_nothing::<f64>();
 }
 
-fn flags_of_three_by_three<A: Product<B>, B>(a: [A; 2], b: B) -> c_int
-where
-    A: Copy,
-    B: Copy,
-{
+fn flags_of_three_by_three<A: Product<B> + Copy, B: Copy>(a: [A; 2], b: B) -> c_int {
     let (a, b) = ([a[0], a[1], a[0]].repeat(3), [b; 9]);
     let (a, b) = (MatRef::row_major(&a, 3, 3).unwrap(), MatRef::row_major(&b, 3, 3).unwrap());
     let mut c = [A::Acc::default(); 9];

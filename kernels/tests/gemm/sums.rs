@@ -88,10 +88,7 @@ fn so_does_every_type_and_a_sum_that_is_not_of_products() {
         (0..5).for_each(|row| a[(row, 0)] = large);
         a
     }
-    fn corner<A: Product<B>, B>(a: &Matrix<A>, b: B) -> A::Acc
-    where
-        A: Copy,
-    {
+    fn corner<A: Product<B> + Copy, B>(a: &Matrix<A>, b: B) -> A::Acc {
         let mut c = Matrix::new(Layout::col_major(5, 3), A::Acc::default);
         Gemm::new(a.view(), all(&b, (K, 3))).run(c.view_mut()).unwrap();
         c[(4, 2)]
