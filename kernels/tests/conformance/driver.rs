@@ -73,7 +73,7 @@ fn an_infinity_beside_an_edge_raises_no_flag() {
             [(19, 4), (4, 3)].map(|(m, n)| Matrix::new(Layout::row_major(m, n), || one));
         (a[(1, 1)], b[(2, 2)]) = (infinity, infinity);
         Layout::both(19, 3).map(|layout| {
-            let mut c = Matrix::new(layout, || 1.0.into());
+            let mut c = Matrix::new(layout, || T::Acc::from(1.0));
             let gemm = Gemm::new(a.view(), b.view()).beta(f32::INFINITY.into());
             flags_of(|| gemm.run(c.view_mut()).unwrap())
         })
