@@ -15,6 +15,7 @@ pub mod private;
 pub mod settings;
 mod sparse;
 mod threads;
+mod tuning;
 mod view;
 
 pub use dispatch::Listing;

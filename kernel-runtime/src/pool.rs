@@ -115,6 +115,11 @@ impl Buffer {
         reused.map_or_else(|| Memory::new(rounded), Ok).map(|memory| Self(Some(memory)))
     }
 
+    /// At least as many as were asked for.
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, Memory::bytes)
+    }
+
     pub(crate) fn as_ptr(&self) -> *mut u8 {
         self.0.as_ref().map_or(std::ptr::without_provenance_mut(PAGE), Memory::as_ptr)
     }

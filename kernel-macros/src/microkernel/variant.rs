@@ -99,9 +99,9 @@ impl VariantBuilder<'_> {
                 strided.push(quote!([&[#(#whole),*], &[#(#masked),*]]));
             }
         }
-        let mut exact = self.narrow(role, step, full);
+        let mut fixed_height = self.narrow(role, step, full);
         if strided.len() < SLIM_VECTORS && step.reads_unpacked(fold) {
-            exact.extend(self.slim(role, step, full));
+            fixed_height.extend(self.slim(role, step, full));
         }
 
         let mut required = |columns, unroll, operands| {
@@ -136,7 +136,7 @@ impl VariantBuilder<'_> {
             vector: #vector,
             scalar: #scalar,
             strided: &[#(#strided),*],
-            exact: &[#(#exact),*],
+            fixed_height: &[#(#fixed_height),*],
             streamed: &[#(#streamed),*],
             lines: &[#(#lines),*],
             copied: ::core::option::Option::Some(#copied),

@@ -48,6 +48,14 @@ pub fn model() -> &'static str {
     MODEL.as_deref().unwrap_or(std::env::consts::ARCH)
 }
 
+/// Whether this is an AMD CPU of family 19h or later.
+pub(crate) fn is_zen_3_or_later() -> bool {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    return arch::amd_family().is_some_and(|family| family >= 0x19);
+    #[cfg(not(all(target_arch = "x86_64", not(miri))))]
+    false
+}
+
 /// Whether 512-bit arithmetic lowers the clock, as on the first CPUs that had it.
 pub(crate) fn is_slowed_by_avx512() -> bool {
     has("avx512f") && !has("avx512vpopcntdq")

@@ -30,6 +30,12 @@ pub fn model() -> Option<String> {
     Some(CpuId::new().get_processor_brand_string()?.as_str().trim().to_owned())
 }
 
+pub fn amd_family() -> Option<u8> {
+    let cpu = CpuId::new();
+    cpu.get_vendor_info().filter(|vendor| vendor.as_str() == "AuthenticAMD")?;
+    Some(cpu.get_feature_info()?.family_id())
+}
+
 /// Zero for a level that is not reported.
 pub fn caches() -> [usize; 3] {
     let mut sizes = [0; 3];

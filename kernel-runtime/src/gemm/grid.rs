@@ -13,7 +13,7 @@ pub struct Grid {
 
 // SAFETY: it is only addresses. Each use of them is unsafe, and answers for its own threads.
 unsafe impl Send for Grid {}
-// SAFETY: as above.
+// SAFETY: sharing addresses reads and writes nothing.
 unsafe impl Sync for Grid {}
 
 impl Grid {

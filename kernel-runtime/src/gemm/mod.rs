@@ -1,57 +1,43 @@
-//! The GEMM driver. Data flows one way:
+//! The GEMM driver. A product passes through these folders in turn:
 //!
-//! `job` checks the views, `plan` chooses a method and `driver` shares it among threads; `blocked`
-//! or `dots` loops over it, `pack` feeds the `kernel` that `tiles` calls, and `output` and `finish`
-//! take the sums to C. Only the two ends know the element types. `complex` makes real jobs.
+//! | Folder | Job |
+//! |---|---|
+//! | `call` | Checks the request, and erases its types |
+//! | `plan` | Chooses a `Strategy` and its block sizes, without touching the operands |
+//! | `parallel` | Shares the plan among threads |
+//! | `run` | Loops over it, calling the routines of a `table` |
+//! | `pack` | Brings the operands into the form that those routines read |
+//! | `output` | Takes finished sums to C |
+//!
+//! `complex` makes complex products into real ones. `docs/architecture.md` defines the terms.
 
-mod blocked;
+mod call;
 mod complex;
-mod dots;
-mod driver;
-mod finish;
-mod format;
 mod grid;
-mod halves;
-mod input;
-mod job;
-mod kernel;
-mod lend;
-mod operand;
 mod output;
 mod pack;
-mod packed;
-mod passes;
+mod parallel;
 mod plan;
-mod portable;
-mod problem;
-mod small;
-mod split;
-mod stages;
-mod streaming;
-mod sum;
+mod run;
+mod scratch;
 mod table;
-mod tiles;
-mod verify;
-mod zero_points;
 
+pub use call::{Operand, ZeroPoint};
+pub use output::Stores;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
-pub(crate) use finish::check_readable;
-pub use input::Operand;
-pub use stages::Stores;
+pub(crate) use output::check_readable;
 pub use table::{Table, Variant};
-pub use zero_points::ZeroPoint;
 
 /// What generated code and the builder name.
 pub mod private {
+    pub use super::call::Job;
     pub use super::complex::Part;
-    pub use super::format::Format;
-    pub use super::job::Job;
-    pub use super::kernel::{
+    pub use super::output::{Chain, Map, Store};
+    pub use super::pack::{Format, Prepacked, Side};
+    pub use super::table::kernel::{
         Dot, DotArgs, Hint, Kernel, MoveArgs, Routine, Streaming, TileArgs, Transposer,
     };
-    pub use super::lend::{Loan, borrow};
-    pub use super::packed::{Panels, Side};
-    pub use super::portable::Portable;
-    pub use super::stages::{Chain, Map, Store};
-    pub use super::table::{Fold, fixed, ptx_variant, table, variant};
+    pub use super::table::{
+        Fold, KernelSet, Portable, fixed, ptx_variant, table, variant, with_kernels,
+    };
 }

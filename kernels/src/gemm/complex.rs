@@ -1,6 +1,6 @@
 //! Complex products, which run on the stock table of their parts.
 
-use kernel_runtime::private::{Job, Panels, Part, Side};
+use kernel_runtime::private::{Job, Part, Prepacked, Side};
 
 use super::Product;
 use super::packed::Layouts;
@@ -27,11 +27,11 @@ impl<T: Part + Real<T, Sum = T>> Product for Complex<T> {
 }
 
 impl<T: Part + Real<T, Sum = T>> Layouts for Complex<T> {
-    fn lhs(a: MatRef<Self>) -> Result<Panels<Self>, Error> {
-        Panels::complex(T::table(), Side::Lhs, a)
+    fn lhs(a: MatRef<Self>) -> Result<Prepacked<Self>, Error> {
+        Prepacked::complex(T::table(), Side::Lhs, a)
     }
 
-    fn rhs(b: MatRef<Self>) -> Result<Panels<Self>, Error> {
-        Panels::complex(T::table(), Side::Rhs, b)
+    fn rhs(b: MatRef<Self>) -> Result<Prepacked<Self>, Error> {
+        Prepacked::complex(T::table(), Side::Rhs, b)
     }
 }

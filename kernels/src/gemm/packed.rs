@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kernel_runtime::private::Panels;
+use kernel_runtime::private::Prepacked;
 
 use super::product::Real;
 use crate::{Error, MatRef, Number, Operand, Table, bf16, f16};
@@ -24,7 +24,7 @@ use crate::{Error, MatRef, Number, Operand, Table, bf16, f16};
 /// The order depends on the CPU, so it cannot be saved. Only one operand of a product gains from
 /// being packed: a second is repacked at each call. Clones share one copy.
 #[derive(Clone)]
-pub struct Packed<T>(Arc<Panels<T>>);
+pub struct Packed<T>(Arc<Prepacked<T>>);
 
 /// The element types of the stock products. Sealed.
 #[diagnostic::on_unimplemented(
@@ -42,8 +42,8 @@ impl<T: Layouts + Copy + fmt::Debug + Default + PartialEq + Send + Sync + 'stati
 
 /// Packs for the stock table that is the most likely to use each side.
 pub(super) trait Layouts: Sized {
-    fn lhs(a: MatRef<Self>) -> Result<Panels<Self>, Error>;
-    fn rhs(b: MatRef<Self>) -> Result<Panels<Self>, Error>;
+    fn lhs(a: MatRef<Self>) -> Result<Prepacked<Self>, Error>;
+    fn rhs(b: MatRef<Self>) -> Result<Prepacked<Self>, Error>;
 }
 
 trait Partnered: Real<Self::Partner> {
@@ -52,12 +52,12 @@ trait Partnered: Real<Self::Partner> {
 }
 
 impl<T: Partnered> Layouts for T {
-    fn lhs(a: MatRef<T>) -> Result<Panels<T>, Error> {
-        Panels::lhs(<T as Real<T::Partner>>::table(), a)
+    fn lhs(a: MatRef<T>) -> Result<Prepacked<T>, Error> {
+        Prepacked::lhs(<T as Real<T::Partner>>::table(), a)
     }
 
-    fn rhs(b: MatRef<T>) -> Result<Panels<T>, Error> {
-        Panels::rhs(<T::Partner as Real<T>>::table(), b)
+    fn rhs(b: MatRef<T>) -> Result<Prepacked<T>, Error> {
+        Prepacked::rhs(<T::Partner as Real<T>>::table(), b)
     }
 }
 
@@ -104,12 +104,12 @@ impl<T: Packable> Packed<T> {
 impl<T: Number> Packed<T> {
     /// Packs `a`, to be A in products by `table`. Any other table refuses it.
     pub fn lhs_for<B, Acc>(table: &'static Table<T, B, Acc>, a: MatRef<T>) -> Result<Self, Error> {
-        Ok(Self(Panels::lhs(table, a)?.only_for(table).into()))
+        Ok(Self(Prepacked::lhs(table, a)?.only_for(table).into()))
     }
 
     /// Packs `b`, to be B in products by `table`. Any other table refuses it.
     pub fn rhs_for<A, Acc>(table: &'static Table<A, T, Acc>, b: MatRef<T>) -> Result<Self, Error> {
-        Ok(Self(Panels::rhs(table, b)?.only_for(table).into()))
+        Ok(Self(Prepacked::rhs(table, b)?.only_for(table).into()))
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use kernel_runtime::private::{Format, Loan, borrow};
+use kernel_runtime::private::{Format, KernelSet, with_kernels};
 
 use super::{bf16_bf16, f16_f16, i8_i8, i16_i16, sgemm, u8_i8};
 use crate::{Number, Table, bf16, f16, microkernel};
@@ -36,9 +36,9 @@ fn i8_u8(acc: i32, a: i8, b: u8) -> i32 {
 pub type Borrowed<A, B, Acc = f32> = LazyLock<Table<A, B, Acc>>;
 
 pub static I8_U8: Borrowed<i8, u8, i32> = LazyLock::new(|| {
-    let [unsigned, signed] = Loan::both(u8_i8::TABLE);
+    let [unsigned, signed] = KernelSet::both(u8_i8::TABLE);
     // SAFETY: it is the same product, with A and B in each other's places.
-    unsafe { borrow(i8_u8::TABLE, [signed, unsigned]) }
+    unsafe { with_kernels(i8_u8::TABLE, [signed, unsigned]) }
 });
 
 // These keep their halves narrow in memory, and convert them each time that they are loaded.
@@ -61,15 +61,15 @@ pub static WIDE_I8_U8: Borrowed<i8, u8, i32> = LazyLock::new(|| wide_pairs(i8_u8
 pub static WIDE_I8_I8: Borrowed<i8, i8, i32> = LazyLock::new(|| wide_pairs(i8_i8::TABLE));
 
 /// `sgemm`'s kernels, for `V` loaded as vectors and `S` broadcast.
-fn widened<V: Number, S: Number>() -> Loan {
-    let [loan, _] = Loan::both(sgemm::TABLE);
-    loan.feeding(Format::new::<V, f32, 1>(), Format::new::<S, f32, 1>())
+fn widened<V: Number, S: Number>() -> KernelSet {
+    let [set, _] = KernelSet::both(sgemm::TABLE);
+    set.packing_with(Format::new::<V, f32, 1>(), Format::new::<S, f32, 1>())
 }
 
 /// The kernels of `halves` that load them one by one, for `f32`s broadcast.
-fn narrow<H: Number>(halves: &Table<H, H, f32>) -> Loan {
-    let [loan, _] = Loan::both(halves);
-    loan.feeding(Format::new::<H, H, 1>(), Format::new::<f32, f32, 1>())
+fn narrow<H: Number>(halves: &Table<H, H, f32>) -> KernelSet {
+    let [set, _] = KernelSet::both(halves);
+    set.packing_with(Format::new::<H, H, 1>(), Format::new::<f32, f32, 1>())
 }
 
 fn half_a<H: Number>(
@@ -77,7 +77,7 @@ fn half_a<H: Number>(
     halves: &Table<H, H, f32>,
 ) -> Table<H, f32, f32> {
     // SAFETY: every table here sums the products of its operands' values in `f32`.
-    unsafe { borrow(product, [narrow(halves), widened::<f32, H>()]) }
+    unsafe { with_kernels(product, [narrow(halves), widened::<f32, H>()]) }
 }
 
 fn half_b<H: Number>(
@@ -85,19 +85,19 @@ fn half_b<H: Number>(
     halves: &Table<H, H, f32>,
 ) -> Table<f32, H, f32> {
     // SAFETY: as in `half_a`.
-    unsafe { borrow(product, [widened::<f32, H>(), narrow(halves)]) }
+    unsafe { with_kernels(product, [widened::<f32, H>(), narrow(halves)]) }
 }
 
 fn wide<A: Number, B: Number>(product: &Table<A, B, f32>) -> Table<A, B, f32> {
     // SAFETY: as in `half_a`.
-    unsafe { borrow(product, [widened::<A, B>(), widened::<B, A>()]) }
+    unsafe { with_kernels(product, [widened::<A, B>(), widened::<B, A>()]) }
 }
 
 fn wide_pairs<A: Number, B: Number>(product: &Table<A, B, i32>) -> Table<A, B, i32> {
     let [a, b] = [Format::new::<A, i16, 2>(), Format::new::<B, i16, 2>()];
-    let [with_a, with_b] = Loan::both(i16_i16::TABLE);
+    let [with_a, with_b] = KernelSet::both(i16_i16::TABLE);
     // SAFETY: both tables sum the products of their operands' values, which an `i16` holds.
-    unsafe { borrow(product, [with_a.feeding(a, b), with_b.feeding(b, a)]) }
+    unsafe { with_kernels(product, [with_a.packing_with(a, b), with_b.packing_with(b, a)]) }
 }
 
 #[cfg(test)]

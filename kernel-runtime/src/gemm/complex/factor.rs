@@ -5,13 +5,12 @@ use std::ops::Range;
 use num_complex::Complex;
 
 use super::Part;
+use crate::gemm::call::{Input, Operand};
 use crate::gemm::grid::Grid;
-use crate::gemm::input::{Input, Operand};
-use crate::gemm::kernel::Kernel;
-use crate::gemm::operand::{Produce, Source};
-use crate::gemm::pack::STAGING_BYTES;
-use crate::gemm::packed::{Panels, Side};
+use crate::gemm::pack::{OperandData, Prepacked, Produce, STAGING_BYTES, Side};
+use crate::gemm::scratch::Scratch;
 use crate::gemm::table::Table;
+use crate::gemm::table::kernel::Kernel;
 use crate::pool::Buffer;
 use crate::{Error, MatRef};
 
@@ -81,18 +80,18 @@ impl<'a, T: Part> Factor<'a, T> {
 
     /// # Safety
     ///
-    /// The operand is of this size, and `to` has room for [`Self::bytes_to_copy`].
-    pub unsafe fn copy(&mut self, lines: usize, depth: usize, to: *mut u8) {
+    /// The operand is of this size.
+    pub unsafe fn copy(&mut self, lines: usize, depth: usize, to: Scratch) {
         let form = self.formed.form;
         let (real_lines, real_steps) = form.shape(lines, depth);
         // A few long lines are likely to be taken as dot products.
         let is_along_k =
             form == Form::AlongSteps || (form == Form::Expanded && lines <= 2 && depth >= 16);
         let to = match is_along_k {
-            true => Grid::dense(to, real_steps, size_of::<T>()).t(),
-            false => Grid::dense(to, real_lines, size_of::<T>()),
+            true => to.grid([real_steps, real_lines], size_of::<T>()).t(),
+            false => to.grid([real_lines, real_steps], size_of::<T>()),
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the ranges are the whole operand, and `to` is of their real shape.
         unsafe { self.formed.write([0..lines, 0..depth], to) };
         self.matrix = Some(to);
     }
@@ -108,7 +107,7 @@ impl<'a, T: Part> Factor<'a, T> {
     ///
     /// The factor has this many real lines and steps.
     pub unsafe fn operand(&self, side: Side, lines: usize, steps: usize) -> Operand<'_, T> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the matrix, or else `formed`, gives elements of `T` over these lines and steps.
         unsafe {
             let Some(grid) = self.matrix else {
                 let shape = if side == Side::Lhs { (lines, steps) } else { (steps, lines) };
@@ -137,7 +136,7 @@ impl<'a, T: Part> Formed<'a, T> {
     }
 
     /// The packed operand, if it is already in this form.
-    fn panels(&self) -> Option<&'a Panels<Complex<T>>> {
+    fn panels(&self) -> Option<&'a Prepacked<Complex<T>>> {
         match self.input {
             Input::Packed(packed) if packed.is_upright() && self.form == Form::AlongLines => {
                 Some(packed.0)
@@ -159,14 +158,14 @@ impl<'a, T: Part> Formed<'a, T> {
             Input::Computed(_) => unreachable!("only real operands are computed"),
         };
         // Each panel is a grid of complex numbers.
-        let (feed, axis) = (packed.0.feed(), usize::from(!packed.is_upright()));
-        let width = feed.panels.map_or(1, |(width, _)| width / 2);
+        let (words, axis) = (packed.0.words(), usize::from(!packed.is_upright()));
+        let width = words.panels.map_or(1, |(width, _)| width / 2);
         let Range { start: first, end } = ranges[axis];
         while ranges[axis].start < end {
             let line = ranges[axis].start;
             ranges[axis].end = end.min(line + width - line % width);
             let words =
-                feed.from(2 * line, ranges[1 - axis].start).words.from(2 * (line % width), 0);
+                words.from(2 * line, ranges[1 - axis].start).grid.from(2 * (line % width), 0);
             let from = Grid { strides: [2 * words.strides[0], words.strides[1]], ..words };
             let skipped = self.form.shape(line - first, line - first);
             let (from, to) = if axis == 0 {
@@ -285,19 +284,19 @@ impl<T: Part> Produce for Formed<'_, T> {
             covered[0].clone().for_each(|line| write_one(line, step));
         }
         if inner.iter().all(|range| !range.is_empty()) {
-            // SAFETY: the caller's promise.
+            // SAFETY: these whole elements lie within the ranges, over which `to` is valid.
             unsafe { self.write(inner, place(covered[0].start, covered[1].start)) };
         }
     }
 
-    fn as_vectors(&self, kernel: &Kernel) -> Option<Source<'_>> {
+    fn as_vectors(&self, kernel: &Kernel) -> Option<OperandData<'_>> {
         let panels = self.panels().filter(|_| (2 * self.first_line).is_multiple_of(kernel.mr))?;
-        let feed = panels.feed().from(2 * self.first_line, 0);
-        panels.suits(kernel).then_some(Source::Packed(feed, [0, 0]))
+        let words = panels.words().from(2 * self.first_line, 0);
+        panels.suits(kernel).then_some(OperandData::Packed(words, [0, 0]))
     }
 }
 
-impl<T: Part> Panels<Complex<T>> {
+impl<T: Part> Prepacked<Complex<T>> {
     /// Packs `matrix` as the real panels of [`Form::AlongLines`].
     pub fn complex(
         table: &'static Table<T, T, T>,
@@ -309,10 +308,11 @@ impl<T: Part> Panels<Complex<T>> {
         let lines = if side == Side::Lhs { matrix } else { matrix.t() };
         let input = Input::Matrix(Grid::of(lines.raw()));
         let factor = Factor::new(Formed::new(&input, Form::AlongLines, [T::ONE; 2]));
-        let source = factor.matrix.map_or(Source::Computed(&factor.formed), Source::Matrix);
+        let source =
+            factor.matrix.map_or(OperandData::Computed(&factor.formed), OperandData::Matrix);
         let staging = Buffer::take(STAGING_BYTES)?;
         let size = [lines.rows(), lines.cols()];
         // SAFETY: the source has two lines of the kernel's type for each of the view's.
-        unsafe { Self::of(kernel, side, (size, 2), source, staging.as_ptr()) }
+        unsafe { Self::of(kernel, side, (size, 2), source, Scratch::of(&staging)) }
     }
 }

@@ -9,8 +9,8 @@ use num_traits::{One, Zero};
 use super::Part;
 use super::method::Method;
 use crate::epilogue::{Epilogue, Strip};
-use crate::gemm::driver::Threading;
 use crate::gemm::grid::{Grid, chunks, share};
+use crate::gemm::parallel::Threading;
 use crate::threads;
 
 const STAGED: usize = 128;
@@ -57,7 +57,7 @@ impl<T: Part, E: Epilogue<Input = Complex<T>>> Finisher<'_, T, E> {
         let zero = Complex::<T>::zero();
         let sums = Grid { first: (&raw const zero).cast_mut().cast(), strides: [0, 0] };
         let alone = Threading { limit: Some(1), split: None };
-        // SAFETY: the caller's promise, and every sum is that one.
+        // SAFETY: the block is all of C, and with no strides every sum is that one zero.
         unsafe { self.store(Method::Expanded, ([0, 0], shape), sums, alone) }
     }
 

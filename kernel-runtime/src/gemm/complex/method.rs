@@ -5,8 +5,8 @@ use num_complex::Complex;
 use super::factor::Form;
 use super::{Part, Product};
 use crate::Epilogue;
+use crate::gemm::call::Input;
 use crate::gemm::grid::even_block;
-use crate::gemm::input::Input;
 
 /// The scratch for sums: more of it for deeper products, whose operands cost more to pack again.
 const SUM_BYTES_PER_STEP: usize = 16 << 10;
@@ -67,10 +67,10 @@ pub(super) fn choose<T: Part, E: Epilogue>(product: &Product<T, E>) -> (Method, 
     };
     let four_sums = |x: usize| {
         let is_packed = matches!(&inputs[x], Input::Packed(packed) if packed.is_upright());
-        let feeding = if is_packed { 0.0 } else { copying(x, 0) } + copying(1 - x, 0);
+        let packing_with = if is_packed { 0.0 } else { copying(x, 0) } + copying(1 - x, 0);
         // A few lines leave most of a vector idle.
         let idling = (4.0 - lines[x]).max(0.0) * lines[1 - x] * depth;
-        (feeding + idling + 1.5 * finishing(x), Method::FourSums, x)
+        (packing_with + idling + 1.5 * finishing(x), Method::FourSums, x)
     };
     let expanded = |x: usize| {
         let finishing = if finisher.is_real_along(x) { 0.0 } else { finishing(x) };

@@ -19,19 +19,18 @@ use self::factor::{Factor, Formed};
 use self::finish::Finisher;
 use self::method::Method;
 pub use self::part::Part;
+use super::call::{Input, Job, Options};
 use super::grid::{Grid, chunks};
-use super::input::Input;
-use super::job::{Job, Options, each_in_batch};
-use super::packed::Side;
-use super::problem::Regions;
-use super::stages::Store;
+use super::output::Store;
+use super::pack::Side;
+use super::parallel::each_in_batch;
+use super::scratch::{OnStack, Scratch, total_bytes};
 use super::table::Table;
 use crate::pool::Buffer;
 use crate::{BatchMut, Epilogue, Error, MatMut};
 
-/// Scratch that is cheaper to find on the stack than in the pool.
-#[repr(align(64))]
-struct SmallScratch(#[expect(dead_code, reason = "used through a pointer")] [u8; 8 << 10]);
+/// Scratch of up to this size is taken on the stack.
+const STACK_BYTES: usize = 8 << 10;
 
 impl<T: Part> Job<'_, Complex<T>, Complex<T>, Complex<T>> {
     /// `table` sums products.
@@ -108,13 +107,14 @@ impl<T: Part, E: Epilogue<Input = Complex<T>, Output: Copy>> Product<'_, T, E> {
         let block = if is_direct { self.lines } else { method.block(&self) };
         let sums_bytes = if is_direct { 0 } else { method.sum_bytes::<T>() * block[0] * block[1] };
         let copied = [0, 1].map(|side| factors[side].bytes_to_copy(self.lines[side], self.depth));
-        let regions = Regions::new([copied[0], copied[1], sums_bytes]);
-        let mut small = MaybeUninit::<SmallScratch>::uninit();
-        let is_small = regions.bytes <= size_of::<SmallScratch>();
-        let pooled = Buffer::take(if is_small { 0 } else { regions.bytes })?;
-        let places = regions.at(if is_small { small.as_mut_ptr().cast() } else { pooled.as_ptr() });
+        let regions = [copied[0], copied[1], sums_bytes];
+        let mut stack = MaybeUninit::<OnStack<STACK_BYTES>>::uninit();
+        let is_small = total_bytes(regions) <= STACK_BYTES;
+        let pooled = Buffer::take(if is_small { 0 } else { total_bytes(regions) })?;
+        let scratch = if is_small { Scratch::on_stack(&mut stack) } else { Scratch::of(&pooled) };
+        let places = scratch.regions(regions);
         for side in (0..2).filter(|&side| copied[side] > 0) {
-            // SAFETY: the region was sized for the copy.
+            // SAFETY: the operand has so many lines and steps.
             unsafe { factors[side].copy(self.lines[side], self.depth, places[side]) };
         }
 
@@ -128,8 +128,9 @@ impl<T: Part, E: Epilogue<Input = Complex<T>, Output: Copy>> Product<'_, T, E> {
             for x in chunks(&(0..self.lines[0]), block[0]) {
                 let (origin, shape) = ([x.start, y.start], [x.len(), y.len()]);
                 let factors = [0, 1].map(|side| factors[side].from(origin[side]));
-                let sums = Grid::dense(places[2], 2 * shape[0], size_of::<T>());
-                // SAFETY: the block lies within the size, and the region was sized for its sums.
+                let sums = places[2]
+                    .grid([2 * shape[0], method.forms()[1].shape(shape[1], 0).0], size_of::<T>());
+                // SAFETY: the block lies within the size, and `sums` is of its real shape.
                 unsafe {
                     self.multiply(&factors, method, shape, sums, None)?;
                     self.finisher.store(method, (origin, shape), sums, self.options.threading);

@@ -1,0 +1,264 @@
+//! A product as the caller described it: checked, and then handed to the driver.
+
+mod operand;
+mod zero_points;
+
+pub use self::operand::{Input, Operand};
+pub use self::zero_points::ZeroPoint;
+use super::grid::Grid;
+use super::output::{Finisher, check_readable, finish_zeros};
+use super::pack::Side;
+use super::parallel::{self, Threading, each_in_batch};
+use super::plan::{LONGEST_BLOCK, Problem, Small, SumBlocks, Summation};
+use super::run;
+use super::table::kernel::{Kernel, Scaling};
+use super::table::{Table, Variant};
+use crate::tuning::tuning;
+use crate::view::Raw;
+use crate::{BatchMut, Epilogue, Error, Number};
+
+/// What does not depend on the types.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub accumulates: bool,
+    pub is_reproducible: bool,
+    /// For A and for B. Only complex products heed it.
+    pub conjugates: [bool; 2],
+    pub threading: Threading,
+}
+
+#[doc(hidden)]
+pub struct Job<'a, A, B, Acc> {
+    pub a: Operand<'a, A>,
+    pub b: Operand<'a, B>,
+    pub alpha: Option<Acc>,
+    pub beta: Option<Acc>,
+    pub zero_points: Option<(ZeroPoint<'a, A>, ZeroPoint<'a, B>)>,
+    pub options: Options,
+}
+
+impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
+    #[inline]
+    pub fn new(a: Operand<'a, A>, b: Operand<'a, B>) -> Self {
+        Self { a, b, alpha: None, beta: None, zero_points: None, options: Options::default() }
+    }
+
+    fn variant(&self, table: &Table<A, B, Acc>) -> &'static Variant {
+        if self.options.is_reproducible { table.selected_exact() } else { table.selected() }
+    }
+
+    /// `wide()` if converting the vectors once, as it does when they are packed, is quicker than
+    /// converting them at each load, as `table` does.
+    pub fn narrow_or_wide<'t>(
+        &self,
+        table: &'t Table<A, B, Acc>,
+        wide: impl FnOnce() -> &'t Table<A, B, Acc>,
+    ) -> &'t Table<A, B, Acc> {
+        let lines = [self.a.shape().0, self.b.shape().1];
+        let converts_at_load = |kernel: &&Kernel| kernel.vector.word_bytes < size_of::<Acc>();
+        let fewest = tuning().widened_lines[usize::from(self.a.is_packed() || self.b.is_packed())];
+        if lines[0].min(lines[1]) < fewest {
+            return table;
+        }
+        let narrow = self.variant(table);
+        let gains = narrow.kernels.iter().any(converts_at_load);
+        let can_serve = |wide: &&Table<A, B, Acc>| {
+            self.variant(wide).isa() == narrow.isa()
+                && self.a.check_table(wide).and(self.b.check_table(wide)).is_ok()
+        };
+        gains.then(wide).filter(can_serve).unwrap_or(table)
+    }
+
+    /// Checks the shapes and counts, and returns m, n and k.
+    #[inline]
+    pub(in crate::gemm) fn size<Out>(&self, c: &BatchMut<Out>) -> Result<[usize; 3], Error> {
+        let (a, b, shape) = (self.a.shape(), self.b.shape(), c.first.raw().shape);
+        if a.1 != b.0 || (a.0, b.1) != shape {
+            return Err(Error::Shapes { a, b, c: shape });
+        }
+        self.a.check_count("the batch of A", c.count)?;
+        self.b.check_count("the batch of B", c.count)?;
+        Ok([a.0, b.1, a.1])
+    }
+}
+
+impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
+    #[inline(always)]
+    pub fn run<E>(
+        self,
+        table: &Table<A, B, Acc>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+    ) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
+    {
+        let size = self.size(&c)?;
+        if E::IS_IDENTITY
+            && c.count == 1
+            && self.is_usual()
+            && !self.sums_in_blocks(table, size[2])
+            && let Some(small) = self.small::<false, _>(table, c.first.as_ref().as_given(), size)
+            // SAFETY: the job owns C.
+            && unsafe { run::small_in_place(small, size_of::<Acc>()) }
+        {
+            return Ok(());
+        }
+        self.run_batch(table, epilogue, c, size)
+    }
+
+    fn scalars(&self) -> [Acc; 2] {
+        [self.alpha.unwrap_or(Acc::ONE), self.beta.unwrap_or(Acc::ZERO)]
+    }
+
+    /// Whether the selected kernel alone can give C, if C holds accumulators.
+    #[inline(always)]
+    fn is_usual(&self) -> bool {
+        self.zero_points.is_none()
+            && !self.options.is_reproducible
+            && self.scalars()[0] != Acc::ZERO
+    }
+
+    /// An integer sum needs no blocks: it is the same in any order.
+    #[inline(always)]
+    fn sums_in_blocks(&self, table: &Table<A, B, Acc>, k: usize) -> bool {
+        Acc::IS_FLOAT && k > LONGEST_BLOCK && table.is_reorderable && !self.options.is_reproducible
+    }
+
+    /// How the sums of each product are taken, whatever alpha, beta and the epilogue are.
+    fn summation<Out>(&self, table: &Table<A, B, Acc>, c: Raw<Out>, size: [usize; 3]) -> Summation {
+        if !table.is_reorderable || self.options.accumulates {
+            return Summation::Tiles;
+        }
+        if self.options.is_reproducible {
+            // An integer sum is the same in any order.
+            return if Acc::IS_FLOAT { Summation::Tiles } else { Summation::Cheapest };
+        }
+        let small = self.small::<true, _>(table, c, size);
+        small.map_or(Summation::Cheapest, |small| small.summation(size_of::<Out>()))
+    }
+
+    /// The job as a small product, if it is of such a size. The sizes must agree. Tidying the
+    /// strides that are never stepped along would slow the very smallest.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn small<const TIDY: bool, Out>(
+        &self,
+        table: &Table<A, B, Acc>,
+        c: Raw<Out>,
+        size: [usize; 3],
+    ) -> Option<Small> {
+        #[inline(always)]
+        fn grid<const TIDY: bool, T>(raw: Raw<T>) -> Grid {
+            if TIDY { Grid::of(raw.normalised()) } else { Grid::as_given(raw) }
+        }
+        let (a, b, [alpha, beta]) = (self.a.matrix()?, self.b.matrix()?, self.scalars());
+        if !Small::admits(size) {
+            return None;
+        }
+        Some(Small {
+            kernels: table.selected().kernels,
+            v: grid::<TIDY, _>(a),
+            s: grid::<TIDY, _>(b).t(),
+            c: grid::<TIDY, _>(c),
+            size,
+            scaling: Scaling::new(alpha, beta),
+            resumes: self.options.accumulates,
+        })
+    }
+
+    #[inline(never)]
+    fn run_batch<E>(
+        self,
+        table: &Table<A, B, Acc>,
+        epilogue: &E,
+        c: BatchMut<E::Output>,
+        size: [usize; 3],
+    ) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
+    {
+        self.check::<E::Output>(table, size)?;
+        epilogue.check(size[0], size[1])?;
+        let may_reorder = table.is_reorderable && !self.options.accumulates;
+        let blocks = self.sums_in_blocks(table, size[2]).then(|| SumBlocks::new::<Acc>(size));
+        each_in_batch(c, size, self.options.threading, |index, c, threading| {
+            let (a, b) = (self.a.nth(index), self.b.nth(index));
+            let job = Job { a, b, options: Options { threading, ..self.options }, ..self };
+            let finisher = Finisher::new(c, self.scalars(), epilogue);
+            // SAFETY: the job was checked against this matrix, which no other thread has.
+            unsafe {
+                if E::IS_IDENTITY
+                    && job.is_usual()
+                    && let Some(small) = job.small::<true, _>(table, c, size)
+                    && run::small(&small, may_reorder, blocks.as_ref(), &finisher)
+                {
+                    return Ok(());
+                }
+                job.run_one(table, finisher, size, (job.summation(table, c, size), blocks.as_ref()))
+            }
+        })
+    }
+
+    fn check<Out: 'static>(
+        &self,
+        table: &Table<A, B, Acc>,
+        [m, n, _]: [usize; 3],
+    ) -> Result<(), Error> {
+        let reads_c = self.options.accumulates || self.scalars()[1] != Acc::ZERO;
+        if reads_c {
+            check_readable::<Acc, Out>()?;
+        }
+        if let Some((a, b)) = &self.zero_points {
+            if !table.sums_integer_products {
+                return Err(Error::ZeroPoints { kernel: table.name });
+            }
+            a.check("the slice of A's zero points", m)?;
+            b.check("the slice of B's zero points", n)?;
+        }
+        self.a.check_table(table).and_then(|()| self.b.check_table(table))
+    }
+
+    unsafe fn run_one<E>(
+        &self,
+        table: &Table<A, B, Acc>,
+        finisher: Finisher<E>,
+        size: [usize; 3],
+        (summation, blocks): (Summation, Option<&SumBlocks>),
+    ) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Acc, Output: Copy + 'static>,
+    {
+        let [m, n, k] = size;
+        if finisher.alpha == Acc::ZERO {
+            // SAFETY: C is of this shape.
+            unsafe { finish_zeros(&finisher, [m, n]) };
+            return Ok(());
+        }
+        let corrections = self.corrections(table, size)?;
+        let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
+        let output = finisher.output(self.options.accumulates);
+
+        let kernels = self.variant(table).kernels;
+        let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
+        let orientations = [
+            Problem {
+                kernel: kernels[1],
+                v: b.as_v(kernels[1]),
+                s: a.as_s(),
+                size: [n, m, k],
+                output: output.t(),
+                blocks,
+            },
+            Problem {
+                kernel: kernels[0],
+                v: a.as_v(kernels[0]),
+                s: b.as_s(),
+                size,
+                output,
+                blocks,
+            },
+        ];
+        // SAFETY: a selected variant can run, and the views cover the size.
+        unsafe { parallel::product(&orientations, summation, self.options.threading) }
+    }
+}

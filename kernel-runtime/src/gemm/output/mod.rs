@@ -1,0 +1,172 @@
+//! Where a kernel's sums go: straight into C, or through scratch and a [`Finish`].
+
+mod corrections;
+mod finish;
+mod stages;
+
+pub use self::corrections::Corrections;
+pub use self::finish::{Finisher, check_readable};
+pub use self::stages::{Chain, Map, Store, Stores};
+use super::grid::{Grid, chunks};
+use super::pack::transpose;
+use super::scratch::Scratch;
+use super::table::kernel::{Kernel, Scaling};
+
+/// The typed steps that lead from sums to C. Positions and grids are by C's rows and columns.
+pub trait Finish: Sync {
+    /// Reads a block of C as accumulators.
+    ///
+    /// # Safety
+    ///
+    /// The block lies in C, no other thread is using it, and the grid is valid over its shape.
+    unsafe fn load(&self, origin: [usize; 2], shape: [usize; 2], to: Grid);
+
+    /// Finishes a block of sums, which it may change, and writes it to C.
+    ///
+    /// # Safety
+    ///
+    /// As for `load`. The block is not empty, and the sums are contiguous along `axis`.
+    unsafe fn store(&self, origin: [usize; 2], shape: [usize; 2], sums: Grid, axis: usize);
+
+    /// Adds a block of accumulators to another.
+    ///
+    /// # Safety
+    ///
+    /// Both grids are valid over the shape, apart, and contiguous along their first axis.
+    unsafe fn add(&self, from: Grid, to: Grid, shape: [usize; 2]);
+}
+
+/// C, and what is asked of it.
+#[derive(Clone, Copy)]
+pub struct Output<'a> {
+    pub c: Grid,
+    /// Whether `c`, and every position given, has rows and columns exchanged.
+    pub is_transposed: bool,
+    pub element_bytes: usize,
+    pub acc_bytes: usize,
+    /// Whether C's elements are accumulators.
+    pub holds_sums: bool,
+    /// Whether each fold starts from C.
+    pub resumes: bool,
+    /// Whether finishing needs what C held.
+    pub reads_old: bool,
+    /// Alpha and beta, if finishing is nothing more.
+    pub scaling: Option<Scaling>,
+    pub finish: &'a dyn Finish,
+}
+
+impl<'a> Output<'a> {
+    pub fn t(self) -> Self {
+        Self { c: self.c.t(), is_transposed: !self.is_transposed, ..self }
+    }
+
+    /// An output that takes unfinished sums, in `to`.
+    pub fn unfinished(self, to: Grid) -> Self {
+        let (element_bytes, scaling) = (self.acc_bytes, Some(Scaling::default()));
+        Self { c: to, element_bytes, holds_sums: true, reads_old: false, scaling, ..self }
+    }
+
+    /// Whether a kernel can load and store C.
+    pub fn is_tiled(&self) -> bool {
+        self.holds_sums && self.c.is_contiguous(0, self.acc_bytes)
+    }
+
+    /// Whether C can hold the sums between blocks of k.
+    pub fn keeps_partial_sums(&self) -> bool {
+        self.is_tiled() && !self.reads_old
+    }
+
+    /// What lets `kernel` write finished tiles to C itself, if it can.
+    pub fn direct(&self, kernel: &Kernel) -> Option<Scaling> {
+        self.scaling.filter(|scaling| self.is_tiled() && (scaling.kind == 0 || kernel.scales))
+    }
+
+    fn upright(&self, [i, j]: [usize; 2]) -> [usize; 2] {
+        if self.is_transposed { [j, i] } else { [i, j] }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Finish::load`].
+    pub unsafe fn load(&self, origin: [usize; 2], shape: [usize; 2], to: Grid) {
+        let to = if self.is_transposed { to.t() } else { to };
+        // SAFETY: it is the same block of C, the right way up.
+        unsafe { self.finish.load(self.upright(origin), self.upright(shape), to) }
+    }
+
+    /// Finishes a block of sums into C, first transposing it if that makes the two agree.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Finish::store`], with the sums contiguous along either axis. The CPU can run
+    /// the kernel.
+    pub unsafe fn store(
+        &self,
+        kernel: &Kernel,
+        (origin, shape): ([usize; 2], [usize; 2]),
+        sums: Grid,
+        spare: Scratch,
+    ) {
+        let is_along_m = |grid: Grid, bytes| {
+            grid.is_contiguous(0, bytes) && (shape[0] > 1 || !grid.is_contiguous(1, bytes))
+        };
+        if !is_along_m(sums, self.acc_bytes) {
+            let turned = ([origin[1], origin[0]], [shape[1], shape[0]]);
+            // SAFETY: it is the same block.
+            return unsafe { self.t().store_along_m(kernel, turned, sums.t(), spare) };
+        }
+        // SAFETY: the block lies in C, and the sums are contiguous along m.
+        unsafe { self.store_along_m(kernel, (origin, shape), sums, spare) }
+    }
+
+    unsafe fn store_along_m(
+        &self,
+        kernel: &Kernel,
+        (origin, shape): ([usize; 2], [usize; 2]),
+        mut sums: Grid,
+        spare: Scratch,
+    ) {
+        let is_copy = self.holds_sums && self.scaling.is_some_and(|scaling| scaling.kind == 0);
+        let (c, mut axis) = (self.c.from(origin[0], origin[1]), 0);
+        let disagrees =
+            !c.is_contiguous(0, self.element_bytes) && c.is_contiguous(1, self.element_bytes);
+        // SAFETY: C, the sums and the spare grid are valid over the shape, and apart.
+        unsafe {
+            if is_copy && self.is_tiled() {
+                let bytes = shape[0] * self.acc_bytes;
+                return (0..shape[1])
+                    .for_each(|j| c.at(0, j).copy_from_nonoverlapping(sums.at(0, j), bytes));
+            }
+            if let Some(transposer) = kernel.transposer.filter(|_| disagrees) {
+                let to =
+                    if is_copy { c.t() } else { spare.grid([shape[1], shape[0]], self.acc_bytes) };
+                transpose(transposer, sums.t(), to, [shape[1], shape[0]]);
+                if is_copy {
+                    return;
+                }
+                (sums, axis) = (to.t(), 1);
+            }
+            if self.is_transposed {
+                (sums, axis) = (sums.t(), 1 - axis);
+            }
+            self.finish.store(self.upright(origin), self.upright(shape), sums, axis);
+        }
+    }
+}
+
+/// Finishes C as if every sum were zero, so that A and B are never read.
+///
+/// # Safety
+///
+/// C is of this shape, and no other thread is using it.
+pub unsafe fn finish_zeros(finish: &dyn Finish, [m, n]: [usize; 2]) {
+    const LENGTH: usize = 128;
+    for row in 0..m {
+        for cols in chunks(&(0..n), LENGTH) {
+            let mut zeros = [0u128; LENGTH];
+            let sums = Grid { first: zeros.as_mut_ptr().cast(), strides: [0, 0] };
+            // SAFETY: the piece lies in C, and no accumulator is wider than these zeros.
+            unsafe { finish.store([row, cols.start], [1, cols.len()], sums, 1) };
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! The form in which a kernel reads an operand, and the plain Rust that converts to and from it.
+
+use std::any::TypeId;
+use std::slice;
+
+use half::{bf16, f16};
+
+use super::halves;
+use crate::gemm::grid::{Grid, chunks};
+use crate::gemm::table::kernel::{Routine, Transposer};
+use crate::number::{Number, convert};
+
+/// A kernel reads words, each of `group` consecutive steps of k. The last is padded with zeros.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Format {
+    /// The size of an element in the caller's matrix.
+    pub source_bytes: usize,
+    pub word_bytes: usize,
+    pub group: usize,
+    /// Whether a word's elements have another type than the caller's.
+    pub converts: bool,
+    /// Copies the words of one step of a whole panel.
+    pub copy: Option<Routine>,
+    /// For words.
+    pub transposer: Option<Transposer>,
+    /// From a grid of elements to one of words. The shape counts elements.
+    pub encode: unsafe fn(Grid, Grid, [usize; 2]),
+    /// From a grid of words to one of elements, starting at this element of the first word.
+    pub decode: unsafe fn(Grid, Grid, [usize; 2], usize),
+}
+
+impl Format {
+    pub const fn new<From: Number, To: Number, const GROUP: usize>() -> Self {
+        Self {
+            source_bytes: size_of::<From>(),
+            word_bytes: size_of::<To>() * GROUP,
+            group: GROUP,
+            // A conversion always widens.
+            converts: size_of::<From>() != size_of::<To>(),
+            copy: None,
+            transposer: None,
+            encode: encode::<From, To, GROUP>,
+            decode: decode::<From, To, GROUP>,
+        }
+    }
+
+    /// Whether each of the caller's elements is a word as it stands.
+    #[inline]
+    pub(in crate::gemm) fn is_plain(&self) -> bool {
+        self.source_bytes == self.word_bytes
+    }
+
+    /// Whether `depth` steps of `grid` are whole words as they stand, one after another.
+    pub(in crate::gemm) fn is_words_along_k(&self, grid: Grid, depth: usize) -> bool {
+        !self.converts
+            && grid.is_contiguous(1, self.source_bytes)
+            && depth.is_multiple_of(self.group)
+    }
+
+    #[inline]
+    pub(in crate::gemm) fn words(&self, depth: usize) -> usize {
+        if self.group == 1 { depth } else { depth.div_ceil(self.group) }
+    }
+}
+
+/// # Safety
+///
+/// Both grids are valid and aligned over the shape, and apart.
+unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
+    from: Grid,
+    to: Grid,
+    [lines, depth]: [usize; 2],
+) {
+    let (whole, words) = (depth / GROUP, depth.div_ceil(GROUP));
+    let mut done = 0;
+    // SAFETY: every address is within the shape, or the padding of its last word.
+    unsafe {
+        if from.is_contiguous(1, size_of::<From>()) && to.is_contiguous(1, size_of::<[To; GROUP]>())
+        {
+            for line in 0..lines {
+                convert_run::<From, To>(
+                    from.at(line, 0).cast(),
+                    to.at(line, 0).cast(),
+                    whole * GROUP,
+                );
+            }
+            done = whole;
+        } else if from.is_contiguous(0, size_of::<From>())
+            && to.is_contiguous(0, size_of::<[To; GROUP]>())
+        {
+            for word in 0..whole {
+                let steps: [*const From; GROUP] =
+                    std::array::from_fn(|step| from.at(0, word * GROUP + step).cast_const().cast());
+                let out = to.at(0, word).cast::<[To; GROUP]>();
+                if GROUP == 1 {
+                    convert_run::<From, To>(steps[0], out.cast(), lines);
+                } else {
+                    (0..lines).for_each(|line| {
+                        out.add(line).write(steps.map(|step| convert(*step.add(line))))
+                    });
+                }
+            }
+            done = whole;
+        } else if size_of::<From>() != size_of::<To>() && from.is_contiguous(1, size_of::<From>()) {
+            convert_across::<From, To, GROUP>(from, to, [lines, whole]);
+            done = whole;
+        }
+        for word in done..words {
+            for line in 0..lines {
+                let element = |step| match word * GROUP + step {
+                    step if step < depth => convert(*from.at(line, step).cast::<From>()),
+                    _ => To::ZERO,
+                };
+                to.at(line, word).cast::<[To; GROUP]>().write(std::array::from_fn(element));
+            }
+        }
+    }
+}
+
+/// Converts runs along k, which is quick, and then spreads their words.
+///
+/// # Safety
+///
+/// As for [`encode`]. `from` is contiguous along k, and the shape counts words.
+unsafe fn convert_across<From: Number, To: Number, const GROUP: usize>(
+    from: Grid,
+    to: Grid,
+    [lines, words]: [usize; 2],
+) {
+    const RUN: usize = 64;
+    let mut run = [[To::ZERO; GROUP]; RUN];
+    for piece in chunks(&(0..words), RUN) {
+        for line in 0..lines {
+            // SAFETY: the piece lies within the shape, and fits the array.
+            unsafe {
+                let first = from.at(line, piece.start * GROUP).cast();
+                convert_run::<From, To>(first, run.as_mut_ptr().cast(), piece.len() * GROUP);
+                for (word, &value) in piece.clone().zip(&run) {
+                    to.at(line, word).cast::<[To; GROUP]>().write(value);
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// Both runs are valid, aligned and apart.
+#[inline]
+pub unsafe fn convert_run<From: Number, To: Number>(from: *const From, to: *mut To, count: usize) {
+    let types = (TypeId::of::<From>(), TypeId::of::<To>());
+    let (half, single) = (TypeId::of::<f16>(), TypeId::of::<f32>());
+    // SAFETY: both runs have `count` elements. The casts change no type, and `to` is initialised
+    // before it becomes a slice.
+    unsafe {
+        if types == (half, single) {
+            to.write_bytes(0, count);
+            halves::widen(
+                slice::from_raw_parts(from.cast(), count),
+                slice::from_raw_parts_mut(to.cast(), count),
+            );
+        } else if types == (TypeId::of::<bf16>(), single) {
+            let (from, to) = (from.cast::<u16>(), to.cast::<u32>());
+            (0..count).for_each(|at| to.add(at).write(u32::from(*from.add(at)) << 16));
+        } else if types == (single, half) {
+            to.write_bytes(0, count);
+            halves::narrow(
+                slice::from_raw_parts(from.cast(), count),
+                slice::from_raw_parts_mut(to.cast(), count),
+            );
+        } else {
+            (0..count).for_each(|at| to.add(at).write(convert(*from.add(at))));
+        }
+    }
+}
+
+/// # Safety
+///
+/// Both grids are valid and aligned over the shape, and apart.
+unsafe fn decode<From: Number, To: Number, const GROUP: usize>(
+    from: Grid,
+    to: Grid,
+    [lines, depth]: [usize; 2],
+    skipped: usize,
+) {
+    for step in 0..depth {
+        let (word, within) = ((skipped + step) / GROUP, (skipped + step) % GROUP);
+        if size_of::<[To; GROUP]>() == size_of::<From>()
+            && [from, to].iter().all(|grid| grid.is_contiguous(0, size_of::<From>()))
+        {
+            // SAFETY: both runs are within the shape, and of one type.
+            unsafe {
+                to.at(0, step).copy_from_nonoverlapping(from.at(0, word), lines * size_of::<From>())
+            };
+            continue;
+        }
+        for line in 0..lines {
+            // SAFETY: both addresses are within the shape.
+            unsafe {
+                let element = *from.at(line, word).cast::<To>().add(within);
+                to.at(line, step).cast::<From>().write(convert(element));
+            }
+        }
+    }
+}

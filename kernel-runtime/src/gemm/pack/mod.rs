@@ -1,0 +1,165 @@
+//! Copies operands into the arrangement that a kernel reads.
+
+mod format;
+mod halves;
+mod prepacked;
+mod transpose;
+mod words;
+
+use std::ops::Range;
+
+pub use self::format::{Format, convert_run};
+pub use self::prepacked::{Prepacked, Side, Unpacked};
+pub use self::transpose::transpose;
+pub use self::words::{OperandData, Packing, Produce, Words};
+use super::grid::{Grid, chunks};
+use super::scratch::Scratch;
+use super::table::kernel::{MoveArgs, call};
+
+/// The scratch in which a computed operand is produced, a piece at a time.
+pub const STAGING_BYTES: usize = 32 << 10;
+/// A multiple of the steps in any word.
+const ENCODED_STEPS: usize = 16;
+
+/// Packs these lines and steps of `source` at the start of `to`. A computed source needs
+/// [`STAGING_BYTES`] of `staging`.
+///
+/// # Safety
+///
+/// The ranges lie in the source, and only its last word may be partial. `to` has room for them,
+/// and the CPU can run the format's routines.
+pub unsafe fn pack(
+    format: &Format,
+    source: OperandData,
+    (lines, steps): (&Range<usize>, &Range<usize>),
+    to: Words,
+    staging: Scratch,
+) {
+    if lines.is_empty() || steps.is_empty() {
+        return;
+    }
+    match source {
+        OperandData::Matrix(grid) => {
+            // SAFETY: the ranges lie in the matrix, and `to` has room for them.
+            unsafe {
+                pack_grid(
+                    format,
+                    grid.from(lines.start, steps.start),
+                    to,
+                    [lines.len(), steps.len()],
+                )
+            }
+        }
+        OperandData::Computed(operand) => {
+            let width = to.panels.map_or(1, |(width, _)| width);
+            let mut left = lines.clone();
+            if let Some(from) = operand.as_narrow_panels(format, width)
+                && [from, to].iter().all(|words| has_no_gaps(words, width))
+                && lines.start.is_multiple_of(width)
+                && steps.start.is_multiple_of(format.group)
+            {
+                let from = from.from(lines.start, steps.start / format.group);
+                let whole = lines.len() / width * width;
+                // SAFETY: these are whole panels of the ranges, in the source and in `to`.
+                unsafe { widen_panels(format, [from, to], width, [whole, steps.len()]) };
+                left.start += whole;
+            }
+            let depth = STAGING_BYTES / (width * format.source_bytes * format.group) * format.group;
+            let staged = staging.grid([width, depth], format.source_bytes);
+            for panel in chunks(&left, width).filter(|panel| !panel.is_empty()) {
+                for piece in chunks(steps, depth) {
+                    let to =
+                        to.from(panel.start - lines.start, format.words(piece.start - steps.start));
+                    let shape = [panel.len(), piece.len()];
+                    // SAFETY: the piece lies within the ranges, and fits the staged grid.
+                    unsafe {
+                        operand.produce(panel.clone(), piece, staged);
+                        pack_grid(format, staged, to, shape);
+                    }
+                }
+            }
+        }
+        OperandData::Packed(..) => unreachable!("a packed operand is read where it is"),
+    }
+}
+
+fn has_no_gaps(words: &Words, width: usize) -> bool {
+    words.panels.is_some() && words.grid.strides[1] == words.grid.strides[0] * width as isize
+}
+
+/// Whole panels with no gaps are runs of elements, in the same order narrow or wide.
+unsafe fn widen_panels(
+    format: &Format,
+    [from, to]: [Words; 2],
+    width: usize,
+    [lines, depth]: [usize; 2],
+) {
+    let run = |words: Words, line, bytes: usize| {
+        Grid::dense(words.from(line, 0).grid.first, 0, bytes).t()
+    };
+    let elements = width * format.words(depth) * format.group;
+    for line in (0..lines).step_by(width) {
+        let (from, to) = (run(from, line, format.source_bytes), run(to, line, format.word_bytes));
+        // SAFETY: both have the whole panel, and a partial word is padded with zeros.
+        unsafe { (format.encode)(from, to, [1, elements]) };
+    }
+}
+
+unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usize; 2]) {
+    let Some((width, apart)) = to.panels else {
+        // SAFETY: both grids are valid over the shape, and apart.
+        return unsafe { (format.encode)(from, to.grid, [lines, depth]) };
+    };
+    if !format.is_plain() && from.is_contiguous(0, format.source_bytes) {
+        // A few steps at a time, from end to end, which is what the hardware prefetches.
+        for steps in chunks(&(0..depth), ENCODED_STEPS) {
+            for panel in chunks(&(0..lines), width) {
+                let to = to.from(panel.start, steps.start / format.group).grid;
+                let from = from.from(panel.start, steps.start);
+                // SAFETY: the piece lies within the shape, and starts a word.
+                unsafe { (format.encode)(from, to, [panel.len(), steps.len()]) };
+            }
+        }
+        return;
+    }
+    let is_contiguous = format.is_plain() && from.is_contiguous(0, format.word_bytes);
+    let mut copied = 0;
+    if let Some(copy) = format.copy.filter(|_| is_contiguous && lines >= width) {
+        copied = lines / width * width;
+        // Each step is read from end to end, which is what the hardware prefetches.
+        let mut args = MoveArgs {
+            from: from.first,
+            from_line: 0,
+            from_inner: (width * format.word_bytes) as isize,
+            from_outer: from.strides[1],
+            to: to.grid.first,
+            to_line: 0,
+            to_inner: apart,
+            to_outer: to.grid.strides[1],
+            inner: lines / width,
+            outer: depth,
+        };
+        // SAFETY: these are the whole panels of the shape.
+        unsafe { call(copy, &mut args) };
+    }
+
+    let words = depth / format.group;
+    let transposer =
+        format.transposer.filter(|_| !is_contiguous && format.is_words_along_k(from, 0));
+    for first in (copied..lines).step_by(width) {
+        let (from, to, lines) =
+            (from.from(first, 0), to.from(first, 0).grid, width.min(lines - first));
+        // SAFETY: the panel lies within the shape.
+        unsafe {
+            let Some(transposer) = transposer else {
+                (format.encode)(from, to, [lines, depth]);
+                continue;
+            };
+            transpose(transposer, Words::in_place(from, format).grid, to, [lines, words]);
+            let done = words * format.group;
+            if done < depth {
+                (format.encode)(from.from(0, done), to.from(0, words), [lines, depth - done]);
+            }
+        }
+    }
+}

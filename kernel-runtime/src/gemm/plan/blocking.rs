@@ -1,0 +1,163 @@
+//! The sizes of the loops around a tile, and the scratch that they need.
+
+use super::Problem;
+use super::strategy::{self, PAGE, Strategy, Traversal};
+use crate::gemm::grid::even_block;
+use crate::gemm::pack::{OperandData, Packing, STAGING_BYTES};
+use crate::tuning::{InPlaceLimits, Tuning};
+
+/// How a problem is cut up. Sizes along m and n are multiples of the tile's, and `kc` of a word's.
+#[derive(Clone, Copy, Debug)]
+pub struct Blocking {
+    #[cfg_attr(not(test), expect(dead_code, reason = "only shown, as in the errors of `verify`"))]
+    pub strategy: Strategy,
+    /// `mc` by `kc` of `V` stays in L2 while `nc` columns of `S` pass.
+    pub mc: usize,
+    pub kc: usize,
+    pub nc: usize,
+    /// The rows that go through all of k before the next are begun.
+    pub region: usize,
+    /// The columns that are packed, and finished, at a time.
+    pub strip: usize,
+    /// `None` to read the operand where it is.
+    pub v: Option<Packing>,
+    pub s: Option<Packing>,
+    /// How far ahead to prefetch `V`, in bytes. `None` if both operands are in cache and in place.
+    pub ahead: Option<isize>,
+    /// Whether the next block of `V` is fetched while this one is used.
+    pub fetches_next: bool,
+    pub s_stays_in_l2: bool,
+}
+
+impl Blocking {
+    pub fn new(problem: &Problem, tuning: &Tuning) -> Self {
+        let Problem { kernel, output, size: [m, n, _], .. } = *problem;
+        let (mr, nr, sizes) = (kernel.mr, kernel.nr, &tuning.blocks);
+        let s = packing_of_s(problem, &tuning.in_place);
+        let Traversal { strategy, depth, rows, ahead, fetches_next } =
+            strategy::choose(problem, s, tuning);
+
+        let kc = problem.pass_steps(depth);
+        let is_staged = output.direct(kernel).is_none() && n > nr;
+        let mc = even_block(m, if is_staged { rows.min(sizes.staged_rows) } else { rows }, mr);
+        let column_bytes = kernel.scalar.words(kc) * kernel.scalar.word_bytes;
+        let (mut region, mut columns) = (usize::MAX, usize::MAX);
+        if mc == mr && m > mr {
+            columns = sizes.resident_bytes / column_bytes;
+        } else if s.is_some() && m > mc {
+            columns = sizes.packed_s_bytes / column_bytes;
+        }
+        let [total, running] = partial_sums(problem, kc);
+        if total || running {
+            let grids = usize::from(total) + usize::from(running);
+            let room = sizes.scratch_bytes / output.acc_bytes / grids;
+            region = match total {
+                // Short passes read `V` along its lines, so a region has as many rows as can be.
+                false => even_block(m, room / n.min(columns).clamp(1, room / mc), mc),
+                true if s.is_some() || fetches_next => (sizes.staged_rows / mc).max(1) * mc,
+                true => mc,
+            };
+            columns = columns.min(room / partial_rows(region, m));
+        }
+        let nc = even_block(n, columns, nr);
+        let strip = match (needs_strip(problem), s) {
+            (false, None) if mc == mr => nc,
+            (false, _) => sizes.strip_columns,
+            (true, _) => 2 * sizes.strip_columns,
+        };
+        let packs_v = matches!(strategy, Strategy::PanelByPanel | Strategy::PackedBlocks)
+            && !matches!(problem.v, OperandData::Packed(..));
+        Self {
+            strategy,
+            mc,
+            kc,
+            nc,
+            region,
+            strip: strip.min(n).next_multiple_of(nr),
+            v: packs_v.then(|| Packing::vectors(kernel)),
+            s,
+            ahead,
+            fetches_next,
+            s_stays_in_l2: nc.saturating_mul(column_bytes) <= sizes.resident_bytes,
+        }
+    }
+
+    /// The shapes of the total, of the running sums and of a strip. What is not needed is empty.
+    pub fn sum_shapes(&self, problem: &Problem) -> [[usize; 2]; 3] {
+        let [m, n, _] = problem.size;
+        let when = |is_needed, shape| if is_needed { shape } else { [0; 2] };
+        let region = [partial_rows(self.region, m), self.nc.min(n)];
+        let [total, running] =
+            partial_sums(problem, self.kc).map(|is_needed| when(is_needed, region));
+        [total, running, when(needs_strip(problem), [self.mc, self.strip])]
+    }
+
+    /// The scratch for packed `V` and `S`, the total and the running sums, a strip and its
+    /// transpose, and staging.
+    pub fn regions(&self, problem: &Problem) -> [usize; 7] {
+        let kernel = problem.kernel;
+        let packed = |packing: Option<Packing>, format, lines| {
+            packing.map_or(0, |packing| packing.bytes(format, [lines, self.kc]))
+        };
+        let columns = if self.keeps_s(problem.size[0]) { self.nc } else { self.strip };
+        let (v, s) =
+            (packed(self.v, &kernel.vector, self.mc), packed(self.s, &kernel.scalar, columns));
+        let [total, running, strip] =
+            self.sum_shapes(problem).map(|[rows, columns]| rows * columns * kernel.acc_bytes);
+        let is_computed =
+            [problem.v, problem.s].iter().any(|it| matches!(it, OperandData::Computed(_)));
+        [v, s, total, running, strip, strip, if is_computed { STAGING_BYTES } else { 0 }]
+    }
+
+    /// Whether a packed strip of `S` is used again, by another block of `V`.
+    pub fn keeps_s(&self, m: usize) -> bool {
+        self.region.min(m) > self.mc
+    }
+}
+
+/// `None` to read `S` where it lies.
+fn packing_of_s(problem: &Problem, limits: &InPlaceLimits) -> Option<Packing> {
+    let (kernel, [m, n, k]) = (problem.kernel, problem.size);
+    let format = &kernel.scalar;
+    let grid = match problem.s {
+        OperandData::Matrix(grid) => grid,
+        OperandData::Packed(..) => return None,
+        OperandData::Computed(_) => return Some(Packing::scalars(kernel)),
+    };
+    let is_reread = m >= limits.rereading_tiles * kernel.mr;
+    let collides = grid.strides[0].unsigned_abs().is_multiple_of(PAGE)
+        && (kernel.nr >= limits.l1_ways
+            || (n * k).saturating_mul(format.source_bytes) >= limits.colliding_bytes);
+    if format.is_words_along_k(grid, k) && !(is_reread && collides) {
+        None
+    } else if grid.is_contiguous(1, format.source_bytes)
+        || (is_reread && (kernel.nr + 1..=limits.some_columns / 2).contains(&n))
+    {
+        Some(Packing::Lines)
+    } else {
+        let is_compact = grid.strides[1].unsigned_abs().saturating_mul(k) <= limits.compact_s_bytes;
+        let stays = format.is_plain() && (is_compact || m <= kernel.mr);
+        (!stays).then(|| Packing::scalars(kernel))
+    }
+}
+
+/// Whether passes of `kc` steps need scratch for the total, and for the running sums.
+fn partial_sums(problem: &Problem, kc: usize) -> [bool; 2] {
+    let (output, k, block) = (&problem.output, problem.size[2], problem.block_steps());
+    [
+        (output.resumes || k > kc.min(block)) && !output.keeps_partial_sums(),
+        problem.blocks.is_some() && kc < block,
+    ]
+}
+
+/// Whether some sums leave the kernel through scratch, for Rust code to add or to finish.
+fn needs_strip(problem: &Problem) -> bool {
+    let kernel = problem.kernel;
+    problem.output.direct(kernel).is_none() || (problem.blocks.is_some() && !kernel.scales)
+}
+
+/// The rows of scratch for a region's partial sums. Columns start on a vector, and are an odd
+/// number of those apart, so that neighbours fall in different sets of the cache.
+fn partial_rows(region: usize, m: usize) -> usize {
+    (region.min(m).div_ceil(16) | 1) * 16
+}

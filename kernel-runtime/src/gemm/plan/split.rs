@@ -1,0 +1,132 @@
+//! Divides a product among threads.
+
+use super::{Plan, Problem, Task};
+use crate::gemm::grid::share;
+use crate::gemm::pack::Packing;
+use crate::tuning::ThreadLimits;
+
+/// How many threads a problem of this cost can keep busy.
+pub fn useful_threads(problem: &Problem, cost: f32, limits: &ThreadLimits) -> usize {
+    let (kernel, [m, n, k]) = (problem.kernel, problem.size.map(|size| size as f32));
+    let bytes = k * (m * kernel.vector.source_bytes as f32 + n * kernel.scalar.source_bytes as f32);
+    (cost.max(bytes / limits.bytes_per_step) / limits.steps) as usize
+}
+
+/// A grid of tasks over C, cut at multiples of `units`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Split {
+    pub parts: [usize; 2],
+    pub units: [usize; 2],
+}
+
+impl Split {
+    /// `given` has the parts along C's rows and columns, if the caller chose them.
+    pub fn new(
+        (problem, plan): (&Problem, &Plan),
+        threads: usize,
+        given: Option<[usize; 2]>,
+        limits: &ThreadLimits,
+    ) -> Self {
+        let (kernel, [m, n, _], lines) = (problem.kernel, problem.size, limits.shared_lines);
+        let fetch = |packing: Option<Packing>| limits.fetches[usize::from(packing.is_some())];
+        let (units, fetches, least) = match plan {
+            Plan::Tiles(it) => {
+                ([kernel.mr, kernel.nr], [fetch(it.v), fetch(it.s)], [lines.max(it.mc), 2 * lines])
+            }
+            Plan::Dots(_) => ([16, n], [0, 0], [2 * lines, n]),
+        };
+        match given {
+            Some([down, across]) if problem.output.is_transposed => {
+                Self::fixed([m, n], units, [across, down])
+            }
+            Some(parts) => Self::fixed([m, n], units, parts),
+            None => Self::best([m, n], units, fetches, threads).refined([m, n], least, limits),
+        }
+    }
+
+    /// The split whose largest task is the least work, where each row and each column that a task
+    /// has to fetch costs as much as `fetches` elements of C.
+    fn best(shape: [usize; 2], units: [usize; 2], fetches: [usize; 2], threads: usize) -> Self {
+        let side =
+            |axis: usize, parts| share(&(0..shape[axis]), units[axis], (0, parts)).len() as u128;
+        let work = |&[down, across]: &[usize; 2]| {
+            let (rows, cols) = (side(0, down), side(1, across));
+            rows * cols + rows * fetches[0] as u128 + cols * fetches[1] as u128
+        };
+        let candidates =
+            (1..=threads).rev().map(|down| Self::fixed(shape, units, [down, threads / down]).parts);
+        Self { parts: candidates.min_by_key(work).unwrap_or([1, 1]), units }
+    }
+
+    /// As near to `parts` as leaves no task empty.
+    fn fixed(shape: [usize; 2], units: [usize; 2], parts: [usize; 2]) -> Self {
+        let parts = [0, 1].map(|axis| parts[axis].clamp(1, shape[axis].div_ceil(units[axis])));
+        Self { parts, units }
+    }
+
+    /// Cuts tasks smaller, down to `least` along an axis.
+    fn refined(mut self, shape: [usize; 2], least: [usize; 2], limits: &ThreadLimits) -> Self {
+        let most = self.tasks() * limits.tasks_per_thread;
+        for axis in 0..2 {
+            while self.parts[axis] > 1
+                && self.tasks() < most
+                && shape[axis] / self.parts[axis] >= 2 * least[axis]
+            {
+                self.parts[axis] *= 2;
+            }
+        }
+        self
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.parts[0] * self.parts[1]
+    }
+
+    pub fn task(&self, of: &Task, index: usize) -> Task {
+        let [down, across] = self.parts;
+        let m = share(&of.m, self.units[0], (index % down, down));
+        Task { m, n: share(&of.n, self.units[1], (index / down, across)), ..of.clone() }
+    }
+}
+
+/// The number of pieces into which a reorderable sum is cut along k: more than one only where C
+/// is too small to share out. It depends on the shape alone.
+pub fn depth_parts(problem: &Problem, cost: f32, limits: &ThreadLimits) -> usize {
+    const FEWEST_PARTS: usize = 4;
+    const MOST_PARTS: usize = 64;
+    let [m, n, k] = problem.size;
+    let bytes = (m * n).saturating_mul(problem.output.acc_bytes);
+    if k < FEWEST_PARTS * limits.part_steps || bytes > limits.small_c_bytes {
+        return 1;
+    }
+    let parts = (k / limits.part_steps).min(limits.parts_bytes / bytes);
+    1 << parts.min(useful_threads(problem, cost, limits)).clamp(1, MOST_PARTS).ilog2()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sixty_four_threads_get_even_shares_that_cover_c_once() {
+        for [m, n] in
+            [[8192, 8192], [2048, 2048], [4096, 128], [128, 4096], [50257, 1], [3000, 1000]]
+        {
+            let whole = Task { m: 0..m, n: 0..n, k: 0..1, starts: true, ends: true };
+            let split = Split::best([m, n], [64, 6], [16, 4], 64);
+            let tasks: Vec<Task> =
+                (0..split.tasks()).map(|index| split.task(&whole, index)).collect();
+            let areas = tasks.iter().map(|task| task.m.len() * task.n.len());
+            assert_eq!(areas.clone().sum::<usize>(), m * n);
+            let overlap = |a: &Task, b: &Task| {
+                a.m.start < b.m.end
+                    && b.m.start < a.m.end
+                    && a.n.start < b.n.end
+                    && b.n.start < a.n.end
+            };
+            assert!(tasks.iter().all(|a| tasks.iter().filter(|b| overlap(a, b)).count() == 1));
+            let excess = (areas.max().unwrap() * 64) as f64 / (m * n) as f64;
+            assert!(tasks.len() <= 64 && excess < 1.09, "{m}×{n}: {split:?} is {excess} of even");
+        }
+    }
+}

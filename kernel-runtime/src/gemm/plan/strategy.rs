@@ -1,0 +1,194 @@
+//! The rules for how `V` is brought to the kernel. The first that applies is taken.
+
+use super::Problem;
+use crate::cpu::CACHE_LINE;
+use crate::gemm::grid::Grid;
+use crate::gemm::pack::{OperandData, Packing};
+use crate::tuning::{BlockSizes, InPlaceLimits, Tuning};
+
+pub const PAGE: usize = 4096;
+
+/// How tiles go through `V`. The first five read it where it lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// Everything is near enough to be read with no prefetch.
+    InCache,
+    /// One tile is as tall as `V`, which is therefore as good as packed.
+    OneTileTall,
+    /// One tile of columns reads the long lines of `V` once, a few at a time from end to end.
+    AlongLines,
+    /// One tile of columns reads the short lines of `V` once, each tile going down k.
+    DownColumns,
+    /// A few tiles of columns reread a block of `V`, while its next block is prefetched.
+    PrefetchedBlocks,
+    /// One tile of columns reads the panels of a `Packed` operand once, in order.
+    StreamedPanels,
+    /// `S` stays in L2, and each panel of `V` crosses it as the next is fetched.
+    PanelByPanel,
+    /// A packed block of `V` stays in L2 while `S` passes.
+    PackedBlocks,
+}
+
+/// A strategy, with the limits that it sets on a `Blocking`.
+#[derive(Clone, Copy)]
+pub struct Traversal {
+    pub strategy: Strategy,
+    /// The most words of k, and rows, in a block.
+    pub depth: usize,
+    pub rows: usize,
+    /// As in `Blocking`.
+    pub ahead: Option<isize>,
+    pub fetches_next: bool,
+}
+
+impl Traversal {
+    fn new(strategy: Strategy, [depth, rows]: [usize; 2], ahead: Option<isize>) -> Self {
+        Self { strategy, depth, rows, ahead, fetches_next: strategy == Strategy::PrefetchedBlocks }
+    }
+}
+
+pub fn choose(problem: &Problem, s: Option<Packing>, tuning: &Tuning) -> Traversal {
+    let (kernel, [m, n, k]) = (problem.kernel, problem.size);
+    let (format, limits, sizes) = (&kernel.vector, &tuning.in_place, &tuning.blocks);
+    let (words, pitch) = (format.words(k), kernel.padded_mr * format.word_bytes);
+    let rules = Rules { problem, limits, sizes, m, n, words, pitch };
+    let is_s_in_place = s.is_none() && !matches!(problem.s, OperandData::Packed(..));
+    match problem.v {
+        OperandData::Matrix(v) if format.is_plain() && v.is_contiguous(0, format.word_bytes) => {
+            is_s_in_place
+                .then(|| rules.in_cache(v).or_else(|| rules.one_tile_tall(v)))
+                .flatten()
+                .or_else(|| rules.read_once(v))
+                .or_else(|| rules.prefetched_blocks(v, s))
+                .or_else(|| rules.panel_by_panel(v.strides[1].unsigned_abs()))
+        }
+        OperandData::Packed(..) if n <= kernel.nr => {
+            let depth = sizes.panel_bytes / (n * kernel.scalar.word_bytes);
+            let block = [depth, rules.packed_blocks().rows];
+            Some(Traversal::new(Strategy::StreamedPanels, block, Some(PAGE as isize)))
+        }
+        OperandData::Packed(..) => rules.panel_by_panel(pitch),
+        _ => None,
+    }
+    .unwrap_or_else(|| rules.packed_blocks())
+}
+
+struct Rules<'p> {
+    problem: &'p Problem<'p>,
+    limits: &'p InPlaceLimits,
+    sizes: &'p BlockSizes,
+    m: usize,
+    n: usize,
+    words: usize,
+    /// The bytes of one step of a packed panel.
+    pitch: usize,
+}
+
+impl Rules<'_> {
+    /// Whether each vector is one whole cache line, so that none is fetched in vain.
+    fn is_by_lines(&self, v: Grid) -> bool {
+        let kernel = self.problem.kernel;
+        kernel.lanes * kernel.vector.word_bytes >= CACHE_LINE
+            && (v.first.addr() | v.strides[1] as usize).is_multiple_of(CACHE_LINE)
+    }
+
+    fn in_cache(&self, v: Grid) -> Option<Traversal> {
+        let Self { problem: Problem { kernel, .. }, limits, m, n, words, .. } = *self;
+        let stride = v.strides[1].unsigned_abs();
+        let room = match n {
+            1 if stride <= limits.short_line_bytes => limits.matrix_vector_bytes,
+            n if n <= kernel.nr => limits.read_once_bytes,
+            n if n <= limits.few_columns || self.is_by_lines(v) => limits.reread_bytes,
+            _ => limits.often_reread_bytes,
+        };
+        let others = n.saturating_mul(m.saturating_add(words)).saturating_mul(kernel.acc_bytes);
+        (stride.saturating_mul(words) <= room && others <= limits.others_bytes)
+            .then(|| Traversal::new(Strategy::InCache, [words, m], None))
+    }
+
+    fn one_tile_tall(&self, v: Grid) -> Option<Traversal> {
+        let kernel = self.problem.kernel;
+        let (word_bytes, tallest) = (kernel.vector.word_bytes, kernel.tallest());
+        let is_aligned =
+            (v.first.addr() | v.strides[1] as usize).is_multiple_of(kernel.lanes * word_bytes);
+        (is_aligned && self.m <= tallest && v.strides[1].unsigned_abs() <= tallest * word_bytes)
+            .then(|| {
+                let ahead = self.packed_blocks().ahead.filter(|_| self.m == kernel.mr);
+                let depth = self.sizes.panel_bytes / (tallest * word_bytes);
+                Traversal::new(Strategy::OneTileTall, [depth, self.m], ahead)
+            })
+    }
+
+    fn read_once(&self, v: Grid) -> Option<Traversal> {
+        let Self { problem: Problem { kernel, .. }, limits, m, n, pitch, .. } = *self;
+        if n > kernel.nr {
+            None
+        } else if m * kernel.vector.word_bytes >= limits.long_line_bytes {
+            // So little arithmetic would not hide the misses of a walk down k.
+            let row_bytes = (n * kernel.acc_bytes).max(limits.streams * kernel.vector.word_bytes);
+            let block = [limits.streams, self.sizes.panel_bytes / row_bytes];
+            Some(Traversal::new(Strategy::AlongLines, block, Some(2 * pitch as isize)))
+        } else {
+            let Traversal { depth, rows, .. } = self.packed_blocks();
+            let ahead = 2 * kernel.prefetch as isize * v.strides[1];
+            Some(Traversal::new(Strategy::DownColumns, [depth, rows], Some(ahead)))
+        }
+    }
+
+    fn prefetched_blocks(&self, v: Grid, s: Option<Packing>) -> Option<Traversal> {
+        let Self { problem: Problem { kernel, .. }, limits, sizes, n, pitch, .. } = *self;
+        let stride = v.strides[1];
+        // Steps that are a large power of two apart compete for a few of L2's sets.
+        let period = 1usize << stride.trailing_zeros().min(20);
+        let most_columns = match period {
+            _ if !self.is_by_lines(v) => limits.few_columns,
+            ..PAGE => limits.some_columns,
+            PAGE => limits.some_columns / 2,
+            _ => limits.few_columns,
+        };
+        let is_along_k = |s: Grid| s.is_contiguous(1, kernel.scalar.source_bytes);
+        let applies = n <= most_columns
+            && stride != 0
+            && pitch >= 2 * CACHE_LINE
+            && (s == Some(Packing::Lines)
+                || matches!(self.problem.s, OperandData::Matrix(s) if is_along_k(s)));
+        applies.then(|| {
+            let step_bytes = if period >= PAGE / 2 { period } else { pitch };
+            let deepest = if n <= limits.few_columns { limits.shallowest } else { sizes.depth };
+            let depth = (sizes.fetched_bytes / step_bytes).clamp(limits.shallowest, deepest);
+            let block = [depth, (limits.block_steps / depth).max(1) * kernel.mr];
+            Traversal::new(
+                Strategy::PrefetchedBlocks,
+                block,
+                Some(kernel.prefetch as isize * stride),
+            )
+        })
+    }
+
+    fn panel_by_panel(&self, stride: usize) -> Option<Traversal> {
+        let Self { problem: Problem { kernel, .. }, sizes, m, n, words, pitch, .. } = *self;
+        // Steps on pages of their own would overrun the TLB.
+        let depth =
+            sizes.depth.min(sizes.fetched_bytes / pitch) / if stride >= PAGE { 2 } else { 1 };
+        let s_bytes = n.saturating_mul(words.min(depth) * kernel.scalar.word_bytes);
+        let is_shallow = words <= sizes.shallow[0] && m <= sizes.shallow[1] * kernel.mr;
+        (s_bytes <= sizes.panel_bytes || is_shallow).then(|| Traversal {
+            strategy: Strategy::PanelByPanel,
+            depth,
+            rows: kernel.mr,
+            ahead: self.packed_blocks().ahead,
+            fetches_next: m > kernel.mr || words > depth,
+        })
+    }
+
+    /// With few rows a block is deeper, so that `S` streams in longer runs.
+    fn packed_blocks(&self) -> Traversal {
+        let Self { problem: problem @ Problem { kernel, .. }, sizes, m, pitch, .. } = *self;
+        let fitting = sizes.resident_bytes / m.div_ceil(kernel.mr).saturating_mul(pitch);
+        let usual = sizes.depth.min(sizes.panel_bytes / pitch);
+        let depth = usual.max(fitting.min(sizes.depth_of_few_rows));
+        let words = kernel.vector.words(problem.pass_steps(depth));
+        let block = [depth, sizes.resident_bytes / (words * pitch) * kernel.mr];
+        Traversal::new(Strategy::PackedBlocks, block, Some((2 * kernel.prefetch * pitch) as isize))
+    }
+}

@@ -1,0 +1,174 @@
+//! Plans for made-up kernels and operands. Planning reads neither, so nothing here can be run.
+
+use std::fmt::Write;
+
+use super::*;
+use crate::cpu::Caches;
+use crate::gemm::grid::Grid;
+use crate::gemm::output::{Finisher, Store};
+use crate::gemm::pack::{Format, OperandData, Words};
+use crate::gemm::table::kernel::{Dot, Kernel, Routine};
+use crate::view::Raw;
+
+const NEVER_RUN: Routine = |_| unreachable!("a plan was run");
+const WIDTHS: [&[Routine]; 2] = [&[NEVER_RUN]; 2];
+const DOT: Dot = Dot { rows: 4, tall: NEVER_RUN, single: NEVER_RUN };
+
+/// What the planner sees of the stock `f32` kernels.
+const AVX2: Kernel = Kernel {
+    lanes: 8,
+    mr: 24,
+    padded_mr: 24,
+    nr: 4,
+    acc_bytes: 4,
+    unroll: 4,
+    prefetch: 4,
+    scales: true,
+    is_exact: true,
+    vector: Format::new::<f32, f32, 1>(),
+    scalar: Format::new::<f32, f32, 1>(),
+    strided: &[WIDTHS; 3],
+    fixed_height: &[],
+    streamed: &[],
+    lines: &[],
+    copied: None,
+    panel: NEVER_RUN,
+    packed: NEVER_RUN,
+    dots: &[DOT; 2],
+    transposer: None,
+};
+const AVX512: Kernel = Kernel {
+    lanes: 16,
+    mr: 64,
+    padded_mr: 64,
+    nr: 6,
+    strided: &[WIDTHS; 4],
+    dots: &[DOT; 4],
+    ..AVX2
+};
+const UNSCALED: Kernel =
+    Kernel { lanes: 8, mr: 8, padded_mr: 8, scales: false, strided: &[WIDTHS], ..AVX2 };
+
+/// Visits the two orientations of a product. In `layout`, `N` is row-major, `T` is column-major and
+/// `P` is packed, for A, B and C.
+fn with_problems<T>(
+    (kernel, size @ [m, n, k]): (&'static Kernel, [usize; 3]),
+    (layout, beta): (&str, f32),
+    visit: impl FnOnce(&[Problem; 2]) -> T,
+) -> T {
+    let raw = |at: usize, shape: (usize, usize)| {
+        let is_transposed = layout.as_bytes()[at] == b'T';
+        let strides = if is_transposed { (1, shape.0 as isize) } else { (shape.1 as isize, 1) };
+        Raw::<f32> { first: std::ptr::null_mut(), shape, strides }
+    };
+    let (a, b) = (Grid::of(raw(0, (m, k))), Grid::of(raw(1, (k, n))).t());
+    let [a, b_as_s] = [a, b].map(OperandData::Matrix);
+    let panels = OperandData::Packed(Words { grid: b, panels: Some((kernel.mr, 0)) }, [0, 0]);
+    let b_as_v = if layout.contains('P') { panels } else { b_as_s };
+
+    let store = Store::<f32, f32>::default();
+    let finisher = Finisher::new(raw(2, (m, n)), [1.0, beta], &store);
+    let blocks = (k > LONGEST_BLOCK).then(|| SumBlocks::new::<f32>(size));
+    let (output, blocks) = (finisher.output(false), blocks.as_ref());
+    visit(&[
+        Problem { kernel, v: b_as_v, s: a, size: [n, m, k], output: output.t(), blocks },
+        Problem { kernel, v: a, s: b_as_s, size, output, blocks },
+    ])
+}
+
+/// m, n, k and the layout: one or more for each strategy.
+const SHAPES: [([usize; 3], &str); 32] = [
+    ([96, 96, 96], "NNN"),
+    ([128, 128, 128], "NNN"),
+    ([256, 256, 256], "NNN"),
+    ([1024, 1024, 1024], "NNN"),
+    ([2048, 2048, 2048], "NNN"),
+    ([2048, 2048, 2048], "TTT"),
+    ([511, 513, 509], "NNN"),
+    ([300, 200, 400], "TTN"),
+    ([1, 64, 1216], "NNN"),
+    ([1, 64, 3000], "NNN"),
+    ([1, 64, 50_000], "NNN"),
+    ([1, 7680, 2560], "NNN"),
+    ([1, 50257, 768], "NTN"),
+    ([2, 4096, 4096], "NTN"),
+    ([4, 3072, 1024], "NNN"),
+    ([4, 11008, 4096], "NTN"),
+    ([16, 1760, 1760], "NNN"),
+    ([16, 4096, 4096], "NTN"),
+    ([32, 32, 65536], "NNN"),
+    ([32, 1024, 512], "TNN"),
+    ([49, 512, 4608], "NNN"),
+    ([64, 800, 320], "NNN"),
+    ([128, 2048, 2048], "NTN"),
+    ([384, 384, 64], "NTN"),
+    ([1500, 128, 1280], "NNN"),
+    ([2048, 1, 256], "NTN"),
+    ([2048, 8, 2048], "NNN"),
+    ([3136, 256, 64], "NNN"),
+    ([1, 4096, 4096], "NPN"),
+    ([4, 3072, 1024], "NPN"),
+    ([16, 4096, 4096], "NPN"),
+    ([512, 3072, 768], "NPN"),
+];
+
+fn describe(kernel: &'static Kernel, tuning: &Tuning) -> String {
+    let mut text = String::new();
+    for (size @ [m, n, k], layout) in SHAPES {
+        with_problems((kernel, size), (layout, 0.0), |orientations| {
+            let Choice { problem, by_dots, cost } =
+                choose(orientations, Summation::Cheapest, tuning);
+            let v = if problem.output.is_transposed { 'B' } else { 'A' };
+            _ = write!(text, "{:20} V = {v}  ", format!("{m}×{n}×{k} {layout}"));
+            _ = match Plan::new(problem, by_dots, tuning) {
+                Plan::Dots(Dots { rows, .. }) => write!(text, "Dots, {rows} rows"),
+                Plan::Tiles(Blocking { strategy, mc, kc, nc, s, .. }) => {
+                    let packs_s = if s.is_some() { ", packs S" } else { "" };
+                    write!(text, "{strategy:?}, mc {mc}, kc {kc}, nc {nc}{packs_s}")
+                }
+            };
+            _ = match depth_parts(problem, cost, &tuning.threads) {
+                1 => writeln!(text),
+                parts => writeln!(text, ", k in {parts} parts"),
+            };
+        });
+    }
+    text
+}
+
+#[test]
+fn skylake_x() {
+    let caches = Caches::plausible([32 << 10, 1 << 20, 32 << 20]);
+    insta::assert_snapshot!(describe(&AVX512, &Tuning::skylake_x(caches)));
+}
+
+#[test]
+fn zen_3() {
+    let caches = Caches::plausible([32 << 10, 512 << 10, 32 << 20]);
+    insta::assert_snapshot!(describe(&AVX2, &Tuning::zen_3(caches)));
+}
+
+#[test]
+fn scratch_is_bounded_whatever_the_size() {
+    // Four more MiB are for the panels that threads share.
+    const BESIDES_L2: usize = 12 << 20;
+    let sides = [1, 6, 24, 100, 512, 8192, 1 << 20];
+    let sizes = sides.map(|m| sides.map(|n| sides.map(|k| [m, n, k])));
+    let layouts = ["NNN", "NTN", "TNN", "TTN"].into_iter().flat_map(|it| [(it, 0.0), (it, 1.0)]);
+    for l2 in [0, 128 << 10, 1 << 20, 4 << 20] {
+        let caches = Caches::plausible([0, l2, 0]);
+        let tuning = Tuning::skylake_x(caches);
+        for &size in sizes.as_flattened().as_flattened() {
+            for (kernel, layout) in layouts.clone().flat_map(|it| [(&AVX512, it), (&UNSCALED, it)])
+            {
+                with_problems((kernel, size), layout, |orientations| {
+                    for problem in orientations {
+                        let plan = Plan::new(problem, false, &tuning);
+                        let bytes = plan.scratch_bytes(problem);
+                        assert!(bytes <= caches.l2 + BESIDES_L2, "{size:?}: {bytes} for {plan:?}");
+                    }
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! A block of the product, and how a kernel covers one that is in cache.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr;
+
+use crate::gemm::grid::{Grid, chunks};
+use crate::gemm::pack::Words;
+use crate::gemm::plan::SumBlocks;
+use crate::gemm::table::kernel::{Kernel, Routine, Scaling, TileArgs, call};
+
+/// Part of a product, with its operands where the kernel reads them.
+#[derive(Clone, Copy)]
+pub struct Block<'b> {
+    pub v: Words,
+    pub s: Words,
+    /// m and n, which are not zero, and k in words.
+    pub size: [usize; 3],
+    /// The accumulators to resume from. Contiguous along m, as is `to`.
+    pub from: Option<Grid>,
+    pub to: Grid,
+    pub scaling: Scaling,
+    /// Given if k spans several blocks of a sum, each of which starts from zero. The first is stored
+    /// at `to` or added there, as `scaling` says, and each later one is added.
+    pub blocks: Option<&'b SumBlocks>,
+}
+
+impl Block<'_> {
+    /// Runs each tile of `V` along all of `S`, with no prefetch: for operands that are in cache,
+    /// and not in panels.
+    ///
+    /// # Safety
+    ///
+    /// The CPU can run the kernel, and the operands and grids are valid over the size.
+    #[inline(always)]
+    pub unsafe fn run_in_cache(&self, kernel: &Kernel) {
+        let [m, n, _] = self.size;
+        let mut args = self.args();
+        if m <= kernel.tallest() && self.blocks.is_none() {
+            let routines;
+            (routines, args.tail) = edge_routines(kernel, m);
+            if let Some(&routine) = routines.get(n - 1) {
+                // SAFETY: the tile is the block.
+                return unsafe { call(routine, &mut args) };
+            }
+        }
+        // SAFETY: the arguments are those of the whole block, which the bands stay within.
+        unsafe { run_in_bands(kernel, &mut args, m, self.blocks) }
+    }
+
+    /// The arguments that would take the block as one tile, but for its tail.
+    #[inline(always)]
+    pub(super) fn args(&self) -> TileArgs {
+        let (v, s) = (self.v.grid, self.s.grid);
+        TileArgs {
+            v: v.first,
+            v_step: v.strides[1],
+            v_next: 0,
+            s: s.first,
+            s_step: s.strides[1],
+            s_stride: s.strides[0],
+            s_next: 0,
+            k: self.size[2],
+            tiles: 1,
+            tail: 0,
+            from: self.from.map_or(ptr::null(), |from| from.first),
+            from_stride: self.from.map_or(0, |from| from.strides[1]),
+            from_next: 0,
+            to: self.to.first,
+            to_stride: self.to.strides[1],
+            to_next: 0,
+            scaling: self.scaling.kind,
+            alpha: self.scaling.alpha,
+            beta: self.scaling.beta,
+            ahead: 0,
+            streaming: ptr::null_mut(),
+            hint: MaybeUninit::uninit(),
+            hint_step: MaybeUninit::uninit(),
+            columns: self.size[1],
+        }
+    }
+}
+
+/// Covers the `m` rows and all the columns of `args` with bands of tiles.
+unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
+    let (lanes, tallest) = (kernel.lanes, kernel.tallest());
+    let TileArgs { v, s, from, to, columns: n, .. } = *args;
+    let slim = kernel
+        .fixed_height
+        .last()
+        .filter(|(rows, routines)| *rows > tallest && n <= routines.len());
+    let (slim, mut row) = (slim.map_or(usize::MAX, |&(rows, _)| rows), 0);
+    while row < m {
+        let rows = match m - row {
+            left if left >= slim => slim,
+            left if left <= tallest => left,
+            // A short tile would wait on its own results.
+            left if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes => tallest - lanes,
+            _ => tallest,
+        };
+        let routines;
+        (routines, args.tail) = edge_routines(kernel, rows);
+        // Each call leaves these at the next tile.
+        args.s = s;
+        args.v = v.wrapping_add(row * kernel.vector.word_bytes);
+        args.to = to.wrapping_add(row * kernel.acc_bytes);
+        args.from = if from.is_null() { from } else { from.wrapping_add(row * kernel.acc_bytes) };
+
+        let (widest, mut left) = (routines.len(), n);
+        while left > 0 {
+            let (width, tiles) = next_run(left, widest);
+            (args.columns, args.tiles) = (width, tiles);
+            args.s_next = width as isize * args.s_stride;
+            args.to_next = width as isize * args.to_stride;
+            args.from_next = width as isize * args.from_stride;
+            // SAFETY: the tiles lie within the block.
+            unsafe { call_tiles(kernel, routines[width - 1], args, blocks) };
+            left -= width * tiles;
+        }
+        row += rows;
+    }
+}
+
+/// Runs the tiles of `args` with a routine that takes no hints.
+///
+/// # Safety
+///
+/// As for [`call`]. If there are blocks, the kernel scales.
+#[inline(always)]
+pub(super) unsafe fn call_tiles(
+    kernel: &Kernel,
+    routine: Routine,
+    args: &mut TileArgs,
+    blocks: Option<&SumBlocks>,
+) {
+    // SAFETY: each call gets the tiles and steps that the arguments are valid for, or some of them.
+    unsafe {
+        match blocks {
+            Some(blocks) => each_block(kernel, args, blocks, |args, _, _| call(routine, args)),
+            None => call(routine, args),
+        }
+    }
+}
+
+/// Visits each block of each tile of a run, with arguments for it alone, its tile's number and its
+/// words. A tile takes all its blocks before the next, so memory is read as if there were none.
+/// The arguments are left as a routine would leave them.
+pub(super) fn each_block(
+    kernel: &Kernel,
+    args: &mut TileArgs,
+    blocks: &SumBlocks,
+    mut visit: impl FnMut(&mut TileArgs, usize, Range<usize>),
+) {
+    let TileArgs { mut v, mut s, mut to, k, tiles, scaling, .. } = *args;
+    (args.alpha, args.beta) = (blocks.adding.alpha, blocks.adding.beta);
+    let words = kernel.vector.words(blocks.steps);
+    for tile in 0..tiles {
+        for words in chunks(&(0..k), words) {
+            args.v = v.wrapping_offset(words.start as isize * args.v_step);
+            args.s = s.wrapping_offset(words.start as isize * args.s_step);
+            args.scaling = if words.start == 0 { scaling } else { blocks.adding.kind };
+            (args.to, args.k, args.tiles) = (to, words.len(), 1);
+            visit(args, tile, words);
+        }
+        (v, s) = (v.wrapping_offset(args.v_next), s.wrapping_offset(args.s_next));
+        to = to.wrapping_offset(args.to_next);
+    }
+    (args.v, args.s, args.to, args.k, args.scaling) = (v, s, to, k, scaling);
+}
+
+/// The width and the number of the next tiles, with `left` columns to go. The last two are evened
+/// out, since a narrow one would wait on its own results.
+#[inline]
+pub(super) fn next_run(left: usize, widest: usize) -> (usize, usize) {
+    match left {
+        _ if left <= widest => (left, 1),
+        _ if left <= 2 * widest => (left.div_ceil(2), 2 - left % 2),
+        _ if left.is_multiple_of(widest) => (widest, left / widest),
+        _ => (widest, left / widest - 1),
+    }
+}
+
+/// The routines for a tile of `rows`, by columns, and the rows in its last vector.
+#[inline(always)]
+pub(super) fn edge_routines(kernel: &Kernel, rows: usize) -> (&'static [Routine], usize) {
+    if let Some(&(_, routines)) = kernel.fixed_height.iter().find(|&&(exact, _)| exact == rows) {
+        return (routines, rows);
+    }
+    // Counting beats dividing, for so few vectors.
+    let mut tail = rows;
+    for routines in kernel.strided {
+        if tail <= kernel.lanes {
+            return (routines[usize::from(tail < kernel.lanes)], tail);
+        }
+        tail -= kernel.lanes;
+    }
+    unreachable!("no tile is taller than the kernel's")
+}

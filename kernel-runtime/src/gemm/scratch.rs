@@ -1,0 +1,69 @@
+//! Working memory that knows its size, so that nothing can be laid out beyond its end.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use super::grid::Grid;
+use crate::cpu::CACHE_LINE;
+use crate::pool::Buffer;
+
+/// Uninitialised bytes, from the start of a cache line.
+#[derive(Clone, Copy)]
+pub struct Scratch<'m> {
+    first: *mut u8,
+    bytes: usize,
+    memory: PhantomData<&'m mut [u8]>,
+}
+
+/// Scratch that is cheaper to find on the stack than in the pool.
+#[repr(align(64))]
+pub struct OnStack<const BYTES: usize>([u8; BYTES]);
+
+/// The room that regions of these sizes take together.
+pub fn total_bytes<const N: usize>(sizes: [usize; N]) -> usize {
+    sizes.iter().map(|size| size.next_multiple_of(CACHE_LINE)).sum()
+}
+
+impl<'m> Scratch<'m> {
+    pub const EMPTY: Self = Self { first: std::ptr::null_mut(), bytes: 0, memory: PhantomData };
+
+    pub fn of(buffer: &'m Buffer) -> Self {
+        Self { first: buffer.as_ptr(), bytes: buffer.bytes(), memory: PhantomData }
+    }
+
+    /// The room must be made in place: a debug build gives each temporary its own.
+    #[inline(always)]
+    pub fn on_stack<const BYTES: usize>(room: &'m mut MaybeUninit<OnStack<BYTES>>) -> Self {
+        Self { first: room.as_mut_ptr().cast(), bytes: BYTES, memory: PhantomData }
+    }
+
+    /// So many bytes from an offset, which is of whole cache lines.
+    #[inline]
+    pub fn part(self, offset: usize, bytes: usize) -> Self {
+        Self { first: self.start(offset + bytes).wrapping_add(offset), bytes, ..self }
+    }
+
+    /// Regions of these sizes, one after another.
+    #[inline]
+    pub fn regions<const N: usize>(self, sizes: [usize; N]) -> [Self; N] {
+        let mut end = 0;
+        sizes.map(|bytes| {
+            let offset = end;
+            end += bytes.next_multiple_of(CACHE_LINE);
+            self.part(offset, bytes)
+        })
+    }
+
+    /// The address at which to put so many bytes. Panics if they do not fit.
+    #[inline]
+    pub fn start(self, bytes: usize) -> *mut u8 {
+        assert!(bytes <= self.bytes, "the plan left too little scratch");
+        self.first
+    }
+
+    /// A dense grid of this shape, contiguous along its first axis. Panics if it does not fit.
+    #[inline]
+    pub fn grid(self, [rows, columns]: [usize; 2], element_bytes: usize) -> Grid {
+        Grid::dense(self.start(rows * columns * element_bytes), rows, element_bytes)
+    }
+}

@@ -1,0 +1,217 @@
+//! The contract between the driver and the routines that the compiler emits.
+//!
+//! A kernel folds `V` (m×k), which it loads as vectors, with `S` (k×n), which it broadcasts, into
+//! tiles that are contiguous along m. Either of A and B can be `V`. Strides are in bytes, nothing
+//! need be aligned to more than its element, and no routine touches a byte outside its operands.
+//! A routine uses its pointers and counts as its loop variables.
+
+use std::mem::MaybeUninit;
+
+use crate::gemm::pack::Format;
+use crate::number::{Number, repeated};
+
+/// Takes a pointer to its arguments.
+pub type Routine = unsafe fn(*mut ());
+
+/// The routines of one variant, with one operand as `V`.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Kernel {
+    /// The rows in one vector.
+    pub lanes: usize,
+    pub mr: usize,
+    /// `mr` in whole vectors: the rows of a packed panel of `V`.
+    pub padded_mr: usize,
+    pub nr: usize,
+    pub acc_bytes: usize,
+    /// The steps in a round of the routines that take hints.
+    pub unroll: usize,
+    /// How many steps ahead a packed `V` is prefetched.
+    pub prefetch: usize,
+    /// Whether the routines apply alpha and beta.
+    pub scales: bool,
+    /// Whether a step gives the function's very bits, having taken no liberty of `fast_math`.
+    pub is_exact: bool,
+    pub vector: Format,
+    pub scalar: Format,
+    /// By vectors, by whether the last is partial, and by columns; the counts start at one.
+    /// Short tiles may be wider than `nr`, and the last may be taller than `mr`.
+    pub strided: &'static [[&'static [Routine]; 2]],
+    /// Tiles of exactly so many rows, by columns: fewer than a vector's, and last perhaps more than
+    /// any strided tile has.
+    pub fixed_height: &'static [(usize, &'static [Routine])],
+    /// Tiles of `mr` rows that prefetch, by columns.
+    pub streamed: &'static [Routine],
+    /// As `streamed`, for an `S` that is contiguous in k, from `nr` columns down. They take hints,
+    /// as do the next three.
+    pub lines: &'static [Routine],
+    /// A whole tile that also packs `V`.
+    pub copied: Option<Routine>,
+    /// A whole tile of a packed `V` and an `S` that is contiguous in k.
+    pub panel: Routine,
+    /// A whole tile of packed operands.
+    pub packed: Routine,
+    /// By columns. Empty unless the fold is a reorderable sum of products.
+    pub dots: &'static [Dot],
+    /// For accumulators.
+    pub transposer: Option<Transposer>,
+}
+
+impl Kernel {
+    /// The rows of the tallest strided tile.
+    #[inline]
+    pub(crate) fn tallest(&self) -> usize {
+        self.strided.len() * self.lanes
+    }
+}
+
+/// What a kernel does to a fold before it stores it: `scaling`, `alpha` and `beta` of [`TileArgs`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scaling {
+    pub kind: usize,
+    pub alpha: u64,
+    pub beta: u64,
+}
+
+impl Scaling {
+    #[inline]
+    pub fn new<Acc: Number>(alpha: Acc, beta: Acc) -> Self {
+        let kind = if beta != Acc::ZERO { 2 } else { usize::from(alpha != Acc::ONE) };
+        Self { kind, alpha: repeated(alpha), beta: repeated(beta) }
+    }
+}
+
+/// A run of tiles. Each `_next` leads from one tile to the next, each `_step` from one word of k
+/// to the next, and each `_stride` from one column to the next. The run leaves `v`, `s`, `from`
+/// and `to` at the tile after its last.
+#[repr(C)]
+#[doc(hidden)]
+pub struct TileArgs {
+    pub v: *const u8,
+    pub v_step: isize,
+    pub v_next: isize,
+    pub s: *const u8,
+    pub s_step: isize,
+    pub s_stride: isize,
+    pub s_next: isize,
+    /// In words. May be zero.
+    pub k: usize,
+    /// At least one.
+    pub tiles: usize,
+    /// The rows in the last vector.
+    pub tail: usize,
+    /// The accumulators to resume from. Null, with `from_next` zero, starts from the identity.
+    pub from: *const u8,
+    pub from_stride: isize,
+    pub from_next: isize,
+    pub to: *mut u8,
+    pub to_stride: isize,
+    pub to_next: isize,
+    /// 0 stores the fold, 1 multiplies it by alpha, and 2 also adds beta times what is at `to`.
+    pub scaling: usize,
+    pub alpha: u64,
+    pub beta: u64,
+    /// How far past `v` to prefetch.
+    pub ahead: isize,
+    /// Only for the routines that take hints.
+    pub streaming: *mut Streaming,
+    /// Two words for those routines' own use.
+    pub hint: MaybeUninit<usize>,
+    pub hint_step: MaybeUninit<usize>,
+    /// Read only by the portable variant, which has one routine for every width.
+    pub columns: usize,
+}
+
+/// How each tile's k is cut into rounds, and what to prefetch during them.
+#[repr(C)]
+#[doc(hidden)]
+pub struct Streaming {
+    /// Where [`Kernel::copied`] puts its panels.
+    pub copy: *mut u8,
+    /// The words of k that the hints' rounds leave.
+    pub leftover: usize,
+    pub hints: *mut Hint,
+    pub end: *mut Hint,
+}
+
+/// Rounds of the unrolled loop, each of which prefetches into L2 as many bytes as a column of the
+/// tile has. Spread so thinly, memory traffic hides behind the arithmetic.
+#[repr(C)]
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Hint {
+    /// Any address: a prefetch never faults.
+    pub at: *const u8,
+    /// From one round to the next, and from one tile to the next.
+    pub step: isize,
+    pub next: isize,
+    /// At least one.
+    pub rounds: usize,
+}
+
+/// Dot products of `rows` lines of `V`, or of one, with some columns of `S`.
+#[doc(hidden)]
+pub struct Dot {
+    pub rows: usize,
+    pub tall: Routine,
+    pub single: Routine,
+}
+
+/// The widest vector, which a dot routine may write past its sums.
+pub const DOT_OVERSHOOT: usize = 64;
+
+/// A run of dot tiles, on operands that are contiguous in k.
+#[repr(C)]
+#[doc(hidden)]
+pub struct DotArgs {
+    pub v: *const u8,
+    pub v_stride: isize,
+    pub v_next: isize,
+    pub s: *const u8,
+    pub s_stride: isize,
+    /// In words.
+    pub k: usize,
+    /// At least one.
+    pub tiles: usize,
+    /// Takes the sums row by row, with no gaps, and then up to a vector of rubbish.
+    pub to: *mut u8,
+    /// How far past what it reads of `V` a tall tile prefetches. Zero for not at all.
+    pub ahead: isize,
+}
+
+/// Transposes squares of `side` words.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Transposer {
+    pub side: usize,
+    /// A grid of whole squares.
+    pub whole: Routine,
+    /// One partial square, of `outer` lines of `inner` words.
+    pub edge: Routine,
+}
+
+/// A grid of `outer` by `inner` pieces to move, at least one of each. A square's lines are
+/// `_line` apart.
+#[repr(C)]
+#[doc(hidden)]
+pub struct MoveArgs {
+    pub from: *const u8,
+    pub from_line: isize,
+    pub from_inner: isize,
+    pub from_outer: isize,
+    pub to: *mut u8,
+    pub to_line: isize,
+    pub to_inner: isize,
+    pub to_outer: isize,
+    pub inner: usize,
+    pub outer: usize,
+}
+
+/// # Safety
+///
+/// The CPU can run the routine, and `args` are its own kind and meet its contract.
+#[inline]
+pub unsafe fn call<Args>(routine: Routine, args: &mut Args) {
+    // SAFETY: the routine can run here, and takes a pointer to arguments of this type.
+    unsafe { routine(std::ptr::from_mut(args).cast()) }
+}

@@ -1,0 +1,287 @@
+//! Compares each routine of a variant with the function that it was compiled from.
+
+use super::kernel::Kernel;
+use super::{Function, Table, Variant};
+use crate::gemm::grid::Grid;
+use crate::gemm::output::{Finisher, Store};
+use crate::gemm::pack::{OperandData, Packing};
+use crate::gemm::plan::{Blocking, Dots, Plan, Problem, Strategy};
+use crate::gemm::run;
+use crate::gemm::scratch::Scratch;
+use crate::number::{Number, from_bits};
+use crate::pool::Buffer;
+use crate::view::Raw;
+
+/// Past the largest unroll, and a vector of dot products, with some left over.
+const DEPTH: usize = 20;
+/// Two of the widest tile, and more.
+const COLUMNS: usize = 14;
+
+/// The same values on every run. Some are extreme, unless the kernel may round differently.
+struct Samples {
+    state: u64,
+    has_extremes: bool,
+}
+
+impl Samples {
+    fn next<T: Number>(&mut self) -> T {
+        self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        let bits = self.state ^ self.state >> 29;
+        let top = 1 << (8 * size_of::<T>() - 1);
+        let choice = (bits >> 40) as usize % 6;
+        match (T::IS_FLOAT, self.has_extremes && bits >> 58 == 0) {
+            (true, true) if choice == 0 => from_bits(1),
+            (true, true) => {
+                T::of_f64([f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0][choice - 1])
+            }
+            (true, false) => T::of_f64((bits >> 11) as f64 / (1u64 << 51) as f64 - 2.0),
+            (false, _) if bits >> 62 == 0 => from_bits([0, 1, top, top - 1, u64::MAX, 2][choice]),
+            (false, _) => from_bits(bits),
+        }
+    }
+
+    fn take<T: Number>(&mut self, count: usize) -> Vec<T> {
+        (0..count).map(|_| self.next()).collect()
+    }
+}
+
+/// A product whose leading blocks are all the smaller cases. Every matrix is row-major.
+struct Case<'f, A, B, Acc> {
+    function: &'f Function<A, B, Acc>,
+    size: [usize; 3],
+    a: Vec<A>,
+    /// Transposed.
+    b: Vec<B>,
+    start: Vec<Acc>,
+    /// From the identity and from `start`, each with the error that is allowed.
+    expected: [Vec<(Acc, f64)>; 2],
+}
+
+impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
+    fn new(function: &'f Function<A, B, Acc>, size @ [m, n, k]: [usize; 3]) -> Self {
+        let mut samples = Samples { state: 1, has_extremes: !function.fast_math };
+        let (a, b, start) = (samples.take(m * k), samples.take(n * k), samples.take(m * n));
+        let fold = |at: usize, mut acc: Acc| {
+            let mut largest = 1.0f64;
+            for (&a, &b) in a[at / n * k..][..k].iter().zip(&b[at % n * k..]) {
+                acc = (function.step)(acc, a, b);
+                largest = largest.max(acc.as_f64().abs());
+            }
+            (acc, if function.fast_math { 4.0 * k as f64 * Acc::EPSILON * largest } else { 0.0 })
+        };
+        let expected = [false, true].map(|resumes| {
+            (0..m * n)
+                .map(|at| fold(at, if resumes { start[at] } else { function.identity }))
+                .collect()
+        });
+        Self { function, size, a, b, start, expected }
+    }
+
+    fn compare(&self, resumes: bool, [row, col]: [usize; 2], found: Acc) -> Result<(), String> {
+        let (expected, tolerance) = self.expected[usize::from(resumes)][row * self.size[1] + col];
+        let (x, y) = (expected.as_f64(), found.as_f64());
+        let signs_agree =
+            x.is_sign_negative() == y.is_sign_negative() || self.function.zero_sign_is_free;
+        let is_same = (found == expected && signs_agree) || (x.is_nan() && y.is_nan());
+        if is_same || (x - y).abs() < tolerance {
+            return Ok(());
+        }
+        Err(format!("element ({row}, {col}) is {found:?} and not {expected:?}"))
+    }
+
+    /// Runs the first `shape` lines of `V` and `S`, with both contiguous along k or else along
+    /// their lines.
+    fn check(
+        &self,
+        (kernel, a_is_v): (&'static Kernel, bool),
+        shape: [usize; 2],
+        plan: Plan,
+        trial: Trial,
+    ) -> Result<(), String> {
+        let ([m, n, k], [rows, cols]) =
+            (self.size, if a_is_v { shape } else { [shape[1], shape[0]] });
+        let (a, b) = (
+            Lines::new(&self.a, [m, k], trial.is_along_k),
+            Lines::new(&self.b, [n, k], trial.is_along_k),
+        );
+        let (strides, is_by_columns) =
+            ([(cols as isize, 1), (1, rows as isize)], a_is_v != trial.transposes_c);
+        let mut c = vec![Acc::ZERO; rows * cols];
+        let raw = Raw {
+            first: c.as_mut_ptr(),
+            shape: (rows, cols),
+            strides: strides[usize::from(is_by_columns)],
+        };
+        let positions = (0..rows).flat_map(|row| (0..cols).map(move |col| [row, col]));
+
+        let store = Store::<Acc, Acc>::default();
+        let finisher = Finisher::new(raw, [Acc::ONE, Acc::ZERO], &store);
+        let (output, size) = (finisher.output(trial.resumes), [shape[0], shape[1], k]);
+        let problem = match a_is_v {
+            true => Problem { kernel, v: a.source(), s: b.source(), size, output, blocks: None },
+            false => Problem {
+                kernel,
+                v: b.source(),
+                s: a.source(),
+                size,
+                output: output.t(),
+                blocks: None,
+            },
+        };
+        let scratch =
+            Buffer::take(plan.scratch_bytes(&problem)).map_err(|error| error.to_string())?;
+        // SAFETY: the variant can run, the buffers cover the shape, and `plans` offers only what
+        // the kernel's formats allow.
+        unsafe {
+            positions.clone().for_each(|[row, col]| *raw.at(row, col) = self.start[row * n + col]);
+            run::task(&plan, &problem, &problem.whole(), Scratch::of(&scratch));
+            let mut positions = positions;
+            positions
+                .try_for_each(|at| self.compare(trial.resumes, at, *raw.at(at[0], at[1])))
+                .map_err(|fault| format!("in a {rows}×{cols}×{k} product by {plan:?}, {fault}"))
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Trial {
+    resumes: bool,
+    is_along_k: bool,
+    transposes_c: bool,
+}
+
+struct Lines<T> {
+    elements: Vec<T>,
+    strides: [usize; 2],
+}
+
+impl<T: Copy> Lines<T> {
+    fn new(by_rows: &[T], [lines, k]: [usize; 2], is_along_k: bool) -> Self {
+        if is_along_k {
+            return Self { elements: by_rows.to_vec(), strides: [k, 1] };
+        }
+        let elements = (0..lines * k).map(|at| by_rows[at % lines * k + at / lines]).collect();
+        Self { elements, strides: [1, lines] }
+    }
+
+    fn source(&self) -> OperandData<'_> {
+        let strides = self.strides.map(|stride| (stride * size_of::<T>()) as isize);
+        OperandData::Matrix(Grid { first: self.elements.as_ptr().cast_mut().cast(), strides })
+    }
+}
+
+/// Shapes and plans that between them reach every routine.
+// Inline, so that only a program that verifies compiles it.
+#[inline]
+fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
+    let Kernel { mr, nr, lanes, .. } = *kernel;
+    let (mc, nc) = (2 * mr, (nr + COLUMNS).next_multiple_of(nr));
+    let s = (!kernel.scalar.is_plain()).then_some(Packing::Lines);
+    let v = Some(Packing::vectors(kernel));
+    let streamed = Blocking {
+        strategy: Strategy::PackedBlocks,
+        mc,
+        kc: 64,
+        nc,
+        region: mc,
+        strip: nc,
+        v,
+        s,
+        ahead: Some(0),
+        fetches_next: false,
+        s_stays_in_l2: false,
+    };
+    let packed = Blocking { s: Some(Packing::scalars(kernel)), ..streamed };
+    let edges = if kernel.vector.is_plain() {
+        Blocking { strategy: Strategy::InCache, v: None, ahead: None, ..streamed }
+    } else {
+        streamed
+    };
+    let trial = |turn: usize, is_along_k| Trial {
+        resumes: turn % 2 == 1,
+        is_along_k,
+        transposes_c: is_along_k,
+    };
+
+    let mut plans = Vec::new();
+    for (vectors, routines) in kernel.strided.iter().enumerate() {
+        for (masked, routines) in routines.iter().enumerate() {
+            for columns in 1..=routines.len() {
+                let tail = if masked == 1 { ((6 * columns) % lanes.max(2)) | 1 } else { lanes };
+                let (shape, trial) =
+                    ([vectors * lanes + tail, columns], trial(columns + vectors, false));
+                plans.push((shape, Plan::Tiles(edges), trial));
+                // The larger whole tiles may have a loop of their own for an `S` that is along k.
+                if masked == 0 && vectors > 0 && columns > 2 && edges.s.is_none() {
+                    let along_k = Blocking { s: Some(Packing::Lines), ..edges };
+                    plans.push((shape, Plan::Tiles(along_k), trial));
+                }
+            }
+        }
+    }
+    for &(rows, routines) in kernel.fixed_height {
+        let mc = rows.next_multiple_of(mr);
+        let whole = Plan::Tiles(Blocking { mc, region: mc, ..edges });
+        plans.extend(
+            (1..=routines.len()).map(|columns| ([rows, columns], whole, trial(columns, false))),
+        );
+    }
+    plans.extend(
+        (1..=nr).map(|columns| ([mr, columns], Plan::Tiles(streamed), trial(columns, true))),
+    );
+    if kernel.vector.is_plain() {
+        let in_place = Blocking { strategy: Strategy::DownColumns, v: None, ..streamed };
+        plans.extend(
+            (1..=nr)
+                .map(|columns| ([mr, columns], Plan::Tiles(in_place), trial(columns + 1, false))),
+        );
+    }
+    for turn in 0..4 {
+        let blocking = if turn < 2 { packed } else { streamed };
+        plans.push((
+            [2 * mr + 3, 2 * nr + 1],
+            Plan::Tiles(blocking),
+            trial(turn / 2, turn % 2 == 1),
+        ));
+    }
+    if !kernel.vector.converts {
+        for (at, dot) in kernel.dots.iter().enumerate() {
+            let dots = Dots { rows: 24, packs_s: kernel.scalar.converts, prefetches: at % 2 == 1 };
+            plans.push(([2 * dot.rows + 1, at + 1], Plan::Dots(dots), trial(0, true)));
+        }
+    }
+    plans
+}
+
+pub fn variant<A: Number, B: Number, Acc: Number>(
+    table: &Table<A, B, Acc>,
+    variant: &Variant,
+) -> Result<(), String> {
+    for (kernel, a_is_v) in variant.kernels.into_iter().zip([true, false]) {
+        let plans = plans(kernel);
+        let [m, n] =
+            [0, 1].map(|axis| plans.iter().map(|(shape, ..)| shape[axis]).max().unwrap_or(1));
+        let k = (DEPTH + 1) * kernel.vector.group;
+        let case = Case::new(&table.function, if a_is_v { [m, n, k] } else { [n, m, k] });
+        for (shape, plan, trial) in plans {
+            case.check((kernel, a_is_v), shape, plan, trial)?;
+        }
+    }
+
+    let Some((routine, size @ [m, n, k])) = variant.fixed.zip(table.fixed_size) else {
+        return Ok(());
+    };
+    let case = Case::new(&table.function, size);
+    let (b, mut c) = (Lines::new(&case.b, [n, k], false).elements, case.start.clone());
+    // SAFETY: the variant can run, and the matrices are of its size.
+    unsafe {
+        routine(
+            case.a.as_ptr().cast_mut().cast(),
+            b.as_ptr().cast_mut().cast(),
+            c.as_mut_ptr().cast(),
+        )
+    };
+    (0..m * n)
+        .try_for_each(|at| case.compare(false, [at / n, at % n], c[at]))
+        .map_err(|fault| format!("in the fixed product, {fault}"))
+}

@@ -1,0 +1,81 @@
+//! The values for each microarchitecture that has been measured.
+
+use super::{BlockSizes, Costs, DotLimits, InPlaceLimits, ThreadLimits, Tuning};
+use crate::cpu::Caches;
+
+impl Tuning {
+    /// Also serves every CPU that has no entry of its own.
+    pub fn skylake_x(Caches { l1, l2, .. }: Caches) -> Self {
+        Self {
+            costs: Costs {
+                contiguous_vector: 1.0,
+                transposed_vector: 10.0,
+                element: 2.0,
+                strided_scalar: 0.5,
+                computed_scalar: 4.0,
+                transposed_store: [16.0, 32.0],
+                short_tile_step: 1.3,
+                dot_step: [1.2, 1.3],
+                dot_reduction: 5.0,
+            },
+            dots: DotLimits {
+                columns: 48,
+                s_bytes: 256 << 10,
+                rows: 192,
+                kept_bytes: l2 / 4,
+                cached_bytes: 4 * l2,
+            },
+            in_place: InPlaceLimits {
+                few_columns: 24,
+                some_columns: 96,
+                matrix_vector_bytes: l2 / 4 * 3,
+                read_once_bytes: l2 / 4 * 3,
+                reread_bytes: l2 / 16,
+                often_reread_bytes: l1 / 2,
+                others_bytes: l2 / 2,
+                short_line_bytes: 1 << 10,
+                long_line_bytes: 2 << 10,
+                streams: 8,
+                shallowest: 64,
+                block_steps: 256,
+                compact_s_bytes: 2 * l1,
+                l1_ways: 8,
+                colliding_bytes: 8 * l2,
+                rereading_tiles: 16,
+            },
+            blocks: BlockSizes {
+                depth: 512,
+                depth_of_few_rows: 2048,
+                resident_bytes: l2 / 2,
+                panel_bytes: l2 / 4,
+                fetched_bytes: l2 / 8,
+                shallow: [128, 8],
+                staged_rows: 512,
+                strip_columns: 24,
+                packed_s_bytes: 8 << 20,
+                scratch_bytes: 2 << 20,
+            },
+            threads: ThreadLimits {
+                steps: 25_000.0,
+                bytes_per_step: 4.0,
+                batch_steps: 1 << 19,
+                tasks_per_thread: 8,
+                fetches: [16, 32],
+                shared_bytes: 4 << 20,
+                shared_lines: 256,
+                unshared_bytes: l2 / 2,
+                small_c_bytes: 64 << 10,
+                part_steps: 4096,
+                parts_bytes: 1 << 20,
+            },
+            widened_lines: [64, 256],
+        }
+    }
+
+    pub fn zen_3(caches: Caches) -> Self {
+        let mut tuning = Self::skylake_x(caches);
+        // Its L3 is near enough that the tall tiles of one column gain more than a prefetch would.
+        tuning.in_place.matrix_vector_bytes = 2 * caches.l2;
+        tuning
+    }
+}

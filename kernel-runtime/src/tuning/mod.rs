@@ -1,0 +1,163 @@
+//! Every threshold and block size of the GEMM driver, as data.
+//!
+//! A [`Tuning`] is made once, from the host's caches, by the entry in [`entries`] for its
+//! microarchitecture. Costs are in vector steps: the time of one multiply-add of whole registers.
+//! The lengths of a sum's blocks are not here, since they are chosen for accuracy and not for speed.
+
+mod entries;
+
+use once_cell::sync::Lazy;
+
+use crate::cpu;
+
+/// The host's.
+pub fn tuning() -> &'static Tuning {
+    static TUNING: Lazy<Tuning> = Lazy::new(|| match cpu::is_zen_3_or_later() {
+        true => Tuning::zen_3(cpu::caches()),
+        false => Tuning::skylake_x(cpu::caches()),
+    });
+    &TUNING
+}
+
+pub struct Tuning {
+    pub costs: Costs,
+    pub dots: DotLimits,
+    pub in_place: InPlaceLimits,
+    pub blocks: BlockSizes,
+    pub threads: ThreadLimits,
+    /// The rows and the columns that C must have for narrow operands to be widened as they are
+    /// packed, and not at each load: if both are matrices, and if one is already packed.
+    pub widened_lines: [usize; 2],
+}
+
+/// What decides between the two orientations, and between tiles and dot products.
+pub struct Costs {
+    /// Bringing one vector of `V` to a tile: as it lies, and through a transposer.
+    pub contiguous_vector: f32,
+    pub transposed_vector: f32,
+    /// Moving one element by itself, in or out.
+    pub element: f32,
+    /// Bringing one word of `S` to a tile: from any strides, and from where it must be computed.
+    pub strided_scalar: f32,
+    pub computed_scalar: f32,
+    /// Storing one vector to a C that lies across the vectors: plainly, and through an epilogue,
+    /// which then takes a pass of its own over short lines.
+    pub transposed_store: [f32; 2],
+    /// A step of a tile of less than one vector, which loads a scalar for each multiply-add.
+    pub short_tile_step: f32,
+    /// A step of a dot product: with no more columns than a vector has lanes, and with more.
+    pub dot_step: [f32; 2],
+    /// Summing the lanes of one dot product.
+    pub dot_reduction: f32,
+}
+
+pub struct DotLimits {
+    /// The most columns, and bytes of `S`, if there are more columns than a vector has lanes.
+    pub columns: usize,
+    pub s_bytes: usize,
+    /// The rows of `V` that stay in cache while the columns pass: at most so many, in so many bytes.
+    pub rows: usize,
+    pub kept_bytes: usize,
+    /// A `V` of up to this size is in cache, where a prefetch only slows it.
+    pub cached_bytes: usize,
+}
+
+/// When `V` is read where it lies, and how.
+pub struct InPlaceLimits {
+    /// With up to this many columns, packing `V` costs more than it saves.
+    pub few_columns: usize,
+    /// The same, if each vector is a whole cache line and the steps do not collide in the caches.
+    pub some_columns: usize,
+    /// The span of a `V` that needs no prefetch: if one column reads its short lines, if one tile
+    /// of columns reads it, if a few do, and if many do.
+    pub matrix_vector_bytes: usize,
+    pub read_once_bytes: usize,
+    pub reread_bytes: usize,
+    pub often_reread_bytes: usize,
+    /// The most of `S` and C together that leaves such a `V` in cache.
+    pub others_bytes: usize,
+    /// The longest line of `V` that counts as short.
+    pub short_line_bytes: usize,
+    /// From this length, a `V` that is read once is read along its lines, so many at a time.
+    pub long_line_bytes: usize,
+    pub streams: usize,
+    /// While its next block is prefetched: the fewest steps in a pass, and the steps times the
+    /// panels of a block.
+    pub shallowest: usize,
+    pub block_steps: usize,
+    /// An `S` whose steps span no more than this is not packed.
+    pub compact_s_bytes: usize,
+    /// Lines of `S` that are whole pages apart collide in L1 if a tile has this many, and in the
+    /// larger caches if `S` has this many bytes. That matters if this many tiles reread them.
+    pub l1_ways: usize,
+    pub colliding_bytes: usize,
+    pub rereading_tiles: usize,
+}
+
+pub struct BlockSizes {
+    /// The words of k in a pass: as a rule, and with so few rows that a deeper block still fits.
+    pub depth: usize,
+    pub depth_of_few_rows: usize,
+    /// What stays in L2 while the other operand streams past.
+    pub resident_bytes: usize,
+    /// One panel of `V`, or all of `S`, if that is all that need stay.
+    pub panel_bytes: usize,
+    /// One panel of `V`, while the next is being fetched.
+    pub fetched_bytes: usize,
+    /// Folds of up to so many words, down up to so many tiles, would spend their time between calls
+    /// if each call went down the tiles.
+    pub shallow: [usize; 2],
+    /// The most rows of a block, or of a region, whose sums pass through scratch.
+    pub staged_rows: usize,
+    /// The columns that are packed at a time. Twice as many are finished at a time.
+    pub strip_columns: usize,
+    /// The most scratch for a packed `S`, for each block of which `V` is packed anew.
+    pub packed_s_bytes: usize,
+    /// The most scratch for any other use.
+    pub scratch_bytes: usize,
+}
+
+pub struct ThreadLimits {
+    /// The vector steps that make a thread worth its start.
+    pub steps: f32,
+    /// The bytes that are read from beyond L2 in the time of one such step.
+    pub bytes_per_step: f32,
+    /// The multiply-adds in one task of a batch.
+    pub batch_steps: usize,
+    /// Tasks are cut smaller, up to this many for each thread, so that one which is held up can
+    /// leave some of its share to the others.
+    pub tasks_per_thread: usize,
+    /// What a task pays for each line of an operand, in elements of C: in place, and if it packs it.
+    pub fetches: [usize; 2],
+    /// Each thread's share of the panels that threads pack for one another.
+    pub shared_bytes: usize,
+    /// Sharing fewer lines than this at a time would repack the other operand too often.
+    pub shared_lines: usize,
+    /// An operand of up to this size is packed sooner than it is fetched from another core's cache.
+    pub unshared_bytes: usize,
+    /// k is shared out if C has at most so many bytes: in parts of at least so many steps, whose
+    /// sums take at most so many bytes.
+    pub small_c_bytes: usize,
+    pub part_steps: usize,
+    pub parts_bytes: usize,
+}
+
+/// The limits of products that are over before a plan could help. They are the same on every CPU,
+/// since the smallest products cannot afford to load them.
+pub mod small {
+    pub const LONGEST_SIDE: usize = 1 << 16;
+    pub const MOST_STEPS: u64 = 1 << 19;
+    /// As much of `V` as is quick to read in place.
+    pub const IN_PLACE_BYTES: usize = 32 << 10;
+    /// As much as a matrix-vector product of at least so many rows may read, from L2.
+    pub const READ_ONCE_BYTES: usize = 384 << 10;
+    pub const READ_ONCE_ROWS: usize = 16;
+    /// Dot products need at least this many steps.
+    pub const SHALLOWEST_DOT: usize = 16;
+    /// A tile of fewer rows than this is mostly idle, and is used at once only for a product with
+    /// at most so many columns and steps.
+    pub const FEWEST_ROWS: usize = 4;
+    pub const IDLE_TILE: [usize; 2] = [16, 31];
+    /// A transposer takes as long over fewer elements than this as over a whole square.
+    pub const FEWEST_TRANSPOSED: usize = 33;
+}
