@@ -18,7 +18,7 @@ use crate::ir::Pool;
 use crate::legalize::Unsupported;
 use crate::limits;
 use crate::regalloc::OutOfRegisters;
-use crate::schedule::rows::{self, Held, Plan};
+use crate::schedule::rows::{self, Plan, RegisterUse};
 use crate::schedule::rule::Rule;
 use crate::target::{Isa, Target};
 
@@ -127,7 +127,7 @@ fn assemble(
     pool: &mut Pool,
 ) -> std::result::Result<Assembly, Obstacle> {
     let plan = Plan::new(rule, target, width).map_err(Obstacle::Operation)?;
-    let mut held = Held::everything(&plan);
+    let mut held = RegisterUse::everything(&plan);
     let spilled = loop {
         let routine = rows::schedule(&plan, held, pool);
         held = match compile::compile(&routine, pool).map_err(|lack| held.less(lack.class)) {

@@ -7,20 +7,20 @@
 //! bytes on, so that many bytes past `end` must be readable. `straddles` is zero if every
 //! row of the tables starts a cache line or lies within one.
 
-mod held;
+mod early_sums;
 mod pass;
 mod plan;
+mod register_use;
 mod root;
-mod scout;
 mod sum;
 mod walk;
 mod write;
 
-pub use held::Held;
 pub use plan::Plan;
+pub use register_use::RegisterUse;
 
+use self::early_sums::EarlySums;
 use self::plan::{Piece, SCALAR_BYTES, carried};
-use self::scout::Scout;
 use self::write::Writer;
 use super::rule::{Extent, Role};
 use super::{CACHE_LINE, Layout};
@@ -71,7 +71,7 @@ impl Position {
 struct RowLoop<'a, 'p> {
     b: Builder<'p>,
     plan: &'a Plan,
-    held: Held,
+    held: RegisterUse,
     args: Reg,
     /// Where each scalar of the rule is, once computed: in the first lane at least.
     scalars: Vec<Option<Source>>,
@@ -81,7 +81,7 @@ struct RowLoop<'a, 'p> {
     slots: usize,
 }
 
-pub fn schedule(plan: &Plan, held: Held, pool: &mut Pool) -> Routine {
+pub fn schedule(plan: &Plan, held: RegisterUse, pool: &mut Pool) -> Routine {
     let (b, [args]) = Builder::new(plan.target, pool);
     let scalars = vec![None; plan.rule.graph.len()];
     let mut rows =
@@ -172,9 +172,9 @@ impl RowLoop<'_, '_> {
         });
         let [narrow, head, next, done] = [(); 4].map(|()| self.b.label());
         self.point_into_batch(batch);
-        let scout = self.start_scout(cursor, batch);
+        let early = self.start_early_sums(cursor, batch);
         self.b.push(Inst::Jump(next));
-        scout.into_iter().for_each(|scout| self.lay_detour(scout, cursor, batch));
+        early.into_iter().for_each(|early| self.lay_detour(early, cursor, batch));
 
         self.b.push(Inst::Align);
         self.b.place(narrow);
@@ -185,7 +185,7 @@ impl RowLoop<'_, '_> {
         let (upcoming, distance) = (self.b.reg(Class::Scalar), self.b.in_scalar(ahead));
         self.b.push(Inst::LoadI32 { dst: upcoming, from: cursor.indexed(distance, 1) });
         let position = self.locate(index, upcoming, batch);
-        self.update(position, scout, cursor);
+        self.update(position, early, cursor);
         self.b.advance(cursor, step);
         self.b.advance(batch, field("stride"));
         self.b.branch(cursor, Condition::Equal, field("end"), done);
@@ -261,13 +261,13 @@ impl RowLoop<'_, '_> {
         base.indexed(self.b.int(IntOp::Mul, index, bytes), 1)
     }
 
-    fn update(&mut self, position: Position, scout: Option<Scout>, cursor: Reg) {
+    fn update(&mut self, position: Position, early: Option<EarlySums>, cursor: Reg) {
         let plan = self.plan;
         let (last, summing) = plan.stages.split_last().expect("the last stage writes");
         for (at, stage) in summing.iter().enumerate() {
             self.compute_scalars(&stage.scalars);
-            if let Some(scout) = scout.filter(|_| at == 0) {
-                self.recall(scout);
+            if let Some(early) = early.filter(|_| at == 0) {
+                self.recall(early);
                 continue;
             }
             for (sum, total) in stage.sums.iter().zip(self.sum(&stage.pass, position)) {
@@ -277,7 +277,7 @@ impl RowLoop<'_, '_> {
         self.compute_scalars(&last.scalars);
 
         let writer = Writer::new(self, &last.pass, position);
-        let mut summer = scout.map(|scout| self.look_ahead(scout, cursor, position.batch));
+        let mut summer = early.map(|early| self.look_ahead(early, cursor, position.batch));
         let passes = writer.iter().map(|w| &w.pass).chain(summer.iter().map(|s| &s.pass));
         let cursors: Vec<Reg> = passes.flat_map(|pass| pass.distinct_cursors()).collect();
         if writer.is_some() || summer.is_some() {
@@ -286,9 +286,9 @@ impl RowLoop<'_, '_> {
                 writer.iter().for_each(|writer| writer.write(rows, block));
             });
         }
-        if let Some((scout, summer)) = scout.zip(summer) {
+        if let Some((early, summer)) = early.zip(summer) {
             let totals = summer.finish(self);
-            self.record(scout, totals);
+            self.record(early, totals);
         }
 
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));

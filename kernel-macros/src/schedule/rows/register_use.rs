@@ -6,9 +6,9 @@ use crate::ir::Class;
 
 /// Whatever is not held is read from the routine's arguments at each use.
 #[derive(Clone, Copy)]
-pub struct Held {
+pub struct RegisterUse {
     /// Whether the first sums may be taken some rows early.
-    pub(super) scout: bool,
+    pub(super) early: bool,
     pub(super) loop_constants: bool,
     pub(super) pointers: bool,
     pub(super) hyperparameters: bool,
@@ -16,25 +16,25 @@ pub struct Held {
     pub(super) vectors: usize,
 }
 
-impl Held {
+impl RegisterUse {
     pub fn everything(plan: &Plan) -> Self {
         const REGISTERS_PER_VECTOR: usize = 8;
-        let (target, scout) = (plan.target, plan.can_sum_early());
+        let (target, early) = (plan.target, plan.can_sum_early());
         let registers = target.backend().registers(target, Class::Vector).len();
         let vectors = (registers / REGISTERS_PER_VECTOR).clamp(1, BLOCK);
-        Self { scout, loop_constants: true, pointers: true, hyperparameters: true, vectors }
+        Self { early, loop_constants: true, pointers: true, hyperparameters: true, vectors }
     }
 
     /// The next best, for a routine that needs too many registers of this class.
     pub fn less(self, class: Class) -> Option<Self> {
         Some(match class {
             Class::Scalar if self.loop_constants => Self { loop_constants: false, ..self },
-            Class::Scalar if self.scout => Self { scout: false, loop_constants: true, ..self },
+            Class::Scalar if self.early => Self { early: false, loop_constants: true, ..self },
             Class::Scalar if self.pointers => Self { pointers: false, ..self },
             Class::Vector | Class::Mask if self.vectors > 1 => {
                 Self { vectors: self.vectors / 2, ..self }
             }
-            Class::Vector if self.scout => Self { scout: false, ..self },
+            Class::Vector if self.early => Self { early: false, ..self },
             Class::Vector if self.hyperparameters => Self { hyperparameters: false, ..self },
             Class::Mask if self.loop_constants => Self { loop_constants: false, ..self },
             _ => return None,

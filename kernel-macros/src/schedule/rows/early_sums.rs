@@ -13,7 +13,7 @@ const LEAD: usize = 4;
 const RING_BYTES: usize = 4 * LEAD;
 
 #[derive(Clone, Copy)]
-pub(super) struct Scout {
+pub(super) struct EarlySums {
     /// Holds the bytes from a row of the batch to the one that is summed with it.
     lead: Address,
     /// Holds the cursor from which `lead` does not apply: near the end, or anywhere among pairs.
@@ -27,24 +27,24 @@ pub(super) struct Scout {
     detour: [Label; 2],
 }
 
-impl Scout {
+impl EarlySums {
     fn ring(&self, sum: usize) -> Address {
         Address { index: Some((self.place, 1)), ..self.rings }.plus(sum * RING_BYTES)
     }
 }
 
 impl<'a> RowLoop<'a, '_> {
-    /// Sums the first rows, if the routine is to have a scout.
-    pub(super) fn start_scout(&mut self, cursor: Reg, batch: Reg) -> Option<Scout> {
+    /// Sums the first rows, if the routine is to take its sums early.
+    pub(super) fn start_early_sums(&mut self, cursor: Reg, batch: Reg) -> Option<EarlySums> {
         let slots = self.slots + 2 + self.plan.stages[0].sums.len() * RING_BYTES / 8;
-        if !self.held.scout || slots > SLOTS {
+        if !self.held.early || slots > SLOTS {
             return None;
         }
         let [lead, limit, rings] = [0, 1, 2].map(|at| self.slot(self.slots + at));
         self.slots = slots;
         let [item, batch] = [cursor, batch].map(|start| self.b.scalar(start));
         let (place, detour) = (self.b.scalar(0), [(); 2].map(|()| self.b.label()));
-        let scout = Scout { lead, limit, rings, place, batch, detour };
+        let early = EarlySums { lead, limit, rings, place, batch, detour };
 
         let (again, [found, filled]) = (self.b.here(), [(); 2].map(|()| self.b.label()));
         let step = self.b.scalar(self.field("step"));
@@ -52,7 +52,7 @@ impl<'a> RowLoop<'a, '_> {
         self.find_batch_row_of_pair(item, batch);
         self.b.place(found);
         let totals = self.sum(&self.plan.stages[0].pass, Position::in_batch(batch));
-        self.record(scout, totals);
+        self.record(early, totals);
         self.b.advance(item, self.field("step"));
         self.b.advance(batch, self.field("stride"));
         self.b.branch(item, Condition::Equal, self.field("end"), filled);
@@ -70,7 +70,7 @@ impl<'a> RowLoop<'a, '_> {
         self.b.subtract(last, items);
         self.b.place(chosen);
         self.b.push(Inst::StoreInt { to: limit, value: last });
-        Some(scout)
+        Some(early)
     }
 
     fn times_lead(&mut self, field: &str) -> Reg {
@@ -79,42 +79,42 @@ impl<'a> RowLoop<'a, '_> {
     }
 
     /// Code for outside the loop. With no row so far ahead, the current one is summed in vain.
-    pub(super) fn lay_detour(&mut self, scout: Scout, cursor: Reg, batch: Reg) {
-        let [out, back] = scout.detour;
+    pub(super) fn lay_detour(&mut self, early: EarlySums, cursor: Reg, batch: Reg) {
+        let [out, back] = early.detour;
         self.b.place(out);
-        self.b.push(Inst::Set { dst: scout.batch, value: batch.into() });
+        self.b.push(Inst::Set { dst: early.batch, value: batch.into() });
         let item = self.times_lead("step");
         self.b.advance(item, cursor);
         self.b.branch(item, Condition::AtLeastUnsigned, self.field("end"), back);
-        self.find_batch_row_of_pair(item, scout.batch);
+        self.find_batch_row_of_pair(item, early.batch);
         self.b.push(Inst::Jump(back));
     }
 
     /// Takes the current row's totals from the rings.
-    pub(super) fn recall(&mut self, scout: Scout) {
+    pub(super) fn recall(&mut self, early: EarlySums) {
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));
         for (at, sum) in self.plan.stages[0].sums.iter().enumerate() {
-            self.scalars[sum.0] = Some(self.b.load(Source::Splat(scout.ring(at), 4)).into());
+            self.scalars[sum.0] = Some(self.b.load(Source::Splat(early.ring(at), 4)).into());
         }
     }
 
     /// Starts on the sums of the row that leads the one at `batch`.
-    pub(super) fn look_ahead(&mut self, scout: Scout, cursor: Reg, batch: Reg) -> Summer<'a> {
-        let [out, back] = scout.detour;
-        self.b.branch(cursor, Condition::AtLeastUnsigned, scout.limit, out);
-        self.b.push(Inst::Set { dst: scout.batch, value: batch.into() });
-        self.b.advance(scout.batch, scout.lead);
+    pub(super) fn look_ahead(&mut self, early: EarlySums, cursor: Reg, batch: Reg) -> Summer<'a> {
+        let [out, back] = early.detour;
+        self.b.branch(cursor, Condition::AtLeastUnsigned, early.limit, out);
+        self.b.push(Inst::Set { dst: early.batch, value: batch.into() });
+        self.b.advance(early.batch, early.lead);
         self.b.place(back);
-        Summer::new(self, &self.plan.stages[0].pass, Position::in_batch(scout.batch))
+        Summer::new(self, &self.plan.stages[0].pass, Position::in_batch(early.batch))
     }
 
     /// Puts totals in the place of the oldest.
-    pub(super) fn record(&mut self, scout: Scout, totals: Vec<Reg>) {
+    pub(super) fn record(&mut self, early: EarlySums, totals: Vec<Reg>) {
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));
         for (at, total) in totals.into_iter().enumerate() {
-            self.b.store(single(scout.ring(at), 4), total.into());
+            self.b.store(single(early.ring(at), 4), total.into());
         }
-        let place = scout.place;
+        let place = early.place;
         self.b.advance(place, 4);
         let last = Int::from(RING_BYTES - 1);
         self.b.push(Inst::Int { op: IntOp::And, dst: place, left: place, right: last });
