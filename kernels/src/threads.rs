@@ -9,8 +9,8 @@ use kernel_runtime::private::threads;
 ///
 /// The caller and up to [`count`]` - 1` workers of its rayon pool each take the next task when they
 /// are free, so a few tasks for each thread share the work evenly. Tasks may also run one after
-/// another on the caller, so none may wait for a later one. They may run products, or loops of
-/// their own.
+/// another on the caller, so none may wait for a later one. They may run products, `par_iter` or
+/// loops of their own, but not `rayon::broadcast`: the caller runs nothing else while it waits.
 ///
 /// ```
 /// use std::sync::Mutex;

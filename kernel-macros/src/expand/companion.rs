@@ -123,13 +123,23 @@ fn allowed(function: &ItemFn) -> Vec<Group> {
 /// The user's `tokens` as this macro's own. An error still points at them, but a lint does not.
 pub fn generated(tokens: TokenStream) -> TokenStream {
     let mark = |mut token: TokenTree| {
-        // `$crate` finds its crate through its span.
-        if !matches!(&token, TokenTree::Ident(name) if name == "$crate") {
-            token.set_span(Span::call_site().located_at(token.span()));
+        let span = Span::call_site().located_at(token.span());
+        match &mut token {
+            // `$crate` finds its crate through its span.
+            TokenTree::Ident(name) if name == "$crate" => {}
+            TokenTree::Ident(name) => *name = respanned(name, span),
+            other => other.set_span(span),
         }
         token
     };
     tokens.into_iter().map(mark).collect()
+}
+
+/// A span of this macro's is of its edition, which reserves a name that the user's may not.
+fn respanned(name: &Ident, span: Span) -> Ident {
+    let mut name = if name == "gen" { Ident::new_raw("gen", span) } else { name.clone() };
+    name.set_span(span);
+    name
 }
 
 /// The user's names, for the parameters of a generated function.
@@ -137,12 +147,9 @@ pub fn parameter_names<'a>(names: impl IntoIterator<Item = &'a Option<Ident>>) -
     let mut distinct: Vec<Ident> = Vec::new();
     for (at, name) in names.into_iter().enumerate() {
         // `macro_rules!` can give two parameters one name, which only their spans told apart.
-        let mut name = name
-            .clone()
-            .filter(|name| !distinct.contains(name))
-            .unwrap_or_else(|| format_ident!("__parameter{at}"));
-        name.set_span(Span::call_site());
-        distinct.push(name);
+        let name = name.as_ref().map(|name| respanned(name, Span::call_site()));
+        let name = name.filter(|name| !distinct.contains(name));
+        distinct.push(name.unwrap_or_else(|| format_ident!("__parameter{at}")));
     }
     distinct
 }

@@ -31,10 +31,16 @@ mod os {
         unsafe { libc::sched_setaffinity(THIS_THREAD, size_of::<Mask>(), mask.as_ptr().cast()) };
     }
 
-    /// This thread's CPUs, and those together with the main thread's, which stand for the process's.
+    /// This thread's CPUs, and those that any thread has. Linux keeps no mask for a whole process.
     fn masks() -> Option<[Mask; 2]> {
-        let (own, main) = (mask_of(THIS_THREAD)?, mask_of(std::process::id() as libc::pid_t)?);
-        Some([own, std::array::from_fn(|word| own[word] | main[word])])
+        let listed = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+        let threads = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let others = threads.chain([std::process::id() as libc::pid_t]).filter_map(mask_of);
+        let own = mask_of(THIS_THREAD)?;
+        Some([
+            own,
+            others.fold(own, |all, mask| std::array::from_fn(|word| all[word] | mask[word])),
+        ])
     }
 
     /// Whether the process is confined to one CPU at present.

@@ -64,9 +64,7 @@ impl Helpers {
             fn drop(&mut self) {
                 let Helpers { state, was_short, .. } = self.0;
                 was_short.store(state.fetch_and(!FREE_SLOTS, SeqCst) & FREE_SLOTS != 0, Relaxed);
-                while !spin_until(|| state.load(SeqCst) == 0) {
-                    std::thread::yield_now();
-                }
+                wait_until(|| state.load(SeqCst) == 0);
             }
         }
 
@@ -130,6 +128,19 @@ impl Helpers {
         unsafe { &*self.job.load(Relaxed) }.help((state & FREE_SLOTS) as usize);
         self.state.fetch_sub(ONE_AT_WORK, SeqCst);
         true
+    }
+}
+
+/// Spins at first. A long wait sleeps instead, in naps that make it at most a little longer.
+fn wait_until(condition: impl Fn() -> bool) {
+    const LONGEST_SPIN: Duration = Duration::from_millis(5);
+    const LONGEST_NAP: Duration = Duration::from_millis(1);
+    let mut start = None;
+    while !spin_until(&condition) {
+        match start.get_or_insert_with(Instant::now).elapsed() {
+            waited if waited < LONGEST_SPIN => std::thread::yield_now(),
+            waited => std::thread::sleep((waited / 64).min(LONGEST_NAP)),
+        }
     }
 }
 

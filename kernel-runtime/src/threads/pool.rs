@@ -1,9 +1,10 @@
 //! Finds the caller's rayon pool, or starts the global one as the host would want it.
 
 use std::error::Error;
-use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, Once, PoisonError};
+use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 
@@ -25,7 +26,7 @@ pub fn size() -> usize {
 fn has_global_pool() -> bool {
     static IS_RUNNING: OnceCell<bool> = OnceCell::new();
     // A pool's size is fixed for good, and a process that is on one CPU may not stay there.
-    if IS_RUNNING.get().is_none() && affinity::has_one_cpu() {
+    if IS_RUNNING.get().is_none() && is_confined() {
         return false;
     }
     *IS_RUNNING.get_or_init(|| {
@@ -34,6 +35,18 @@ fn has_global_pool() -> bool {
         // The error for a pool that has already started has no source.
         !outcome.is_err_and(|error| error.source().is_some())
     })
+}
+
+/// Whether the process has only one CPU. Asking takes as long as a small product, so an answer of
+/// yes stands for a while.
+fn is_confined() -> bool {
+    const LIFETIME: Duration = Duration::from_millis(10);
+    static CONFINED_AT: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut confined_at = CONFINED_AT.lock().unwrap_or_else(PoisonError::into_inner);
+    if confined_at.is_none_or(|then| then.elapsed() > LIFETIME) {
+        *confined_at = affinity::has_one_cpu().then(Instant::now);
+    }
+    confined_at.is_some()
 }
 
 /// Whether this is a child of a process that may have started rayon's workers. They do not

@@ -15,7 +15,9 @@ const SIZES: [[usize; 3]; 6] =
 /// Each function makes a value of its type from a small number.
 #[track_caller]
 fn multiplies<A: Product<B> + Copy, B: Copy + 'static>(
-    (to_a, to_b, to_acc): (fn(i8) -> A, fn(i8) -> B, fn(i32) -> A::Acc),
+    to_a: fn(i8) -> A,
+    to_b: fn(i8) -> B,
+    to_acc: fn(i32) -> A::Acc,
 ) {
     let mut samples = Samples::new();
     for (turn, [m, n, k]) in SIZES.into_iter().flat_map(|size| [size; 2]).enumerate() {
@@ -40,27 +42,27 @@ fn multiplies<A: Product<B> + Copy, B: Copy + 'static>(
 
 #[test]
 fn single_and_double() {
-    multiplies((f32::from, f32::from, |x| x as f32));
-    multiplies((f64::from, f64::from, f64::from));
+    multiplies(f32::from, f32::from, |x| x as f32);
+    multiplies(f64::from, f64::from, f64::from);
 }
 
 #[test]
 fn halves() {
     let to_acc = |x| x as f32;
-    multiplies((f16::from, f16::from, to_acc));
-    multiplies((f32::from, f16::from, to_acc));
-    multiplies((f16::from, f32::from, to_acc));
-    multiplies((bf16::from, bf16::from, to_acc));
-    multiplies((f32::from, bf16::from, to_acc));
-    multiplies((bf16::from, f32::from, to_acc));
+    multiplies(f16::from, f16::from, to_acc);
+    multiplies(f32::from, f16::from, to_acc);
+    multiplies(f16::from, f32::from, to_acc);
+    multiplies(bf16::from, bf16::from, to_acc);
+    multiplies(f32::from, bf16::from, to_acc);
+    multiplies(bf16::from, f32::from, to_acc);
 }
 
 #[test]
 fn integers() {
-    multiplies((i8::cast_unsigned, i8::from, i32::from));
-    multiplies((i8::from, i8::cast_unsigned, i32::from));
-    multiplies((i8::from, i8::from, i32::from));
-    multiplies((i16::from, i16::from, i32::from));
+    multiplies(i8::cast_unsigned, i8::from, i32::from);
+    multiplies(i8::from, i8::cast_unsigned, i32::from);
+    multiplies(i8::from, i8::from, i32::from);
+    multiplies(i16::from, i16::from, i32::from);
 }
 
 #[test]

@@ -181,3 +181,20 @@ fn alpha_beta_the_epilogue_and_the_address_do_not_change_the_order() {
         }
     }
 }
+
+#[test]
+fn nor_does_an_epilogue_where_only_one_orientation_reads_halves_in_place() {
+    let rng = &mut Rng::with_seed(3);
+    for (m, n, k) in
+        (0..300).map(|_| (rng.usize(1..20), rng.usize(1..4), rng.usize(1..40))).collect::<Vec<_>>()
+    {
+        for layouts in dense_layouts((m, n, k)) {
+            let [a, mut plain] = [0, 2].map(|at| Matrix::new(layouts[at], || rng.f32()));
+            let (b, mut mapped) =
+                (Matrix::new(layouts[1], || bf16::from_f32(rng.f32())), plain.clone());
+            Gemm::new(a.view(), b.view()).run(plain.view_mut()).unwrap();
+            Gemm::new(a.view(), b.view()).map(|sum| sum).run(mapped.view_mut()).unwrap();
+            assert!(plain == mapped, "{layouts:?}");
+        }
+    }
+}

@@ -208,7 +208,18 @@ mod pinned {
             multiply(Some(64));
             assert_eq!(kernels::threads::count(), 1);
             threads.iter().for_each(|&thread| allow(thread, &all));
+            thread::sleep(Duration::from_millis(20));
             assert_eq!(kernels::threads::count(), thread::available_parallelism().unwrap().get());
+        });
+    }
+
+    #[test]
+    fn a_pool_that_the_host_started_is_used_by_a_pinned_main_thread() {
+        isolated(&[], || {
+            rayon::ThreadPoolBuilder::new().num_threads(3).build_global().unwrap();
+            let (cpus, one) = (thread::available_parallelism().unwrap().get(), this_cpu());
+            [THIS_THREAD, std::process::id() as libc::pid_t].iter().for_each(|&it| allow(it, &one));
+            assert_eq!(kernels::threads::count(), if cpus > 1 { 3 } else { 1 });
         });
     }
 

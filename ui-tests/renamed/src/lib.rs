@@ -9,3 +9,16 @@
 pub fn widest(acc: u32, a: u32, b: u32) -> u32 {
     acc.max(a.min(b))
 }
+
+/// Its name is a keyword only in later editions.
+#[fast_loops::epilogue(isa = "portable")]
+#[must_use]
+pub fn gen(x: f32, gen: f32) -> f32 {
+    x + gen
+}
+
+/// So is its parameter's.
+#[fast_loops::adagrad_kernel(isa = "portable")]
+pub fn decay(w: &mut fast_loops::Row, gen: f32) {
+    *w *= gen;
+}

@@ -93,8 +93,10 @@ impl Small {
     ) -> Option<(Summation, &Self)> {
         let (tall, wide) = if own.size[0] > own.size[1] { (own, turned) } else { (turned, own) };
         // What `run::small_in_place` would have taken by tiles is always taken by tiles.
-        let is_in_place = || tall.fits_in_place(element_bytes) || wide.fits_in_place(element_bytes);
-        if may_reorder && tall.suits_dots() && !is_in_place() {
+        if let Some(it) = [tall, wide].into_iter().find(|it| it.fits_in_place(element_bytes)) {
+            return Some((Summation::Tiles, it));
+        }
+        if may_reorder && tall.suits_dots() {
             return Some((Summation::Dots, tall));
         }
         let it = if tall.c.is_contiguous(0, element_bytes) { tall } else { wide };
