@@ -19,7 +19,7 @@ use super::job::Job;
 const LONGEST_WAIT: Duration = Duration::from_micros(100);
 /// A worker may take up a helper while it waits in a `join`, which cannot return until the helper
 /// has. So a helper leaves after this long, however many jobs follow, and a new one is spawned.
-const LONGEST_STAY: Duration = Duration::from_millis(1);
+const LONGEST_STAY: Duration = Duration::from_millis(10);
 const SPINS_BEFORE_YIELDING: u32 = 64;
 
 const FREE_SLOTS: u64 = u32::MAX as u64;

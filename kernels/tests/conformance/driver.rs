@@ -10,7 +10,7 @@ use crate::support::matrix::{Layout, Matrix, fold};
 /// m, n and k: partial vectors, dot products, sums of several blocks, and last a product that is
 /// large enough for its operands to be widened when they are packed.
 const SIZES: [[usize; 3]; 6] =
-    [[3, 5, 4], [19, 2, 21], [9, 1, 40], [5, 3, 530], [1, 26, 530], [65, 64, 3]];
+    [[3, 5, 4], [19, 2, 21], [9, 1, 40], [5, 3, 780], [1, 26, 780], [65, 64, 3]];
 
 /// Each function makes a value of its type from a small number.
 #[track_caller]

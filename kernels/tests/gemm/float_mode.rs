@@ -91,7 +91,7 @@ fn infinities_raise_nothing<T: Float>() {
     let (one, infinity, rng) = (T::from(1i8), T::from(f32::INFINITY), &mut Rng::with_seed(1));
     let sides = [1, 2, 3, 5, 7, 11, 17, 35];
     for (m, n) in sides.into_iter().flat_map(|m| sides.map(|n| (m, n))) {
-        let k = [3, 21, 600][rng.usize(..3)];
+        let k = [3, 21, 800][rng.usize(..3)];
         for layouts in dense_layouts((m, n, k)) {
             let Case { mut a, mut b, mut c } = Case::filled(layouts, || one);
             a[(rng.usize(..m), rng.usize(..k))] = infinity;

@@ -116,12 +116,12 @@ fn so_does_every_type_and_a_sum_that_is_not_of_products() {
 
 #[test]
 fn accumulate_adds_each_block_to_c() {
-    for layouts in dense_layouts((5, 7, 640)) {
+    for layouts in dense_layouts((5, 7, 800)) {
         let Case { a, b, c } = Case::filled(layouts, || 1.0f32);
         for alpha in [1.0, 2.0] {
             let mut c = c.mapped(|_, _| LARGE);
             Gemm::new(a.view(), b.view()).accumulate().alpha(alpha).run(c.view_mut()).unwrap();
-            assert!(c.data.iter().all(|&sum| sum == alpha * (LARGE + 640.0)));
+            assert!(c.data.iter().all(|&sum| sum == alpha * (LARGE + 800.0)));
         }
     }
 }
@@ -149,7 +149,7 @@ fn the_error_on_random_data_is_within_twice_that_of_openblas() {
 fn alpha_beta_the_epilogue_and_the_address_do_not_change_the_order() {
     let rng = &mut Rng::with_seed(2);
     let mut shapes: Vec<Shape> = (0..200).map(|_| small_shape(rng)).collect();
-    shapes.extend([(1, 30, 20), (2000, 1, 20), (3, 2, 700), (40, 3, 5000)]);
+    shapes.extend([(1, 30, 20), (2000, 1, 20), (3, 2, 900), (40, 3, 5000)]);
     shapes.extend(deep_shapes(1100).into_iter().chain(large_shapes()));
     for shape @ (m, n, _) in shapes {
         let layouts = match rng.u8(..4) {

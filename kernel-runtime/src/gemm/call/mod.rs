@@ -9,7 +9,7 @@ use super::grid::Grid;
 use super::output::{Finisher, check_readable, finish_zeros};
 use super::pack::Side;
 use super::parallel::{self, Threading, each_in_batch};
-use super::plan::{LONGEST_BLOCK, Problem, Small, SumBlocks, Summation};
+use super::plan::{LONGEST_UNBLOCKED, Problem, Small, SumBlocks, Summation};
 use super::run;
 use super::table::kernel::{Kernel, Scaling};
 use super::table::{Table, Variant};
@@ -122,7 +122,10 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     /// An integer sum needs no blocks: it is the same in any order.
     #[inline(always)]
     fn sums_in_blocks(&self, table: &Table<A, B, Acc>, k: usize) -> bool {
-        Acc::IS_FLOAT && k > LONGEST_BLOCK && table.is_reorderable && !self.options.is_reproducible
+        Acc::IS_FLOAT
+            && k > LONGEST_UNBLOCKED
+            && table.is_reorderable
+            && !self.options.is_reproducible
     }
 
     /// How the sums of each product are taken, whatever alpha, beta and the epilogue are.

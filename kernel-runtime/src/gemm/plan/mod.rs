@@ -27,7 +27,7 @@ pub use self::problem::{Problem, Task};
 pub use self::small::Small;
 pub use self::split::{Split, depth_parts, useful_threads};
 pub use self::strategy::Strategy;
-pub use self::sum::{LONGEST_BLOCK, SumBlocks, Summation};
+pub use self::sum::{LONGEST_UNBLOCKED, SumBlocks, Summation};
 use super::scratch::total_bytes;
 use crate::tuning::Tuning;
 

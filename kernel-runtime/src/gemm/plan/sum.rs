@@ -9,9 +9,8 @@ use crate::gemm::grid::even_block;
 use crate::gemm::table::kernel::Scaling;
 
 /// A sum of up to this many steps has no blocks.
-pub const LONGEST_BLOCK: usize = 512;
-/// Each block of a dot product ends in a sum across lanes, which fewer steps would not repay.
-const SHORTEST_LANE: usize = 192;
+pub const LONGEST_UNBLOCKED: usize = 768;
+const LONGEST_BLOCK: usize = 512;
 
 /// Which kind of routine takes a product's sums.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,15 +27,28 @@ pub enum Summation {
 pub struct SumBlocks {
     /// The steps in each block of a tile but the last: a multiple of every word's.
     pub steps: usize,
+    /// The most words that one lane of a dot product takes in a block.
+    lane_words: usize,
     /// Has a kernel that scales add its tile to what it would have overwritten.
     pub adding: Scaling,
 }
 
 impl SumBlocks {
-    #[inline]
-    pub fn new<Acc: Number>(size: [usize; 3]) -> Self {
+    /// The error within blocks grows with their length, and the error between them with their
+    /// number, so the best length grows with k. These are about the longest that keep the error
+    /// within twice that of OpenBLAS, which splits thin products further, and `f64` vectors most.
+    pub fn new<Acc: Number>([m, n, k]: [usize; 3]) -> Self {
+        const UNIT: usize = 32;
+        let root = k.isqrt();
+        let [steps, lane_words] = match m.min(n) {
+            1 if size_of::<Acc>() == 8 => [96 + 2 * root, 128 + 2 * root],
+            2..32 if k <= 32 * LONGEST_BLOCK => [LONGEST_BLOCK / 2, LONGEST_BLOCK],
+            _ => [12 * root, LONGEST_BLOCK],
+        }
+        .map(|longest| longest.min(LONGEST_BLOCK));
         Self {
-            steps: block_steps(size, size_of::<Acc>()),
+            steps: even_block(k, steps, UNIT),
+            lane_words,
             adding: Scaling::new(Acc::ONE, Acc::ONE),
         }
     }
@@ -44,22 +56,7 @@ impl SumBlocks {
     /// The words in each block of a dot product over so many, on vectors of so many lanes.
     #[inline]
     pub fn dot_words(&self, words: usize, lanes: usize) -> usize {
-        let most = self.steps.max(SHORTEST_LANE) * lanes;
+        let most = self.lane_words * lanes;
         if words <= most { most } else { even_block(words, most, 4 * lanes) }
     }
-}
-
-/// The error within blocks grows with their length, and the error between them with their number,
-/// so the best length grows with k. The factors are the largest that keep the error within twice
-/// that of OpenBLAS, which splits the sums of thin products further, and of `f64` vectors most.
-#[inline]
-fn block_steps([m, n, k]: [usize; 3], acc_bytes: usize) -> usize {
-    const UNIT: usize = 32;
-    let longest = match m.min(n) {
-        _ if k < 2 * LONGEST_BLOCK => LONGEST_BLOCK,
-        1 if acc_bytes == 8 => 96 + 2 * k.isqrt(),
-        2..16 => 8 * k.isqrt(),
-        _ => 12 * k.isqrt(),
-    };
-    even_block(k, longest.min(LONGEST_BLOCK), UNIT)
 }

@@ -68,7 +68,7 @@ fn with_problems<T>(
 
     let store = Store::<f32, f32>::default();
     let finisher = Finisher::new(raw(2, (m, n)), [1.0, beta], &store);
-    let blocks = (k > LONGEST_BLOCK).then(|| SumBlocks::new::<f32>(size));
+    let blocks = (k > LONGEST_UNBLOCKED).then(|| SumBlocks::new::<f32>(size));
     let (output, blocks) = (finisher.output(false), blocks.as_ref());
     visit(&[
         Problem { kernel, v: b_as_v, s: a, size: [n, m, k], output: output.t(), blocks },

@@ -5,7 +5,7 @@ use crate::cpu::Caches;
 use crate::gemm::grid::Grid;
 use crate::gemm::output::{Finisher, Store};
 use crate::gemm::pack::OperandData;
-use crate::gemm::plan::{LONGEST_BLOCK, SumBlocks};
+use crate::gemm::plan::{LONGEST_UNBLOCKED, SumBlocks};
 use crate::gemm::table::{Fold, Portable};
 use crate::pool::Buffer;
 use crate::tuning::Tuning;
@@ -52,14 +52,15 @@ fn each_problem(
             [raw(0, a, (m, k)), raw(1, b, (n, k))].map(|raw| OperandData::Matrix(Grid::of(raw)));
         let kernel = Portable::<Sum, 32, 6>::VARIANT.kernels[0];
         let output = finisher.output(false);
-        let blocks = (choice >> 4 == 1 && k > LONGEST_BLOCK).then(|| SumBlocks::new::<f64>(size));
+        let blocks =
+            (choice >> 4 == 1 && k > LONGEST_UNBLOCKED).then(|| SumBlocks::new::<f64>(size));
         visit(&Problem { kernel, v, s, size, output, blocks: blocks.as_ref() });
     }
 }
 
 #[test]
 fn caches_that_are_not_reported_still_give_the_right_product() {
-    let size @ [m, n, k] = [35, 26, 530];
+    let size @ [m, n, k] = [35, 26, 790];
     let (mut a, mut b, mut c) = (vec![1.0; m * k], vec![2.0; n * k], vec![0.0; m * n]);
     let pointers = [a.as_mut_ptr(), b.as_mut_ptr(), c.as_mut_ptr()];
     each_problem(size, pointers, |problem| {
