@@ -118,7 +118,7 @@ fn members(source: &Source) -> TokenStream {
     let rows = Ident::new("rows", Span::mixed_site());
     let types = source.rule.operands.iter().map(argument_type);
     let signature = quote! {
-        <Index: __kernels::RowIndex>(#rows: __kernels::Rows<'_, Index>, #(#names: #types),*)
+        (#rows: __kernels::Rows<'_, impl __kernels::RowIndex>, #(#names: #types),*)
             -> ::core::result::Result<(), __kernels::Error>
     };
     let variants = source.rule.operands.iter().map(argument_variant);

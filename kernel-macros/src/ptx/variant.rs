@@ -98,9 +98,9 @@ fn apply_on(rule: &Rule, names: &[Ident]) -> TokenStream {
         ///
         /// Lengths that do not fit are refused at once. A bad index or offset is reported when
         /// the stream is next synchronised.
-        pub fn apply_on<Index: __kernels::RowIndex + __kernels::gpu::ptx::Pod>(
+        pub fn apply_on(
             #stream: __kernels::gpu::stream::Stream<'_, __kernels::gpu::backends::Cuda>,
-            #rows: __kernels::gpu::Rows<'_, Index>,
+            #rows: __kernels::gpu::Rows<'_, impl __kernels::RowIndex + __kernels::gpu::ptx::Pod>,
             #(#names: #types),*
         ) -> ::core::result::Result<(), __kernels::gpu::ptx::Error> {
             __kernels::__private::apply_rule_on(

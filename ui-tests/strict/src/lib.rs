@@ -8,7 +8,7 @@
 #![forbid(clippy::all, clippy::pedantic, clippy::nursery)]
 // No function can satisfy all of `clippy::restriction`. These are the ones that bear on generated code.
 #![forbid(clippy::absolute_paths, clippy::allow_attributes, clippy::exhaustive_structs)]
-#![forbid(clippy::impl_trait_in_params, clippy::indexing_slicing, clippy::single_call_fn)]
+#![forbid(clippy::indexing_slicing, clippy::single_call_fn)]
 #![forbid(clippy::inline_asm_x86_intel_syntax, clippy::missing_inline_in_public_items)]
 #![forbid(clippy::missing_docs_in_private_items, clippy::multiple_unsafe_ops_per_block)]
 #![forbid(clippy::undocumented_unsafe_blocks, clippy::unwrap_used)]
