@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use crate::features::Features;
 use crate::ir::{Class, Label, Pool, Routine};
 use crate::machine::{Code, Flow, Operand};
 use crate::regalloc::{self, Assignment, OutOfRegisters};
@@ -21,7 +22,7 @@ pub struct Assembly {
     /// The other registers that it writes. `clobber_abi` would name more, and each costs LLVM time.
     pub clobbers: Vec<String>,
     /// The CPU features that its instructions need.
-    pub features: BTreeSet<&'static str>,
+    pub features: Features,
 }
 
 /// Fails rather than spills.
@@ -54,7 +55,7 @@ fn print(mut code: Code, assignment: &Assignment) -> Assembly {
     // `asm!` refuses named labels, and numbers made only of 0 and 1.
     let number = |label: Label| 200 + label.0 % 100 + 1000 * (label.0 / 100);
     let mut placed = vec![false; code.labels];
-    let mut features = BTreeSet::new();
+    let mut features = Features::NONE;
     let mut text = String::new();
     for inst in &mut code.insts {
         if inst.copied().is_some_and(|(to, from)| assignment.of(to) == assignment.of(from)) {

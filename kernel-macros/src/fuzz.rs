@@ -4,6 +4,9 @@
 
 use std::panic;
 
+use crate::family::expand;
+use crate::{Adagrad, Epilogue, Microkernel};
+
 use fastrand::Rng;
 use proc_macro2::TokenStream;
 use syn::ItemFn;
@@ -136,7 +139,7 @@ fn parse([arguments, function]: &[String; 2]) -> Option<(TokenStream, ItemFn)> {
 
 /// Whether the function compiled, or `None` if the expansion panicked or is not Rust.
 fn outcome(attribute: usize, text: &[String; 2]) -> Option<bool> {
-    let expand = [crate::microkernel::expand, crate::epilogue::expand, crate::adagrad::expand];
+    let expand = [expand::<Microkernel>, expand::<Epilogue>, expand::<Adagrad>];
     panic::catch_unwind(|| {
         let (arguments, function) = parse(text).unwrap();
         let expansion = expand[attribute](Ok(arguments), function);

@@ -1,31 +1,30 @@
 //! The compiler behind the `kernels` crate. Use its attributes through that crate.
 //!
-//! An annotated function passes through these stages, each a module:
+//! `family/pipeline.rs` takes an annotated function through these stages, each a module:
 //!
 //! 1. `front` parses it into a typed expression `graph`.
 //! 2. `legalize` rewrites the graph into the operations of one `target`.
-//! 3. `schedule` unrolls it into routines of `ir`, over virtual registers.
+//! 3. `schedule` unrolls it into routines of `ir`, over virtual registers. The attribute's own
+//!    module of `family` says which.
 //! 4. `backend` selects `machine` instructions, `regalloc` assigns and verifies their
 //!    registers, and `compile` prints them.
-//! 5. `expand` wraps the text in `asm!`, and the attribute's own module builds the table.
+//! 5. `expand` wraps the text in `asm!`, and builds the table.
 //!
 //! For a GPU, `ptx` takes the graph and stands in for stages 2 to 4.
 
-mod adagrad;
 mod backend;
 mod compile;
 mod elementary;
-mod epilogue;
 mod expand;
+mod family;
+mod features;
 mod front;
 #[cfg(test)]
 mod fuzz;
 mod graph;
 mod ir;
 mod legalize;
-mod limits;
 mod machine;
-mod microkernel;
 #[cfg(test)]
 mod property;
 mod ptx;
@@ -35,18 +34,21 @@ mod target;
 
 use proc_macro::TokenStream;
 
+use crate::family::adagrad::Adagrad;
+use crate::family::epilogue::Epilogue;
+use crate::family::microkernel::Microkernel;
 use crate::front::nesting;
 
 /// Compiles one step of a fold over k into matrix-product kernels.
 #[proc_macro_attribute]
 pub fn microkernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    on_function(arguments, item, microkernel::expand)
+    on_function(arguments, item, family::expand::<Microkernel>)
 }
 
 /// Compiles a function of one element into routines that finish a matrix product.
 #[proc_macro_attribute]
 pub fn epilogue(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    on_function(arguments, item, epilogue::expand)
+    on_function(arguments, item, family::expand::<Epilogue>)
 }
 
 /// Expands `f32::exp(x)` and its kin to the arithmetic that kernels use for them.
@@ -59,7 +61,7 @@ pub fn elementary(call: TokenStream) -> TokenStream {
 /// Compiles the update of one row into kernels for a sparse optimiser.
 #[proc_macro_attribute]
 pub fn adagrad_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    on_function(arguments, item, adagrad::expand)
+    on_function(arguments, item, family::expand::<Adagrad>)
 }
 
 /// `expand` is given an error in place of the arguments if they, or the body, nest too deeply.

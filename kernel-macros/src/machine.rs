@@ -1,6 +1,7 @@
 //! Machine instructions as data: what a backend selects, the allocator rewrites and the
 //! backend prints.
 
+use crate::features::Features;
 use crate::ir::{Address, Class, Label, Pool, Reg, Routine};
 use crate::target::Target;
 
@@ -50,32 +51,94 @@ pub enum Flow {
     Branch(Label),
 }
 
-#[derive(Clone, Debug)]
-pub struct Inst {
+/// An operation of the machine. Its mnemonic is only ever printed: passes go by the other fields.
+#[derive(Clone, Copy, Debug)]
+pub struct Opcode {
     /// In two parts, since most are a stem and a type suffix.
     pub mnemonic: [&'static str; 2],
+    pub kind: Kind,
+    /// Beyond what its tier and the width of its registers need.
+    pub features: Features,
+}
+
+/// The operations that some pass looks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Other,
+    /// Adds or subtracts scalars, so its flags can serve a branch.
+    ScalarSum,
+    /// Replaces 16 bits of a scalar, at a shift that is its last operand.
+    InsertBits,
+    /// On integer lanes, of which AVX has only 128 bits.
+    Integer,
+    Multiply,
+    MultiplyAdd,
+    DotAdd,
+    /// Loads one element into every lane.
+    Broadcast,
+    Prefetch,
+}
+
+pub fn opcode(stem: &'static str, suffix: &'static str) -> Opcode {
+    Opcode { mnemonic: [stem, suffix], kind: Kind::Other, features: Features::NONE }
+}
+
+impl Opcode {
+    pub fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn needing(self, features: Features) -> Self {
+        Self { features: self.features | features, ..self }
+    }
+}
+
+impl From<&'static str> for Opcode {
+    fn from(mnemonic: &'static str) -> Self {
+        opcode(mnemonic, "")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub opcode: Opcode,
     pub operands: Vec<Operand>,
     pub flow: Flow,
 }
 
 impl Inst {
-    pub fn each_reg(&self, mut visit: impl FnMut(Reg, Access)) {
+    /// Visits each register that it reads, and then each that it writes, saying which.
+    pub fn each_reg(&self, visit: &mut dyn FnMut(Reg, bool)) {
+        let mut written = None;
         for operand in &self.operands {
             match *operand {
-                Operand::Reg(reg, access, _) => visit(reg, access),
-                Operand::Memory(address, _) => {
-                    visit(address.base, Access::Read);
-                    if let Some((index, _)) = address.index {
-                        visit(index, Access::Read);
+                Operand::Reg(reg, Access::Read, _) => visit(reg, false),
+                Operand::Reg(reg, access, _) => {
+                    if let Access::Update = access {
+                        visit(reg, false);
+                    }
+                    assert!(
+                        written.is_none_or(|other: Reg| other.id == reg.id),
+                        "it has one result"
+                    );
+                    written = Some(reg);
+                }
+                Operand::Memory(Address { base, index, .. }, _) => {
+                    visit(base, false);
+                    if let Some((index, _)) = index {
+                        visit(index, false);
                     }
                 }
                 Operand::Imm(_) | Operand::Label(_) => {}
             }
         }
         match self.flow {
-            Flow::Spill(slot) => visit(slot, Access::Write),
-            Flow::Reload(slot) => visit(slot, Access::Read),
+            Flow::Spill(slot) => visit(slot, true),
+            Flow::Reload(slot) => visit(slot, false),
             _ => {}
+        }
+        if let Some(reg) = written {
+            visit(reg, true);
         }
     }
 
@@ -147,11 +210,11 @@ impl<'p> Emitter<'p> {
         Label(self.code.labels - 1)
     }
 
-    pub fn push(&mut self, mnemonic: [&'static str; 2], operands: &[Operand], flow: Flow) {
-        self.code.insts.push(Inst { mnemonic, operands: operands.to_vec(), flow });
+    pub fn push(&mut self, opcode: impl Into<Opcode>, operands: &[Operand], flow: Flow) {
+        self.code.insts.push(Inst { opcode: opcode.into(), operands: operands.to_vec(), flow });
     }
 
     pub fn place(&mut self, label: Label) {
-        self.push(["", ""], &[], Flow::Label(label));
+        self.push("", &[], Flow::Label(label));
     }
 }

@@ -1,6 +1,7 @@
 //! The instruction sets that kernels are compiled for.
 
 use crate::backend::{self, Backend};
+use crate::features::Features;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arch {
@@ -20,18 +21,6 @@ pub enum Isa {
     Portable,
 }
 
-/// Instructions that only some CPUs of a tier have. A kernel that gains from one gets a
-/// variant with it, ahead of the plain one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extension {
-    CountOnes,
-    /// VNNI, or `sdot`.
-    IntegerDots,
-    Bf16Dots,
-    /// Arithmetic on `f16` lanes.
-    Halves,
-}
-
 /// What an attribute's `isa` asks for.
 #[derive(Clone, Debug)]
 pub enum IsaChoice {
@@ -43,7 +32,8 @@ pub enum IsaChoice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     pub isa: Isa,
-    pub extension: Option<Extension>,
+    /// Those of the tier's [extensions](Isa::extensions) that it may use.
+    pub extensions: Features,
     /// The width of the registers in use, which may be less than the ISA's widest.
     pub vector_bytes: usize,
 }
@@ -55,6 +45,19 @@ impl Arch {
             Arch::X86 => "x86_64",
             Arch::Aarch64 => "aarch64",
         }
+    }
+
+    /// Whether the build may assemble this architecture's code. A macro is not told its target, so
+    /// the manifest of `kernels` turns on a feature for it. Editors and rustdoc assemble nothing.
+    pub fn is_assembled(self) -> bool {
+        const READERS: [&str; 3] = ["rustdoc", "rust-analyzer", "rust-analyzer-proc-macro-srv"];
+        let host = std::env::current_exe().unwrap_or_default();
+        let only_reads = host.file_stem().is_some_and(|name| READERS.iter().any(|it| name == *it));
+        let is_target = match self {
+            Arch::X86 => cfg!(any(test, feature = "x86_64")),
+            Arch::Aarch64 => cfg!(any(test, feature = "aarch64")),
+        };
+        is_target && !only_reads
     }
 }
 
@@ -83,13 +86,25 @@ impl Isa {
     }
 
     /// The features that every variant of the tier requires. Its instructions may add more.
-    pub fn baseline(self) -> &'static [&'static str] {
+    pub fn baseline(self) -> Features {
         match self {
-            Isa::Avx512 => &["avx", "avx2", "avx512f"],
-            Isa::Avx2 => &["avx", "avx2"],
-            Isa::Avx => &["avx"],
-            Isa::Neon => &["neon"],
-            _ => &[],
+            Isa::Avx512 => Features::AVX | Features::AVX2 | Features::AVX512F,
+            Isa::Avx2 => Features::AVX | Features::AVX2,
+            Isa::Avx => Features::AVX,
+            Isa::Neon => Features::NEON,
+            Isa::Ptx | Isa::Portable => Features::NONE,
+        }
+    }
+
+    /// What only some CPUs of the tier have. A kernel that gains from any of it gets further
+    /// variants, ahead of the plain one.
+    pub fn extensions(self) -> Features {
+        use Features as F;
+        match self {
+            Isa::Avx512 => F::AVX512VPOPCNTDQ | F::AVX512VNNI | F::AVX512BF16 | F::AVX512FP16,
+            Isa::Avx2 => F::AVXVNNI,
+            Isa::Neon => F::DOTPROD | F::FP16,
+            Isa::Avx | Isa::Ptx | Isa::Portable => F::NONE,
         }
     }
 
@@ -99,18 +114,15 @@ impl Isa {
         self != Isa::Avx512 || cfg!(feature = "avx512")
     }
 
-    /// The tier's targets, the plain one last.
-    pub fn targets(self) -> Vec<Target> {
-        use Extension::*;
-        let (vector_bytes, extensions): (usize, &[Extension]) = match self {
-            Isa::Avx512 => (64, &[CountOnes, IntegerDots, Bf16Dots, Halves]),
-            Isa::Avx2 => (32, &[IntegerDots]),
-            Isa::Avx => (32, &[]),
-            Isa::Neon => (16, &[IntegerDots, Halves]),
-            Isa::Ptx | Isa::Portable => return Vec::new(),
+    /// The tier with no extension, unless it is not one of assembly.
+    pub fn target(self) -> Option<Target> {
+        let vector_bytes = match self {
+            Isa::Avx512 => 64,
+            Isa::Avx2 | Isa::Avx => 32,
+            Isa::Neon => 16,
+            Isa::Ptx | Isa::Portable => return None,
         };
-        let extensions = extensions.iter().copied().map(Some).chain([None]);
-        extensions.map(|extension| Target { isa: self, extension, vector_bytes }).collect()
+        Some(Target { isa: self, extensions: Features::NONE, vector_bytes })
     }
 }
 
@@ -144,10 +156,6 @@ impl Target {
         }
     }
 
-    pub fn has(self, extension: Extension) -> bool {
-        self.extension == Some(extension)
-    }
-
     pub fn lanes(self, lane_bytes: usize) -> usize {
         self.vector_bytes / lane_bytes
     }
@@ -164,9 +172,8 @@ impl Target {
 
     /// A name for symbols, distinct among a kernel's variants.
     pub fn label(self) -> String {
-        match self.extension {
-            Some(extension) => format!("{}_{extension:?}", self.isa.name()).to_lowercase(),
-            None => self.isa.name().into(),
-        }
+        let isa = self.isa.name();
+        let extensions = self.extensions.names().into_iter().map(|it| it.trim_start_matches(isa));
+        [isa].into_iter().chain(extensions).collect::<Vec<_>>().join("_")
     }
 }

@@ -1,13 +1,12 @@
 //! What generated code and the `kernels` crate name. None of it is a stable interface.
 
 pub use crate::constant::{castable, guessed};
-pub use crate::dispatch::{Requirements, listing};
+pub use crate::dispatch::{PtxModule, Requirements, fill_holes, listing};
 pub use crate::epilogue::private::*;
 pub use crate::frame::Frame;
 pub use crate::gemm::private::*;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub use crate::gpu::device::private::*;
-pub use crate::gpu::listing::{fill_holes, ptx_listing};
 pub use crate::number::repeated;
 pub use crate::sparse::private::*;
 

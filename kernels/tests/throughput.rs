@@ -1,6 +1,8 @@
 //! Has `llvm-mca` simulate the NEON inner loops of the stock products, since no test here runs on
 //! an Arm CPU. `LLVM_MCA` names the program, of LLVM 17 or later.
 
+#![cfg(target_arch = "aarch64")]
+
 use std::io::Write;
 use std::process::{Command, Stdio};
 

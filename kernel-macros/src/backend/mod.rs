@@ -3,8 +3,7 @@
 pub mod aarch64;
 pub mod x86;
 
-use std::collections::BTreeSet;
-
+use crate::features::Features;
 use crate::graph::{Op, Ty};
 use crate::ir::{Address, Class, Label, Pool, Reg, Routine};
 use crate::machine::{Access, Code, Inst};
@@ -40,8 +39,8 @@ pub trait Backend {
     /// The offset may grow to that of any slot, and the flags must stay as they are.
     fn transfer(&self, target: Target, reg: Reg, access: Access, address: Address) -> Inst;
 
-    /// Adds the CPU features that an instruction needs, by their names in `target_feature`.
-    fn features(&self, target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>);
+    /// Adds the CPU features that an instruction needs.
+    fn features(&self, target: Target, inst: &Inst, features: &mut Features);
 
     fn print(
         &self,

@@ -4,12 +4,12 @@
 //! `forbid`. Lints pass over the tokens of another crate's macro, so the names that are taken from
 //! the user are [marked](generated) as this macro's own.
 
-use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, ItemFn, Path, Visibility, parse_quote};
 
+use super::dependency::crate_name;
 use crate::elementary;
 use crate::front::NamedType;
 use crate::graph::Ty;
@@ -23,7 +23,10 @@ pub fn success(
     types: &[NamedType],
     items: TokenStream,
 ) -> TokenStream {
-    let krate = krate.map_or_else(dependency, |path| generated(path.to_token_stream()));
+    let krate = krate.map(|path| generated(path.to_token_stream())).unwrap_or_else(|| {
+        let name = Ident::new(&crate_name(), Span::call_site());
+        quote!(::#name)
+    });
     let confirmations = types.iter().map(confirm);
     // Naming a deprecated function would warn, so the hidden items get a copy of their own.
     let is_deprecated = function.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
@@ -61,7 +64,8 @@ pub fn failure(mut function: ItemFn, error: &Error, members: &[&str]) -> TokenSt
         // An `impl` block has no room for the companion.
         return quote!(#function #error);
     }
-    let members = members.iter().map(|member| format_ident!("{member}"));
+    let members =
+        ["TABLE", "ASSEMBLY"].iter().chain(members).map(|member| format_ident!("{member}"));
     // In a type's own place the error would expand to `()`; as an array's length it taints it.
     let items = quote!(impl #name { #(pub const #members: [(); #error] = loop {};)* });
     let companion = companion(&function, items);
@@ -86,17 +90,6 @@ fn companion(function: &ItemFn, items: TokenStream) -> TokenStream {
         #(#[allow #allowed])*
         const _: () = { #items };
     }
-}
-
-/// The path of the `kernels` crate, under whatever name the user depends on it.
-fn dependency() -> TokenStream {
-    let name = match crate_name("kernels") {
-        Ok(FoundCrate::Name(name)) => name,
-        // `kernels` names itself with `extern crate self`, so that its examples share this path.
-        Ok(FoundCrate::Itself) | Err(_) => "kernels".into(),
-    };
-    let name = Ident::new(&name, Span::call_site());
-    quote!(::#name)
 }
 
 /// The lists of lints that the user allows anywhere in the function. They must cover the copies of

@@ -4,47 +4,20 @@
 //! expressions are pasted among them. `__kernels` itself is the `kernels` crate.
 
 mod companion;
+mod dependency;
 mod routines;
+mod table;
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Attribute, ItemFn};
 
 pub use self::companion::{failure, generated, parameter_names, success};
-pub use self::routines::Routines;
+pub use self::routines::{Routines, Variant};
+pub use self::table::Table;
 use crate::front::NamedConstant;
 use crate::front::groups::without_parentheses;
 use crate::graph::rust::type_path;
 use crate::ir::{Constant, Pool};
-use crate::schedule::Layout;
-use crate::target::Arch;
-
-/// Removes and returns the further uses of an attribute that are stacked on the function.
-pub fn take_stacked(function: &mut ItemFn, name: &str) -> Vec<Attribute> {
-    let is_ours =
-        |attr: &mut Attribute| attr.path().segments.last().is_some_and(|s| s.ident == name);
-    function.attrs.extract_if(.., is_ours).collect()
-}
-
-/// Routines assume 8-byte pointers and little-endian lanes. The rare ABIs without them get the
-/// portable variant. So does clippy, which has a lint against either syntax of x86 assembly.
-pub fn cfg_arch(arch: Arch) -> TokenStream {
-    let name = arch.name();
-    quote!(#[cfg(all(target_arch = #name, target_pointer_width = "64", target_endian = "little", not(clippy)))])
-}
-
-/// Has rustc confirm that the runtime lays a struct out as the schedule assumed.
-pub fn assert_layout(layout: &Layout) -> TokenStream {
-    let name = format_ident!("{}", layout.name);
-    let fields = layout.fields.iter().map(|field| format_ident!("{field}"));
-    let offsets = (0usize..).step_by(8);
-    quote! {
-        #[cfg(target_pointer_width = "64")]
-        const _: () = ::core::assert!(
-            #(::core::mem::offset_of!(__kernels::__private::#name, #fields) == #offsets)&&*
-        );
-    }
-}
 
 /// The names under which [`constants`] defines the named constants.
 pub fn constant_names(named: &[NamedConstant]) -> Vec<TokenStream> {
@@ -53,7 +26,7 @@ pub fn constant_names(named: &[NamedConstant]) -> Vec<TokenStream> {
 }
 
 /// The named constants, and the parameter block that every routine reads.
-pub fn constants(named: &[NamedConstant], pool: &Pool) -> TokenStream {
+fn constants(named: &[NamedConstant], pool: &Pool) -> TokenStream {
     let names = constant_names(named);
     let types = named.iter().map(|constant| type_path(constant.ty));
     let values = named.iter().map(|constant| without_parentheses(&constant.expr));

@@ -59,11 +59,16 @@ pub struct NamedType {
     pub ty: Ty,
 }
 
-pub struct Function {
-    pub graph: Graph,
-    pub named: Vec<NamedConstant>,
+/// What a body names that only rustc can resolve.
+pub struct Names {
+    pub constants: Vec<NamedConstant>,
     /// Those that bear on what the function computes.
     pub types: Vec<NamedType>,
+}
+
+pub struct Function {
+    pub graph: Graph,
+    pub names: Names,
     /// The value returned, if there is one.
     pub result: Option<Id>,
     /// Each parameter's value when the body ends.

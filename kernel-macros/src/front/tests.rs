@@ -37,7 +37,9 @@ fn shown(function: syn::Result<Function>) -> String {
             Op::Input(position) => ["x", "y", "z"][position].into(),
             Op::Literal(bits) if ty.is_float() => format!("{}{ty}", ty.float_value(bits)),
             Op::Literal(bits) => format!("{}{ty}", ty.integer_value(bits)),
-            Op::Named(index) => format!("[{}]{ty}", function.named[index].expr.to_token_stream()),
+            Op::Named(index) => {
+                format!("[{}]{ty}", function.names.constants[index].expr.to_token_stream())
+            }
             Op::Compare(comparison, _) => format!("({comparison:?} {})", args()),
             Op::Cast(_) => format!("({ty} {})", args()),
             op => format!("({op:?} {})", args()),

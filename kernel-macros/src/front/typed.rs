@@ -11,8 +11,7 @@ pub fn build(mut body: Body) -> Result<Function> {
     body.guess_types()?;
     let mut function = Function {
         graph: Graph::default(),
-        named: Vec::new(),
-        types: body.take_named_types(),
+        names: super::Names { constants: Vec::new(), types: body.take_named_types() },
         result: None,
         finals: Vec::new(),
         may_panic: false,
@@ -42,8 +41,8 @@ type Checked = std::result::Result<Id, String>;
 impl Function {
     /// A node for a constant expression of a numeric type.
     pub fn constant(&mut self, expr: syn::Expr, ty: Ty) -> Id {
-        self.named.push(NamedConstant { expr, ty });
-        self.graph.add(Op::Named(self.named.len() - 1), ty, &[])
+        self.names.constants.push(NamedConstant { expr, ty });
+        self.graph.add(Op::Named(self.names.constants.len() - 1), ty, &[])
     }
 
     fn node(&mut self, term: &Term, ty: Ty, args: &[Id]) -> Checked {

@@ -53,6 +53,11 @@ impl Graph {
         self.reachable(roots).into_iter().any(|id| test(&self[id]))
     }
 
+    /// Whether a zero may have either sign, as Rust allows of `min` and `max`.
+    pub fn zero_sign_is_free(&self, roots: &[Id]) -> bool {
+        self.contains(roots, |node| node.ty.is_float() && matches!(node.op, Op::Min | Op::Max))
+    }
+
     /// Whether `root` is `input` plus or minus terms that do not depend on it.
     pub fn adds_to(&self, root: Id, input: usize) -> bool {
         self.adds(root, input, false)
@@ -89,6 +94,23 @@ impl Graph {
         };
         let product = &self[product];
         (product.op == Op::Mul).then(|| [product.args[0], product.args[1]])
+    }
+
+    /// `root` with the operands of each difference in one order, where only its magnitude is used.
+    /// That shows a distance to be the same function of either input.
+    pub fn order_differences(&mut self, root: Id) -> Id {
+        self.rewrite(root, |graph, node, args| {
+            let uses = match node.op {
+                Op::Abs => 1,
+                Op::Mul | Op::MulAdd if args[0] == args[1] => 2,
+                _ => return None,
+            };
+            let mut terms = Some(&graph[args[0]]).filter(|it| it.op == Op::Sub)?.args.clone();
+            terms.sort();
+            let mut args = args.to_vec();
+            args[..uses].fill(graph.add(Op::Sub, node.ty, &terms));
+            Some(graph.add(node.op, node.ty, &args))
+        })
     }
 
     /// `root` with inputs `first` and `second` in each other's positions.

@@ -76,8 +76,14 @@ impl<'p> Builder<'p> {
         label
     }
 
-    pub fn branch(&mut self, left: Reg, condition: Condition, right: impl Into<Int>, to: Label) {
-        self.push(Inst::Branch { condition, left, right: right.into(), to });
+    pub fn branch(
+        &mut self,
+        left: impl Into<Int>,
+        condition: Condition,
+        right: impl Into<Int>,
+        to: Label,
+    ) {
+        self.push(Inst::Branch { condition, left: left.into(), right: right.into(), to });
     }
 
     /// Runs `body` unless `value` is zero.

@@ -112,7 +112,8 @@ pub enum Inst {
     Jump(Label),
     Branch {
         condition: Condition,
-        left: Reg,
+        /// Not an immediate. In memory, it is compared with one.
+        left: Int,
         right: Int,
         to: Label,
     },

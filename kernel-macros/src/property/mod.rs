@@ -13,8 +13,9 @@ use syn::ItemFn;
 
 use self::bodies::Writer;
 use crate::compile::Assembly;
+use crate::family::{self, adagrad, epilogue, microkernel};
 use crate::target::Isa;
-use crate::{adagrad, epilogue, microkernel};
+use crate::{Adagrad, Epilogue, Microkernel};
 
 const BODIES: u64 = 700;
 const EXPANDED_ONE_IN: u64 = 233;
@@ -68,7 +69,7 @@ impl Attribute {
         let refusal = expansion.split_once("compile_error").map(|(_, message)| message);
         assert_eq!(refusal, None);
         for isa in isas.iter().map(|isa| isa.name()) {
-            assert!(expansion.contains(&format!("isa : {isa:?}")), "it has no {isa} variant");
+            assert!(expansion.contains(&format!("cpu ({isa:?}")), "it has no {isa} variant");
         }
     }
 }
@@ -81,19 +82,19 @@ fn every_step_compiles() {
         "identity = X, unroll = 3, prefetch = 0",
         "identity = X, m = 3, n = 7, k = 2",
     ];
-    let (expand, leanest) = (microkernel::expand, microkernel::tests::leanest);
+    let (expand, leanest) = (family::expand::<Microkernel>, microkernel::tests::leanest);
     Attribute { write: Writer::step, arguments, expand, leanest }.always_compiles();
 }
 
 #[test]
 fn every_epilogue_compiles() {
-    let (expand, leanest) = (epilogue::expand, epilogue::tests::leanest);
+    let (expand, leanest) = (family::expand::<Epilogue>, epilogue::tests::leanest);
     Attribute { write: Writer::epilogue, arguments: &[""], expand, leanest }.always_compiles();
 }
 
 #[test]
 fn every_rule_compiles() {
     let arguments = &["", "fast_math", "block_size = [1, 21]"];
-    let (expand, leanest) = (adagrad::expand, adagrad::tests::leanest);
+    let (expand, leanest) = (family::expand::<Adagrad>, adagrad::tests::leanest);
     Attribute { write: Writer::rule, arguments, expand, leanest }.always_compiles();
 }

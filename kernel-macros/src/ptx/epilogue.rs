@@ -13,13 +13,13 @@
 
 use super::cast::cast;
 use super::code::{Code, list};
+use super::module::{HEADER, Module};
 use super::reg::{Class, Reg};
 use super::scalar::{Values, from_word};
-use super::text::{HEADER, Module};
-use crate::epilogue::source::{Parameter, Role, Source};
 use crate::graph::{Graph, Id, Op, Ty};
+use crate::schedule::elementwise::{Parameter, Role};
 
-const OPERAND_WORDS: usize = 24;
+pub(super) const OPERAND_WORDS: usize = 24;
 
 /// One element of C.
 #[derive(Clone, Copy)]
@@ -33,16 +33,16 @@ pub fn operand_names() -> impl Iterator<Item = String> {
     (0..OPERAND_WORDS).map(|at| format!("operand{at}"))
 }
 
-pub fn module(source: &Source) -> Result<Module, String> {
+pub fn module(parameters: &[Parameter], graph: &Graph, result: Id) -> Result<Module, String> {
     let words = |parameter: &Parameter| match parameter.role {
         Role::Sum | Role::Output => 0,
         Role::Scalar | Role::PerRow | Role::PerCol => 1,
         Role::PerElement => 3,
     };
-    match source.parameters.iter().map(words).sum() {
+    match parameters.iter().map(words).sum() {
         ..=OPERAND_WORDS => {
-            let functions = functions(&source.parameters, &source.graph, source.result);
-            Ok(Module(format!("{HEADER}\n{functions}")))
+            let functions = functions(parameters, graph, result);
+            Ok(Module { text: format!("{HEADER}\n{functions}"), ..Module::default() })
         }
         needed => Err(format!(
             "these parameters take {needed} words, three for each `#[per_element]`, \
@@ -55,7 +55,7 @@ pub fn module(source: &Source) -> Result<Module, String> {
 pub fn identity(ty: Ty) -> String {
     let mut graph = Graph::default();
     let sum = graph.add(Op::Input(0), ty, &[]);
-    functions(&[Parameter { name: None, ty, role: Role::Sum }], &graph, sum)
+    functions(&[Parameter { ty, role: Role::Sum }], &graph, sum)
 }
 
 fn functions(parameters: &[Parameter], graph: &Graph, result: Id) -> String {

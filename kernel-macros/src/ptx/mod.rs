@@ -2,19 +2,18 @@
 //!
 //! PTX is scalar, has every operation of the graph and leaves registers to `ptxas`, so this path
 //! needs no `legalize`, `ir` or `regalloc`. [`code`] and [`reg`] write instructions, [`scalar`]
-//! lowers a graph, and [`gemm`], [`sparse`] and [`epilogue`] are the schedules. [`variant`] puts
-//! a module into an expansion, and the runtime's `gpu::device` launches it.
+//! lowers a graph, and [`gemm`], [`sparse`] and [`epilogue`] are the schedules. [`module`] puts
+//! one into an expansion, and the runtime's `gpu::device` launches it.
 
 mod cast;
 mod code;
-mod epilogue;
-mod gemm;
+pub mod epilogue;
+pub mod gemm;
+mod module;
 mod reg;
 mod scalar;
-mod sparse;
+pub mod sparse;
 #[cfg(test)]
 mod tests;
-mod text;
-mod variant;
 
-pub use variant::Variant;
+pub use module::Module;

@@ -7,8 +7,8 @@ use std::fmt::Display;
 
 use super::cast::{cast, normalize, suffix};
 use super::code::Code;
+use super::module::hole;
 use super::reg::{Class, Reg};
-use super::text::hole;
 use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
 
 /// The nodes of a graph that are already in registers.

@@ -3,17 +3,18 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::epilogue;
-use crate::epilogue::source;
+use crate::family::testing::expansion;
+use crate::{Epilogue, Microkernel};
 
-fn expand_sum(arguments: TokenStream, ty: TokenStream) -> String {
+fn expand_sum(arguments: TokenStream, ty: TokenStream) -> Result<String, String> {
     let function = syn::parse_quote!(fn sum(acc: #ty, a: #ty, b: #ty) -> #ty { acc + a * b });
-    crate::microkernel::expand(Ok(quote!(isa = ["ptx"], #arguments)), function).to_string()
+    expansion::<Microkernel>(quote!(isa = ["ptx"], #arguments), &function)
 }
 
-fn module(mut function: syn::ItemFn) -> Result<String, String> {
-    let markers = source::take_markers(&mut function);
-    epilogue::module(&source::read(&function, &markers).unwrap()).map(|module| module.0)
+fn module(function: syn::ItemFn) -> Result<String, String> {
+    let expansion = expansion::<Epilogue>(quote!(isa = ["ptx"]), &function)?;
+    let text = expansion.split_once("b\"").unwrap().1.split('"').next().unwrap();
+    Ok(text.replace("\\n", "\n").replace("\\t", "\t"))
 }
 
 #[test]
@@ -33,9 +34,9 @@ fn a_tile_that_does_not_fit_is_refused_with_one_that_does() {
         ),
     ];
     for (arguments, ty, problem, advice) in cases {
-        let expansion = expand_sum(arguments, ty.clone());
+        let expansion = expand_sum(arguments, ty.clone()).unwrap_err();
         assert!(expansion.contains(problem) && expansion.contains(advice), "{expansion}");
-        assert!(!expand_sum(advice.parse().unwrap(), ty).contains("compile_error"));
+        assert!(expand_sum(advice.parse().unwrap(), ty).is_ok());
     }
 }
 

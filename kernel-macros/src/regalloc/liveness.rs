@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::ir::Reg;
-use crate::machine::{Access, Code, Flow};
+use crate::machine::{Code, Flow};
 
 /// From the first point at which a register is live to the last. Instruction `i` reads at
 /// point `2i + 1` and writes at `2i + 2`, so a result may take its operand's register.
@@ -49,66 +49,109 @@ pub fn blocks(code: &Code) -> Vec<Block> {
 /// The intervals of all registers that the code mentions, in order of their starts.
 pub fn intervals(code: &Code) -> Vec<Interval> {
     let blocks = blocks(code);
-    let mut spans = Spans((0..code.regs).map(|_| None).collect());
-    code.inputs.iter().for_each(|&reg| spans.cover(reg, 0));
+    let mut facts =
+        vec![Facts { start: usize::MAX, end: 0, written_in: usize::MAX, reg: None }; code.regs];
+    let facts = &mut facts[..];
+    code.inputs.iter().for_each(|&reg| facts[reg.id].cover(reg, 0));
 
-    // For each register, the blocks that write it; and the reads that see an earlier block's value.
-    let mut writers: Vec<Vec<usize>> = vec![Vec::new(); code.regs];
-    let mut exposed: Vec<(Reg, usize)> = Vec::new();
-    let mut predecessors = vec![Vec::new(); blocks.len()];
-    for (index, block) in blocks.iter().enumerate() {
-        block.successors.iter().for_each(|&next| predecessors[next].push(index));
-        for at in block.insts.clone() {
-            code.insts[at].each_reg(|reg, access| {
-                if access != Access::Write {
-                    spans.cover(reg, 2 * at + 1);
-                    if writers[reg.id].last() != Some(&index) {
-                        exposed.push((reg, index));
-                    }
-                }
-            });
-            code.insts[at].each_reg(|reg, access| {
-                if access != Access::Read {
-                    spans.cover(reg, 2 * at + 2);
-                    if writers[reg.id].last() != Some(&index) {
-                        writers[reg.id].push(index);
+    // The reads that see an earlier block's value, and each block's first write to a register.
+    let (mut exposed, mut writes) = (Vec::new(), Vec::new());
+    for (block, Block { insts, .. }) in blocks.iter().enumerate() {
+        for at in insts.clone() {
+            code.insts[at].each_reg(&mut |reg, is_write| {
+                let facts = &mut facts[reg.id];
+                facts.cover(reg, 2 * at + 1 + is_write as usize);
+                match (facts.written_in == block, is_write) {
+                    (true, _) => {}
+                    (false, false) => exposed.push((reg, block)),
+                    (false, true) => {
+                        facts.written_in = block;
+                        writes.push((reg, block));
                     }
                 }
             });
         }
     }
 
-    // A value live into a block is live out of those before it, and into them unless they write it.
-    // Each register is finished before the next, so a block need remember only the latest.
-    exposed.sort_unstable_by_key(|(reg, _)| reg.id);
-    let mut live_in = vec![usize::MAX; blocks.len()];
-    while let Some((reg, index)) = exposed.pop() {
-        if std::mem::replace(&mut live_in[index], reg.id) == reg.id {
-            continue;
+    // Only those registers live beyond one block. Each gets a bit, in groups that are solved in turn.
+    let (mut shared, mut numbers) = (Vec::new(), vec![None; code.regs]);
+    for &(reg, _) in &exposed {
+        if numbers[reg.id].is_none() {
+            numbers[reg.id] = Some(shared.len());
+            shared.push(reg);
         }
-        spans.cover(reg, 2 * blocks[index].insts.start + 1);
-        for &before in &predecessors[index] {
-            spans.cover(reg, 2 * blocks[before].insts.end);
-            if writers[reg.id].binary_search(&before).is_err() {
-                exposed.push((reg, before));
+    }
+    for (group, regs) in shared.chunks(BITS).enumerate() {
+        let [reads, writes] = [&exposed, &writes].map(|mentions| {
+            let mut sets = vec![0; blocks.len()];
+            for &(reg, block) in mentions {
+                if let Some(number) = numbers[reg.id]
+                    && number / BITS == group
+                {
+                    sets[block] |= 1 << (number % BITS);
+                }
             }
+            sets
+        });
+        let (live_in, live_out) = solve(&blocks, reads, &writes);
+        // An interval has no holes, so only the first and the last block matter.
+        let mut extend = |seen: &mut Set, live: Set, point| {
+            while live & !*seen != 0 {
+                let bit = (live & !*seen).trailing_zeros() as usize;
+                facts[regs[bit].id].cover(regs[bit], point);
+                *seen |= 1 << bit;
+            }
+        };
+        let (mut started, mut ended) = (0, 0);
+        for (early, late) in (0..blocks.len()).zip((0..blocks.len()).rev()) {
+            extend(&mut started, live_in[early], 2 * blocks[early].insts.start + 1);
+            extend(&mut ended, live_out[late], 2 * blocks[late].insts.end);
         }
     }
 
-    let mut intervals: Vec<Interval> = spans.0.into_iter().flatten().collect();
+    let interval = |it: &Facts| Some(Interval { reg: it.reg?, start: it.start, end: it.end });
+    let mut intervals: Vec<Interval> = facts.iter().filter_map(interval).collect();
     intervals.sort_by_key(|interval| interval.start);
     intervals
 }
 
-struct Spans(Vec<Option<Interval>>);
+/// What is live into each block and out of it. A value live into a block is live out of those
+/// before it, and into them unless they write it.
+fn solve(blocks: &[Block], mut live_in: Vec<Set>, writes: &[Set]) -> (Vec<Set>, Vec<Set>) {
+    let (mut live_out, mut has_changed) = (vec![0; blocks.len()], true);
+    while std::mem::take(&mut has_changed) {
+        for (at, block) in blocks.iter().enumerate().rev() {
+            let live = block.successors.iter().fold(0, |live, &next| live | live_in[next]);
+            if live != live_out[at] {
+                (live_out[at], has_changed) = (live, true);
+                live_in[at] |= live & !writes[at];
+            }
+        }
+    }
+    (live_in, live_out)
+}
 
-impl Spans {
+type Set = u128;
+const BITS: usize = Set::BITS as usize;
+
+/// What is known so far of one register.
+#[derive(Clone, Copy)]
+struct Facts {
+    reg: Option<Reg>,
+    start: usize,
+    end: usize,
+    /// The last block that wrote it.
+    written_in: usize,
+}
+
+impl Facts {
     fn cover(&mut self, reg: Reg, point: usize) {
-        match &mut self.0[reg.id] {
-            Some(interval) if point > interval.end => interval.end = point,
-            Some(interval) if point < interval.start => interval.start = point,
-            Some(_) => {}
-            unseen => *unseen = Some(Interval { reg, start: point, end: point }),
+        self.reg = Some(reg);
+        if point < self.start {
+            self.start = point;
+        }
+        if point > self.end {
+            self.end = point;
         }
     }
 }

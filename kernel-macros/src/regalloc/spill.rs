@@ -73,10 +73,10 @@ fn most_operands(code: &Code, class: Class) -> usize {
 /// Each register that `inst` names, once, with all that it does to it.
 fn operands(inst: &Inst) -> Vec<(Reg, Access)> {
     let mut operands: Vec<(Reg, Access)> = Vec::new();
-    inst.each_reg(|reg, access| match operands.iter_mut().find(|(seen, _)| *seen == reg) {
-        Some((_, earlier)) if *earlier != access => *earlier = Access::Update,
+    inst.each_reg(&mut |reg, is_write| match operands.iter_mut().find(|(seen, _)| *seen == reg) {
+        Some((_, access)) if is_write => *access = Access::Update,
         Some(_) => {}
-        None => operands.push((reg, access)),
+        None => operands.push((reg, if is_write { Access::Write } else { Access::Read })),
     });
     operands
 }

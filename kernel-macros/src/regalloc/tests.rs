@@ -17,7 +17,7 @@ fn op(writes: &[usize], reads: &[usize]) -> Inst {
     let operand = |access| move |&id: &usize| Operand::Reg(reg(id), access, "");
     let (writes, reads) = (writes.iter().map(operand(Access::Write)), reads.iter());
     let operands = writes.chain(reads.map(operand(Access::Read))).collect();
-    Inst { mnemonic: ["op", ""], operands, flow: Flow::Next }
+    Inst { opcode: "op".into(), operands, flow: Flow::Next }
 }
 
 fn flow(flow: Flow) -> Inst {
@@ -25,7 +25,7 @@ fn flow(flow: Flow) -> Inst {
 }
 
 fn code(insts: impl IntoIterator<Item = Inst>) -> Code {
-    let (target, insts) = (Isa::Avx2.targets().pop().unwrap(), insts.into_iter().collect());
+    let (target, insts) = (Isa::Avx2.target().unwrap(), insts.into_iter().collect());
     Code { target, inputs: Vec::new(), insts, regs: 64, labels: 4 }
 }
 
@@ -61,7 +61,8 @@ fn a_value_read_in_a_loop_lives_through_all_of_it() {
 #[test]
 fn a_copy_stays_in_its_source_s_register() {
     let copy = Inst { flow: Flow::Copy, ..op(&[2], &[1]) };
-    let assignment = allocated(&code([op(&[0, 1], &[]), op(&[], &[0]), copy, op(&[], &[2])]));
+    let assignment =
+        allocated(&code([op(&[0], &[]), op(&[1], &[]), op(&[], &[0]), copy, op(&[], &[2])]));
     assert_eq!(assignment.of(reg(2)), assignment.of(reg(1)));
 }
 

@@ -7,9 +7,10 @@ use std::collections::BinaryHeap;
 use super::Assignment;
 use super::liveness::blocks;
 use crate::ir::{Class, Reg};
-use crate::machine::{Access, Code};
+use crate::machine::Code;
 
 const PER_CLASS: usize = 32;
+const PART: usize = 8;
 const UNKNOWN: usize = usize::MAX;
 
 /// The registers of each class, and then the slots.
@@ -40,14 +41,12 @@ pub fn verify(code: &Code, assignment: &Assignment) -> Result<(), BadRead> {
         let mut contents = on_entry[index].clone().expect("a stale block has been reached");
         for at in blocks[index].insts.clone() {
             let mut bad = None;
-            code.insts[at].each_reg(|reg, access| {
-                if access != Access::Write && contents[place(reg)] != reg.id {
+            code.insts[at].each_reg(&mut |reg, is_write| {
+                let held = &mut contents[place(reg)];
+                if is_write {
+                    *held = reg.id;
+                } else if *held != reg.id {
                     bad = Some(BadRead { inst: at, reg });
-                }
-            });
-            code.insts[at].each_reg(|reg, access| {
-                if access == Access::Write {
-                    contents[place(reg)] = reg.id;
                 }
             });
             bad.map_or(Ok(()), Err)?;
@@ -68,10 +67,14 @@ fn meet(known: &mut Option<Contents>, arriving: &Contents) -> bool {
         return true;
     };
     let mut changed = false;
-    for place in 0..known.len() {
-        if known[place] != arriving[place] && known[place] != UNKNOWN {
-            known[place] = UNKNOWN;
-            changed = true;
+    // Comparing slices is quick even in an unoptimised macro, and most of them agree.
+    let parts = known.chunks_mut(PART).zip(arriving.chunks(PART));
+    for (known, arriving) in parts.filter(|(known, arriving)| known != arriving) {
+        for place in 0..known.len() {
+            if known[place] != arriving[place] && known[place] != UNKNOWN {
+                known[place] = UNKNOWN;
+                changed = true;
+            }
         }
     }
     changed

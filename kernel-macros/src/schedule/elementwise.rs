@@ -19,6 +19,25 @@ const LONGEST_REMAINDER: usize = 3;
 /// The most operations in a block of several vectors.
 const LONGEST_BLOCK: usize = 8192;
 
+/// Where a parameter's value comes from. The runtime has an enum of the same names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The first parameter: the finished element of the product.
+    Sum,
+    Scalar,
+    PerRow,
+    PerCol,
+    PerElement,
+    /// C's previous value.
+    Output,
+}
+
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    pub ty: Ty,
+    pub role: Role,
+}
+
 /// A function of one element, legalised for a target.
 #[derive(PartialEq)]
 pub struct Formula {

@@ -6,6 +6,9 @@ use crate::graph::{Id, Op, Ty};
 use crate::legalize::{Legalizer, Unsupported};
 use crate::target::Target;
 
+/// In a step of more operations than this, converting the vectors costs next to nothing.
+const LONGEST_WIDENED: usize = 6;
+
 impl Fold {
     /// Whether it is `Σ a * b`, in any order.
     pub fn sums_products(&self) -> bool {
@@ -35,19 +38,38 @@ pub fn fastest(fold: &Fold, target: Target) -> Result<Step, Unsupported> {
     {
         return bit_count(fold, op, target);
     }
-    if let Some(wide) = fold.graph.only_widens(fold.next, scalar) {
-        widen_scalar(&mut fold, wide);
-    }
+    // A broadcast operand would be converted once for each tile that it meets.
+    widen(&mut fold, SCALAR);
     Step::new(&fold, target)
 }
 
-/// A broadcast operand would be converted once for each tile that it meets.
-fn widen_scalar(fold: &mut Fold, wide: Ty) {
-    let input = fold.graph.add(Op::Input(SCALAR), wide, &[]);
-    fold.next = fold.graph.rewrite(fold.next, |graph, node, _| {
-        node.args.iter().any(|&arg| graph[arg].op == Op::Input(SCALAR)).then_some(input)
-    });
-    fold.types[SCALAR] = wide;
+/// The step on vectors that were converted when they were packed, if `step` converts them at each
+/// load. That suits a large product, where `step` suits one that waits on memory.
+pub fn widened(fold: &Fold, step: &Step, target: Target) -> Option<Step> {
+    if step.vector.word_bytes() == step.lane_bytes || step.cost(1, 1) > LONGEST_WIDENED {
+        return None;
+    }
+    let wide = if step.vector.group == 2 {
+        let types = [fold.types[ACC], Ty::I16, fold.types[SCALAR]];
+        Product::new(types, target, step.lane_bytes).widened()?
+    } else {
+        let mut fold = fold.clone();
+        widen(&mut fold, VECTOR);
+        fastest(&fold, target).ok()?
+    };
+    // One operand may be packed beforehand, for either step.
+    let is_alike = (wide.lane_bytes, wide.vector.group) == (step.lane_bytes, step.vector.group);
+    Some(wide).filter(|wide| is_alike && wide.vector.word_bytes() == wide.lane_bytes)
+}
+
+/// Has the fold take an operand in the type to which it converts it before any other use.
+fn widen(fold: &mut Fold, operand: usize) {
+    let narrow = fold.inputs()[operand];
+    let Some(wide) = fold.graph.only_widens(fold.next, narrow) else { return };
+    let input = fold.graph.add(Op::Input(operand), wide, &[]);
+    fold.next =
+        fold.graph.rewrite(fold.next, |_, node, _| node.args.contains(&narrow).then_some(input));
+    fold.types[operand] = wide;
 }
 
 /// Counts the bits of as many elements as fill a lane. Zeros added to k count for nothing.

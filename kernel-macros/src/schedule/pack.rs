@@ -7,19 +7,12 @@ use crate::graph::{Op, Ty, Unit};
 use crate::ir::{Builder, Condition, Pool, Reg, Routine, Run, Source};
 use crate::target::Target;
 
+#[rustfmt::skip]
 pub static ARGS: Layout = Layout {
     name: "MoveArgs",
     fields: &[
-        "from",
-        "from_line",
-        "from_inner",
-        "from_outer",
-        "to",
-        "to_line",
-        "to_inner",
-        "to_outer",
-        "inner",
-        "outer",
+        "from", "from_line", "from_inner", "from_outer", "to", "to_line", "to_inner", "to_outer",
+        "inner", "outer",
     ],
 };
 

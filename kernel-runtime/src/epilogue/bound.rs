@@ -237,6 +237,6 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> fmt::Debug
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut epilogue = f.debug_struct("BoundEpilogue");
-        epilogue.field("name", &self.table.name).field("isa", &self.variant.isa()).finish()
+        epilogue.field("name", &self.table.name()).field("isa", &self.variant.isa()).finish()
     }
 }

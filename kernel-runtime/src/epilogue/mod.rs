@@ -15,7 +15,7 @@ pub mod private {
     pub use super::Strip;
     pub use super::bound::{EpilogueArgument, bind_epilogue};
     pub use super::routine::{Elements, EpilogueArgs, EpilogueParameter, Formula, Role};
-    pub use super::table::{epilogue_table, epilogue_variant, portable_epilogue, ptx_epilogue};
+    pub use super::table::{epilogue_table, epilogue_variant, portable_epilogue};
 }
 
 /// `lines` lines of `length` contiguous elements, in and out. Strides are in bytes.

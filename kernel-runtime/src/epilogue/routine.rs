@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use crate::Number;
-use crate::number::from_bits;
+use crate::dispatch::Samples;
 
 /// Runs over one strip, given a pointer to its [`EpilogueArgs`], which it may overwrite.
 pub type Routine = unsafe fn(*mut ());
@@ -60,31 +60,14 @@ pub struct EpilogueParameter {
     pub(super) name: &'static str,
     pub(super) role: Role,
     pub(super) bytes: usize,
-    /// Writes the test value for some random bits.
-    pub(super) sample: unsafe fn(u64, *mut u8),
+    /// Draws a value of its type.
+    pub(super) sample: fn(&mut Samples) -> u64,
 }
 
 impl EpilogueParameter {
     pub const fn new<T: Number>(name: &'static str, role: Role) -> Self {
-        Self { name, role, bytes: size_of::<T>(), sample: sample::<T> }
+        Self { name, role, bytes: size_of::<T>(), sample: Samples::bits::<T> }
     }
-}
-
-/// Mostly values at which formulas are interesting; also the special ones, and any bits at all.
-unsafe fn sample<T: Number>(random: u64, to: *mut u8) {
-    const SPECIAL: [f64; 8] =
-        [0.0, -0.0, 1.0, 0.5, -2.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
-    let (choice, rest) = ((random >> 32) % 8, random as i32);
-    let value = match choice {
-        0 => T::of_f64(SPECIAL[rest as usize % SPECIAL.len()]),
-        1 | 2 => from_bits(random),
-        _ if T::IS_FLOAT => T::of_f64(f64::from(rest) / f64::from(1 << (2 * choice + 16))),
-        _ => T::of_i64(i64::from(rest >> (4 * choice))),
-    };
-    // What the function's `min` and `max` make of a signalling NaN depends on the target.
-    let value = if value.as_f64().is_nan() { T::of_f64(f64::NAN) } else { value };
-    // SAFETY: the caller gives room for a `T`.
-    unsafe { to.cast::<T>().write_unaligned(value) }
 }
 
 /// An epilogue of `N` parameters, as scalar Rust.

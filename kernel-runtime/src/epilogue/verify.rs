@@ -2,6 +2,7 @@
 
 use super::routine::{Cursor, EpilogueArgs, EpilogueParameter, Role, Routine};
 use super::table::EpilogueTable;
+use crate::dispatch::{Numbers, Samples, are_same};
 use crate::number::from_bits;
 use crate::{Error, Number};
 
@@ -21,36 +22,25 @@ impl<X: Number, Y: Number> EpilogueTable<X, Y> {
     ///
     /// The first difference.
     pub fn verify(&self) -> Result<(), Error> {
-        for (length, lines_are_rows) in LENGTHS.into_iter().flat_map(|n| [(n, false), (n, true)]) {
-            let case = Case::new(self.parameters, length, lines_are_rows);
-            // SAFETY: the case was made for the table's parameters, and the reference is Rust.
-            let expected = unsafe { case.run::<Y>(self.reference) };
-            for variant in self.variants().iter().filter(|variant| variant.can_run()) {
-                // SAFETY: as above, and this CPU runs the variant.
-                let found = unsafe { case.run::<Y>(variant.routines) };
-                if let Some(at) = (0..found.len()).find(|&at| !self.agree(found[at], expected[at]))
-                {
-                    let (line, element) = (at / (length + GAP), at % (length + GAP));
-                    let kind = if lines_are_rows { "row" } else { "column" };
-                    let case = format!(
-                        "element {element} of {kind} {line}, of length {length}, is {:?} and not {:?}",
-                        found[at], expected[at]
-                    );
-                    return Err(Error::Verification {
-                        kernel: self.name,
-                        isa: variant.isa(),
-                        case,
-                    });
-                }
-            }
-        }
-        Ok(())
+        self.dispatch.verify(|variant| {
+            let mut cases = LENGTHS.into_iter().flat_map(|n| [(n, false), (n, true)]);
+            cases.try_for_each(|(length, by_rows)| self.check(variant.routines, length, by_rows))
+        })
     }
 
-    fn agree(&self, found: Y, expected: Y) -> bool {
-        let (x, y) = (found.as_f64(), expected.as_f64());
-        let signs_agree = self.zero_sign_is_free || x.is_sign_negative() == y.is_sign_negative();
-        (x.is_nan() && y.is_nan()) || (found == expected && signs_agree)
+    /// The routines are of a variant that can run.
+    fn check(&self, routines: [Routine; 2], length: usize, by_rows: bool) -> Result<(), String> {
+        let case = Case::new(self.parameters, length, by_rows);
+        // SAFETY: the case was made for the table's parameters, and this CPU runs both routines.
+        let [found, expected] = [routines, self.reference].map(|it| unsafe { case.run::<Y>(it) });
+        let differs = |&at: &usize| !are_same(found[at], expected[at], self.zero_sign_is_free);
+        let Some(at) = (0..found.len()).find(differs) else { return Ok(()) };
+        let (line, element) = (at / (length + GAP), at % (length + GAP));
+        let kind = if by_rows { "row" } else { "column" };
+        Err(format!(
+            "element {element} of {kind} {line}, of length {length}, is {:?} and not {:?}",
+            found[at], expected[at]
+        ))
     }
 }
 
@@ -64,27 +54,14 @@ struct Case {
 
 impl Case {
     fn new(parameters: &'static [EpilogueParameter], length: usize, lines_are_rows: bool) -> Self {
-        let mut state = (2 * length + usize::from(lines_are_rows)) as u64;
-        let mut samples = |parameter: &EpilogueParameter| {
-            let mut words = vec![0u64; LINES * (length + GAP)];
-            for at in 0..words.len() {
-                state = (state ^ state >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1);
-                // SAFETY: no element is larger than a word.
-                unsafe {
-                    (parameter.sample)(
-                        state,
-                        words.as_mut_ptr().cast::<u8>().add(at * parameter.bytes),
-                    )
-                };
-            }
-            words
+        let mut samples = Samples::new(2 * length + usize::from(lines_are_rows), Numbers::Any);
+        let strip = |&EpilogueParameter { sample, bytes, .. }: &EpilogueParameter| {
+            let element = |_| sample(&mut samples).to_ne_bytes().into_iter().take(bytes);
+            let elements: Vec<u8> =
+                (0..8 * LINES * (length + GAP) / bytes).flat_map(element).collect();
+            elements.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
         };
-        Self {
-            inputs: parameters.iter().map(&mut samples).collect(),
-            parameters,
-            length,
-            lines_are_rows,
-        }
+        Self { inputs: parameters.iter().map(strip).collect(), parameters, length, lines_are_rows }
     }
 
     /// The lines that `routines` write, with their gaps.
@@ -104,7 +81,7 @@ impl Case {
             }
         }
         let mut args = EpilogueArgs { length: self.length, lines: LINES, to, to_stride, inputs };
-        // SAFETY: every cursor has `LINES` lines, and the caller vouches for the routines.
+        // SAFETY: every cursor has `LINES` lines, of the types that the routines take.
         unsafe { routines[usize::from(self.lines_are_rows)]((&raw mut args).cast()) };
         output
     }

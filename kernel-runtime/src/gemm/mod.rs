@@ -35,9 +35,7 @@ pub mod private {
     pub use super::output::{Chain, Map, Store};
     pub use super::pack::{Format, Prepacked, Side};
     pub use super::table::kernel::{
-        Dot, DotArgs, Hint, Kernel, MoveArgs, Routine, Streaming, TileArgs, Transposer,
+        Dot, DotArgs, Hint, Kernel, MoveArgs, Routine, Streaming, TileArgs, Tiles, Transposer,
     };
-    pub use super::table::{
-        Fold, KernelSet, Portable, fixed, ptx_variant, table, variant, with_kernels,
-    };
+    pub use super::table::{Fold, Portable, fixed, table, variant};
 }

@@ -9,7 +9,6 @@ pub mod stream;
 // Generated kernels.
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub(crate) mod device;
-pub(crate) mod listing;
 
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub use device::{Epilogue, MatMut, MatRef, Rows};

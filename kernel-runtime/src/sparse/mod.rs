@@ -28,8 +28,5 @@ pub mod private {
     pub use super::bind::Argument;
     pub use super::routine::{RowArgs, each_row, sum};
     pub use super::row::{Arena, map_row};
-    pub use super::table::{
-        Parameter, Role as ParameterRole, Rule, portable_rule_variant, ptx_rule_variant,
-        rule_table, rule_variant,
-    };
+    pub use super::table::{Parameter, Role as ParameterRole, Rule, rule_table, rule_variant};
 }

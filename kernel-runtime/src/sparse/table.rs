@@ -4,18 +4,15 @@ use std::fmt;
 
 use super::routine::Routine;
 use crate::cpu;
-use crate::dispatch::{Listing, Requirements, Selection};
-use crate::gpu::listing::PTX;
+use crate::dispatch::{Dispatch, Requirements, impl_variant};
 
 /// Rows of fewer elements than this, in a large table, cost more to find than to update.
 const NARROW_ROW: usize = 64;
 
 /// The variants that `#[adagrad_kernel]` made of one rule, best first.
-#[derive(Debug)]
 pub struct RuleTable {
     pub(crate) rule: Rule,
-    variants: &'static [RuleVariant],
-    selection: Selection,
+    pub(crate) dispatch: Dispatch<RuleVariant>,
 }
 
 /// A rule's routines for one ISA.
@@ -24,14 +21,14 @@ pub struct RuleVariant {
     requirements: Requirements,
     general: Routine,
     unrolled: &'static [(usize, Routine)],
-    ptx: Option<&'static str>,
 }
+
+impl_variant!(RuleVariant);
 
 /// What all variants of a rule share.
 #[derive(Debug)]
 #[doc(hidden)]
 pub struct Rule {
-    pub name: &'static str,
     pub parameters: &'static [Parameter],
     pub prefetch: Option<usize>,
     /// Calls the function as it was written.
@@ -67,8 +64,12 @@ pub enum Role {
 ///
 /// Every routine must keep the contract of `RowArgs` for the rule's parameters, on any CPU that
 /// meets its variant's requirements. The last variant must be portable.
-pub const unsafe fn rule_table(rule: Rule, variants: &'static [RuleVariant]) -> RuleTable {
-    RuleTable { rule, variants, selection: Selection::new() }
+pub const unsafe fn rule_table(
+    name: &'static str,
+    variants: &'static [RuleVariant],
+    rule: Rule,
+) -> RuleTable {
+    RuleTable { rule, dispatch: Dispatch::new(name, variants) }
 }
 
 #[doc(hidden)]
@@ -77,39 +78,25 @@ pub const fn rule_variant(
     general: Routine,
     unrolled: &'static [(usize, Routine)],
 ) -> RuleVariant {
-    RuleVariant { requirements, general, unrolled, ptx: None }
-}
-
-/// No CPU can run it, so its routines are never called.
-pub const fn ptx_rule_variant(
-    general: Routine,
-    module: Listing,
-    unrolled: &'static [(usize, Routine)],
-) -> RuleVariant {
-    RuleVariant { requirements: PTX, general, unrolled, ptx: Some(module.text()) }
-}
-
-#[doc(hidden)]
-pub const fn portable_rule_variant(routine: Routine) -> RuleVariant {
-    rule_variant(Requirements::PORTABLE, routine, &[])
+    RuleVariant { requirements, general, unrolled }
 }
 
 impl RuleTable {
     /// The name of the annotated function.
     pub fn name(&self) -> &'static str {
-        self.rule.name
+        self.dispatch.name
     }
 
     /// The variants for this architecture, best first. The last is `portable`.
     pub fn variants(&self) -> &'static [RuleVariant] {
-        self.variants
+        self.dispatch.variants
     }
 
     /// The variant that `apply` runs: the first that this CPU can run and `KERNELS_ISA` allows.
     /// On CPUs whose clock AVX-512 lowers, narrow rows of a large table run `avx2` instead.
     #[inline]
     pub fn selected(&self) -> &'static RuleVariant {
-        self.selection.of(self.variants, |variant| variant.requirements)
+        self.dispatch.selected()
     }
 
     /// The routine of the selected variant, unless the call would wait on memory in any variant,
@@ -117,43 +104,31 @@ impl RuleTable {
     #[inline]
     pub(super) fn routine(&self, width: usize, is_large: bool) -> Routine {
         let waits = width < NARROW_ROW && is_large;
-        let instead = || {
-            let is_avx2 = |v: &&RuleVariant| v.isa() == "avx2" && v.requirements.can_be_selected();
-            self.variants.iter().find(is_avx2).filter(|_| cpu::is_slowed_by_avx512())
-        };
-        waits.then(instead).flatten().unwrap_or_else(|| self.selected()).routine(width)
+        let instead = || self.dispatch.find(|variant| variant.isa() == "avx2");
+        (waits && cpu::is_slowed_by_avx512())
+            .then(instead)
+            .flatten()
+            .unwrap_or_else(|| self.selected())
+            .routine(width)
     }
 }
 
 impl RuleVariant {
-    /// Its ISA, such as `"avx512"`.
-    pub fn isa(&self) -> &'static str {
-        self.requirements.isa
-    }
-
-    /// The CPU features that it needs, named as in `#[target_feature]`.
-    pub fn features(&self) -> &'static [&'static str] {
-        self.requirements.features
-    }
-
-    /// Whether this CPU has them.
-    pub fn can_run(&self) -> bool {
-        self.requirements.can_run()
-    }
-
     /// The widths that have a fully unrolled routine. Any other runs the general one.
     pub fn block_sizes(&self) -> impl Iterator<Item = usize> + use<> {
-        self.unrolled.iter().map(|&(width, _)| width)
-    }
-
-    /// The text of its module, if its ISA is `"ptx"`.
-    pub fn ptx(&self) -> Option<&'static str> {
-        self.ptx
+        let on_gpu = self.requirements.module.map_or(&[][..], |module| module.block_sizes);
+        self.unrolled.iter().map(|&(width, _)| width).chain(on_gpu.iter().copied())
     }
 
     pub(super) fn routine(&self, width: usize) -> Routine {
         let unrolled = self.unrolled.iter().find(|&&(size, _)| size == width);
         unrolled.map_or(self.general, |&(_, routine)| routine)
+    }
+}
+
+impl fmt::Debug for RuleTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.dispatch.describe("RuleTable", f)
     }
 }
 

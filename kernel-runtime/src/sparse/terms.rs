@@ -63,7 +63,7 @@ impl Sums<'_> {
                 sums.write_all(rows, stride);
             }
             static HAS_AVX2: Lazy<bool> =
-                Lazy::new(|| Requirements { isa: "avx2", features: &["avx2"] }.can_be_selected());
+                Lazy::new(|| Requirements::cpu("avx2", &["avx2"]).can_be_selected());
             if *HAS_AVX2 {
                 // SAFETY: the CPU has AVX2.
                 return unsafe { with_avx2(self, rows, stride) };

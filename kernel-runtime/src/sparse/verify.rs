@@ -8,6 +8,7 @@ use super::routine::Routine;
 use super::rows::{Request, Rows};
 use super::table::{Role, Rule, RuleTable};
 use crate::Error;
+use crate::dispatch::{Numbers, Samples, are_same};
 
 const TABLE_ROWS: usize = 5;
 /// Row 2 must stay as it is, and row 3 must see its own first update. There are enough for a
@@ -17,18 +18,6 @@ const INDICES: [i32; 6] = [3, 0, 4, 3, 1, 4];
 const WIDTHS: [usize; 24] =
     [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 24, 29, 32, 48, 61, 64, 96, 179];
 const FAST_MATH_TOLERANCE: f64 = 1e-3;
-const SPECIAL: [f32; 8] =
-    [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, 1e-42, 1e-30, f32::MAX];
-
-/// The numbers that a trial starts from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Numbers {
-    /// From 1/16 to 1, which suits roots, logarithms and decay rates.
-    Positive,
-    Signed,
-    /// Signed, with some of [`SPECIAL`] in the slices.
-    Special,
-}
 
 /// The contents of one argument.
 enum Values {
@@ -49,28 +38,24 @@ impl RuleTable {
     #[inline]
     pub fn verify(&self) -> Result<(), Error> {
         let (rule, variants) = (&self.rule, self.variants());
-        let runnable: Vec<_> = variants.iter().filter(|variant| variant.can_run()).collect();
-        let mut widths: Vec<usize> = WIDTHS.to_vec();
-        widths.extend(runnable[0].block_sizes());
         let kinds = [Numbers::Positive, Numbers::Signed, Numbers::Special];
-        for &numbers in &kinds[..if rule.fast_math { 1 } else { kinds.len() }] {
-            for &width in &widths {
+        let kinds = &kinds[..if rule.fast_math { 1 } else { kinds.len() }];
+        self.dispatch.verify(|variant| {
+            let widths = WIDTHS.into_iter().chain(variant.block_sizes());
+            for (width, &numbers) in
+                widths.flat_map(|width| kinds.iter().map(move |it| (width, it)))
+            {
                 let portable = variants[variants.len() - 1].routine(width);
                 let reference = if rule.may_panic { portable } else { rule.reference };
-                // SAFETY: both are Rust, and serve any width.
-                let expected = unsafe { trial(rule, reference, width, numbers) }?;
-                for variant in &runnable {
-                    // SAFETY: the variant can run, and this is its routine for the width.
-                    let found = unsafe { trial(rule, variant.routine(width), width, numbers) }?;
-                    if let Some(what) = difference(rule, &found, &expected) {
-                        let case = format!("at width {width}, on {numbers:?} numbers, {what}");
-                        let (kernel, isa) = (rule.name, variant.isa());
-                        return Err(Error::Verification { kernel, isa, case });
-                    }
+                // SAFETY: the variant can run, and the reference is Rust that serves any width.
+                let [found, expected] = [variant.routine(width), reference]
+                    .map(|routine| unsafe { trial(rule, routine, width, numbers) });
+                if let Some(what) = difference(rule, &found?, &expected?) {
+                    return Err(format!("at width {width}, on {numbers:?} numbers, {what}"));
                 }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
@@ -85,7 +70,7 @@ unsafe fn trial(
     routine: Routine,
     width: usize,
     numbers: Numbers,
-) -> Result<Vec<Values>, Error> {
+) -> Result<Vec<Values>, String> {
     let mut values = starting_values(rule, width, numbers);
     let wide = INDICES.map(i64::from);
     let narrow = Rows::new(&INDICES, width).threads(1).prefetch(1);
@@ -104,26 +89,14 @@ unsafe fn trial(
             (Values::Doubles(list), _, false) => Argument::Doubles(list),
         })
         .collect();
-    // SAFETY: the caller vouches for the routine.
-    unsafe { apply(rule, routine, &request, &mut arguments) }?;
+    // SAFETY: the routine is this rule's for the width, and this CPU runs it.
+    unsafe { apply(rule, routine, &request, &mut arguments) }.map_err(|error| error.to_string())?;
     Ok(values)
 }
 
 #[inline]
 fn starting_values(rule: &Rule, width: usize, numbers: Numbers) -> Vec<Values> {
-    let mut state = width as u64;
-    let mut next = |role| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        let unit = (state >> 11) as f64 / (1u64 << 53) as f64;
-        let (choice, magnitude) = ((state >> 24) as usize, (1.0 + 15.0 * unit) / 16.0);
-        match numbers {
-            Numbers::Special if role != Role::Hyperparameter && choice % 11 == 0 => {
-                SPECIAL[choice / 11 % SPECIAL.len()].into()
-            }
-            Numbers::Signed | Numbers::Special if choice % 3 == 0 => -magnitude,
-            _ => magnitude,
-        }
-    };
+    let mut samples = Samples::new(width, numbers);
     let values = rule.parameters.iter().map(|parameter| {
         let len = match parameter.role {
             Role::Table => TABLE_ROWS * width,
@@ -131,11 +104,12 @@ fn starting_values(rule: &Rule, width: usize, numbers: Numbers) -> Vec<Values> {
             Role::Batch => INDICES.len() * width,
             Role::Hyperparameter => 1,
         };
-        let list = (0..len).map(|_| next(parameter.role));
-        if parameter.is_double {
-            Values::Doubles(list.collect())
-        } else {
-            Values::Singles(list.map(|number| number as f32).collect())
+        // One special hyperparameter would spoil every result.
+        let is_spared = parameter.role == Role::Hyperparameter && numbers == Numbers::Special;
+        samples.numbers = if is_spared { Numbers::Signed } else { numbers };
+        match parameter.is_double {
+            true => Values::Doubles(samples.take(len)),
+            false => Values::Singles(samples.take(len)),
         }
     });
     values.collect()
@@ -144,9 +118,7 @@ fn starting_values(rule: &Rule, width: usize, numbers: Numbers) -> Vec<Values> {
 #[inline]
 fn difference(rule: &Rule, found: &[Values], expected: &[Values]) -> Option<String> {
     let agree = |x: f64, y: f64| {
-        x.to_bits() == y.to_bits()
-            || (x.is_nan() && y.is_nan())
-            || (rule.zero_sign_is_free && x == y)
+        are_same(x, y, rule.zero_sign_is_free)
             || (rule.fast_math && (x - y).abs() <= FAST_MATH_TOLERANCE * (1.0 + y.abs()))
     };
     rule.parameters.iter().zip(found.iter().zip(expected)).find_map(|(parameter, (x, y))| {

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use rayon::Yield;
+use rayon_core::Yield;
 
 use super::job::Job;
 
@@ -49,7 +49,8 @@ struct Yielding(AtomicUsize);
 /// Works on `job` with up to `count` helpers, and returns when none of them is working on it.
 pub fn share(job: &Job, count: usize) {
     thread_local!(static HELPERS: Cell<Option<Arc<Helpers>>> = const { Cell::new(None) });
-    let new = || Arc::new(Helpers { caller: rayon::current_thread_index(), ..Helpers::default() });
+    let new =
+        || Arc::new(Helpers { caller: rayon_core::current_thread_index(), ..Helpers::default() });
     // Taken out while in use, so that a task may start a job of its own.
     let helpers = HELPERS.try_with(Cell::take).ok().flatten().unwrap_or_else(new);
     helpers.share(job, count);
@@ -76,7 +77,7 @@ impl Helpers {
         for _ in self.spawned.load(SeqCst).saturating_sub(absent)..count {
             self.spawned.fetch_add(1, SeqCst);
             let helpers = Arc::clone(self);
-            rayon::spawn(move || helpers.help());
+            rayon_core::spawn(move || helpers.help());
         }
         job.work(0);
     }
@@ -85,7 +86,7 @@ impl Helpers {
         thread_local!(static IS_WAITING: Cell<bool> = const { Cell::new(false) });
         // No job can come while this is on the caller's own thread. And a helper that another has
         // yielded to must not wait too, or they would pile up on one stack.
-        if rayon::current_thread_index() != self.caller && !IS_WAITING.replace(true) {
+        if rayon_core::current_thread_index() != self.caller && !IS_WAITING.replace(true) {
             self.work_until_idle();
             IS_WAITING.set(false);
         }
@@ -115,7 +116,7 @@ impl Helpers {
     /// Runs one of the pool's other tasks, if there is any.
     fn gives_way(&self) -> bool {
         self.yielding.0.fetch_add(1, SeqCst);
-        let outcome = rayon::yield_now();
+        let outcome = rayon_core::yield_now();
         self.yielding.0.fetch_sub(1, SeqCst);
         outcome == Some(Yield::Executed)
     }

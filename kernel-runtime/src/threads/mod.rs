@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn each_task_runs_once_and_no_slot_is_shared() {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+        let pool = rayon_core::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
         for tasks in 0..50 {
             let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
             let slots = [const { AtomicBool::new(false) }; 3];

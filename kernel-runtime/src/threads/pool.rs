@@ -15,9 +15,11 @@ use super::float_mode::FloatMode;
 pub fn size() -> usize {
     // Where there are no threads at all, rayon has a fallback of its own.
     let has_pool = || {
-        cfg!(target_family = "wasm") || rayon::current_thread_index().is_some() || has_global_pool()
+        cfg!(target_family = "wasm")
+            || rayon_core::current_thread_index().is_some()
+            || has_global_pool()
     };
-    if !is_forked() && has_pool() { rayon::current_num_threads() } else { 1 }
+    if !is_forked() && has_pool() { rayon_core::current_num_threads() } else { 1 }
 }
 
 /// Starts the global pool unless it is running. Left to itself, rayon would panic where the OS
@@ -30,7 +32,7 @@ fn has_global_pool() -> bool {
         return false;
     }
     *IS_RUNNING.get_or_init(|| {
-        let start = || rayon::ThreadPoolBuilder::new().build_global();
+        let start = || rayon_core::ThreadPoolBuilder::new().build_global();
         let (outcome, _) = FloatMode::DEFAULT.during(|| affinity::unpinned(start));
         // The error for a pool that has already started has no source.
         !outcome.is_err_and(|error| error.source().is_some())

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use kernel_runtime::private::Job;
 
 use super::Packable;
-use crate::stock::{self, borrowed};
+use crate::stock;
 use crate::{BatchMut, Epilogue, Error, Number, Table, bf16, f16};
 
 /// Element types that have a stock product, `Self` in A and `B` in B. Sealed.
@@ -64,12 +64,6 @@ pub trait Real<B: 'static>: Number {
     type Sum: Number;
 
     fn table() -> &'static Table<Self, B, Self::Sum>;
-
-    /// That table, or for a large job one whose operands are widened when they are packed.
-    #[inline]
-    fn table_for(_job: &Job<Self, B, Self::Sum>) -> &'static Table<Self, B, Self::Sum> {
-        Self::table()
-    }
 }
 
 impl<A: Real<B>, B: Number> Sealed<B> for A {}
@@ -87,13 +81,12 @@ impl<A: Real<B> + Packable, B: Number + Packable> Product<B> for A {
     where
         E: Epilogue<Input = A::Sum, Output: Copy + Send + 'static>,
     {
-        let table = A::table_for(&job);
-        job.run(table, epilogue, c)
+        job.run(A::table(), epilogue, c)
     }
 }
 
 macro_rules! products {
-    ($($a:ty, $b:ty => $sum:ty: $table:expr $(, $wide:expr)?;)*) => {$(
+    ($($a:ty, $b:ty => $sum:ty: $table:expr;)*) => {$(
         impl Real<$b> for $a {
             type Sum = $sum;
 
@@ -101,10 +94,6 @@ macro_rules! products {
             fn table() -> &'static Table<$a, $b, $sum> {
                 $table
             }
-
-            $(fn table_for(job: &Job<$a, $b, $sum>) -> &'static Table<$a, $b, $sum> {
-                job.narrow_or_wide($table, || $wide)
-            })?
         }
     )*};
 }
@@ -112,15 +101,15 @@ macro_rules! products {
 products! {
     f32, f32 => f32: stock::sgemm::TABLE;
     f64, f64 => f64: stock::dgemm::TABLE;
-    f16, f16 => f32: stock::f16_f16::TABLE, &borrowed::WIDE_F16_F16;
-    bf16, bf16 => f32: stock::bf16_bf16::TABLE, &borrowed::WIDE_BF16_BF16;
-    f32, f16 => f32: &borrowed::F32_F16, &borrowed::WIDE_F32_F16;
-    f16, f32 => f32: &borrowed::F16_F32, &borrowed::WIDE_F16_F32;
-    f32, bf16 => f32: &borrowed::F32_BF16, &borrowed::WIDE_F32_BF16;
-    bf16, f32 => f32: &borrowed::BF16_F32, &borrowed::WIDE_BF16_F32;
-    u8, i8 => i32: stock::u8_i8::TABLE, &borrowed::WIDE_U8_I8;
-    i8, u8 => i32: &borrowed::I8_U8, &borrowed::WIDE_I8_U8;
-    i8, i8 => i32: stock::i8_i8::TABLE, &borrowed::WIDE_I8_I8;
+    f16, f16 => f32: stock::f16_f16::TABLE;
+    bf16, bf16 => f32: stock::bf16_bf16::TABLE;
+    f32, f16 => f32: stock::f32_f16::TABLE;
+    f16, f32 => f32: stock::f16_f32::TABLE;
+    f32, bf16 => f32: stock::f32_bf16::TABLE;
+    bf16, f32 => f32: stock::bf16_f32::TABLE;
+    u8, i8 => i32: stock::u8_i8::TABLE;
+    i8, u8 => i32: stock::i8_u8::TABLE;
+    i8, i8 => i32: stock::i8_i8::TABLE;
     i16, i16 => i32: stock::i16_i16::TABLE;
 }
 

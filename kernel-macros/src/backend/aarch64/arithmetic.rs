@@ -2,15 +2,18 @@
 
 use super::Selector;
 use super::syntax::{BYTES, low_half, whole};
+use crate::features::Features;
 use crate::graph::{Comparison, Op, Rounding, Ty};
 use crate::ir::{Class, Reg, Source};
-use crate::machine::{Form, Operand, read, update, write};
-use crate::target::{Extension, Target};
+use crate::machine::{Form, Kind, Opcode, Operand, opcode, read, update, write};
+use crate::target::Target;
 
 pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
     match op {
-        Op::DotAdd(x, y) => x == y && x.bytes() == 1 && target.has(Extension::IntegerDots),
-        Op::MulAdd if ty == Ty::F16 => target.has(Extension::Halves),
+        Op::DotAdd(x, y) => {
+            x == y && x.bytes() == 1 && target.extensions.contains(Features::DOTPROD)
+        }
+        Op::MulAdd if ty == Ty::F16 => target.extensions.contains(Features::FP16),
         Op::WideMulAdd => true,
         Op::Extend(_) | Op::Pack(_) | Op::Unzip { .. } | Op::Swap(_) | Op::Broadcast => true,
         Op::And | Op::Or | Op::Xor | Op::Not | Op::Select | Op::Compare(..) => true,
@@ -67,10 +70,17 @@ impl Selector<'_> {
             Op::Or => self.lanewise("orr", BYTES, dst, args),
             Op::Xor => self.lanewise("eor", BYTES, dst, args),
             Op::Not => self.lanewise("mvn", BYTES, dst, args),
-            Op::MulAdd => self.accumulate("fmla", [lanes; 2], dst, args),
-            Op::DotAdd(Ty::I8, _) => self.accumulate("sdot", [lanes, BYTES], dst, args),
-            Op::DotAdd(..) => self.accumulate("udot", [lanes, BYTES], dst, args),
-            Op::WideMulAdd => self.accumulate("smlal", [lanes, low_half(2)], dst, args),
+            Op::MulAdd => {
+                let features = if ty == Ty::F16 { Features::FP16 } else { Features::NONE };
+                let fused = opcode("fmla", "").of_kind(Kind::MultiplyAdd).needing(features);
+                self.accumulate(fused, [lanes; 2], dst, args);
+            }
+            Op::DotAdd(element, _) => {
+                let dot = opcode(if element.is_signed() { "s" } else { "u" }, "dot");
+                let dot = dot.of_kind(Kind::DotAdd).needing(Features::DOTPROD);
+                self.accumulate(dot, [lanes, BYTES], dst, args);
+            }
+            Op::WideMulAdd => self.accumulate("smlal".into(), [lanes, low_half(2)], dst, args),
             Op::Compare(comparison, of) => self.compare(comparison, of, dst, args),
             Op::Select => self.blend(dst, args),
             Op::ShlBy(_) | Op::ShrBy(_) | Op::Shr => self.shift(op, ty, dst, args),
@@ -84,21 +94,28 @@ impl Selector<'_> {
             _ => {
                 let mnemonic = single_instruction(op, ty)
                     .unwrap_or_else(|| unreachable!("{op:?} on {ty} was not legalised"));
-                self.lanewise(mnemonic, lanes, dst, args);
+                let kind = if op == Op::Mul { Kind::Multiply } else { Kind::Other };
+                self.lanewise(opcode(mnemonic, "").of_kind(kind), lanes, dst, args);
             }
         }
     }
 
-    pub(super) fn lanewise(&mut self, mnemonic: &'static str, form: Form, dst: Reg, of: &[Source]) {
+    pub(super) fn lanewise(
+        &mut self,
+        opcode: impl Into<Opcode>,
+        form: Form,
+        dst: Reg,
+        of: &[Source],
+    ) {
         let mut operands = vec![write(dst, form)];
         operands.extend(of.iter().map(|&source| read(self.in_register(source), form)));
-        self.emit(mnemonic, &operands);
+        self.emit(opcode.into(), &operands);
     }
 
     /// An instruction that adds to its destination the product of two registers.
     fn accumulate(
         &mut self,
-        mnemonic: &'static str,
+        opcode: Opcode,
         [sum_form, factor_form]: [Form; 2],
         dst: Reg,
         args: &[Source],
@@ -109,7 +126,7 @@ impl Selector<'_> {
         if addend != sum.into() {
             self.load_into(sum, addend);
         }
-        self.emit(mnemonic, &[update(sum, sum_form), read(x, factor_form), read(y, factor_form)]);
+        self.emit(opcode, &[update(sum, sum_form), read(x, factor_form), read(y, factor_form)]);
         if sum != dst {
             self.load_into(dst, sum.into());
         }

@@ -6,11 +6,11 @@
 use super::VECTOR_BYTES;
 use super::syntax::{FOUR_BYTES, element, listed_whole, prefix, whole};
 use crate::ir::{Address, Reg};
-use crate::machine::{Code, Flow, Inst, Operand, read, write};
+use crate::machine::{Code, Flow, Inst, Kind, Operand, read, write};
 
 /// What is known of a virtual register.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum Usage {
     Unseen,
     /// Written once, by a broadcast of this many bytes, and read only as one factor.
     Factor(usize),
@@ -26,27 +26,27 @@ struct Lane {
 }
 
 pub fn fold_broadcasts(code: &mut Code) {
-    let roles = roles(code);
+    let usages = usages(code);
     let mut lanes: Vec<Option<Lane>> = vec![None; code.regs];
     let mut insts = std::mem::take(&mut code.insts).into_iter();
     while let Some(mut inst) = insts.next() {
-        if let Some((holder, address, bytes)) = broadcast_factor(&inst, &roles) {
+        if let Some((holder, address, bytes)) = broadcast_factor(&inst, &usages) {
             if lanes[holder.id].is_some() {
                 continue;
             }
-            let sharers = neighbours((holder, address, bytes), insts.as_slice(), &roles);
+            let sharers = neighbours((holder, address, bytes), insts.as_slice(), &usages);
             for (index, reg) in sharers.iter().enumerate() {
                 lanes[reg.id] = Some(Lane { holder, index, bytes });
             }
             let form = prefix(sharers.len() * bytes);
             let operands = vec![write(holder, form), Operand::Memory(address, form)];
-            inst = Inst { mnemonic: ["ldr", ""], operands, flow: Flow::Next };
+            inst = Inst { opcode: "ldr".into(), operands, flow: Flow::Next };
         } else if let Some(factors) = factors(&inst) {
             let in_lane = |at: usize| Some((at, lanes[factors[at].id]?));
             if let Some((at, Lane { holder, index, bytes })) = in_lane(1).or_else(|| in_lane(0)) {
                 inst.operands.remove(1 + at);
                 let form =
-                    if inst.mnemonic[0].ends_with("dot") { FOUR_BYTES } else { element(bytes) };
+                    if inst.opcode.kind == Kind::DotAdd { FOUR_BYTES } else { element(bytes) };
                 inst.operands.extend([read(holder, form), Operand::Imm(index as i64)]);
             }
         }
@@ -54,35 +54,35 @@ pub fn fold_broadcasts(code: &mut Code) {
     }
 }
 
-fn roles(code: &Code) -> Vec<Role> {
-    let mut roles = vec![Role::Unseen; code.regs];
+fn usages(code: &Code) -> Vec<Usage> {
+    let mut usages = vec![Usage::Unseen; code.regs];
     for inst in &code.insts {
         if let Some((reg, _, bytes)) = broadcast(inst) {
-            let is_first = roles[reg.id] == Role::Unseen;
-            roles[reg.id] = if is_first { Role::Factor(bytes) } else { Role::Vector };
+            let is_first = usages[reg.id] == Usage::Unseen;
+            usages[reg.id] = if is_first { Usage::Factor(bytes) } else { Usage::Vector };
             continue;
         }
         // An instruction takes one factor from a lane, of the size that it produces.
         let mut spared = factors(inst).and_then(|[first, second]| {
-            [second, first].into_iter().find(|reg| match (roles[reg.id], inst.operands[0]) {
-                (Role::Factor(bytes), Operand::Reg(_, _, form)) => form == whole(bytes),
+            [second, first].into_iter().find(|reg| match (usages[reg.id], inst.operands[0]) {
+                (Usage::Factor(bytes), Operand::Reg(_, _, form)) => form == whole(bytes),
                 _ => false,
             })
         });
-        inst.each_reg(|reg, _| {
+        inst.each_reg(&mut |reg, _| {
             if spared.take_if(|spared| *spared == reg).is_none() {
-                roles[reg.id] = Role::Vector;
+                usages[reg.id] = Usage::Vector;
             }
         });
     }
-    roles
+    usages
 }
 
 /// The factors of an instruction that has a by-element form.
 fn factors(inst: &Inst) -> Option<[Reg; 2]> {
-    match (inst.mnemonic[0], &inst.operands[..]) {
+    match (inst.opcode.kind, &inst.operands[..]) {
         (
-            "fmla" | "fmul" | "mul" | "sdot" | "udot",
+            Kind::Multiply | Kind::MultiplyAdd | Kind::DotAdd,
             &[_, Operand::Reg(first, ..), Operand::Reg(second, ..)],
         ) => Some([first, second]),
         _ => None,
@@ -91,8 +91,8 @@ fn factors(inst: &Inst) -> Option<[Reg; 2]> {
 
 /// The destination, source and size of a broadcast that is wide enough for any register to hold.
 fn broadcast(inst: &Inst) -> Option<(Reg, Address, usize)> {
-    match (inst.mnemonic[0], &inst.operands[..]) {
-        ("ld1r", &[Operand::Reg(reg, _, form), Operand::Memory(address, _)]) => {
+    match (inst.opcode.kind, &inst.operands[..]) {
+        (Kind::Broadcast, &[Operand::Reg(reg, _, form), Operand::Memory(address, _)]) => {
             let bytes = [4, 8].into_iter().find(|&bytes| form == listed_whole(bytes))?;
             Some((reg, address, bytes))
         }
@@ -100,8 +100,8 @@ fn broadcast(inst: &Inst) -> Option<(Reg, Address, usize)> {
     }
 }
 
-fn broadcast_factor(inst: &Inst, roles: &[Role]) -> Option<(Reg, Address, usize)> {
-    broadcast(inst).filter(|(reg, ..)| roles[reg.id] != Role::Vector)
+fn broadcast_factor(inst: &Inst, usages: &[Usage]) -> Option<(Reg, Address, usize)> {
+    broadcast(inst).filter(|(reg, ..)| usages[reg.id] != Usage::Vector)
 }
 
 /// The factors that one load can fetch: `first`, and those that `following` broadcasts from just
@@ -110,15 +110,14 @@ fn broadcast_factor(inst: &Inst, roles: &[Role]) -> Option<(Reg, Address, usize)
 fn neighbours(
     (first, address, bytes): (Reg, Address, usize),
     following: &[Inst],
-    roles: &[Role],
+    usages: &[Usage],
 ) -> Vec<Reg> {
     let mut sharers = vec![first];
-    for inst in following
-        .iter()
-        .filter(|inst| !matches!(inst.mnemonic[0], "fmla" | "sdot" | "udot" | "prfm"))
-    {
+    for inst in following.iter().filter(|inst| {
+        !matches!(inst.opcode.kind, Kind::MultiplyAdd | Kind::DotAdd | Kind::Prefetch)
+    }) {
         let offset = sharers.len() * bytes;
-        match broadcast_factor(inst, roles) {
+        match broadcast_factor(inst, usages) {
             Some((reg, at, size)) if (at, size) == (address.plus(offset), bytes) => {
                 sharers.push(reg);
             }

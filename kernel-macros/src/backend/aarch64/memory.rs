@@ -3,7 +3,7 @@
 use super::Selector;
 use super::syntax::{BARE, BYTES, listed_lane, listed_whole, prefix};
 use crate::ir::{Class, Condition, Int, Reg, Run, Source};
-use crate::machine::{Access, Flow, Operand, read, write};
+use crate::machine::{Access, Flow, Kind, Operand, opcode, read, write};
 
 /// The instructions that move a register's first bytes, and one of its lanes, in one direction.
 struct Transfer {
@@ -28,10 +28,11 @@ impl Selector<'_> {
     pub(super) fn load_into(&mut self, dst: Reg, from: Source) {
         match from {
             Source::Reg(reg) => {
-                self.out.push(["mov", ""], &[write(dst, BYTES), read(reg, BYTES)], Flow::Copy);
+                self.out.push("mov", &[write(dst, BYTES), read(reg, BYTES)], Flow::Copy);
             }
             Source::Splat(at, bytes) => {
-                self.emit("ld1r", &[write(dst, listed_whole(bytes)), Operand::Memory(at, BARE)]);
+                let opcode = opcode("ld1r", "").of_kind(Kind::Broadcast);
+                self.emit(opcode, &[write(dst, listed_whole(bytes)), Operand::Memory(at, BARE)]);
             }
             Source::Run(run) => self.transfer(&LOAD, dst, run),
             Source::Padded(run) => {
@@ -39,7 +40,7 @@ impl Selector<'_> {
                     (run.tail.expect("only a partial run is padded"), self.out.label());
                 self.load_into(dst, Source::Splat(run.address, run.element_bytes));
                 for lane in 1..run.elements {
-                    self.branch(Condition::Equal, count, Int::from(lane), end);
+                    self.branch(Condition::Equal, count.into(), Int::from(lane), end);
                     self.transfer_lane(&LOAD, dst, run, lane);
                 }
                 self.out.place(end);
@@ -62,7 +63,7 @@ impl Selector<'_> {
         for length in 1..=run.elements {
             self.grow(transfer, reg, run, length);
             if length < run.elements {
-                self.branch(Condition::Equal, count, Int::from(length), end);
+                self.branch(Condition::Equal, count.into(), Int::from(length), end);
             }
         }
         self.out.place(end);

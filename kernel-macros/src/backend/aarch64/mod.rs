@@ -12,12 +12,11 @@ mod memory;
 mod scalar;
 mod syntax;
 
-use std::collections::BTreeSet;
-
 use super::Backend;
+use crate::features::Features;
 use crate::graph::{Op, Ty};
 use crate::ir::{self, Address, Class, Label, Pool, Reg, Routine};
-use crate::machine::{Access, Code, Emitter, Flow, Inst, Operand};
+use crate::machine::{Access, Code, Emitter, Flow, Inst, Opcode, Operand};
 use crate::regalloc::Assignment;
 use crate::target::Target;
 
@@ -71,15 +70,11 @@ impl Backend for Aarch64 {
             if reg.class == Class::Scalar { syntax::X } else { syntax::prefix(VECTOR_BYTES) };
         let operands = vec![Operand::Reg(reg, access, form), Operand::Memory(address, form)];
         let mnemonic = if access == Access::Read { "str" } else { "ldr" };
-        Inst { mnemonic: [mnemonic, ""], operands, flow: Flow::Next }
+        Inst { opcode: mnemonic.into(), operands, flow: Flow::Next }
     }
 
-    fn features(&self, _: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
-        features.extend(match (inst.mnemonic[0], inst.operands.first()) {
-            ("sdot" | "udot", _) => Some("dotprod"),
-            ("fmla", Some(&Operand::Reg(_, _, form))) if form == syntax::whole(2) => Some("fp16"),
-            _ => None,
-        });
+    fn features(&self, _: Target, inst: &Inst, features: &mut Features) {
+        *features |= inst.opcode.features;
     }
 
     fn print(
@@ -127,7 +122,7 @@ impl Selector<'_> {
         }
     }
 
-    fn emit(&mut self, mnemonic: &'static str, operands: &[Operand]) {
-        self.out.push([mnemonic, ""], operands, Flow::Next);
+    fn emit(&mut self, opcode: impl Into<Opcode>, operands: &[Operand]) {
+        self.out.push(opcode.into(), operands, Flow::Next);
     }
 }

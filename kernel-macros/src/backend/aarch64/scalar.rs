@@ -3,7 +3,7 @@
 use super::Selector;
 use super::syntax::{PREFETCHED, X, prefix, whole};
 use crate::ir::{Address, Class, Condition, Int, IntOp, Label, Locality, Reg};
-use crate::machine::{Flow, Operand, read, update, write};
+use crate::machine::{Flow, Kind, Operand, opcode, read, update, write};
 
 /// What `add`, `sub` and `cmp` take as an immediate.
 const IMMEDIATES: std::ops::Range<i64> = 0..4096;
@@ -29,7 +29,7 @@ impl Selector<'_> {
 
     pub(super) fn set(&mut self, dst: Reg, value: Int) {
         match value {
-            Int::Reg(reg) => self.out.push(["mov", ""], &[write(dst, X), read(reg, X)], Flow::Copy),
+            Int::Reg(reg) => self.out.push("mov", &[write(dst, X), read(reg, X)], Flow::Copy),
             Int::At(address) => self.emit("ldr", &[write(dst, X), Operand::Memory(address, X)]),
             Int::Imm(value) => self.set_immediate(dst, value),
         }
@@ -42,7 +42,8 @@ impl Selector<'_> {
         for shift in [16, 32, 48] {
             let part = (value >> shift) & 0xffff;
             if part != (start >> shift) & 0xffff {
-                self.emit("movk", &[update(dst, X), Operand::Imm(part), Operand::Imm(shift)]);
+                let opcode = opcode("movk", "").of_kind(Kind::InsertBits);
+                self.emit(opcode, &[update(dst, X), Operand::Imm(part), Operand::Imm(shift)]);
             }
         }
     }
@@ -58,7 +59,9 @@ impl Selector<'_> {
             (IntOp::Mul, _) => ("mul", read(self.in_scalar(right), X)),
             (IntOp::And, _) => ("and", read(self.in_scalar(right), X)),
         };
-        self.emit(mnemonic, &[write(dst, X), read(left, X), right]);
+        let kind =
+            if matches!(op, IntOp::Add | IntOp::Sub) { Kind::ScalarSum } else { Kind::Other };
+        self.emit(opcode(mnemonic, "").of_kind(kind), &[write(dst, X), read(left, X), right]);
     }
 
     pub(super) fn load_i32(&mut self, dst: Reg, from: Address) {
@@ -75,10 +78,14 @@ impl Selector<'_> {
             Locality::L2 => " pldl2keep,",
             Locality::Write => " pstl1keep,",
         };
-        self.out.push(["prfm", hint], &[Operand::Memory(address, PREFETCHED)], Flow::Next);
+        self.emit(
+            opcode("prfm", hint).of_kind(Kind::Prefetch),
+            &[Operand::Memory(address, PREFETCHED)],
+        );
     }
 
-    pub(super) fn branch(&mut self, condition: Condition, left: Reg, right: Int, to: Label) {
+    pub(super) fn branch(&mut self, condition: Condition, left: Int, right: Int, to: Label) {
+        let left = self.in_scalar(left);
         let (is_zero, is_signed) = (right == Int::Imm(0), condition != Condition::AtLeastUnsigned);
         match condition {
             Condition::Equal if is_zero => return self.branch_on("cbz", read(left, X), to),
@@ -98,16 +105,16 @@ impl Selector<'_> {
             Condition::AtMost => "le",
             Condition::AtLeastUnsigned => "hs",
         };
-        self.out.push(["b.", suffix], &[Operand::Label(to)], Flow::Branch(to));
+        self.out.push(opcode("b.", suffix), &[Operand::Label(to)], Flow::Branch(to));
     }
 
     /// Has the last instruction set the flags, if it is the sum or difference that wrote `reg`.
     fn last_sets_flags_for(&mut self, reg: Reg) -> bool {
         let last = self.out.code.insts.last_mut().filter(|last| {
-            matches!(last.mnemonic, ["add" | "sub", ""])
+            last.opcode.kind == Kind::ScalarSum
                 && matches!(last.operands[0], Operand::Reg(dst, ..) if dst == reg)
         });
-        last.map(|last| last.mnemonic[1] = "s").is_some()
+        last.map(|last| last.opcode.mnemonic[1] = "s").is_some()
     }
 
     pub(super) fn branch_if_any(&mut self, mask: Reg, to: Label) {
@@ -119,7 +126,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn jump(&mut self, to: Label) {
-        self.out.push(["b", ""], &[Operand::Label(to)], Flow::Jump(to));
+        self.out.push("b", &[Operand::Label(to)], Flow::Jump(to));
     }
 
     /// In a routine too long for conditional branches to cross, has each go by way of a jump.
@@ -134,7 +141,7 @@ impl Selector<'_> {
             };
             let (taken, not_taken) = (self.out.label(), self.out.label());
             *inst.operands.last_mut().expect("a branch ends in its label") = Operand::Label(taken);
-            self.out.push(inst.mnemonic, &inst.operands, Flow::Branch(taken));
+            self.out.push(inst.opcode, &inst.operands, Flow::Branch(taken));
             self.jump(not_taken);
             self.out.place(taken);
             self.jump(far);
@@ -143,6 +150,6 @@ impl Selector<'_> {
     }
 
     fn branch_on(&mut self, mnemonic: &'static str, tested: Operand, to: Label) {
-        self.out.push([mnemonic, ""], &[tested, Operand::Label(to)], Flow::Branch(to));
+        self.out.push(mnemonic, &[tested, Operand::Label(to)], Flow::Branch(to));
     }
 }

@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use crate::ir::{Address, Label};
-use crate::machine::{Form, Inst, Operand};
+use crate::machine::{Form, Inst, Kind, Operand};
 use crate::regalloc::Assignment;
 
 pub const X: Form = "x_";
@@ -68,8 +68,8 @@ pub fn print(
     label: &dyn Fn(Label) -> String,
     text: &mut String,
 ) {
-    text.push_str(inst.mnemonic[0]);
-    text.push_str(inst.mnemonic[1]);
+    text.push_str(inst.opcode.mnemonic[0]);
+    text.push_str(inst.opcode.mnemonic[1]);
     let mut separator = " ";
     for (at, operand) in inst.operands.iter().enumerate() {
         let is_lane = text.ends_with('[');
@@ -81,7 +81,7 @@ pub fn print(
             Operand::Reg(reg, _, form) => register(assignment.of(reg), form, text),
             Operand::Memory(address, _) => memory(address, assignment, text),
             Operand::Imm(lane) if is_lane => write!(text, "{lane}]"),
-            Operand::Imm(shift) if at == 2 && inst.mnemonic[0] == "movk" => {
+            Operand::Imm(shift) if at == 2 && inst.opcode.kind == Kind::InsertBits => {
                 write!(text, "lsl #{shift}")
             }
             Operand::Imm(value) => write!(text, "#{value}"),

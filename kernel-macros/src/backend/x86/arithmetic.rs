@@ -1,22 +1,25 @@
 //! Selects the operations that act on each lane alone.
 
+use super::features::{bitwise, integer, lanewise};
 use super::halves::is_integer_only;
-use super::memory::{letter, packed};
-use super::{Selector, has_avx2, is_evex, read, update, write};
+use super::memory::packed;
+use super::{Selector, has_avx2, is_evex, opcode, read, update, write};
+use crate::features::Features;
 use crate::graph::{Comparison, Op, Rounding, Ty};
 use crate::ir::{Class, Reg, Source};
-use crate::machine::Operand;
-use crate::target::{Extension, Target};
+use crate::machine::{Opcode, Operand};
+use crate::target::Target;
 
 pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
     let evex = is_evex(target);
+    let has = |extension| target.extensions.contains(extension);
     let short_or_evex = ty.bytes() == 4 || evex;
     match op {
         Op::DotAdd(Ty::U8, Ty::I8) | Op::DotAdd(Ty::I16, Ty::I16) => {
-            target.has(Extension::IntegerDots)
+            has(Features::AVX512VNNI) || has(Features::AVXVNNI)
         }
-        Op::DotAdd(Ty::Bf16, Ty::Bf16) => target.has(Extension::Bf16Dots),
-        Op::MulAdd if ty == Ty::F16 => target.has(Extension::Halves),
+        Op::DotAdd(Ty::Bf16, Ty::Bf16) => has(Features::AVX512BF16),
+        Op::MulAdd if ty == Ty::F16 => has(Features::AVX512FP16),
         Op::MulAdd | Op::Shl | Op::Shr if !has_avx2(target) => false,
         Op::And | Op::Or | Op::Xor | Op::Select | Op::Add | Op::Sub => true,
         Op::Extend(_) | Op::Pack(_) | Op::Unzip { .. } | Op::Swap(_) => true,
@@ -35,14 +38,17 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
         Op::Shl | Op::ShlBy(_) | Op::MulLowHalves | Op::PairProducts | Op::Truncate => true,
         Op::Shr | Op::ShrBy(_) => short_or_evex || !ty.is_signed(),
         Op::Mul | Op::Min | Op::Max | Op::Abs => short_or_evex,
-        Op::CountOnes => target.has(Extension::CountOnes),
+        Op::CountOnes => has(Features::AVX512VPOPCNTDQ),
         Op::CountOnesByTable => has_avx2(target),
         _ => false,
     }
 }
 
-fn float_suffix(ty: Ty) -> &'static str {
-    if ty == Ty::F16 { "ph" } else { packed(ty.bytes()) }
+fn float(stem: &'static str, ty: Ty) -> Opcode {
+    match ty {
+        Ty::F16 => opcode(stem, "ph").needing(Features::AVX512FP16 | Features::AVX512BW),
+        _ => opcode(stem, packed(ty.bytes())),
+    }
 }
 
 impl Selector<'_> {
@@ -51,7 +57,7 @@ impl Selector<'_> {
             _ if !self.avx2 && self.bytes > 16 && is_integer_only(op, ty) => {
                 self.by_halves(op, ty, dst, args);
             }
-            Op::Literal(0) => self.emit("vxorps", "", &[write(dst, "xmm"); 3]),
+            Op::Literal(0) => self.emit(bitwise("vxor", "ps"), &[write(dst, "xmm"); 3]),
             Op::MulAdd | Op::MulSub => self.multiply_add(op, ty, dst, args),
             Op::DotAdd(element, _) => self.dot_add(element, dst, args),
             Op::CountOnesByTable => self.count_ones_by_table(ty, dst, args[0]),
@@ -69,7 +75,6 @@ impl Selector<'_> {
 
     /// An operation that is one instruction of the form `dst, [left,] last [, immediate]`.
     fn plain(&mut self, op: Op, ty: Ty, dst: Reg, args: &[Source]) {
-        let (stem, suffix, immediate) = self.mnemonic(op, ty);
         let mut operands = vec![write(dst, self.full())];
         match *args {
             [only] if matches!(op, Op::ShlBy(_) | Op::ShrBy(_)) => {
@@ -83,8 +88,16 @@ impl Selector<'_> {
             [left, right] => operands.extend(self.pair(op.commutes(), [left, right], ty)),
             _ => unreachable!("{op:?} has one operand or two"),
         }
+        const NO_INEXACT_FLAG: i64 = 8;
+        let immediate = match op {
+            Op::Round(Rounding::TiesEven) => Some(NO_INEXACT_FLAG),
+            Op::Round(Rounding::Down) => Some(NO_INEXACT_FLAG | 1),
+            Op::Round(Rounding::TowardZero) => Some(NO_INEXACT_FLAG | 3),
+            Op::ShlBy(amount) | Op::ShrBy(amount) => Some(amount.into()),
+            _ => None,
+        };
         operands.extend(immediate.map(Operand::Imm));
-        self.emit(stem, suffix, &operands);
+        self.emit(self.opcode(op, ty), &operands);
     }
 
     /// Two operands, in the order that leaves one in memory if the operation allows it.
@@ -100,80 +113,71 @@ impl Selector<'_> {
         [self.register_operand(left), self.last_operand(right, ty.bytes())]
     }
 
-    fn mnemonic(&self, op: Op, ty: Ty) -> (&'static str, &'static str, Option<i64>) {
-        let (float, signed) = (ty.is_float(), ty.is_signed());
-        let stem = match op {
-            Op::Add if float => "vadd",
-            Op::Sub if float => "vsub",
-            Op::Mul if float => "vmul",
-            Op::Div => "vdiv",
-            Op::Sqrt => "vsqrt",
-            Op::RootEstimate(_) if self.evex => "vrsqrt14",
-            Op::RootEstimate(_) => "vrsqrt",
-            Op::MinOrSecond => "vmin",
-            Op::MaxOrSecond => "vmax",
-            Op::Round(_) if self.evex => "vrndscale",
-            Op::Round(_) => "vround",
-            Op::And => return ("vand", packed(ty.bytes()), None),
-            Op::Or => return ("vor", packed(ty.bytes()), None),
-            Op::Xor => return ("vxor", packed(ty.bytes()), None),
-            Op::Add => "vpadd",
-            Op::Sub => "vpsub",
-            Op::Mul => "vpmull",
-            Op::Abs => "vpabs",
-            Op::Min if signed => "vpmins",
-            Op::Max if signed => "vpmaxs",
-            Op::Min => "vpminu",
-            Op::Max => "vpmaxu",
-            Op::Shl => "vpsllv",
-            Op::Shr if signed => "vpsrav",
-            Op::Shr => "vpsrlv",
-            Op::ShlBy(_) => "vpsll",
-            Op::ShrBy(_) if signed => "vpsra",
-            Op::ShrBy(_) => "vpsrl",
-            Op::CountOnes => "vpopcnt",
-            Op::MulLowHalves => "vpmulud",
-            Op::PairProducts => return ("vpmaddwd", "", None),
-            Op::Truncate => return ("vcvttps2dq", "", None),
-            Op::Cast(Ty::I32) => "vcvtdq2",
-            Op::Cast(Ty::U32) => "vcvtudq2",
-            Op::Cast(Ty::I64) => "vcvtqq2",
-            Op::Cast(Ty::U64) => "vcvtuqq2",
+    fn opcode(&self, op: Op, ty: Ty) -> Opcode {
+        let (is_float, signed, bytes) = (ty.is_float(), ty.is_signed(), ty.bytes());
+        let (float, int) = (|stem| float(stem, ty), |stem| lanewise(stem, bytes));
+        match op {
+            Op::Add if is_float => float("vadd"),
+            Op::Sub if is_float => float("vsub"),
+            Op::Mul if is_float => float("vmul"),
+            Op::Div => float("vdiv"),
+            Op::Sqrt => float("vsqrt"),
+            Op::RootEstimate(_) => float(if self.evex { "vrsqrt14" } else { "vrsqrt" }),
+            Op::MinOrSecond => float("vmin"),
+            Op::MaxOrSecond => float("vmax"),
+            Op::Round(_) => float(if self.evex { "vrndscale" } else { "vround" }),
+            Op::And => bitwise("vand", packed(bytes)),
+            Op::Or => bitwise("vor", packed(bytes)),
+            Op::Xor => bitwise("vxor", packed(bytes)),
+            Op::Add => int("vpadd"),
+            Op::Sub => int("vpsub"),
+            Op::Mul if bytes == 8 => int("vpmull").needing(Features::AVX512DQ),
+            Op::Mul => int("vpmull"),
+            Op::Abs => int("vpabs"),
+            Op::Min => int(if signed { "vpmins" } else { "vpminu" }),
+            Op::Max => int(if signed { "vpmaxs" } else { "vpmaxu" }),
+            Op::Shl => int("vpsllv").needing(Features::AVX2),
+            Op::Shr => int(if signed { "vpsrav" } else { "vpsrlv" }).needing(Features::AVX2),
+            Op::ShlBy(_) => int("vpsll"),
+            Op::ShrBy(_) => int(if signed { "vpsra" } else { "vpsrl" }),
+            Op::CountOnes => int("vpopcnt").needing(Features::AVX512VPOPCNTDQ),
+            Op::MulLowHalves => int("vpmulud"),
+            Op::PairProducts => integer("vpmaddwd", "", 2),
+            Op::Truncate => "vcvttps2dq".into(),
+            Op::Cast(Ty::I32) => float("vcvtdq2"),
+            Op::Cast(Ty::U32) => float("vcvtudq2"),
+            Op::Cast(Ty::I64) => float("vcvtqq2").needing(Features::AVX512DQ),
+            Op::Cast(Ty::U64) => float("vcvtuqq2").needing(Features::AVX512DQ),
             _ => unreachable!("{op:?} on {ty} was not legalised"),
-        };
-        const NO_INEXACT_FLAG: i64 = 8;
-        let immediate = match op {
-            Op::Round(Rounding::TiesEven) => Some(NO_INEXACT_FLAG),
-            Op::Round(Rounding::Down) => Some(NO_INEXACT_FLAG | 1),
-            Op::Round(Rounding::TowardZero) => Some(NO_INEXACT_FLAG | 3),
-            Op::ShlBy(amount) | Op::ShrBy(amount) => Some(amount.into()),
-            _ => None,
-        };
-        (stem, if float { float_suffix(ty) } else { letter(ty.bytes()) }, immediate)
+        }
     }
 
     /// The instruction overwrites an operand: the addend in form 231, a factor in form 213.
     fn multiply_add(&mut self, op: Op, ty: Ty, dst: Reg, args: &[Source]) {
         let (in_place, [x, y, addend]) = (Source::Reg(dst), [args[0], args[1], args[2]]);
-        let (stem, overwritten, rest) = if addend == in_place {
-            ("vfmadd231", addend, [x, y])
+        let (is_231, overwritten, rest) = if addend == in_place {
+            (true, addend, [x, y])
         } else if y == in_place {
-            ("vfmadd213", y, [x, addend])
+            (false, y, [x, addend])
         } else if x == in_place || self.folded(addend, ty.bytes()).is_some() {
-            ("vfmadd213", x, [y, addend])
+            (false, x, [y, addend])
         } else {
-            ("vfmadd231", addend, [x, y])
+            (true, addend, [x, y])
         };
-        let [second, third] = self.pair(stem == "vfmadd231", rest, ty);
+        let [second, third] = self.pair(is_231, rest, ty);
         if overwritten != in_place {
             self.load_into(dst, overwritten);
         }
-        let stem = match (op, stem) {
-            (Op::MulSub, "vfmadd231") => "vfmsub231",
-            (Op::MulSub, _) => "vfmsub213",
-            _ => stem,
+        let stem = match (op, is_231) {
+            (Op::MulSub, true) => "vfmsub231",
+            (Op::MulSub, false) => "vfmsub213",
+            (_, true) => "vfmadd231",
+            (_, false) => "vfmadd213",
         };
-        self.emit(stem, float_suffix(ty), &[update(dst, self.full()), second, third]);
+        self.emit(
+            float(stem, ty).needing(Features::FMA),
+            &[update(dst, self.full()), second, third],
+        );
     }
 
     fn compare(&mut self, comparison: Comparison, of: Ty, dst: Reg, args: &[Source]) {
@@ -182,7 +186,7 @@ impl Selector<'_> {
         if of.is_integer() && !self.evex {
             let [left, right] = self.pair(commutes, [args[1], args[0]], of);
             let stem = if comparison == Comparison::Eq { "vpcmpeq" } else { "vpcmpgt" };
-            return self.emit(stem, letter(of.bytes()), &[result, left, right]);
+            return self.emit(lanewise(stem, of.bytes()), &[result, left, right]);
         }
         // Floats and integers number these alike. Only `Ne` holds for a NaN, as in Rust.
         let predicate = match comparison {
@@ -191,13 +195,13 @@ impl Selector<'_> {
             Comparison::Le => 2,
             Comparison::Ne => 4,
         };
-        let (stem, suffix) = match of {
-            _ if of.is_float() => ("vcmp", packed(of.bytes())),
-            _ if of.is_signed() => ("vpcmp", letter(of.bytes())),
-            _ => ("vpcmpu", letter(of.bytes())),
+        let opcode = match of {
+            _ if of.is_float() => float("vcmp", of),
+            _ if of.is_signed() => lanewise("vpcmp", of.bytes()),
+            _ => lanewise("vpcmpu", of.bytes()),
         };
         let [left, right] = self.pair(commutes, [args[0], args[1]], of);
-        self.emit(stem, suffix, &[result, left, right, Operand::Imm(predicate)]);
+        self.emit(opcode, &[result, left, right, Operand::Imm(predicate)]);
     }
 
     fn blend(&mut self, ty: Ty, dst: Reg, args: &[Source]) {
@@ -205,10 +209,10 @@ impl Selector<'_> {
         let [otherwise, then] = self.pair(false, [args[2], args[1]], ty);
         if self.evex {
             let operands = [write(dst, full), read(mask, "{k}"), otherwise, then];
-            self.emit("vblendm", packed(ty.bytes()), &operands);
+            self.emit(opcode("vblendm", packed(ty.bytes())), &operands);
         } else {
             let operands = [write(dst, full), otherwise, then, read(mask, full)];
-            self.emit("vblendv", packed(ty.bytes()), &operands);
+            self.emit(opcode("vblendv", packed(ty.bytes())), &operands);
         }
     }
 
@@ -222,11 +226,11 @@ impl Selector<'_> {
             };
             let mut operands = vec![write(dst, "k")];
             operands.extend(args.iter().map(|&arg| self.register_operand(arg)));
-            self.emit(stem, "w", &operands);
+            self.emit(opcode(stem, "w"), &operands);
         } else if op == Op::Not {
             const ALWAYS: i64 = 15;
             let (mask, ones) = (self.register_operand(args[0]), self.out.temporary(Class::Vector));
-            self.emit("vcmp", "ps", &[write(ones, self.full()), mask, mask, Operand::Imm(ALWAYS)]);
+            self.emit("vcmpps", &[write(ones, self.full()), mask, mask, Operand::Imm(ALWAYS)]);
             self.plain(Op::Xor, Ty::U32, dst, &[args[0], ones.into()]);
         } else {
             self.plain(op, Ty::U32, dst, args);

@@ -1,48 +1,41 @@
 //! The CPU features that an instruction needs, beyond AVX or AVX-512F. The assembler accepts
 //! anything, so only the test that decodes the built code would catch a missing one.
 
-use std::collections::BTreeSet;
-
 use super::is_evex;
-use crate::machine::{Inst, Operand};
+use super::memory::letter;
+use crate::features::Features;
+use crate::machine::{Inst, Kind, Opcode, Operand, opcode};
 use crate::target::Target;
 
-pub fn add(target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
-    let evex = is_evex(target);
-    let is_narrow = |operand: &Operand| matches!(operand, Operand::Reg(_, _, "xmm" | "ymm"));
-    let needed: &[&'static str] = match inst.mnemonic {
-        ["bzhi", _] => &["bmi2"],
-        [_, "ph"] => &["avx512fp16", "avx512bw"],
-        ["vpdp", _] => &["avx512vnni"],
-        ["{vex} vpdp", _] => &["avxvnni"],
-        ["vdpbf16ps", _] => &["avx512bf16"],
-        ["vfmadd231" | "vfmadd213" | "vfmsub231" | "vfmsub213", _] => &["fma"],
-        ["vcvtph2ps" | "vcvtps2ph", _] => &["f16c"],
-        ["vpopcnt", _] => &["avx512vpopcntdq"],
-        _ if !evex && needs_avx2(inst) => &["avx2"],
-        _ if !evex => &[],
-        ["vand" | "vor" | "vxor" | "vxorps" | "vcvtqq2" | "vcvtuqq2", _] | ["vpmull", "q"] => {
-            &["avx512dq"]
-        }
-        ["vpmaddwd" | "vpmaddubsw" | "vpsadbw" | "vpshufb", _] | ["vpadd", "b"] => &["avx512bw"],
-        ["vpmovsxb" | "vpmovzxb", "w"] => &["avx512bw"],
-        ["kmov", "d"] | ["vmovdqu", "8" | "16"] => &["avx512bw"],
-        ["vpbroadcast" | "vpinsr" | "vpextr", "b" | "w"] => &["avx512bw"],
-        _ => &[],
-    };
-    if !needed.is_empty() {
-        features.extend(needed);
-    }
-    if evex && inst.operands.iter().any(is_narrow) {
-        features.insert("avx512vl");
-    }
+/// An instruction on integer lanes, the narrowest of which are of `bytes`.
+pub fn integer(stem: &'static str, suffix: &'static str, bytes: usize) -> Opcode {
+    let features = if bytes < 4 { Features::AVX512BW } else { Features::NONE };
+    opcode(stem, suffix).of_kind(Kind::Integer).needing(features)
 }
 
-fn needs_avx2(inst: &Inst) -> bool {
-    match inst.mnemonic[0] {
-        "vpbroadcast" | "vpsllv" | "vpsrlv" | "vpsrav" => true,
-        "vbroadcast" => matches!(inst.operands[1], Operand::Reg(..)),
-        "vpermilps" | "vperm2f128" => false,
-        stem => stem.starts_with("vp") && matches!(inst.operands[0], Operand::Reg(_, _, "ymm")),
+/// One whose suffix is the size of its lanes.
+pub fn lanewise(stem: &'static str, bytes: usize) -> Opcode {
+    integer(stem, letter(bytes), bytes)
+}
+
+/// A logical operation on float lanes.
+pub fn bitwise(stem: &'static str, suffix: &'static str) -> Opcode {
+    opcode(stem, suffix).needing(Features::AVX512DQ)
+}
+
+pub fn add(target: Target, inst: &Inst, features: &mut Features) {
+    let Opcode { kind, features: own, .. } = inst.opcode;
+    if is_evex(target) {
+        let is_narrow = |operand: &Operand| matches!(operand, Operand::Reg(_, _, "xmm" | "ymm"));
+        *features |= own;
+        if !features.contains(Features::AVX512VL) && inst.operands.iter().any(is_narrow) {
+            *features |= Features::AVX512VL;
+        }
+    } else {
+        // Only the EVEX encodings of these instructions need such features.
+        *features |= own.without(Features::AVX512BW | Features::AVX512DQ);
+        if kind == Kind::Integer && matches!(inst.operands[0], Operand::Reg(_, _, "ymm")) {
+            *features |= Features::AVX2;
+        }
     }
 }

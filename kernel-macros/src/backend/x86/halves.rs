@@ -1,6 +1,6 @@
 //! AVX has integer instructions only for 128 bits, so there a whole vector takes two of them.
 
-use super::{Selector, read, write};
+use super::{Selector, opcode, read, write};
 use crate::graph::{Op, Ty};
 use crate::ir::{Class, Reg, Source};
 use crate::machine::Operand;
@@ -36,7 +36,10 @@ impl Selector<'_> {
             4 => "dq",
             _ => "qdq",
         };
-        self.emit("vpunpckl", suffix, &[write(dst, "xmm"), read(low, "xmm"), read(high, "xmm")]);
+        self.emit(
+            opcode("vpunpckl", suffix),
+            &[write(dst, "xmm"), read(low, "xmm"), read(high, "xmm")],
+        );
     }
 
     /// The part of `arg` that makes the upper half of the result.
@@ -44,16 +47,16 @@ impl Selector<'_> {
         let (whole, half) = (self.in_register(arg), self.out.temporary(Class::Vector));
         if let Op::Extend(from) = op {
             let bytes = Operand::Imm((16 * from.bytes() / ty.bytes()) as i64);
-            self.emit("vpsrldq", "", &[write(half, "xmm"), read(whole, "xmm"), bytes]);
+            self.emit("vpsrldq", &[write(half, "xmm"), read(whole, "xmm"), bytes]);
         } else {
-            self.emit("vextractf128", "", &[write(half, "xmm"), read(whole, "ymm"), UPPER]);
+            self.emit("vextractf128", &[write(half, "xmm"), read(whole, "ymm"), UPPER]);
         }
         half.into()
     }
 
     fn join(&mut self, dst: Reg, low: Reg, high: Reg) {
         let operands = [write(dst, "ymm"), read(low, "ymm"), read(high, "xmm"), UPPER];
-        self.emit("vinsertf128", "", &operands);
+        self.emit("vinsertf128", &operands);
     }
 
     /// AVX broadcasts only from memory, and nothing under four bytes. This repeats the first
@@ -62,10 +65,10 @@ impl Selector<'_> {
         let doublings = &["bw", "wd"][bytes.ilog2() as usize..];
         for &suffix in doublings {
             let narrow = read(first, "xmm");
-            self.emit("vpunpckl", suffix, &[write(dst, "xmm"), narrow, narrow]);
+            self.emit(opcode("vpunpckl", suffix), &[write(dst, "xmm"), narrow, narrow]);
             first = dst;
         }
-        self.emit("vpermilps", "", &[write(dst, "xmm"), read(first, "xmm"), Operand::Imm(0)]);
+        self.emit("vpermilps", &[write(dst, "xmm"), read(first, "xmm"), Operand::Imm(0)]);
         if self.bytes > 16 {
             self.join(dst, dst, dst);
         }

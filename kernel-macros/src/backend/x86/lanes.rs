@@ -1,7 +1,9 @@
 //! Selects the operations that move data between lanes: widening, narrowing and shuffles.
 
+use super::features::{integer, lanewise};
 use super::memory::{letter, run_bytes, size};
-use super::{Selector, read, width, write};
+use super::{Selector, opcode, read, width, write};
+use crate::features::Features;
 use crate::graph::{Ty, Unit};
 use crate::ir::{Class, Reg, Source};
 use crate::machine::Operand;
@@ -15,17 +17,17 @@ impl Selector<'_> {
             }
             _ => read(self.in_register(source), width(bytes)),
         };
-        let (stem, suffix) = match from {
-            Ty::F16 => ("vcvtph2ps", ""),
-            Ty::F32 => ("vcvtps2pd", ""),
-            Ty::I8 => ("vpmovsxb", letter(to.bytes())),
-            Ty::U8 => ("vpmovzxb", letter(to.bytes())),
-            Ty::I16 => ("vpmovsxw", letter(to.bytes())),
-            Ty::U16 => ("vpmovzxw", letter(to.bytes())),
-            Ty::I32 => ("vpmovsxd", "q"),
-            _ => ("vpmovzxd", "q"),
+        let opcode = match from {
+            Ty::F16 => opcode("vcvtph2ps", "").needing(Features::F16C),
+            Ty::F32 => "vcvtps2pd".into(),
+            Ty::I8 => lanewise("vpmovsxb", to.bytes()),
+            Ty::U8 => lanewise("vpmovzxb", to.bytes()),
+            Ty::I16 => lanewise("vpmovsxw", to.bytes()),
+            Ty::U16 => lanewise("vpmovzxw", to.bytes()),
+            Ty::I32 => lanewise("vpmovsxd", 8),
+            _ => lanewise("vpmovzxd", 8),
         };
-        self.emit(stem, suffix, &[write(dst, self.full()), source]);
+        self.emit(opcode, &[write(dst, self.full()), source]);
     }
 
     pub(super) fn pack(&mut self, from: Ty, to: Ty, dst: Reg, source: Source) {
@@ -33,11 +35,14 @@ impl Selector<'_> {
         let lanes = self.register_operand(source);
         let result = write(dst, width(self.bytes * to.bytes() / from.bytes()));
         match to {
-            Ty::F16 => self.emit("vcvtps2ph", "", &[result, lanes, Operand::Imm(TO_NEAREST)]),
-            Ty::F32 => self.emit("vcvtpd2ps", "", &[result, lanes]),
+            Ty::F16 => {
+                let opcode = opcode("vcvtps2ph", "").needing(Features::F16C);
+                self.emit(opcode, &[result, lanes, Operand::Imm(TO_NEAREST)]);
+            }
+            Ty::F32 => self.emit("vcvtpd2ps", &[result, lanes]),
             _ if self.evex => {
                 let stem = if from.bytes() == 8 { "vpmovq" } else { "vpmovd" };
-                self.emit(stem, letter(to.bytes()), &[result, lanes]);
+                self.emit(opcode(stem, letter(to.bytes())), &[result, lanes]);
             }
             _ => self.pack_by_halving(from.bytes(), to.bytes(), dst, lanes),
         }
@@ -48,7 +53,10 @@ impl Selector<'_> {
         const EVEN_UNITS: Operand = Operand::Imm(0b1000_1000);
         let mut step = |stem, suffix, operands: &[Operand]| {
             let result = self.out.temporary(Class::Vector);
-            self.emit(stem, suffix, &[&[write(result, self.full())], operands].concat());
+            self.emit(
+                integer(stem, suffix, 4),
+                &[&[write(result, self.full())], operands].concat(),
+            );
             (result, read(result, self.full()))
         };
         let mut result = None;
@@ -81,7 +89,7 @@ impl Selector<'_> {
         let mut operands = vec![write(dst, self.full())];
         operands.extend(args.iter().map(|&arg| self.register_operand(arg)));
         operands.extend(immediate);
-        self.emit(stem, "", &operands);
+        self.emit(stem, &operands);
     }
 
     pub(super) fn broadcast(&mut self, dst: Reg, source: Source) {
@@ -89,7 +97,8 @@ impl Selector<'_> {
         if !self.avx2 {
             return self.broadcast_by_shuffles(dst, first, 4);
         }
-        self.emit("vbroadcast", "ss", &[write(dst, self.full()), read(first, "xmm")]);
+        let opcode = opcode("vbroadcast", "ss").needing(Features::AVX2);
+        self.emit(opcode, &[write(dst, self.full()), read(first, "xmm")]);
     }
 
     pub(super) fn swap(&mut self, bytes: usize, dst: Reg, source: Source) {
@@ -98,12 +107,12 @@ impl Selector<'_> {
         const TWO_BLOCKS: Operand = Operand::Imm(1);
         let (result, value) = (write(dst, self.full()), self.register_operand(source));
         match (bytes, self.bytes) {
-            (4, _) => self.emit("vpermilps", "", &[result, value, NEIGHBOURS]),
-            (8, _) => self.emit("vpermilps", "", &[result, value, HALVES]),
-            (16, 64) => self.emit("vshuff64x2", "", &[result, value, value, NEIGHBOURS]),
-            (32, _) => self.emit("vshuff64x2", "", &[result, value, value, HALVES]),
-            _ if self.evex => self.emit("vshuff64x2", "", &[result, value, value, TWO_BLOCKS]),
-            _ => self.emit("vperm2f128", "", &[result, value, value, TWO_BLOCKS]),
+            (4, _) => self.emit("vpermilps", &[result, value, NEIGHBOURS]),
+            (8, _) => self.emit("vpermilps", &[result, value, HALVES]),
+            (16, 64) => self.emit("vshuff64x2", &[result, value, value, NEIGHBOURS]),
+            (32, _) => self.emit("vshuff64x2", &[result, value, value, HALVES]),
+            _ if self.evex => self.emit("vshuff64x2", &[result, value, value, TWO_BLOCKS]),
+            _ => self.emit("vperm2f128", &[result, value, value, TWO_BLOCKS]),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Selects loads, broadcasts and stores, whole or partial. None touches a byte outside its run.
 
-use super::{Selector, read, update, width, write};
+use super::features::{bitwise, integer, lanewise};
+use super::{Selector, opcode, read, update, width, write};
+use crate::features::Features;
 use crate::ir::{Address, Class, Constant, Int, Reg, Run, Source};
-use crate::machine::{Flow, Form, Operand};
+use crate::machine::{Flow, Form, Opcode, Operand};
 
 /// The size keyword of a memory operand.
 pub(super) fn size(bytes: usize) -> Form {
@@ -19,8 +21,14 @@ pub(super) fn packed(bytes: usize) -> &'static str {
     if bytes == 8 { "pd" } else { "ps" }
 }
 
-fn bit_count(bytes: usize) -> &'static str {
-    ["8", "16", "32", "64"][bytes.ilog2() as usize]
+/// Moves the elements that a mask register has bits for.
+fn masked_move(bytes: usize) -> Opcode {
+    integer("vmovdqu", ["8", "16", "32", "64"][bytes.ilog2() as usize], bytes)
+}
+
+/// Moves a mask of up to 32 lanes.
+pub(super) fn move_mask() -> Opcode {
+    opcode("kmov", "d").needing(Features::AVX512BW)
 }
 
 impl Selector<'_> {
@@ -64,35 +72,36 @@ impl Selector<'_> {
     pub(super) fn tail(&mut self, dst: Reg, count: Int) {
         if !self.evex {
             self.set(dst, count);
-            return self.emit("neg", "", &[update(dst, "r64")]);
+            return self.emit("neg", &[update(dst, "r64")]);
         }
         let (count, bits) = (self.in_scalar(count), self.out.temporary(Class::Scalar));
         self.set(bits, Int::Imm(-1));
-        self.emit("bzhi", "", &[write(bits, "r32"), read(bits, "r32"), read(count, "r32")]);
-        self.emit("kmov", "d", &[write(dst, "k"), read(bits, "r32")]);
+        let operands = [write(bits, "r32"), read(bits, "r32"), read(count, "r32")];
+        self.emit(opcode("bzhi", "").needing(Features::BMI2), &operands);
+        self.emit(move_mask(), &[write(dst, "k"), read(bits, "r32")]);
     }
 
     pub(super) fn load_into(&mut self, dst: Reg, from: Source) {
         let full = self.full();
         match from {
             Source::Reg(reg) if reg.class == Class::Mask => {
-                self.out.push(["kmov", "w"], &[write(dst, "k"), read(reg, "k")], Flow::Copy);
+                self.out.push("kmovw", &[write(dst, "k"), read(reg, "k")], Flow::Copy);
             }
             Source::Reg(reg) => {
-                self.out.push(["vmovaps", ""], &[write(dst, full), read(reg, full)], Flow::Copy);
+                self.out.push("vmovaps", &[write(dst, full), read(reg, full)], Flow::Copy);
             }
             Source::Splat(address, bytes @ ..4) if !self.avx2 => {
                 self.load_run(dst, Run { address, element_bytes: bytes, elements: 1, tail: None });
                 self.broadcast_by_shuffles(dst, dst, bytes);
             }
             Source::Splat(address, bytes) => {
-                let (stem, suffix) = match bytes {
-                    8 if self.bytes == 16 => ("vmovddup", ""),
-                    8 => ("vbroadcast", "sd"),
-                    4 => ("vbroadcast", "ss"),
-                    _ => ("vpbroadcast", letter(bytes)),
+                let opcode = match bytes {
+                    8 if self.bytes == 16 => "vmovddup".into(),
+                    8 => "vbroadcastsd".into(),
+                    4 => "vbroadcastss".into(),
+                    _ => lanewise("vpbroadcast", bytes).needing(Features::AVX2),
                 };
-                self.emit(stem, suffix, &[write(dst, full), Operand::Memory(address, size(bytes))]);
+                self.emit(opcode, &[write(dst, full), Operand::Memory(address, size(bytes))]);
             }
             Source::Run(run) => self.load_run(dst, run),
             Source::Padded(run) => self.load_padded(dst, run),
@@ -106,17 +115,13 @@ impl Selector<'_> {
         let tail = run.tail.expect("only a partial run is padded");
         self.load_into(dst, Source::Splat(run.address, element));
         if self.evex {
-            self.emit(
-                "vmovdqu",
-                bit_count(element),
-                &[update(dst, form), read(tail, "{k}"), whole],
-            );
+            self.emit(masked_move(element), &[update(dst, form), read(tail, "{k}"), whole]);
         } else if element >= 4 {
             // A blend would take a third register, which a full tile does not have.
             let (mask, present) = (self.lane_mask(tail, run), self.out.temporary(Class::Vector));
-            self.emit("vandn", "ps", &[write(dst, form), mask, read(dst, form)]);
-            self.emit("vmaskmov", packed(element), &[write(present, form), mask, whole]);
-            self.emit("vor", "ps", &[write(dst, form), read(dst, form), read(present, form)]);
+            self.emit("vandnps", &[write(dst, form), mask, read(dst, form)]);
+            self.emit(opcode("vmaskmov", packed(element)), &[write(present, form), mask, whole]);
+            self.emit("vorps", &[write(dst, form), read(dst, form), read(present, form)]);
         } else {
             self.insert_each_element(dst, run);
         }
@@ -125,7 +130,7 @@ impl Selector<'_> {
     fn insert_each_element(&mut self, dst: Reg, run: Run) {
         self.each_element(run, |this, element_at, position| {
             let operands = [write(dst, "xmm"), read(dst, "xmm"), element_at, position];
-            this.emit("vpinsr", letter(run.element_bytes), &operands);
+            this.emit(lanewise("vpinsr", run.element_bytes), &operands);
         });
     }
 
@@ -135,18 +140,18 @@ impl Selector<'_> {
         match run.tail {
             None if bytes >= 4 => {
                 let exact = Operand::Memory(run.address, size(bytes));
-                self.emit(plain_move(bytes), "", &[write(dst, form), exact]);
+                self.emit(plain_move(bytes), &[write(dst, form), exact]);
             }
             Some(tail) if self.evex => {
                 let operands = [write(dst, form), read(tail, "{k}{z}"), whole];
-                self.emit("vmovdqu", bit_count(element), &operands);
+                self.emit(masked_move(element), &operands);
             }
             Some(tail) if element >= 4 => {
                 let mask = self.lane_mask(tail, run);
-                self.emit("vmaskmov", packed(element), &[write(dst, form), mask, whole]);
+                self.emit(opcode("vmaskmov", packed(element)), &[write(dst, form), mask, whole]);
             }
             _ => {
-                self.emit("vxorps", "", &[write(dst, "xmm"); 3]);
+                self.emit(bitwise("vxor", "ps"), &[write(dst, "xmm"); 3]);
                 self.insert_each_element(dst, run);
             }
         }
@@ -158,21 +163,17 @@ impl Selector<'_> {
         let value = read(value, width(bytes));
         match run.tail {
             None if bytes >= 4 => {
-                self.emit(
-                    plain_move(bytes),
-                    "",
-                    &[Operand::Memory(run.address, size(bytes)), value],
-                );
+                self.emit(plain_move(bytes), &[Operand::Memory(run.address, size(bytes)), value]);
             }
             Some(tail) if self.evex => {
-                self.emit("vmovdqu", bit_count(element), &[whole, read(tail, "{k}"), value]);
+                self.emit(masked_move(element), &[whole, read(tail, "{k}"), value]);
             }
             Some(tail) if element >= 4 => {
                 let mask = self.lane_mask(tail, run);
-                self.emit("vmaskmov", packed(element), &[whole, mask, value]);
+                self.emit(opcode("vmaskmov", packed(element)), &[whole, mask, value]);
             }
             _ => self.each_element(run, |this, element_at, position| {
-                this.emit("vpextr", letter(element), &[element_at, value, position]);
+                this.emit(lanewise("vpextr", element), &[element_at, value, position]);
             }),
         }
     }
@@ -184,11 +185,7 @@ impl Selector<'_> {
         let middle = self.out.pool.offset(window.as_flattened()) + 32;
         let address = self.out.pool_base.indexed(tail, run.element_bytes as u8).plus(middle);
         let (mask, bytes) = (self.out.temporary(Class::Vector), run_bytes(run).max(16));
-        self.emit(
-            "vmovups",
-            "",
-            &[write(mask, width(bytes)), Operand::Memory(address, size(bytes))],
-        );
+        self.emit("vmovups", &[write(mask, width(bytes)), Operand::Memory(address, size(bytes))]);
         read(mask, width(bytes))
     }
 
@@ -197,7 +194,7 @@ impl Selector<'_> {
         let end = self.out.label();
         for position in 0..run.elements {
             if let Some(tail) = run.tail.filter(|_| position > 0) {
-                self.emit("cmp", "", &[read(tail, "r64"), Operand::Imm(-(position as i64))]);
+                self.emit("cmp", &[read(tail, "r64"), Operand::Imm(-(position as i64))]);
                 self.jump_if("e", end);
             }
             let address: Address = run.address.plus(position * run.element_bytes);

@@ -9,12 +9,13 @@ mod print;
 mod scalar;
 mod sums;
 
-use std::collections::BTreeSet;
-
 use super::{Backend, IN_ORDER};
+use crate::features::Features;
 use crate::graph::{Op, Ty};
 use crate::ir::{self, Address, Class, Label, Pool, Reg, Routine};
-use crate::machine::{Access, Code, Emitter, Flow, Form, Inst, Operand, read, update, write};
+use crate::machine::{
+    Access, Code, Emitter, Flow, Form, Inst, Opcode, Operand, opcode, read, update, write,
+};
 use crate::regalloc::Assignment;
 use crate::target::{Isa, Target};
 
@@ -70,24 +71,24 @@ impl Backend for X86 {
         };
         routine.insts.iter().for_each(|inst| selector.select(inst));
         // Dirty upper halves would slow the caller's SSE code.
-        selector.emit("vzeroupper", "", &[]);
+        selector.emit("vzeroupper", &[]);
         selector.out.code
     }
 
     fn transfer(&self, target: Target, reg: Reg, access: Access, address: Address) -> Inst {
-        let (mnemonic, form, size) = match reg.class {
-            Class::Scalar => (["mov", ""], "r64", "qword"),
-            Class::Mask => (["kmov", "d"], "k", "dword"),
-            _ => (["vmovups", ""], width(target.vector_bytes), ""),
+        let (opcode, form, size) = match reg.class {
+            Class::Scalar => ("mov".into(), "r64", "qword"),
+            Class::Mask => (memory::move_mask(), "k", "dword"),
+            _ => ("vmovups".into(), width(target.vector_bytes), ""),
         };
         let mut operands = vec![Operand::Reg(reg, access, form), Operand::Memory(address, size)];
         if access == Access::Read {
             operands.reverse();
         }
-        Inst { mnemonic, operands, flow: Flow::Next }
+        Inst { opcode, operands, flow: Flow::Next }
     }
 
-    fn features(&self, target: Target, inst: &Inst, features: &mut BTreeSet<&'static str>) {
+    fn features(&self, target: Target, inst: &Inst, features: &mut Features) {
         features::add(target, inst, features);
     }
 
@@ -138,8 +139,8 @@ impl Selector<'_> {
         use ir::Inst::*;
         match *inst {
             Label(label) => self.out.place(label),
-            Align => self.emit(".p2align", "", &[Operand::Imm(5)]),
-            Jump(to) => self.out.push(["jmp", ""], &[Operand::Label(to)], Flow::Jump(to)),
+            Align => self.emit(".p2align", &[Operand::Imm(5)]),
+            Jump(to) => self.out.push("jmp", &[Operand::Label(to)], Flow::Jump(to)),
             Branch { condition, left, right, to } => self.branch(condition, left, right, to),
             BranchIfAny { mask, to } => self.branch_if_any(mask, to),
             Set { dst, value } => self.set(dst, value),
@@ -155,8 +156,8 @@ impl Selector<'_> {
         }
     }
 
-    fn emit(&mut self, stem: &'static str, suffix: &'static str, operands: &[Operand]) {
-        self.out.push([stem, suffix], operands, Flow::Next);
+    fn emit(&mut self, opcode: impl Into<Opcode>, operands: &[Operand]) {
+        self.out.push(opcode.into(), operands, Flow::Next);
     }
 
     /// The name of a whole vector register.

@@ -17,8 +17,8 @@ pub fn inst(
     label: &dyn Fn(Label) -> String,
     text: &mut String,
 ) {
-    text.push_str(inst.mnemonic[0]);
-    text.push_str(inst.mnemonic[1]);
+    text.push_str(inst.opcode.mnemonic[0]);
+    text.push_str(inst.opcode.mnemonic[1]);
     let mut separator = " ";
     for operand in &inst.operands {
         // A write mask decorates the operand before it.

@@ -1,8 +1,8 @@
 //! Selects the pointer arithmetic and the branches.
 
-use super::{Selector, read, update, write};
+use super::{Selector, opcode, read, update, write};
 use crate::ir::{Address, Class, Condition, Int, IntOp, Label, Locality, Reg};
-use crate::machine::{Access, Flow, Operand};
+use crate::machine::{Access, Flow, Kind, Operand};
 
 impl Selector<'_> {
     fn int_operand(&mut self, value: Int) -> Operand {
@@ -29,7 +29,7 @@ impl Selector<'_> {
             Int::Imm(value) => (Operand::Imm(value), Flow::Next),
             Int::At(_) => (self.int_operand(value), Flow::Next),
         };
-        self.out.push(["mov", ""], &[write(dst, "r64"), source], flow);
+        self.out.push("mov", &[write(dst, "r64"), source], flow);
     }
 
     pub(super) fn int(&mut self, op: IntOp, dst: Reg, left: Reg, right: Int) {
@@ -42,31 +42,31 @@ impl Selector<'_> {
             _ => None,
         };
         if let Some(address) = sum {
-            return self.emit("lea", "", &[write(dst, "r64"), Operand::Memory(address, "")]);
+            return self.emit("lea", &[write(dst, "r64"), Operand::Memory(address, "")]);
         }
         assert!(dst == left || right != Int::Reg(dst), "{op:?} would overwrite its right operand");
         let right = self.int_operand(right);
         if let (IntOp::Mul, Operand::Imm(_)) = (op, right) {
-            return self.emit("imul", "", &[write(dst, "r64"), read(left, "r64"), right]);
+            return self.emit("imul", &[write(dst, "r64"), read(left, "r64"), right]);
         }
         if dst != left {
             self.set(dst, Int::Reg(left));
         }
-        let stem = match op {
-            IntOp::Add => "add",
-            IntOp::Sub => "sub",
-            IntOp::Mul => "imul",
-            IntOp::And => "and",
+        let (stem, kind) = match op {
+            IntOp::Add => ("add", Kind::ScalarSum),
+            IntOp::Sub => ("sub", Kind::ScalarSum),
+            IntOp::Mul => ("imul", Kind::Other),
+            IntOp::And => ("and", Kind::Other),
         };
-        self.emit(stem, "", &[update(dst, "r64"), right]);
+        self.emit(opcode(stem, "").of_kind(kind), &[update(dst, "r64"), right]);
     }
 
     pub(super) fn load_i32(&mut self, dst: Reg, from: Address) {
-        self.emit("movsxd", "", &[write(dst, "r64"), Operand::Memory(from, "dword")]);
+        self.emit("movsxd", &[write(dst, "r64"), Operand::Memory(from, "dword")]);
     }
 
     pub(super) fn store_int(&mut self, to: Address, value: Reg) {
-        self.emit("mov", "", &[Operand::Memory(to, "qword"), read(value, "r64")]);
+        self.emit("mov", &[Operand::Memory(to, "qword"), read(value, "r64")]);
     }
 
     pub(super) fn prefetch(&mut self, address: Address, locality: Locality) {
@@ -76,15 +76,17 @@ impl Selector<'_> {
             // The few CPUs with AVX that lack it take it for a no-op.
             Locality::Write => "w",
         };
-        self.emit("prefetch", level, &[Operand::Memory(address, "")]);
+        self.emit(opcode("prefetch", level), &[Operand::Memory(address, "")]);
     }
 
-    pub(super) fn branch(&mut self, condition: Condition, left: Reg, right: Int, to: Label) {
-        if right != Int::Imm(0) {
-            let right = self.int_operand(right);
-            self.emit("cmp", "", &[read(left, "r64"), right]);
-        } else if !self.flags_describe(left) {
-            self.emit("test", "", &[read(left, "r64"), read(left, "r64")]);
+    pub(super) fn branch(&mut self, condition: Condition, left: Int, right: Int, to: Label) {
+        match (left, right) {
+            (Int::Reg(left), Int::Imm(0)) if self.flags_describe(left) => {}
+            (Int::Reg(left), Int::Imm(0)) => self.emit("test", &[read(left, "r64"); 2]),
+            _ => {
+                let operands = [self.int_operand(left), self.int_operand(right)];
+                self.emit("cmp", &operands);
+            }
         }
         let suffix = match condition {
             Condition::Equal => "e",
@@ -101,18 +103,18 @@ impl Selector<'_> {
     /// Whether the last instruction left the flags as a comparison of `reg` with zero would.
     fn flags_describe(&self, reg: Reg) -> bool {
         self.out.code.insts.last().is_some_and(|last| {
-            matches!(last.mnemonic[0], "add" | "sub")
+            last.opcode.kind == Kind::ScalarSum
                 && matches!(last.operands[0], Operand::Reg(dst, Access::Update, _) if dst == reg)
         })
     }
 
     pub(super) fn branch_if_any(&mut self, mask: Reg, to: Label) {
         let (stem, form) = if self.evex { ("kortestw", "k") } else { ("vtestps", self.full()) };
-        self.emit(stem, "", &[read(mask, form), read(mask, form)]);
+        self.emit(stem, &[read(mask, form), read(mask, form)]);
         self.jump_if("ne", to);
     }
 
     pub(super) fn jump_if(&mut self, suffix: &'static str, to: Label) {
-        self.out.push(["j", suffix], &[Operand::Label(to)], Flow::Branch(to));
+        self.out.push(opcode("j", suffix), &[Operand::Label(to)], Flow::Branch(to));
     }
 }

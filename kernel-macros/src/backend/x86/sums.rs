@@ -1,6 +1,8 @@
 //! Selects the operations that sum the parts of a lane: dot products and counts of bits.
 
-use super::{Selector, read, update, write};
+use super::features::integer;
+use super::{Selector, opcode, read, update, write};
+use crate::features::Features;
 use crate::graph::{Op, Ty};
 use crate::ir::{Class, Constant, Reg, Source};
 use crate::machine::Operand;
@@ -8,16 +10,17 @@ use crate::machine::Operand;
 impl Selector<'_> {
     pub(super) fn dot_add(&mut self, element: Ty, dst: Reg, args: &[Source]) {
         // Without the prefix the assembler would choose EVEX, which an AVX-VNNI CPU may lack.
-        let (stem, suffix) = match element {
-            Ty::Bf16 => ("vdpbf16ps", ""),
-            Ty::U8 => (if self.evex { "vpdp" } else { "{vex} vpdp" }, "busd"),
-            _ => (if self.evex { "vpdp" } else { "{vex} vpdp" }, "wssd"),
+        let suffix = if element == Ty::U8 { "busd" } else { "wssd" };
+        let opcode = match element {
+            Ty::Bf16 => opcode("vdpbf16ps", "").needing(Features::AVX512BF16),
+            _ if self.evex => opcode("vpdp", suffix).needing(Features::AVX512VNNI),
+            _ => opcode("{vex} vpdp", suffix).needing(Features::AVXVNNI),
         };
         let [x, y] = self.pair(element != Ty::U8, [args[0], args[1]], Ty::U32);
         if args[2] != dst.into() {
             self.load_into(dst, args[2]);
         }
-        self.emit(stem, suffix, &[update(dst, self.full()), x, y]);
+        self.emit(opcode, &[update(dst, self.full()), x, y]);
     }
 
     /// Looks each half of a byte up in a table, then sums the bytes of each lane.
@@ -33,16 +36,15 @@ impl Selector<'_> {
 
         let (table, block) =
             (self.out.temporary(Class::Vector), Operand::Memory(counts, "xmmword"));
-        match self.bytes {
-            16 => self.emit("vmovups", "", &[write(table, full), block]),
-            _ => self.emit(
-                "vbroadcast",
-                if self.evex { "f32x4" } else { "f128" },
-                &[write(table, full), block],
-            ),
-        }
+        let repeat = match self.bytes {
+            16 => "vmovups",
+            _ if self.evex => "vbroadcastf32x4",
+            _ => "vbroadcastf128",
+        };
+        self.emit(repeat, &[write(table, full), block]);
         for half in [high, low] {
-            self.emit("vpshufb", "", &[write(half, full), read(table, full), read(half, full)]);
+            let operands = [write(half, full), read(table, full), read(half, full)];
+            self.emit(integer("vpshufb", "", 1), &operands);
         }
         self.compute(Op::Add, Ty::U8, low, &[low.into(), high.into()]);
 
@@ -53,7 +55,7 @@ impl Selector<'_> {
         for &(stem, ty, bits) in stages {
             let operand = self.repeated(ty, bits);
             let operand = self.register_operand(operand);
-            self.emit(stem, "", &[write(low, full), read(low, full), operand]);
+            self.emit(integer(stem, "", 1), &[write(low, full), read(low, full), operand]);
         }
         self.load_into(dst, low.into());
     }

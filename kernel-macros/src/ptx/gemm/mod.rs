@@ -21,18 +21,15 @@ mod tiling;
 
 use self::output::Output;
 use self::panel::Panel;
-pub use self::tiling::Tiling;
-use self::tiling::{SIDE, THREADS};
+use self::tiling::{SIDE, THREADS, Tiling};
 use super::code::Code;
 use super::epilogue;
+use super::module::{HEADER, Module};
 use super::reg::{Class, Reg};
 use super::scalar::Values;
-use super::text::{HEADER, Module};
 use crate::graph::{Graph, Id};
 use crate::schedule::step::{ACC, Fold, SCALAR as B, VECTOR as A};
 
-/// Loading with an epilogue replaces everything before this line with the epilogue's module.
-const JOINT: &str = "// The product.";
 const FROM_C: usize = 1;
 const FROM_ZERO: usize = 2;
 
@@ -54,19 +51,30 @@ struct Matrix<'c> {
     strides: [Reg<'c>; 2],
 }
 
-pub fn module(fold: &Fold, tiling: Tiling) -> Module {
+/// Fails, and says why, if the sizes that the user gave do not fit.
+pub fn module(
+    fold: &Fold,
+    [mr, nr]: [Option<usize>; 2],
+    unroll: Option<usize>,
+) -> Result<Module, String> {
+    let tiling = Tiling::choose(fold, [mr, nr, unroll])?;
     let mut fold = fold.clone();
     if fold.fast_math {
         fold.next = fold.graph.fuse(fold.next);
     }
     let code = Code::default();
     kernel(&code, &fold, tiling);
-    Module(format!(
-        "{HEADER}\n{}\n{JOINT}\n.shared .align 16 .b8 scratch[{}];\n\n{}",
-        epilogue::identity(fold.types[ACC]),
-        tiling.shared_bytes(),
-        code.finish_entry("gemm", THREADS, tiling.resident_blocks()),
-    ))
+    let plain_epilogue = format!("{HEADER}\n{}", epilogue::identity(fold.types[ACC]));
+    let scratch = format!(".shared .align 16 .b8 scratch[{}];", tiling.shared_bytes());
+    let entry = code.finish_entry("gemm", THREADS, tiling.resident_blocks());
+    Ok(Module {
+        text: format!("{plain_epilogue}\n// The product.\n{scratch}\n\n{entry}"),
+        threads: [SIDE; 2],
+        tile: tiling.axes.map(|axis| axis.per_thread),
+        epilogue_bytes: plain_epilogue.len(),
+        epilogue_words: epilogue::OPERAND_WORDS,
+        ..Module::default()
+    })
 }
 
 fn kernel(code: &Code, fold: &Fold, tiling: Tiling) {

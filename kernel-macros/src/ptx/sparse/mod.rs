@@ -18,15 +18,15 @@ mod update;
 use std::collections::BTreeSet;
 
 use super::code::Code;
-use super::text::{HEADER, Module};
+use super::module::{HEADER, Module};
 use crate::graph::Graph;
 use crate::schedule::rule::{Rule, SUM_LANES};
 
 const THREADS: usize = 256;
 const KEY_BYTES: usize = 8;
 
-/// The module, and those of `block_sizes` that have an unrolled entry.
-pub fn module(rule: &Rule, block_sizes: &[usize]) -> (Module, Vec<usize>) {
+/// Those of `block_sizes` that fit the registers get an unrolled entry.
+pub fn module(rule: &Rule, block_sizes: &[usize]) -> Module {
     let rule = &if rule.fast_math { rule.rewritten(Graph::fuse) } else { rule.clone() };
     let per_lane = |width: &usize| width.div_ceil(SUM_LANES);
     let fits = |width: &usize| pass::fits_registers(rule, per_lane(width));
@@ -42,7 +42,8 @@ pub fn module(rule: &Rule, block_sizes: &[usize]) -> (Module, Vec<usize>) {
         let name = format!("update{}", length * SUM_LANES);
         parts.push(entry(&name, |code| update::update(code, rule, Some(length))));
     }
-    (Module(parts.join("\n")), widths)
+    let threads = [THREADS / SUM_LANES, SUM_LANES];
+    Module { text: parts.join("\n"), threads, block_sizes: widths, ..Module::default() }
 }
 
 fn entry(name: &str, body: impl FnOnce(&Code)) -> String {

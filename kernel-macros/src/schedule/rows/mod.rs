@@ -31,21 +31,12 @@ use crate::ir::{
 };
 
 /// `slots` has each operand's address or value, and after them room for the routine's own use.
+#[rustfmt::skip]
 pub static ARGS: Layout = Layout {
     name: "RowArgs",
     fields: &[
-        "cursor",
-        "end",
-        "step",
-        "ahead",
-        "offset",
-        "stride",
-        "rows",
-        "width",
-        "row_bytes",
-        "straddles",
-        "float_width",
-        "slots",
+        "cursor", "end", "step", "ahead", "offset", "stride", "rows", "width", "row_bytes",
+        "straddles", "float_width", "slots",
     ],
 };
 pub const SLOTS: usize = 40;

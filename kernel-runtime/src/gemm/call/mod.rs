@@ -11,8 +11,8 @@ use super::pack::Side;
 use super::parallel::{self, Threading, each_in_batch};
 use super::plan::{LONGEST_UNBLOCKED, Problem, Small, SumBlocks, Summation};
 use super::run;
+use super::table::Table;
 use super::table::kernel::{Kernel, Scaling};
-use super::table::{Table, Variant};
 use crate::tuning::tuning;
 use crate::view::Raw;
 use crate::{BatchMut, Epilogue, Error, Number};
@@ -43,30 +43,12 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
         Self { a, b, alpha: None, beta: None, zero_points: None, options: Options::default() }
     }
 
-    fn variant(&self, table: &Table<A, B, Acc>) -> &'static Variant {
-        if self.options.is_reproducible { table.selected_exact() } else { table.selected() }
-    }
-
-    /// `wide()` if converting the vectors once, as it does when they are packed, is quicker than
-    /// converting them at each load, as `table` does.
-    pub fn narrow_or_wide<'t>(
-        &self,
-        table: &'t Table<A, B, Acc>,
-        wide: impl FnOnce() -> &'t Table<A, B, Acc>,
-    ) -> &'t Table<A, B, Acc> {
-        let lines = [self.a.shape().0, self.b.shape().1];
-        let converts_at_load = |kernel: &&Kernel| kernel.vector.word_bytes < size_of::<Acc>();
+    /// For each orientation. A large product converts narrow vectors once, as it packs them.
+    fn kernels(&self, table: &Table<A, B, Acc>, [m, n]: [usize; 2]) -> [&'static Kernel; 2] {
+        let is_exact = self.options.is_reproducible;
+        let kernels = if is_exact { table.exact_kernels() } else { table.selected().kernels };
         let fewest = tuning().widened_lines[usize::from(self.a.is_packed() || self.b.is_packed())];
-        if lines[0].min(lines[1]) < fewest {
-            return table;
-        }
-        let narrow = self.variant(table);
-        let gains = narrow.kernels.iter().any(converts_at_load);
-        let can_serve = |wide: &&Table<A, B, Acc>| {
-            self.variant(wide).isa() == narrow.isa()
-                && self.a.check_table(wide).and(self.b.check_table(wide)).is_ok()
-        };
-        gains.then(wide).filter(can_serve).unwrap_or(table)
+        kernels.map(|kernel| kernel.widened.filter(|_| m.min(n) >= fewest).unwrap_or(kernel))
     }
 
     /// Checks the shapes and counts, and returns m, n and k.
@@ -213,7 +195,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         }
         if let Some((a, b)) = &self.zero_points {
             if !table.sums_integer_products {
-                return Err(Error::ZeroPoints { kernel: table.name });
+                return Err(Error::ZeroPoints { kernel: table.name() });
             }
             a.check("the slice of A's zero points", m)?;
             b.check("the slice of B's zero points", n)?;
@@ -241,7 +223,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
         let output = finisher.output(self.options.accumulates);
 
-        let kernels = self.variant(table).kernels;
+        let kernels = self.kernels(table, [m, n]);
         let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
         let orientations = [
             Problem {

@@ -24,14 +24,17 @@ pub struct Format {
     pub copy: Option<Routine>,
     /// For words.
     pub transposer: Option<Transposer>,
-    /// From a grid of elements to one of words. The shape counts elements.
-    pub encode: unsafe fn(Grid, Grid, [usize; 2]),
-    /// From a grid of words to one of elements, starting at this element of the first word.
-    pub decode: unsafe fn(Grid, Grid, [usize; 2], usize),
+    /// `None` if each element is a word as it stands.
+    pub coding: Option<Coding>,
 }
+
+/// [`Format::encode`] and [`Format::decode`]. A new form of operand, with scales or with elements of
+/// less than a byte, brings its own pair.
+type Coding = (unsafe fn(Grid, Grid, [usize; 2]), unsafe fn(Grid, Grid, [usize; 2], usize));
 
 impl Format {
     pub const fn new<From: Number, To: Number, const GROUP: usize>() -> Self {
+        let is_plain = size_of::<From>() == size_of::<To>() * GROUP;
         Self {
             source_bytes: size_of::<From>(),
             word_bytes: size_of::<To>() * GROUP,
@@ -40,9 +43,47 @@ impl Format {
             converts: size_of::<From>() != size_of::<To>(),
             copy: None,
             transposer: None,
-            encode: encode::<From, To, GROUP>,
-            decode: decode::<From, To, GROUP>,
+            coding: match is_plain {
+                true => None,
+                false => Some((encode::<From, To, GROUP>, decode::<From, To, GROUP>)),
+            },
         }
+    }
+
+    /// Naming those for plain words only here has them compiled once, and not in each user's crate.
+    fn coding(&self) -> Coding {
+        self.coding.unwrap_or(match self.word_bytes {
+            1 => (encode::<u8, u8, 1>, decode::<u8, u8, 1>),
+            2 => (encode::<u16, u16, 1>, decode::<u16, u16, 1>),
+            4 => (encode::<u32, u32, 1>, decode::<u32, u32, 1>),
+            _ => (encode::<u64, u64, 1>, decode::<u64, u64, 1>),
+        })
+    }
+
+    /// From a grid of elements to one of words. The shape counts elements.
+    ///
+    /// # Safety
+    ///
+    /// Both grids are valid and aligned over the shape, and apart.
+    pub(in crate::gemm) unsafe fn encode(&self, from: Grid, to: Grid, shape: [usize; 2]) {
+        // SAFETY: the coding is for this format's elements and words.
+        unsafe { self.coding().0(from, to, shape) }
+    }
+
+    /// From a grid of words to one of elements, starting at element `skipped` of the first word.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::encode`].
+    pub(in crate::gemm) unsafe fn decode(
+        &self,
+        from: Grid,
+        to: Grid,
+        shape: [usize; 2],
+        skipped: usize,
+    ) {
+        // SAFETY: the coding is for this format's elements and words.
+        unsafe { self.coding().1(from, to, shape, skipped) }
     }
 
     /// Whether each of the caller's elements is a word as it stands.

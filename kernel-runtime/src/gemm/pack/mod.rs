@@ -101,14 +101,14 @@ unsafe fn widen_panels(
     for line in (0..lines).step_by(width) {
         let (from, to) = (run(from, line, format.source_bytes), run(to, line, format.word_bytes));
         // SAFETY: both have the whole panel, and a partial word is padded with zeros.
-        unsafe { (format.encode)(from, to, [1, elements]) };
+        unsafe { format.encode(from, to, [1, elements]) };
     }
 }
 
 unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usize; 2]) {
     let Some((width, apart)) = to.panels else {
         // SAFETY: both grids are valid over the shape, and apart.
-        return unsafe { (format.encode)(from, to.grid, [lines, depth]) };
+        return unsafe { format.encode(from, to.grid, [lines, depth]) };
     };
     if !format.is_plain() && from.is_contiguous(0, format.source_bytes) {
         // A few steps at a time, from end to end, which is what the hardware prefetches.
@@ -117,7 +117,7 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usi
                 let to = to.from(panel.start, steps.start / format.group).grid;
                 let from = from.from(panel.start, steps.start);
                 // SAFETY: the piece lies within the shape, and starts a word.
-                unsafe { (format.encode)(from, to, [panel.len(), steps.len()]) };
+                unsafe { format.encode(from, to, [panel.len(), steps.len()]) };
             }
         }
         return;
@@ -152,13 +152,13 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usi
         // SAFETY: the panel lies within the shape.
         unsafe {
             let Some(transposer) = transposer else {
-                (format.encode)(from, to, [lines, depth]);
+                format.encode(from, to, [lines, depth]);
                 continue;
             };
             transpose(transposer, Words::in_place(from, format).grid, to, [lines, words]);
             let done = words * format.group;
             if done < depth {
-                (format.encode)(from.from(0, done), to.from(0, words), [lines, depth - done]);
+                format.encode(from.from(0, done), to.from(0, words), [lines, depth - done]);
             }
         }
     }

@@ -88,7 +88,7 @@ impl<T> Prepacked<T> {
     }
 
     pub fn only_for<A, B, Acc>(self, table: &'static Table<A, B, Acc>) -> Self {
-        Self { only_for: Some((std::ptr::from_ref(table).addr(), table.name)), ..self }
+        Self { only_for: Some((std::ptr::from_ref(table).addr(), table.name())), ..self }
     }
 
     /// The rows and columns of the matrix that was packed.
@@ -108,7 +108,7 @@ impl<T> Prepacked<T> {
     pub(in crate::gemm) fn check<A, B, Acc>(&self, table: &Table<A, B, Acc>) -> Result<(), Error> {
         match self.only_for {
             Some((address, packed_for)) if address != std::ptr::from_ref(table).addr() => {
-                Err(Error::PackedForAnother { packed_for, used_with: table.name })
+                Err(Error::PackedForAnother { packed_for, used_with: table.name() })
             }
             _ => Ok(()),
         }
@@ -209,7 +209,7 @@ impl<T: Sync> Produce for Unpacked<'_, T> {
                 panels.words().from(line, steps.start / format.group).grid.from(line % width, 0);
             // SAFETY: these lines lie in one panel, and `to` is valid over the ranges.
             unsafe {
-                (format.decode)(
+                format.decode(
                     words,
                     to.from(line - lines.start, 0),
                     [count, steps.len()],

@@ -7,11 +7,11 @@ use crate::cpu::Caches;
 use crate::gemm::grid::Grid;
 use crate::gemm::output::{Finisher, Store};
 use crate::gemm::pack::{Format, OperandData, Words};
-use crate::gemm::table::kernel::{Dot, Kernel, Routine};
+use crate::gemm::table::kernel::{Dot, Kernel, Routine, Tiles};
 use crate::view::Raw;
 
 const NEVER_RUN: Routine = |_| unreachable!("a plan was run");
-const WIDTHS: [&[Routine]; 2] = [&[NEVER_RUN]; 2];
+const WIDTHS: [Tiles; 2] = [Tiles { routine: NEVER_RUN, widest: 1 }; 2];
 const DOT: Dot = Dot { rows: 4, tall: NEVER_RUN, single: NEVER_RUN };
 
 /// What the planner sees of the stock `f32` kernels.
@@ -29,13 +29,14 @@ const AVX2: Kernel = Kernel {
     scalar: Format::new::<f32, f32, 1>(),
     strided: &[WIDTHS; 3],
     fixed_height: &[],
-    streamed: &[],
-    lines: &[],
+    streamed: NEVER_RUN,
+    lines: None,
     copied: None,
     panel: NEVER_RUN,
     packed: NEVER_RUN,
     dots: &[DOT; 2],
     transposer: None,
+    widened: None,
 };
 const AVX512: Kernel = Kernel {
     lanes: 16,

@@ -85,7 +85,7 @@ unsafe fn by_tiles(small: &Small, blocks: Option<&SumBlocks>, stack: Scratch) ->
         unsafe {
             match kernel.vector.transposer.filter(|_| suits) {
                 Some(transposer) => transpose(transposer, small.v, v, [m, k]),
-                None => (kernel.vector.encode)(small.v, v, [m, k]),
+                None => kernel.vector.encode(small.v, v, [m, k]),
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tiles::{Block, call_tiles, each_block, edge_routines, next_run};
+use super::tiles::{Block, call_tiles, each_block, next_run, tiles_of_height};
 use crate::gemm::grid::Grid;
 use crate::gemm::pack::Words;
 use crate::gemm::table::kernel::{Hint, Kernel, Routine, Streaming, TileArgs, call};
@@ -49,7 +49,7 @@ impl Stream {
             block.s.panels.is_none() && block.s.grid.is_contiguous(1, kernel.scalar.word_bytes);
         let is_panel =
             block.v.grid.strides[1] == (kernel.padded_mr * kernel.vector.word_bytes) as isize;
-        let mut args = TileArgs { tail: edge_routines(kernel, mr).1, ..block.args() };
+        let mut args = TileArgs { tail: tiles_of_height(kernel, mr).1, ..block.args() };
         let (mut column, mut s) = (0, block.s.grid.first);
 
         while column < n && down > 0 {
@@ -71,7 +71,7 @@ impl Stream {
                 }
                 None if width == nr && is_panel && is_lines => Some(kernel.panel),
                 None if width == nr && is_panel && block.s.panels.is_some() => Some(kernel.packed),
-                None => kernel.lines.get(nr - width).copied().filter(|_| is_lines),
+                None => kernel.lines.filter(|_| is_lines && width > nr / 2),
             };
             // SAFETY: the tiles lie within the block.
             unsafe {
@@ -79,25 +79,25 @@ impl Stream {
                     Some(routine) => {
                         self.call_hinted(kernel, (block, c), (run, rounds), routine, &mut args)
                     }
-                    None => call_tiles(kernel, kernel.streamed[width - 1], &mut args, blocks),
+                    None => call_tiles(kernel, kernel.streamed, &mut args, blocks),
                 }
             }
         }
 
         let row = down * mr;
         if row < m {
-            let routines;
-            (routines, args.tail) = edge_routines(kernel, m - row);
+            let tiles;
+            (tiles, args.tail) = tiles_of_height(kernel, m - row);
             let v = block.v.grid.first.wrapping_offset(down as isize * block.v.next(mr));
             let v = Words { grid: Grid { first: v, ..block.v.grid }, ..block.v };
             let (mut column, mut s) = (0, block.s.grid.first);
             while column < n {
-                let (width, across) = next_columns(block, n - column, routines.len());
+                let (width, across) = next_columns(block, n - column, tiles.widest);
                 Run { column, width, down: 1, across }.aim(kernel, block, (v, row), s, &mut args);
                 s = s.wrapping_offset(across as isize * block.s.next(width));
                 column += across * width;
                 // SAFETY: the tiles lie within the block.
-                unsafe { call_tiles(kernel, routines[width - 1], &mut args, blocks) };
+                unsafe { call_tiles(kernel, tiles.routine, &mut args, blocks) };
             }
         }
     }

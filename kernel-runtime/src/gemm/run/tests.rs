@@ -50,7 +50,7 @@ fn each_problem(
         let finisher = Finisher::new(raw(2, c, (m, n)), [1.0, f64::from(choice >> 3 & 1)], &store);
         let [v, s] =
             [raw(0, a, (m, k)), raw(1, b, (n, k))].map(|raw| OperandData::Matrix(Grid::of(raw)));
-        let kernel = Portable::<Sum, 32, 6>::VARIANT.kernels[0];
+        let kernel = Portable::<Sum, 32, 6>::KERNELS[0];
         let output = finisher.output(false);
         let blocks =
             (choice >> 4 == 1 && k > LONGEST_UNBLOCKED).then(|| SumBlocks::new::<f64>(size));

@@ -7,7 +7,7 @@ use std::ptr;
 use crate::gemm::grid::{Grid, chunks};
 use crate::gemm::pack::Words;
 use crate::gemm::plan::SumBlocks;
-use crate::gemm::table::kernel::{Kernel, Routine, Scaling, TileArgs, call};
+use crate::gemm::table::kernel::{Kernel, Routine, Scaling, TileArgs, Tiles, call};
 
 /// Part of a product, with its operands where the kernel reads them.
 #[derive(Clone, Copy)]
@@ -37,9 +37,9 @@ impl Block<'_> {
         let [m, n, _] = self.size;
         let mut args = self.args();
         if m <= kernel.tallest() && self.blocks.is_none() {
-            let routines;
-            (routines, args.tail) = edge_routines(kernel, m);
-            if let Some(&routine) = routines.get(n - 1) {
+            let (routine, widest);
+            (Tiles { routine, widest }, args.tail) = tiles_of_height(kernel, m);
+            if n <= widest {
                 // SAFETY: the tile is the block.
                 return unsafe { call(routine, &mut args) };
             }
@@ -85,10 +85,8 @@ impl Block<'_> {
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
     let (lanes, tallest) = (kernel.lanes, kernel.tallest());
     let TileArgs { v, s, from, to, columns: n, .. } = *args;
-    let slim = kernel
-        .fixed_height
-        .last()
-        .filter(|(rows, routines)| *rows > tallest && n <= routines.len());
+    let slim =
+        kernel.fixed_height.last().filter(|(rows, tiles)| *rows > tallest && n <= tiles.widest);
     let (slim, mut row) = (slim.map_or(usize::MAX, |&(rows, _)| rows), 0);
     while row < m {
         let rows = match m - row {
@@ -98,24 +96,25 @@ unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: O
             left if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes => tallest - lanes,
             _ => tallest,
         };
-        let routines;
-        (routines, args.tail) = edge_routines(kernel, rows);
-        // Each call leaves these at the next tile.
-        args.s = s;
-        args.v = v.wrapping_add(row * kernel.vector.word_bytes);
-        args.to = to.wrapping_add(row * kernel.acc_bytes);
-        args.from = if from.is_null() { from } else { from.wrapping_add(row * kernel.acc_bytes) };
-
-        let (widest, mut left) = (routines.len(), n);
-        while left > 0 {
-            let (width, tiles) = next_run(left, widest);
+        let (routine, widest);
+        (Tiles { routine, widest }, args.tail) = tiles_of_height(kernel, rows);
+        let (above, mut column) = (row * kernel.acc_bytes, 0);
+        while column < n {
+            let (width, tiles) = next_run(n - column, widest);
+            let past = |stride: isize| column as isize * stride;
+            args.v = v.wrapping_add(row * kernel.vector.word_bytes);
+            args.s = s.wrapping_offset(past(args.s_stride));
+            args.to = to.wrapping_add(above).wrapping_offset(past(args.to_stride));
+            if !from.is_null() {
+                args.from = from.wrapping_add(above).wrapping_offset(past(args.from_stride));
+            }
             (args.columns, args.tiles) = (width, tiles);
             args.s_next = width as isize * args.s_stride;
             args.to_next = width as isize * args.to_stride;
             args.from_next = width as isize * args.from_stride;
-            // SAFETY: the tiles lie within the block.
-            unsafe { call_tiles(kernel, routines[width - 1], args, blocks) };
-            left -= width * tiles;
+            // SAFETY: the tiles lie within the block, and are no wider than the routine serves.
+            unsafe { call_tiles(kernel, routine, args, blocks) };
+            column += width * tiles;
         }
         row += rows;
     }
@@ -144,7 +143,7 @@ pub(super) unsafe fn call_tiles(
 
 /// Visits each block of each tile of a run, with arguments for it alone, its tile's number and its
 /// words. A tile takes all its blocks before the next, so memory is read as if there were none.
-/// The arguments are left as a routine would leave them.
+/// Only what a routine may change is left changed.
 pub(super) fn each_block(
     kernel: &Kernel,
     args: &mut TileArgs,
@@ -165,7 +164,7 @@ pub(super) fn each_block(
         (v, s) = (v.wrapping_offset(args.v_next), s.wrapping_offset(args.s_next));
         to = to.wrapping_offset(args.to_next);
     }
-    (args.v, args.s, args.to, args.k, args.scaling) = (v, s, to, k, scaling);
+    (args.k, args.scaling) = (k, scaling);
 }
 
 /// The width and the number of the next tiles, with `left` columns to go. The last two are evened
@@ -180,11 +179,11 @@ pub(super) fn next_run(left: usize, widest: usize) -> (usize, usize) {
     }
 }
 
-/// The routines for a tile of `rows`, by columns, and the rows in its last vector.
+/// The routine for tiles of `rows`, and the rows in their last vector.
 #[inline(always)]
-pub(super) fn edge_routines(kernel: &Kernel, rows: usize) -> (&'static [Routine], usize) {
-    if let Some(&(_, routines)) = kernel.fixed_height.iter().find(|&&(exact, _)| exact == rows) {
-        return (routines, rows);
+pub(super) fn tiles_of_height(kernel: &Kernel, rows: usize) -> (Tiles, usize) {
+    if let Some(&(_, tiles)) = kernel.fixed_height.iter().find(|&&(exact, _)| exact == rows) {
+        return (tiles, rows);
     }
     // Counting beats dividing, for so few vectors.
     let mut tail = rows;

@@ -34,17 +34,17 @@ pub struct Kernel {
     pub is_exact: bool,
     pub vector: Format,
     pub scalar: Format,
-    /// By vectors, by whether the last is partial, and by columns; the counts start at one.
-    /// Short tiles may be wider than `nr`, and the last may be taller than `mr`.
-    pub strided: &'static [[&'static [Routine]; 2]],
-    /// Tiles of exactly so many rows, by columns: fewer than a vector's, and last perhaps more than
-    /// any strided tile has.
-    pub fixed_height: &'static [(usize, &'static [Routine])],
-    /// Tiles of `mr` rows that prefetch, by columns.
-    pub streamed: &'static [Routine],
-    /// As `streamed`, for an `S` that is contiguous in k, from `nr` columns down. They take hints,
-    /// as do the next three.
-    pub lines: &'static [Routine],
+    /// By vectors, from one up, and by whether the last is partial. Short tiles may be wider than
+    /// `nr`, and the last may be taller than `mr`.
+    pub strided: &'static [[Tiles; 2]],
+    /// Tiles of exactly so many rows: fewer than a vector's, and last perhaps more than any strided
+    /// tile has.
+    pub fixed_height: &'static [(usize, Tiles)],
+    /// Tiles of `mr` rows and up to `nr` columns, that prefetch.
+    pub streamed: Routine,
+    /// As `streamed`, for an `S` that is contiguous in k, and more than half of `nr` columns. It
+    /// takes hints, as do the next three.
+    pub lines: Option<Routine>,
     /// A whole tile that also packs `V`.
     pub copied: Option<Routine>,
     /// A whole tile of a packed `V` and an `S` that is contiguous in k.
@@ -55,6 +55,16 @@ pub struct Kernel {
     pub dots: &'static [Dot],
     /// For accumulators.
     pub transposer: Option<Transposer>,
+    /// If this one converts `V` at each load: the same tile, for a `V` that packing has converted.
+    pub widened: Option<&'static Kernel>,
+}
+
+/// A routine for tiles of one height, and of any width up to `widest`.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Tiles {
+    pub routine: Routine,
+    pub widest: usize,
 }
 
 impl Kernel {
@@ -82,35 +92,37 @@ impl Scaling {
 }
 
 /// A run of tiles. Each `_next` leads from one tile to the next, each `_step` from one word of k
-/// to the next, and each `_stride` from one column to the next. The run leaves `v`, `s`, `from`
-/// and `to` at the tile after its last.
+/// to the next, and each `_stride` from one column to the next. A run of several tiles changes
+/// `v`, `s`, `from`, `to` and `tiles`.
 #[repr(C)]
 #[doc(hidden)]
 pub struct TileArgs {
     pub v: *const u8,
     pub v_step: isize,
-    pub v_next: isize,
     pub s: *const u8,
     pub s_step: isize,
     pub s_stride: isize,
-    pub s_next: isize,
     /// In words. May be zero.
     pub k: usize,
-    /// At least one.
-    pub tiles: usize,
+    /// A width that the routine serves.
+    pub columns: usize,
     /// The rows in the last vector.
     pub tail: usize,
+    /// At least one.
+    pub tiles: usize,
     /// The accumulators to resume from. Null, with `from_next` zero, starts from the identity.
     pub from: *const u8,
     pub from_stride: isize,
-    pub from_next: isize,
     pub to: *mut u8,
     pub to_stride: isize,
-    pub to_next: isize,
     /// 0 stores the fold, 1 multiplies it by alpha, and 2 also adds beta times what is at `to`.
     pub scaling: usize,
     pub alpha: u64,
     pub beta: u64,
+    pub v_next: isize,
+    pub s_next: isize,
+    pub from_next: isize,
+    pub to_next: isize,
     /// How far past `v` to prefetch.
     pub ahead: isize,
     /// Only for the routines that take hints.
@@ -118,8 +130,6 @@ pub struct TileArgs {
     /// Two words for those routines' own use.
     pub hint: MaybeUninit<usize>,
     pub hint_step: MaybeUninit<usize>,
-    /// Read only by the portable variant, which has one routine for every width.
-    pub columns: usize,
 }
 
 /// How each tile's k is cut into rounds, and what to prefetch during them.

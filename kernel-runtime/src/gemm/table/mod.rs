@@ -2,7 +2,6 @@
 
 pub mod kernel;
 mod portable;
-mod reuse;
 mod verify;
 
 use std::fmt;
@@ -11,9 +10,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use self::kernel::Kernel;
 pub use self::portable::Portable;
-pub use self::reuse::{KernelSet, with_kernels};
-use crate::dispatch::{Listing, Requirements, Selection};
-use crate::gpu::listing::PTX;
+use crate::dispatch::{Dispatch, Requirements, impl_variant};
 use crate::{Error, Number};
 
 /// One step of a fold as scalar Rust, and what the compiler knows of it.
@@ -57,9 +54,9 @@ pub struct Variant {
     /// With A as the vector operand, and with B.
     pub(in crate::gemm) kernels: [&'static Kernel; 2],
     pub(in crate::gemm) fixed: Option<Fixed>,
-    /// For a GPU: the module, and each thread's tile.
-    ptx: Option<(&'static str, [usize; 2])>,
 }
+
+impl_variant!(Variant);
 
 #[doc(hidden)]
 pub const fn variant(
@@ -67,43 +64,18 @@ pub const fn variant(
     kernels: [&'static Kernel; 2],
     fixed: Option<Fixed>,
 ) -> Variant {
-    Variant { requirements, kernels, fixed, ptx: None }
-}
-
-/// No CPU can run it, so its kernels, which are those of `portable`, are never called.
-pub const fn ptx_variant(portable: Variant, module: Listing, tile: [usize; 2]) -> Variant {
-    Variant { requirements: PTX, ptx: Some((module.text(), tile)), ..portable }
+    Variant { requirements, kernels, fixed }
 }
 
 impl Variant {
-    /// The ISA: `"avx512"`, `"avx2"`, `"avx"`, `"neon"`, `"ptx"` or `"portable"`.
-    pub fn isa(&self) -> &'static str {
-        self.requirements.isa
-    }
-
-    /// The CPU features that its instructions need, named as in `#[target_feature]`.
-    pub fn features(&self) -> &'static [&'static str] {
-        self.requirements.features
-    }
-
-    /// Whether this CPU and OS can run it, whatever `KERNELS_ISA` says.
-    pub fn can_run(&self) -> bool {
-        self.requirements.can_run()
-    }
-
     /// The tile's side along the vectors.
     pub fn mr(&self) -> usize {
-        self.ptx.map_or(self.kernels[0].mr, |(_, [mr, _])| mr)
+        self.requirements.module.map_or(self.kernels[0].mr, |module| module.tile[0])
     }
 
     /// The tile's other side.
     pub fn nr(&self) -> usize {
-        self.ptx.map_or(self.kernels[0].nr, |(_, [_, nr])| nr)
-    }
-
-    /// The text of its module, if its ISA is `"ptx"`.
-    pub fn ptx(&self) -> Option<&'static str> {
-        self.ptx.map(|(module, _)| module)
+        self.requirements.module.map_or(self.kernels[0].nr, |module| module.tile[1])
     }
 }
 
@@ -122,15 +94,13 @@ impl fmt::Debug for Variant {
 
 /// The variants of one `#[microkernel]` function, which folds `A` and `B` into `Acc`.
 pub struct Table<A, B, Acc> {
-    pub(in crate::gemm) name: &'static str,
-    variants: &'static [Variant],
+    pub(crate) dispatch: Dispatch<Variant>,
     /// For `.reproducible()`, where no variant is exact.
-    exact: &'static Variant,
+    exact: [&'static Kernel; 2],
     pub(in crate::gemm) fixed_size: Option<[usize; 3]>,
     pub(in crate::gemm) is_reorderable: bool,
     pub(in crate::gemm) sums_integer_products: bool,
     pub(in crate::gemm) function: Function<A, B, Acc>,
-    selection: Selection,
     /// The selected [`Fixed`], or null, so that a tiny product costs one load and one call.
     fixed: AtomicPtr<()>,
 }
@@ -141,16 +111,15 @@ pub struct Table<A, B, Acc> {
 /// and has a fixed routine only of `fixed_size`. The last is portable.
 pub const unsafe fn table<F: Fold>(
     name: &'static str,
-    fixed_size: Option<[usize; 3]>,
     variants: &'static [Variant],
+    fixed_size: Option<[usize; 3]>,
 ) -> Table<F::A, F::B, F::Acc> {
     Table {
-        name,
-        variants,
+        dispatch: Dispatch::new(name, variants),
         exact: if F::FAST_MATH {
-            &Portable::<F, 4, 1, true>::VARIANT
+            Portable::<F, 4, 1, true>::KERNELS
         } else {
-            &variants[variants.len() - 1]
+            variants[variants.len() - 1].kernels
         },
         fixed_size,
         is_reorderable: F::IS_REORDERABLE,
@@ -161,7 +130,6 @@ pub const unsafe fn table<F: Fold>(
             fast_math: F::FAST_MATH,
             zero_sign_is_free: F::ZERO_SIGN_IS_FREE,
         },
-        selection: Selection::new(),
         fixed: AtomicPtr::new(ptr::null_mut()),
     }
 }
@@ -169,53 +137,39 @@ pub const unsafe fn table<F: Fold>(
 impl<A, B, Acc> Table<A, B, Acc> {
     /// The function's name.
     pub fn name(&self) -> &'static str {
-        self.name
+        self.dispatch.name
     }
 
     /// The variants for this architecture, best first. The last is portable.
     pub fn variants(&self) -> &'static [Variant] {
-        self.variants
+        self.dispatch.variants
     }
 
     /// The variant that products use: the first that this CPU runs and `KERNELS_ISA` allows.
     #[inline]
     pub fn selected(&self) -> &'static Variant {
-        self.selection.of(self.variants, |variant| variant.requirements)
+        self.dispatch.selected()
     }
 
-    /// The best variant that gives the function's very bits.
-    pub(in crate::gemm) fn selected_exact(&self) -> &'static Variant {
-        let is_exact = |variant: &&Variant| variant.kernels.iter().all(|kernel| kernel.is_exact);
-        let mut others = self.variants.iter().filter(is_exact);
-        Some(self.selected())
-            .filter(is_exact)
-            .or_else(|| others.find(|variant| variant.requirements.can_be_selected()))
-            .unwrap_or(self.exact)
+    /// The best kernels that give the function's very bits.
+    pub(in crate::gemm) fn exact_kernels(&self) -> [&'static Kernel; 2] {
+        let is_exact = |variant: &Variant| variant.kernels.iter().all(|kernel| kernel.is_exact);
+        let variant = Some(self.selected()).filter(|it| is_exact(it));
+        variant.or_else(|| self.dispatch.find(is_exact)).map_or(self.exact, |it| it.kernels)
     }
 }
 
 impl<A: Number, B: Number, Acc: Number> Table<A, B, Acc> {
-    /// The same fold, by other variants.
-    pub(in crate::gemm) fn with_variants(&self, variants: &'static [Variant]) -> Self {
-        Self { variants, selection: Selection::new(), fixed: AtomicPtr::default(), ..*self }
-    }
-
     /// Compares every routine of every variant that this CPU runs with the function: bit for bit,
     /// or within rounding error under `fast_math`.
     pub fn verify(&self) -> Result<(), Error> {
-        self.variants.iter().filter(|variant| variant.can_run()).try_for_each(|variant| {
-            verify::variant(self, variant).map_err(|case| Error::Verification {
-                kernel: self.name,
-                isa: variant.isa(),
-                case,
-            })
-        })
+        self.dispatch.verify(|variant| verify::variant(self, variant))
     }
 }
 
 impl<A, B, Acc> fmt::Debug for Table<A, B, Acc> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Table").field("name", &self.name).field("variants", &self.variants).finish()
+        self.dispatch.describe("Table", f)
     }
 }
 

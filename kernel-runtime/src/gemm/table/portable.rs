@@ -2,26 +2,21 @@
 
 use std::marker::PhantomData;
 
-use super::kernel::{Kernel, Routine, TileArgs};
-use super::{Fold, Variant, variant};
-use crate::dispatch::Requirements;
+use super::Fold;
+use super::kernel::{Kernel, TileArgs, Tiles};
 use crate::gemm::pack::Format;
 
 #[doc(hidden)]
 pub struct Portable<F, const MR: usize, const NR: usize, const EXACT: bool = false>(PhantomData<F>);
 
 impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool> Portable<F, MR, NR, EXACT> {
-    pub const VARIANT: Variant = variant(
-        Requirements::PORTABLE,
-        match F::IS_SYMMETRIC {
-            true => [&Orientation::<F, MR, NR, EXACT, true>::KERNEL; 2],
-            false => [
-                &Orientation::<F, MR, NR, EXACT, true>::KERNEL,
-                &Orientation::<F, MR, NR, EXACT, false>::KERNEL,
-            ],
-        },
-        None,
-    );
+    pub const KERNELS: [&'static Kernel; 2] = match F::IS_SYMMETRIC {
+        true => [&Orientation::<F, MR, NR, EXACT, true>::KERNEL; 2],
+        false => [
+            &Orientation::<F, MR, NR, EXACT, true>::KERNEL,
+            &Orientation::<F, MR, NR, EXACT, false>::KERNEL,
+        ],
+    };
 }
 
 struct Orientation<F, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V: bool>(
@@ -32,7 +27,6 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
     Orientation<F, MR, NR, EXACT, A_IS_V>
 {
     const FORMATS: [Format; 2] = [Format::new::<F::A, F::A, 1>(), Format::new::<F::B, F::B, 1>()];
-    const WIDTHS: &'static [Routine] = &[Self::tiles as Routine; NR];
     const KERNEL: Kernel = Kernel {
         lanes: MR,
         mr: MR,
@@ -45,72 +39,102 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         is_exact: EXACT || !F::FAST_MATH,
         vector: Self::FORMATS[!A_IS_V as usize],
         scalar: Self::FORMATS[A_IS_V as usize],
-        strided: &[[Self::WIDTHS; 2]],
+        strided: &[[Tiles { routine: Self::tiles, widest: NR }; 2]],
         fixed_height: &[],
-        streamed: Self::WIDTHS,
-        lines: &[],
+        streamed: Self::tiles,
+        lines: None,
         copied: None,
         panel: Self::tiles,
         packed: Self::tiles,
         dots: &[],
         transposer: None,
+        widened: None,
     };
 
     unsafe fn tiles(args: *mut ()) {
-        // SAFETY: the kernel contract, here and for each tile.
-        unsafe {
-            let args = &mut *args.cast::<TileArgs>();
-            for _ in 0..args.tiles {
-                if args.tail == MR && args.columns == NR {
-                    Self::tile::<MR, NR>(args, [0, 0]);
-                } else if args.tail == MR {
-                    (0..args.columns).for_each(|column| Self::tile::<MR, 1>(args, [0, column]));
-                } else {
-                    for column in 0..args.columns {
-                        (0..args.tail).for_each(|row| Self::tile::<1, 1>(args, [row, column]));
-                    }
-                }
-                args.v = args.v.wrapping_offset(args.v_next);
-                args.s = args.s.wrapping_offset(args.s_next);
-                args.from = args.from.wrapping_offset(args.from_next);
-                args.to = args.to.wrapping_offset(args.to_next);
-            }
-        }
+        let routines = [Self::tile::<MR, NR>, Self::tile::<MR, 1>, Self::tile::<1, 1>];
+        // SAFETY: a routine is given arguments that meet the kernel contract.
+        unsafe { each_tile(&*args.cast(), [MR, NR], routines) }
     }
 
-    #[inline(always)]
-    unsafe fn tile<const ROWS: usize, const COLUMNS: usize>(
-        args: &TileArgs,
-        [top, left]: [usize; 2],
-    ) {
-        let column = |at: usize, stride: isize| (left + at) as isize * stride;
+    /// # Safety
+    ///
+    /// The arguments are valid for so many rows and columns from `at`.
+    #[allow(clippy::needless_range_loop, reason = "iterators would be slow to compile")]
+    unsafe fn tile<const ROWS: usize, const COLUMNS: usize>(args: &TileArgs, at: Position) {
+        let Position { mut v, mut s, from, to, row } = at;
         let mut sums = [[F::IDENTITY; ROWS]; COLUMNS];
-        // SAFETY: the kernel contract covers these rows and columns.
+        // SAFETY: these are the tile's rows and columns, and k steps of each operand.
         unsafe {
-            if !args.from.is_null() {
-                for (at, sums) in sums.iter_mut().enumerate() {
-                    let from = args.from.offset(column(at, args.from_stride)).cast::<F::Acc>();
-                    *sums = from.add(top).cast::<[F::Acc; ROWS]>().read();
+            if !from.is_null() {
+                for j in 0..COLUMNS {
+                    sums[j] = *from
+                        .offset(j as isize * args.from_stride)
+                        .cast::<F::Acc>()
+                        .add(row)
+                        .cast();
                 }
             }
-            let (mut v, mut s) = (args.v, args.s);
             for _ in 0..args.k {
-                for (at, sums) in sums.iter_mut().enumerate() {
-                    let s = s.offset(column(at, args.s_stride));
-                    for (row, sum) in sums.iter_mut().enumerate() {
+                for j in 0..COLUMNS {
+                    let s = s.offset(j as isize * args.s_stride);
+                    for i in 0..ROWS {
                         let (a, b) = match A_IS_V {
-                            true => (*v.cast::<F::A>().add(top + row), *s.cast::<F::B>()),
-                            false => (*s.cast::<F::A>(), *v.cast::<F::B>().add(top + row)),
+                            true => (*v.cast::<F::A>().add(row + i), *s.cast::<F::B>()),
+                            false => (*s.cast::<F::A>(), *v.cast::<F::B>().add(row + i)),
                         };
+                        let sum = &mut sums[j][i];
                         *sum = if EXACT { F::exact_step(*sum, a, b) } else { F::step(*sum, a, b) };
                     }
                 }
                 (v, s) = (v.wrapping_offset(args.v_step), s.wrapping_offset(args.s_step));
             }
-            for (at, &sums) in sums.iter().enumerate() {
-                let to = args.to.offset(column(at, args.to_stride)).cast::<F::Acc>();
-                to.add(top).cast::<[F::Acc; ROWS]>().write(sums);
+            for j in 0..COLUMNS {
+                *to.offset(j as isize * args.to_stride).cast::<F::Acc>().add(row).cast() = sums[j];
             }
+        }
+    }
+}
+
+/// Where part of a tile starts: its first column in each operand, and its first row.
+#[derive(Clone, Copy)]
+struct Position {
+    v: *const u8,
+    s: *const u8,
+    from: *const u8,
+    to: *mut u8,
+    row: usize,
+}
+
+/// Covers each tile of a run with routines for a whole tile, a whole column and one element. It is
+/// not generic, so that each kernel adds only those loops to the build.
+///
+/// # Safety
+///
+/// The arguments meet the kernel contract, for the fold and the tile that the routines have.
+#[inline(never)]
+unsafe fn each_tile(
+    args: &TileArgs,
+    [mr, nr]: [usize; 2],
+    routines: [unsafe fn(&TileArgs, Position); 3],
+) {
+    let (routine, rows, columns) = match (args.tail == mr, args.columns == nr) {
+        (true, true) => (routines[0], 1, 1),
+        (true, false) => (routines[1], 1, args.columns),
+        (false, _) => (routines[2], args.tail, args.columns),
+    };
+    for tile in 0..args.tiles as isize {
+        for column in 0..columns as isize {
+            let from = args.from.wrapping_offset(tile * args.from_next + column * args.from_stride);
+            let at = Position {
+                v: args.v.wrapping_offset(tile * args.v_next),
+                s: args.s.wrapping_offset(tile * args.s_next + column * args.s_stride),
+                from: if args.from.is_null() { args.from } else { from },
+                to: args.to.wrapping_offset(tile * args.to_next + column * args.to_stride),
+                row: 0,
+            };
+            // SAFETY: the routine covers no more than is left of the tile from here.
+            (0..rows).for_each(|row| unsafe { routine(args, Position { row, ..at }) });
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use super::kernel::Kernel;
 use super::{Function, Table, Variant};
+use crate::dispatch::{Numbers, Samples, are_same};
 use crate::gemm::grid::Grid;
 use crate::gemm::output::{Finisher, Store};
 use crate::gemm::pack::{OperandData, Packing};
 use crate::gemm::plan::{Blocking, Dots, Plan, Problem, Strategy};
 use crate::gemm::run;
 use crate::gemm::scratch::Scratch;
-use crate::number::{Number, from_bits};
+use crate::number::Number;
 use crate::pool::Buffer;
 use crate::view::Raw;
 
@@ -16,34 +17,6 @@ use crate::view::Raw;
 const DEPTH: usize = 20;
 /// Two of the widest tile, and more.
 const COLUMNS: usize = 14;
-
-/// The same values on every run. Some are extreme, unless the kernel may round differently.
-struct Samples {
-    state: u64,
-    has_extremes: bool,
-}
-
-impl Samples {
-    fn next<T: Number>(&mut self) -> T {
-        self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        let bits = self.state ^ self.state >> 29;
-        let top = 1 << (8 * size_of::<T>() - 1);
-        let choice = (bits >> 40) as usize % 6;
-        match (T::IS_FLOAT, self.has_extremes && bits >> 58 == 0) {
-            (true, true) if choice == 0 => from_bits(1),
-            (true, true) => {
-                T::of_f64([f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0][choice - 1])
-            }
-            (true, false) => T::of_f64((bits >> 11) as f64 / (1u64 << 51) as f64 - 2.0),
-            (false, _) if bits >> 62 == 0 => from_bits([0, 1, top, top - 1, u64::MAX, 2][choice]),
-            (false, _) => from_bits(bits),
-        }
-    }
-
-    fn take<T: Number>(&mut self, count: usize) -> Vec<T> {
-        (0..count).map(|_| self.next()).collect()
-    }
-}
 
 /// A product whose leading blocks are all the smaller cases. Every matrix is row-major.
 struct Case<'f, A, B, Acc> {
@@ -59,7 +32,8 @@ struct Case<'f, A, B, Acc> {
 
 impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
     fn new(function: &'f Function<A, B, Acc>, size @ [m, n, k]: [usize; 3]) -> Self {
-        let mut samples = Samples { state: 1, has_extremes: !function.fast_math };
+        let mut samples =
+            Samples::new(1, if function.fast_math { Numbers::Signed } else { Numbers::Special });
         let (a, b, start) = (samples.take(m * k), samples.take(n * k), samples.take(m * n));
         let fold = |at: usize, mut acc: Acc| {
             let mut largest = 1.0f64;
@@ -79,11 +53,8 @@ impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
 
     fn compare(&self, resumes: bool, [row, col]: [usize; 2], found: Acc) -> Result<(), String> {
         let (expected, tolerance) = self.expected[usize::from(resumes)][row * self.size[1] + col];
-        let (x, y) = (expected.as_f64(), found.as_f64());
-        let signs_agree =
-            x.is_sign_negative() == y.is_sign_negative() || self.function.zero_sign_is_free;
-        let is_same = (found == expected && signs_agree) || (x.is_nan() && y.is_nan());
-        if is_same || (x - y).abs() < tolerance {
+        let is_near = (expected.as_f64() - found.as_f64()).abs() < tolerance;
+        if is_near || are_same(found, expected, self.function.zero_sign_is_free) {
             return Ok(());
         }
         Err(format!("element ({row}, {col}) is {found:?} and not {expected:?}"))
@@ -205,8 +176,8 @@ fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
 
     let mut plans = Vec::new();
     for (vectors, routines) in kernel.strided.iter().enumerate() {
-        for (masked, routines) in routines.iter().enumerate() {
-            for columns in 1..=routines.len() {
+        for (masked, tiles) in routines.iter().enumerate() {
+            for columns in 1..=tiles.widest {
                 let tail = if masked == 1 { ((6 * columns) % lanes.max(2)) | 1 } else { lanes };
                 let (shape, trial) =
                     ([vectors * lanes + tail, columns], trial(columns + vectors, false));
@@ -219,11 +190,11 @@ fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
             }
         }
     }
-    for &(rows, routines) in kernel.fixed_height {
+    for &(rows, tiles) in kernel.fixed_height {
         let mc = rows.next_multiple_of(mr);
         let whole = Plan::Tiles(Blocking { mc, region: mc, ..edges });
         plans.extend(
-            (1..=routines.len()).map(|columns| ([rows, columns], whole, trial(columns, false))),
+            (1..=tiles.widest).map(|columns| ([rows, columns], whole, trial(columns, false))),
         );
     }
     plans.extend(
@@ -257,7 +228,9 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
     table: &Table<A, B, Acc>,
     variant: &Variant,
 ) -> Result<(), String> {
-    for (kernel, a_is_v) in variant.kernels.into_iter().zip([true, false]) {
+    let with_widened = variant.kernels.map(|kernel| [Some(kernel), kernel.widened]);
+    for (kernel, a_is_v) in with_widened.into_iter().flatten().zip([true, true, false, false]) {
+        let Some(kernel) = kernel else { continue };
         let plans = plans(kernel);
         let [m, n] =
             [0, 1].map(|axis| plans.iter().map(|(shape, ..)| shape[axis]).max().unwrap_or(1));

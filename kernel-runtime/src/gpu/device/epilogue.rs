@@ -3,17 +3,18 @@
 use std::marker::PhantomData;
 
 use super::MatRef;
+use crate::Number;
+use crate::dispatch::PtxModule;
 use crate::gpu::backends::Cuda;
 use crate::gpu::ptx::{Buffer, Error, Pod, same_device};
 use crate::gpu::stream::Stream;
 use crate::number::repeated;
-use crate::{Listing, Number};
 
 /// What an epilogue's `on_device` returns: the function from `X` to `Y`, with its arguments.
 #[derive(Clone, Debug)]
 #[must_use = "an epilogue does nothing until it is given to `Gemm::epilogue`"]
 pub struct Epilogue<'a, X, Y> {
-    pub(super) text: &'static str,
+    pub(super) module: &'static PtxModule,
     operands: Vec<(&'static str, DeviceOperand<'a>)>,
     types: PhantomData<fn(X) -> Y>,
 }
@@ -33,10 +34,10 @@ pub struct DeviceOperand<'a> {
 /// `module` is that of an epilogue from `X` to `Y`, and `operands` are its arguments in order,
 /// each of its parameter's role and type.
 pub unsafe fn bind_device_epilogue<'a, X, Y, const N: usize>(
-    module: Listing,
+    module: &'static PtxModule,
     operands: [(&'static str, DeviceOperand<'a>); N],
 ) -> Epilogue<'a, X, Y> {
-    Epilogue { text: module.text(), operands: operands.into(), types: PhantomData }
+    Epilogue { module, operands: operands.into(), types: PhantomData }
 }
 
 #[doc(hidden)]

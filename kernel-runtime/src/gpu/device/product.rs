@@ -1,17 +1,14 @@
 //! Checks a matrix product, and queues it.
 
-use super::entry::Source;
+use super::entry::Program;
 use super::{Epilogue, MatMut, MatRef};
+use crate::dispatch::PtxModule;
 use crate::gemm::check_readable;
 use crate::gpu::backends::Cuda;
 use crate::gpu::ptx::{Error, same_device};
 use crate::gpu::stream::Stream;
 use crate::number::repeated;
 use crate::{Number, Table};
-
-/// Threads along each side of a block.
-const SIDE: usize = 16;
-const EPILOGUE_WORDS: usize = 24;
 
 /// What each fold starts from, as the entry takes it.
 enum Start {
@@ -50,7 +47,7 @@ impl<A, B, Acc: Number> DeviceProduct<'_, A, B, Acc> {
     ) -> Result<(), Error> {
         let operands = epilogue.words(stream, c.as_ref().shape())?;
         // SAFETY: the epilogue stores `Out`, and its operands were checked against C.
-        unsafe { self.launch(table, stream, c.as_ref(), Some(epilogue.text), operands) }
+        unsafe { self.launch(table, stream, c.as_ref(), Some(epilogue.module), operands) }
     }
 
     /// # Safety
@@ -61,7 +58,7 @@ impl<A, B, Acc: Number> DeviceProduct<'_, A, B, Acc> {
         table: &Table<A, B, Acc>,
         stream: Stream<'_, Cuda>,
         c: MatRef<Out>,
-        epilogue: Option<&'static str>,
+        epilogue: Option<&'static PtxModule>,
         mut operands: Vec<u64>,
     ) -> Result<(), Error> {
         let Self { a, b, accumulates, .. } = self;
@@ -75,8 +72,8 @@ impl<A, B, Acc: Number> DeviceProduct<'_, A, B, Acc> {
         }
         let devices = [a.device, b.device, c.device];
         devices.into_iter().try_for_each(|device| same_device("buffer", device, stream))?;
-        let variant = table.variants().iter().find_map(|variant| Some((variant, variant.ptx()?)));
-        let (variant, text) = variant.ok_or(Error::NoVariant { kernel: table.name() })?;
+        let program = Program { epilogue, ..Program::of(&table.dispatch)? };
+        let PtxModule { threads, tile, epilogue_words, .. } = *program.module;
 
         let (k, start) = match accumulates {
             _ if alpha == Acc::ZERO => (0, Start::Zero),
@@ -84,12 +81,12 @@ impl<A, B, Acc: Number> DeviceProduct<'_, A, B, Acc> {
             false => (k, Start::Identity),
         };
         let (shape, scales) = ([m, n, k].map(|size| size as u64), [alpha, beta].map(repeated));
-        operands.resize(EPILOGUE_WORDS, 0);
+        operands.resize(epilogue_words, 0);
         let matrices = [a.words(), b.words(), c.words()].concat();
         let words = [&shape[..], &matrices, &scales, &[start as u64], &operands].concat();
-        let blocks = m.div_ceil(SIDE * variant.mr()) * n.div_ceil(SIDE * variant.nr());
-        let entry = Source { text, epilogue }.entry(stream.device(), "gemm")?;
-        // SAFETY: the views cover the shape, and the caller vouches for the rest.
+        let blocks = m.div_ceil(threads[0] * tile[0]) * n.div_ceil(threads[1] * tile[1]);
+        let entry = program.entry(stream.device(), "gemm")?;
+        // SAFETY: the views cover the shape, C may be written, and the operands are the epilogue's.
         unsafe { entry.launch(stream, blocks, &words) }
     }
 }

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use super::Rows;
-use super::entry::{Source, THREADS};
+use super::entry::Program;
 use super::workspace::{Scratch, WORD};
 use crate::gpu::backends::Cuda;
 use crate::gpu::ptx::{Buffer, Error, Pod, same_device};
 use crate::gpu::stream::{Stream, lock};
 use crate::sparse::private::{Parameter, ParameterRole as Role};
 use crate::{RowIndex, RuleTable};
-
-const THREADS_PER_ROW: usize = 16;
 
 /// An argument of a rule's `apply_on`.
 #[derive(Debug)]
@@ -66,12 +64,13 @@ pub fn apply_rule_on<I: RowIndex + Pod>(
         return Err(crate::Error::TooLarge { shape: (count, table_rows) }.into());
     }
 
-    let variant = table.variants().iter().find_map(|variant| Some((variant, variant.ptx()?)));
-    let (variant, text) = variant.ok_or(Error::NoVariant { kernel: table.name() })?;
-    let entry = |name: &str| Source { text, epilogue: None }.entry(stream.device(), name);
-    let lengths = |width: usize| width.div_ceil(THREADS_PER_ROW);
-    let update = match variant.block_sizes().map(lengths).find(|&own| own == lengths(rows.width)) {
-        Some(length) => entry(&format!("update{}", length * THREADS_PER_ROW))?,
+    let program = Program::of(&table.dispatch)?;
+    let (threads, [rows_per_block, threads_per_row]) = (program.threads(), program.module.threads);
+    let entry = |name: &str| program.entry(stream.device(), name);
+    let per_thread = |width: &usize| width.div_ceil(threads_per_row);
+    let mut unrolled = program.module.block_sizes.iter().map(per_thread);
+    let update = match unrolled.find(|&own| own == per_thread(&rows.width)) {
+        Some(length) => entry(&format!("update{}", length * threads_per_row))?,
         None => entry("update")?,
     };
     let (scan, merge) = (entry("scan")?, entry("merge")?);
@@ -107,14 +106,14 @@ pub fn apply_rule_on<I: RowIndex + Pod>(
     // SAFETY: every length was checked, the scratch is as long as the entries need, and they
     // check each index and offset before they use it.
     unsafe {
-        let blocks = count.max(bags + 1).div_ceil(THREADS);
+        let blocks = count.max(bags + 1).div_ceil(threads);
         scan.launch(stream, blocks, &[&batch(keys)[..], &padding].concat())?;
-        for run in (THREADS.ilog2()..shift).map(|level| 1 << level) {
-            merge.launch(stream, count.div_ceil(THREADS), &[count as u64, run, keys, spare])?;
+        for run in (threads.ilog2()..shift).map(|level| 1 << level) {
+            merge.launch(stream, count.div_ceil(threads), &[count as u64, run, keys, spare])?;
             (keys, spare) = (spare, keys);
         }
         // Even with no indices, one thread has to report a bad offset.
-        let blocks = count.div_ceil(THREADS / THREADS_PER_ROW).max(1);
+        let blocks = count.div_ceil(rows_per_block).max(1);
         update.launch(stream, blocks, &[&batch(keys)[..], &gather, &operands].concat())
     }
 }

@@ -1,0 +1,85 @@
+//! Checks that a function is an epilogue, and reads it.
+
+use syn::{Attribute, Error, Ident, ItemFn, Meta, Result, ReturnType};
+
+use super::Epilogue;
+use crate::front::signature::{number_type, parameters};
+use crate::front::{self, Dialect, Param, Passing, closest};
+use crate::schedule::elementwise::{Parameter, Role};
+
+const EXAMPLE: &str = "fn relu(x: f32, #[per_col] bias: f32) -> f32 {\n    (x + bias).max(0.0)\n}";
+/// The runtime's `verify` has room for this many.
+const MAX_PARAMETERS: usize = 32;
+
+const MARKERS: [(&str, Role); 4] = [
+    ("per_row", Role::PerRow),
+    ("per_col", Role::PerCol),
+    ("per_element", Role::PerElement),
+    ("output", Role::Output),
+];
+
+pub fn read(function: &ItemFn, markers: &[Vec<Attribute>]) -> Result<Epilogue> {
+    let signature = &function.sig;
+    let declared = parameters(signature)?;
+    let parentheses = signature.paren_token.span.join();
+    if declared.is_empty() {
+        let message = format!("an epilogue first takes one element of the product:\n{EXAMPLE}");
+        return Err(Error::new(parentheses, message));
+    }
+    if let Some((_, extra)) = declared.get(MAX_PARAMETERS) {
+        let message = format!("an epilogue is limited to {MAX_PARAMETERS} parameters");
+        return Err(Error::new_spanned(extra, message));
+    }
+    let ReturnType::Type(_, returns) = &signature.output else {
+        let message = "an epilogue returns the element of C; write its type, as in `-> f32`";
+        return Err(Error::new_spanned(signature, message));
+    };
+    let returns = number_type(returns)?;
+
+    let (mut parameters, mut params) = (Vec::<Parameter>::new(), Vec::new());
+    for ((name, typed), markers) in declared.into_iter().zip(markers) {
+        let (ty, role) = (number_type(&typed.ty)?, role(markers, &parameters)?);
+        if role == Role::Output && ty != returns {
+            let message = format!("`#[output]` is C's previous value; write `{returns}`");
+            return Err(Error::new_spanned(&typed.ty, message));
+        }
+        parameters.push(Parameter { ty, role });
+        params.push(Param { name, ty, passing: Passing::Value });
+    }
+    if function.block.stmts.is_empty() {
+        let message = format!("write what becomes of one element here, as in:\n{EXAMPLE}");
+        return Err(Error::new_spanned(&function.block, message));
+    }
+
+    let body = front::parse(&params, Some(returns), &function.block, Dialect::Scalars)?;
+    let result = body.result.expect("the front end refuses a body with no result");
+    let parameter_names = params.into_iter().map(|param| param.name).collect();
+    let (graph, names, may_panic) = (body.graph, body.names, body.may_panic);
+    Ok(Epilogue { parameters, parameter_names, graph, result, names, may_panic })
+}
+
+fn role(markers: &[Attribute], earlier: &[Parameter]) -> Result<Role> {
+    let Some(marker) = markers.first() else {
+        return Ok(if earlier.is_empty() { Role::Sum } else { Role::Scalar });
+    };
+    let word = marker.path().get_ident().map(Ident::to_string).unwrap_or_default();
+    let Some((_, role)) = MARKERS.into_iter().find(|(name, _)| word == *name) else {
+        let advice = match closest(&word, MARKERS.map(|(name, _)| name)) {
+            Some(near) => format!("did you mean `#[{near}]`?"),
+            None => "use `#[per_row]`, `#[per_col]`, `#[per_element]` or `#[output]`".into(),
+        };
+        return Err(Error::new_spanned(marker, format!("unknown kind of parameter; {advice}")));
+    };
+    let (at, message) = match markers.get(1) {
+        Some(second) => (second, "a parameter is of one kind; remove this"),
+        _ if !matches!(marker.meta, Meta::Path(_)) => (marker, "this takes no arguments"),
+        _ if earlier.is_empty() => {
+            (marker, "the first parameter is the element of the product; put one before this")
+        }
+        _ if role == Role::Output && earlier.iter().any(|other| other.role == role) => {
+            (marker, "C has one previous value; remove this parameter")
+        }
+        _ => return Ok(role),
+    };
+    Err(Error::new_spanned(at, message))
+}

@@ -1,0 +1,137 @@
+//! An epilogue's table, its scalar form and its public members.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Error, ItemFn, Result};
+
+use super::Epilogue;
+use crate::expand::{self, Table};
+use crate::graph::rust::{Renderer, input, type_path};
+use crate::ptx;
+use crate::schedule::elementwise::{self, Role};
+
+pub fn table(epilogue: &Epilogue, function: &ItemFn, wants_ptx: bool) -> Result<Table> {
+    let (name, Epilogue { parameters, graph, result, .. }) = (&function.sig.ident, epilogue);
+    let types: Vec<_> = parameters.iter().map(|it| type_path(it.ty)).collect();
+    let (sum, output, count) = (&types[0], type_path(graph[*result].ty), types.len());
+    let labels: Vec<_> = (0..count).map(|at| label(epilogue, name, at)).collect();
+    let formula = scalar_formula(epilogue, &labels);
+    let module = wants_ptx.then(|| ptx::epilogue::module(parameters, graph, *result)).transpose();
+    let module = module.map_err(|why| Error::new(function.sig.paren_token.span.join(), why))?;
+    Ok(Table {
+        items: quote!(const __kernels_function: fn(#(#types),*) -> #output = #name; #formula),
+        layouts: vec![&elementwise::ARGS],
+        ty: quote!(__kernels::EpilogueTable<#sum, #output>),
+        constructor: quote!(__kernels::__private::epilogue_table::<__kernels_formula, #count>),
+        fields: quote!(),
+        variant_constructor: quote!(__kernels::__private::epilogue_variant),
+        portable: quote!(__kernels::__private::portable_epilogue::<__kernels_formula, #count>()),
+        members: with(epilogue, [sum, &output]),
+        ptx: module.map(|module| (module, on_device(epilogue, &labels, [sum, &output]))),
+    })
+}
+
+/// What errors call a parameter.
+fn label(epilogue: &Epilogue, function: &Ident, at: usize) -> String {
+    let name = epilogue.parameter_names[at].as_ref().map(|name| name.unraw().to_string());
+    format!("`{}` of `{}`", name.unwrap_or(format!("parameter {}", at + 1)), function.unraw())
+}
+
+/// The formula as scalar Rust, with what the runtime must know to call and to verify it.
+fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
+    let Epilogue { parameters, graph, result, .. } = epilogue;
+    let (sum, output) = (type_path(parameters[0].ty), type_path(graph[*result].ty));
+    let descriptions = parameters.iter().zip(labels).map(|(parameter, label)| {
+        let (ty, role) = (type_path(parameter.ty), format_ident!("{}", format!("{:?}", parameter.role)));
+        quote!(__kernels::__private::EpilogueParameter::new::<#ty>(#label, __kernels::__private::Role::#role))
+    });
+    let names: Vec<_> = (0..parameters.len()).map(input).collect();
+    let reads = parameters.iter().enumerate().map(|(at, parameter)| {
+        let (name, ty) = (&names[at], type_path(parameter.ty));
+        quote!(let #name: #ty = unsafe { __elements.read(#at) };)
+    });
+    let named = &expand::constant_names(&epilogue.names.constants);
+    let body = Renderer { graph, named, fast_math: false }.block(*result);
+    let (may_panic, count) = (epilogue.may_panic, parameters.len());
+    let zero_sign_is_free = graph.zero_sign_is_free(&[*result]);
+    quote! {
+        struct __kernels_formula;
+
+        impl __kernels::__private::Formula<#count> for __kernels_formula {
+            type Input = #sum;
+            type Output = #output;
+            const PARAMETERS: &'static [__kernels::__private::EpilogueParameter; #count] =
+                &[#(#descriptions),*];
+            const ZERO_SIGN_IS_FREE: ::core::primitive::bool = #zero_sign_is_free;
+
+            #[inline(always)]
+            unsafe fn compute<const __AS_WRITTEN: ::core::primitive::bool>(
+                __elements: __kernels::__private::Elements<#count>,
+            ) -> #output {
+                #(#reads)*
+                if __AS_WRITTEN && !#may_panic { __kernels_function(#(#names),*) } else #body
+            }
+        }
+    }
+}
+
+/// For each parameter that the product does not supply: its declaration, and the call of the runtime's
+/// constructor for its role.
+fn arguments(epilogue: &Epilogue, is_on_device: bool) -> Vec<Option<[TokenStream; 2]>> {
+    let names = expand::parameter_names(&epilogue.parameter_names);
+    let each = epilogue.parameters.iter().zip(names).map(|(parameter, name)| {
+        let ty = type_path(parameter.ty);
+        let (list, matrix) = match is_on_device {
+            true => (quote!(&'a __kernels::gpu::ptx::Buffer<#ty>), quote!(__kernels::gpu::MatRef)),
+            false => (quote!(&'a [#ty]), quote!(__kernels::MatRef)),
+        };
+        let (taken, constructor) = match parameter.role {
+            Role::Sum | Role::Output => return None,
+            Role::Scalar => (ty, quote!(scalar)),
+            Role::PerRow => (list, quote!(per_row)),
+            Role::PerCol => (list, quote!(per_col)),
+            Role::PerElement => (quote!(#matrix<'a, #ty>), quote!(per_element)),
+        };
+        Some([quote!(#name: #taken), quote!(#constructor(#name))])
+    });
+    each.collect()
+}
+
+fn with(epilogue: &Epilogue, [sum, output]: [&TokenStream; 2]) -> TokenStream {
+    let arguments = arguments(epilogue, false);
+    let declared = arguments.iter().flatten().map(|[declaration, _]| declaration);
+    let values =
+        arguments.iter().cloned().map(|it| it.map_or(quote!(FROM_STRIP), |[_, call]| call));
+    let (count, reads_output) = (arguments.len(), epilogue.inputs(&[Role::Output]) != 0);
+    quote! {
+        /// The epilogue with its arguments, for `Gemm::epilogue`.
+        #[inline]
+        pub fn with<'a>(
+            #(#declared),*
+        ) -> __kernels::BoundEpilogue<'a, #sum, #output, #count, #reads_output> {
+            let __arguments = [#(__kernels::__private::EpilogueArgument::#values),*];
+            // There is one argument for each of the table's parameters, of its role and type.
+            unsafe { __kernels::__private::bind_epilogue(&__kernels_table, __arguments) }
+        }
+    }
+}
+
+fn on_device(
+    epilogue: &Epilogue,
+    labels: &[String],
+    [sum, output]: [&TokenStream; 2],
+) -> TokenStream {
+    let each = arguments(epilogue, true).into_iter().zip(labels).filter_map(|(argument, label)| {
+        let [declaration, call] = argument?;
+        Some((declaration, quote!((#label, __kernels::__private::DeviceOperand::#call))))
+    });
+    let (declared, operands): (Vec<_>, Vec<_>) = each.unzip();
+    quote! {
+        /// As `with`, on device buffers, for `gpu::Gemm::epilogue`.
+        pub fn on_device<'a>(#(#declared),*) -> __kernels::gpu::Epilogue<'a, #sum, #output> {
+            // There is one operand for each parameter that takes one, of its role and type.
+            unsafe { __kernels::__private::bind_device_epilogue(__kernels_ptx, [#(#operands),*]) }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Checks that a function is one step of a fold, and reads it.
+
+use syn::{Error, ItemFn, Result, ReturnType};
+
+use super::Microkernel;
+use super::options::Options;
+use crate::front::signature::{number_type, parameters};
+use crate::front::{self, Dialect, Param, Passing};
+use crate::schedule::step::{ACC, Fold, SCALAR, VECTOR};
+
+const EXAMPLE: &str = "fn sum(acc: f32, a: f32, b: f32) -> f32 {\n    a.mul_add(b, acc)\n}";
+
+pub fn read(function: &ItemFn, options: Options) -> Result<Microkernel> {
+    let signature = &function.sig;
+    let parameters = parameters(signature)?;
+    if parameters.len() != 3 {
+        let message = format!(
+            "a microkernel takes the accumulator and one element each of A and B:\n{EXAMPLE}"
+        );
+        return Err(Error::new(signature.paren_token.span.join(), message));
+    }
+    let param = |(name, typed): (_, &syn::PatType)| {
+        Ok(Param { name, ty: number_type(&typed.ty)?, passing: Passing::Value })
+    };
+    let params = parameters.into_iter().map(param).collect::<Result<Vec<_>>>()?;
+    let types = [ACC, VECTOR, SCALAR].map(|at| params[at].ty);
+
+    let acc = types[ACC];
+    let message = format!("a microkernel returns its next accumulator; write `-> {acc}`");
+    match &signature.output {
+        ReturnType::Type(_, ty) if number_type(ty).is_ok_and(|ty| ty == acc) => {}
+        ReturnType::Type(_, ty) => return Err(Error::new_spanned(ty, message)),
+        ReturnType::Default => return Err(Error::new_spanned(signature, message)),
+    }
+    if function.block.stmts.is_empty() {
+        let message = format!("write one step of the fold here, as in:\n{EXAMPLE}");
+        return Err(Error::new_spanned(&function.block, message));
+    }
+
+    let mut body = front::parse(&params, Some(acc), &function.block, Dialect::Scalars)?;
+    let next = body.result.expect("the front end refuses a body with no result");
+    let is_sum = body.graph.adds_to(next, ACC);
+    let identity = match &options.identity {
+        Some(expr) => body.constant(expr.clone(), acc),
+        None if body.graph.adds_through_casts(next, ACC) => body.graph.bits(acc, 0),
+        None => {
+            let message = "this step does not add to the accumulator, so its fold needs a first value; \
+                           give the attribute one, as in `identity = f32::INFINITY`";
+            return Err(Error::new_spanned(function.block.stmts.last(), message));
+        }
+    };
+
+    let is_reorderable =
+        is_sum && options.identity.is_none() && (options.fast_math || acc.is_integer());
+    let mut graph = body.graph;
+    let exchanged_next = graph.exchange_inputs(next, VECTOR, SCALAR);
+    let is_symmetric = types[VECTOR] == types[SCALAR] && {
+        let mut graph = graph.clone();
+        graph.order_differences(next) == graph.order_differences(exchanged_next)
+    };
+    let fold = Fold { graph, next, identity, types, fast_math: options.fast_math, is_reorderable };
+    let exchanged = (!is_symmetric).then(|| Fold {
+        next: exchanged_next,
+        types: [acc, types[SCALAR], types[VECTOR]],
+        ..fold.clone()
+    });
+    let folds = [fold].into_iter().chain(exchanged).collect();
+    Ok(Microkernel { options, folds, names: body.names, may_panic: body.may_panic })
+}

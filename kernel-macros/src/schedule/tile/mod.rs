@@ -1,0 +1,211 @@
+//! The microkernel: folds k into a tile of registers, for a run of tiles.
+//!
+//! The runtime's `TileArgs` documents the contract. One routine serves tiles of several widths, so
+//! that edges add little to the build. It has accumulators for the widest, and loads, scales and
+//! stores them column by column until it reaches the tile's last. Only the loop over k, in
+//! [`loops`], is laid out again for each width.
+
+mod loops;
+
+use std::ops::RangeInclusive;
+
+use super::Layout;
+use super::idle::{IdleLanes, fill_with_nans};
+use super::step::Step;
+use crate::graph::Op;
+use crate::ir::{
+    Address, Builder, Class, Condition, Inst, Pool, Reg, Routine, Run, Source, Values,
+};
+use crate::target::Target;
+
+#[rustfmt::skip]
+pub static ARGS: Layout = Layout {
+    name: "TileArgs",
+    fields: &[
+        "v", "v_step", "s", "s_step", "s_stride", "k", "columns", "tail", "tiles", "from",
+        "from_stride", "to", "to_stride", "scaling", "alpha", "beta", "v_next", "s_next",
+        "from_next", "to_next", "ahead", "streaming", "hint", "hint_step",
+    ],
+};
+pub static STREAMING: Layout =
+    Layout { name: "Streaming", fields: &["copy", "leftover", "hints", "end"] };
+pub static HINT: Layout = Layout { name: "Hint", fields: &["at", "step", "next", "rounds"] };
+
+#[derive(Clone, Copy)]
+pub struct Tile {
+    pub vectors: usize,
+    /// The widths that the routine serves, in columns.
+    pub narrowest: usize,
+    pub widest: usize,
+    /// Whether the last vector is partial.
+    pub masked: bool,
+    pub unroll: usize,
+    pub operands: Operands,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operands {
+    /// Any strides, and no prefetch: for edges, and for operands that are in cache.
+    Strided,
+    /// Any strides, prefetching the vectors at a distance given at run time.
+    Streamed,
+    /// As `Streamed`, and writes the packed copy of the vectors on the way.
+    Copied,
+    /// As `Streamed`, with scalars that are contiguous in k.
+    Lines,
+    /// As `Lines`, with packed vectors that are prefetched this many steps ahead.
+    Panel { prefetch: usize },
+    /// Both packed, so every offset is a constant.
+    Packed { prefetch: usize },
+}
+
+impl Tile {
+    /// One width, with no unrolling.
+    pub fn new(vectors: usize, columns: usize, masked: bool, operands: Operands) -> Self {
+        Self { vectors, narrowest: columns, widest: columns, masked, unroll: 1, operands }
+    }
+
+    fn widths(self) -> RangeInclusive<usize> {
+        self.narrowest..=self.widest
+    }
+}
+
+/// Whether a kernel applies alpha and beta itself.
+pub fn scales(step: &Step) -> bool {
+    step.acc_type == step.acc_lane && step.acc_type.is_float()
+}
+
+pub fn schedule(step: &Step, tile: Tile, target: Target, pool: &mut Pool) -> Routine {
+    let (mut builder, [args]) = Builder::new(target, pool);
+    let (b, field) = (&mut builder, ARGS.at(args));
+    let schedule = Schedule {
+        tail: tile.masked.then(|| b.tail(field("tail"))),
+        invariants: step.invariants(b),
+        accs: (0..tile.vectors * tile.widest).map(|_| b.reg(Class::Vector)).collect(),
+        step,
+        tile,
+        args,
+    };
+
+    let next_tile = b.here();
+    schedule.start(b);
+    schedule.fold(b);
+    schedule.finish(b);
+    let tiles = b.scalar(field("tiles"));
+    b.subtract(tiles, 1);
+    b.when(tiles, |b| {
+        b.push(Inst::StoreInt { to: field("tiles"), value: tiles });
+        for (pointer, next) in
+            [("v", "v_next"), ("s", "s_next"), ("from", "from_next"), ("to", "to_next")]
+        {
+            let value = b.scalar(field(pointer));
+            b.advance(value, field(next));
+            b.push(Inst::StoreInt { to: field(pointer), value });
+        }
+        b.push(Inst::Jump(next_tile));
+    });
+    builder.finish()
+}
+
+struct Schedule<'s> {
+    step: &'s Step,
+    tile: Tile,
+    args: Reg,
+    tail: Option<Reg>,
+    invariants: Values<'s>,
+    /// Column by column.
+    accs: Vec<Reg>,
+}
+
+impl Schedule<'_> {
+    fn field(&self, name: &str) -> Address {
+        ARGS.at(self.args)(name)
+    }
+
+    /// The size of a column of the tile, padded to whole vectors, in elements of `bytes`.
+    fn column_bytes(&self, b: &Builder, bytes: usize) -> usize {
+        self.tile.vectors * b.target().lanes(self.step.lane_bytes) * bytes
+    }
+
+    /// The vectors of a column that starts at `first`.
+    fn column(&self, b: &Builder, first: Address, bytes: usize) -> Vec<Run> {
+        let pitch = self.column_bytes(b, bytes) / self.tile.vectors;
+        let tail = |at: usize| self.tail.filter(|_| at + 1 == self.tile.vectors);
+        (0..self.tile.vectors)
+            .map(|at| self.step.run(b, first.plus(at * pitch), bytes, tail(at)))
+            .collect()
+    }
+
+    /// Visits the accumulators of each column that the tile turns out to have.
+    fn each_column(&self, b: &mut Builder, visit: &mut dyn FnMut(&mut Builder, usize, &[Reg])) {
+        let Tile { vectors, narrowest, widest, .. } = self.tile;
+        let (width, end) =
+            ((narrowest < widest).then(|| b.scalar(self.field("columns"))), b.label());
+        for (column, accs) in self.accs.chunks(vectors).enumerate() {
+            if let Some(width) = width.filter(|_| column >= narrowest) {
+                b.branch(width, Condition::Equal, column, end);
+            }
+            visit(b, column, accs);
+        }
+        b.place(end);
+    }
+
+    /// Visits each accumulator with its place in the tile at `pointer`, which it advances.
+    fn each_place(
+        &self,
+        b: &mut Builder,
+        (pointer, stride): (Reg, &str),
+        visit: &dyn Fn(&mut Builder, Reg, Run),
+    ) {
+        let stride = (self.tile.widest > 1).then(|| b.scalar(self.field(stride)));
+        let runs = self.column(b, pointer.at(0), self.step.acc_type.bytes());
+        self.each_column(b, &mut |b, column, accs| {
+            if let Some(stride) = stride.filter(|_| column > 0) {
+                b.advance(pointer, stride);
+            }
+            accs.iter().zip(&runs).for_each(|(&acc, &run)| visit(b, acc, run));
+        });
+    }
+
+    fn start(&self, b: &mut Builder) {
+        self.step.reset(b, &self.accs);
+        let from = b.scalar(self.field("from"));
+        b.when(from, |b| {
+            self.each_place(b, (from, "from_stride"), &|b, acc, run| self.step.load(b, acc, run));
+        });
+        if let Some(tail) = self.tail.filter(|_| self.step.idle_lanes == IdleLanes::Nans) {
+            let last = self.accs.iter().skip(self.tile.vectors - 1).step_by(self.tile.vectors);
+            fill_with_nans(b, last.copied(), self.step.acc_lane, tail);
+        }
+    }
+
+    fn finish(&self, b: &mut Builder) {
+        if scales(self.step) {
+            let scaling = b.scalar(self.field("scaling"));
+            b.when(scaling, |b| self.scale(b, scaling));
+        }
+        let to = b.scalar(self.field("to"));
+        self.each_place(b, (to, "to_stride"), &|b, acc, run| self.step.store(b, acc, run));
+    }
+
+    fn scale(&self, b: &mut Builder, scaling: Reg) {
+        let ty = self.step.acc_type;
+        let alpha = b.load(Source::Splat(self.field("alpha"), ty.bytes())).into();
+        self.each_column(b, &mut |b, _, accs| {
+            accs.iter().for_each(|&acc| b.compute_into(acc, Op::Mul, ty, &[acc.into(), alpha]));
+        });
+        b.subtract(scaling, 1);
+        b.when(scaling, |b| {
+            // Padding takes a register, so beta then stays in memory.
+            let beta = Source::Splat(self.field("beta"), ty.bytes());
+            let beta = if self.tail.is_some() { beta } else { b.load(beta).into() };
+            let old = b.scalar(self.field("to"));
+            self.each_place(b, (old, "to_stride"), &|b, acc, run| {
+                let old =
+                    if run.tail.is_some() { b.load(run.padded()).into() } else { Source::Run(run) };
+                let scaled = b.compute(Op::Mul, ty, &[beta, old]);
+                b.compute_into(acc, Op::Add, ty, &[acc.into(), scaled.into()]);
+            });
+        });
+    }
+}

@@ -1,0 +1,94 @@
+//! The list of variants that is inside every kind of table.
+
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Requirements;
+use crate::Error;
+
+/// Best first. The last is portable.
+pub struct Dispatch<V: 'static> {
+    /// The annotated function's.
+    pub name: &'static str,
+    pub variants: &'static [V],
+    /// The position of the first that can be selected, once that is known.
+    selected: AtomicUsize,
+}
+
+impl<V: Compiled> Dispatch<V> {
+    pub const fn new(name: &'static str, variants: &'static [V]) -> Self {
+        Self { name, variants, selected: AtomicUsize::new(usize::MAX) }
+    }
+
+    #[inline]
+    pub fn selected(&self) -> &'static V {
+        self.variants.get(self.selected.load(Ordering::Relaxed)).unwrap_or_else(|| self.select())
+    }
+
+    #[cold]
+    fn select(&self) -> &'static V {
+        let first = self.variants.iter().position(|it| it.requirements().can_be_selected());
+        let first = first.expect("every table ends in a portable variant");
+        self.selected.store(first, Ordering::Relaxed);
+        &self.variants[first]
+    }
+
+    /// The best that passes `test`, among those that could be selected.
+    pub fn find(&self, test: impl Fn(&V) -> bool) -> Option<&'static V> {
+        self.variants.iter().find(|it| test(it) && it.requirements().can_be_selected())
+    }
+
+    /// Has `check` try each variant that this CPU can run, selected or not, and describe a fault.
+    pub fn verify(&self, check: impl Fn(&V) -> Result<(), String>) -> Result<(), Error> {
+        self.variants.iter().filter(|it| it.requirements().can_run()).try_for_each(|variant| {
+            let (kernel, isa) = (self.name, variant.requirements().isa);
+            check(variant).map_err(|case| Error::Verification { kernel, isa, case })
+        })
+    }
+
+    pub fn describe(&self, table: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result
+    where
+        V: fmt::Debug,
+    {
+        f.debug_struct(table).field("name", &self.name).field("variants", &self.variants).finish()
+    }
+}
+
+/// A kernel's code for one ISA.
+pub trait Compiled {
+    fn requirements(&self) -> &Requirements;
+}
+
+/// Gives a struct with a field `requirements` what every type of variant offers.
+macro_rules! impl_variant {
+    ($variant:ty) => {
+        impl $crate::dispatch::Compiled for $variant {
+            fn requirements(&self) -> &$crate::dispatch::Requirements {
+                &self.requirements
+            }
+        }
+
+        impl $variant {
+            /// The ISA: `"avx512"`, `"avx2"`, `"avx"`, `"neon"`, `"ptx"` or `"portable"`.
+            pub fn isa(&self) -> &'static str {
+                self.requirements.isa
+            }
+
+            /// The CPU features that its instructions need, named as in `#[target_feature]`.
+            pub fn features(&self) -> &'static [&'static str] {
+                self.requirements.features
+            }
+
+            /// Whether this CPU and OS can run it, whatever `KERNELS_ISA` says.
+            pub fn can_run(&self) -> bool {
+                self.requirements.can_run()
+            }
+
+            /// The text of its module, if its ISA is `"ptx"`.
+            pub fn ptx(&self) -> Option<&'static str> {
+                self.requirements.module.map(|module| module.text)
+            }
+        }
+    };
+}
+pub(crate) use impl_variant;
