@@ -57,7 +57,15 @@ fn print(mut code: Code, assignment: &Assignment) -> Assembly {
     let mut placed = vec![false; code.labels];
     let mut features = Features::NONE;
     let mut text = String::new();
-    for inst in &mut code.insts {
+    for at in 0..code.insts.len() {
+        let (inst, later) = code.insts[at..].split_first_mut().expect("it is within the code");
+        let is_next = |to| {
+            let mut labels = later.iter().take_while(|inst| matches!(inst.flow, Flow::Label(_)));
+            labels.any(|inst| inst.flow == Flow::Label(to))
+        };
+        if matches!(inst.flow, Flow::Jump(to) if is_next(to)) {
+            continue;
+        }
         if inst.copied().is_some_and(|(to, from)| assignment.of(to) == assignment.of(from)) {
             continue;
         }

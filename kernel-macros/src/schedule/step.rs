@@ -228,6 +228,11 @@ impl Step {
         }
     }
 
+    /// Whether a column of a tile has enough arithmetic to hide a comparison and a branch.
+    pub fn has_long_columns(&self, vectors: usize) -> bool {
+        self.cost(vectors, 1) - self.cost(vectors, 0) >= 8
+    }
+
     /// Whether its arithmetic hides all else, so that a routine needs only one plain loop.
     pub fn is_long(&self) -> bool {
         self.cost(1, 1) > LONGEST_ROUND / 4

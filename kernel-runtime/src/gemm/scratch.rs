@@ -46,12 +46,12 @@ impl<'m> Scratch<'m> {
     /// Regions of these sizes, one after another.
     #[inline]
     pub fn regions<const N: usize>(self, sizes: [usize; N]) -> [Self; N] {
-        let mut end = 0;
-        sizes.map(|bytes| {
-            let offset = end;
+        let (mut regions, mut end) = ([self; N], 0);
+        for (region, &bytes) in regions.iter_mut().zip(&sizes) {
+            *region = self.part(end, bytes);
             end += bytes.next_multiple_of(CACHE_LINE);
-            self.part(offset, bytes)
-        })
+        }
+        regions
     }
 
     /// The address at which to put so many bytes. Panics if they do not fit.

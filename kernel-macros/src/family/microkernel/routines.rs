@@ -144,13 +144,30 @@ impl KernelBuilder<'_, '_> {
             }
         }
         let operands = if prefetch == 0 { Operands::Strided } else { Operands::Streamed };
-        let streamed = self.required_tile(step, Tile { narrowest: 1, operands, ..full })?;
+        // These may take only a few steps at a time, where a narrow tile would pay for the widest.
+        let own = match (tile::scales(step) && !step.is_long(), step.has_long_columns(full.vectors))
+        {
+            (true, false) => nr,
+            (true, true) => 1,
+            (false, _) => 0,
+        };
+        let mut streamed = Vec::new();
+        while streamed.len() < nr {
+            let narrowest = streamed.len() + 1;
+            let widest = if narrowest <= own { narrowest } else { nr };
+            streamed.resize(
+                widest,
+                self.required_tile(step, Tile { narrowest, widest, operands, ..full })?,
+            );
+        }
         // The driver evens out the last two tiles, so narrower ones are rare.
         let lines = Tile { narrowest: nr / 2 + 1, unroll, operands: Operands::Lines, ..full };
         let lines = option(Some(self.required_tile(step, lines)?));
         let panel = Tile { unroll, operands: Operands::Panel { prefetch }, ..full };
         let panel = self.required_tile(step, panel)?;
-        Ok(quote!(strided: &[#(#strided),*], streamed: #streamed, lines: #lines, panel: #panel,))
+        Ok(
+            quote!(strided: &[#(#strided),*], streamed: &[#(#streamed),*], lines: #lines, panel: #panel,),
+        )
     }
 
     fn has_masks(&self) -> bool {
@@ -252,7 +269,12 @@ impl KernelBuilder<'_, '_> {
             Operands::Packed { .. } => "_packed",
         };
         let masked = if tile.masked { "_masked" } else { "" };
-        format!("{}{rows}x{}{masked}{operands}", self.role, tile.widest)
+        let from = if tile.narrowest < tile.widest {
+            format!("{}to", tile.narrowest)
+        } else {
+            String::new()
+        };
+        format!("{}{rows}x{from}{}{masked}{operands}", self.role, tile.widest)
     }
 
     /// A routine that the driver can do without. `None` if it does not fit the registers.

@@ -14,8 +14,6 @@ use crate::schedule::{CACHE_LINE, Lines};
 
 /// Beyond this many columns, there are not the registers to keep an address for each.
 const MOST_ADDRESSES: usize = 9;
-/// So many vector operations hide a comparison and a branch.
-const LONG_COLUMN: usize = 8;
 /// With fewer accumulators a step waits on its own results, and unrolling gains nothing.
 const FEWEST_UNROLLED: usize = 9;
 
@@ -117,8 +115,7 @@ impl Schedule<'_> {
         rounds: &dyn Fn(&mut Builder, &Widths),
     ) {
         let (narrowest, widest) = (*widths.start(), *widths.end());
-        let cost = |columns| self.step.cost(self.tile.vectors, columns);
-        if narrowest == widest || cost(1) - cost(0) >= LONG_COLUMN {
+        if narrowest == widest || self.step.has_long_columns(self.tile.vectors) {
             rounds(b, &widths);
             return b.push(Inst::Jump(end));
         }

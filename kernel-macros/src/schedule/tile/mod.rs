@@ -168,11 +168,20 @@ impl Schedule<'_> {
     }
 
     fn start(&self, b: &mut Builder) {
-        self.step.reset(b, &self.accs);
-        let from = b.scalar(self.field("from"));
-        b.when(from, |b| {
-            self.each_place(b, (from, "from_stride"), &|b, acc, run| self.step.load(b, acc, run));
-        });
+        let (from, fresh, started) = (b.scalar(self.field("from")), b.label(), b.label());
+        // The columns past a narrow tile's last are never stored, but they must hold something.
+        let has_spare_columns = self.tile.narrowest < self.tile.widest;
+        if has_spare_columns {
+            self.step.reset(b, &self.accs);
+        }
+        b.branch(from, Condition::Equal, 0, fresh);
+        self.each_place(b, (from, "from_stride"), &|b, acc, run| self.step.load(b, acc, run));
+        b.push(Inst::Jump(started));
+        b.place(fresh);
+        if !has_spare_columns {
+            self.step.reset(b, &self.accs);
+        }
+        b.place(started);
         if let Some(tail) = self.tail.filter(|_| self.step.idle_lanes == IdleLanes::Nans) {
             let last = self.accs.iter().skip(self.tile.vectors - 1).step_by(self.tile.vectors);
             fill_with_nans(b, last.copied(), self.step.acc_lane, tail);

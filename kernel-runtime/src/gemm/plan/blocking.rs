@@ -159,5 +159,8 @@ fn needs_strip(problem: &Problem) -> bool {
 /// The rows of scratch for a region's partial sums. Columns start on a vector, and are an odd
 /// number of those apart, so that neighbours fall in different sets of the cache.
 fn partial_rows(region: usize, m: usize) -> usize {
-    (region.min(m).div_ceil(16) | 1) * 16
+    let rows = region.min(m).next_multiple_of(16);
+    // Lines of `V` this long are whole pages apart. A store just ahead of them in its own page would
+    // hold up their loads, which the CPU tells from it by the low address bits alone.
+    if rows.is_multiple_of(512) { rows + 496 } else { rows | 16 }
 }

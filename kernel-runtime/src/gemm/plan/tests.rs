@@ -29,7 +29,7 @@ const AVX2: Kernel = Kernel {
     scalar: Format::new::<f32, f32, 1>(),
     strided: &[WIDTHS; 3],
     fixed_height: &[],
-    streamed: NEVER_RUN,
+    streamed: &[],
     lines: None,
     copied: None,
     panel: NEVER_RUN,

@@ -18,8 +18,8 @@ use crate::gemm::table::kernel::Scaling;
 pub unsafe fn run(plan: &Blocking, problem: &Problem, task: &Task, scratch: Scratch) {
     let [v, s, total, running, strip, spare, staging] = scratch.regions(plan.regions(problem));
     let (output, shapes) = (&problem.output, plan.sum_shapes(problem));
-    let [mut total, running, strip] = [(total, 0), (running, 1), (strip, 2)]
-        .map(|(it, at)| it.grid(shapes[at], output.acc_bytes));
+    let grid = |scratch: Scratch, at: usize| scratch.grid(shapes[at], output.acc_bytes);
+    let (mut total, running, strip) = (grid(total, 0), grid(running, 1), grid(strip, 2));
     for n in chunks(&task.n, plan.nc) {
         for m in chunks(&task.m, plan.region) {
             if output.keeps_partial_sums() {

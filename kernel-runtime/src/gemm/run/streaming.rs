@@ -79,7 +79,7 @@ impl Stream {
                     Some(routine) => {
                         self.call_hinted(kernel, (block, c), (run, rounds), routine, &mut args)
                     }
-                    None => call_tiles(kernel, kernel.streamed, &mut args, blocks),
+                    None => call_tiles(kernel, kernel.streamed[width - 1], &mut args, blocks),
                 }
             }
         }

@@ -40,8 +40,8 @@ pub struct Kernel {
     /// Tiles of exactly so many rows: fewer than a vector's, and last perhaps more than any strided
     /// tile has.
     pub fixed_height: &'static [(usize, Tiles)],
-    /// Tiles of `mr` rows and up to `nr` columns, that prefetch.
-    pub streamed: Routine,
+    /// Tiles of `mr` rows that prefetch, by columns from one up.
+    pub streamed: &'static [Routine],
     /// As `streamed`, for an `S` that is contiguous in k, and more than half of `nr` columns. It
     /// takes hints, as do the next three.
     pub lines: Option<Routine>,

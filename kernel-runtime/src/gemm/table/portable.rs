@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Fold;
-use super::kernel::{Kernel, TileArgs, Tiles};
+use super::kernel::{Kernel, Routine, TileArgs, Tiles};
 use crate::gemm::pack::Format;
 
 #[doc(hidden)]
@@ -41,7 +41,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         scalar: Self::FORMATS[A_IS_V as usize],
         strided: &[[Tiles { routine: Self::tiles, widest: NR }; 2]],
         fixed_height: &[],
-        streamed: Self::tiles,
+        streamed: &[Self::tiles as Routine; NR],
         lines: None,
         copied: None,
         panel: Self::tiles,
