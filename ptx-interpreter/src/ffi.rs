@@ -30,7 +30,7 @@ fn or_abort<T>(entry: &str, result: Result<T, Error>) -> T {
 /// Both arguments must be terminated strings.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ptx_kernel(text: *const c_char, entry: *const c_char) -> Box<Kernel> {
-    // SAFETY: the caller's promise.
+    // SAFETY: both point to terminated strings.
     let [text, entry] =
         [text, entry].map(|string| unsafe { CStr::from_ptr(string) }.to_string_lossy());
     let module = or_abort(&entry, Module::parse(&text));
@@ -48,7 +48,7 @@ unsafe extern "C" fn ptx_kernel(text: *const c_char, entry: *const c_char) -> Bo
 unsafe extern "C" fn ptx_arguments(kernel: &Kernel, arguments: *const *const u8) -> Box<Vec<u64>> {
     let values = kernel.sizes.iter().enumerate().map(|(index, &size)| {
         let mut bytes = [0; 8];
-        // SAFETY: the caller's promise.
+        // SAFETY: there is a pointer to `size` bytes for each of the kernel's parameters.
         bytes[..size]
             .copy_from_slice(unsafe { slice::from_raw_parts(*arguments.add(index), size) });
         u64::from_le_bytes(bytes)
@@ -69,7 +69,7 @@ unsafe extern "C" fn ptx_run(
     regions: *const Region,
     count: usize,
 ) {
-    // SAFETY: the caller's promise.
+    // SAFETY: there are `count` regions, each valid and apart from the others.
     let mut memory: Vec<&mut [u8]> = unsafe {
         let regions = slice::from_raw_parts(regions, count).iter();
         regions.map(|region| slice::from_raw_parts_mut(region.start, region.bytes)).collect()

@@ -17,7 +17,7 @@ use super::module::{HEADER, Module};
 use super::reg::{Class, Reg};
 use super::scalar::{Values, from_word};
 use crate::graph::{Graph, Id, Op, Ty};
-use crate::schedule::elementwise::{Parameter, Role};
+use crate::schedule::elementwise::{Origin, Parameter};
 
 pub(super) const OPERAND_WORDS: usize = 24;
 
@@ -34,10 +34,10 @@ pub fn operand_names() -> impl Iterator<Item = String> {
 }
 
 pub fn module(parameters: &[Parameter], graph: &Graph, result: Id) -> Result<Module, String> {
-    let words = |parameter: &Parameter| match parameter.role {
-        Role::Sum | Role::Output => 0,
-        Role::Scalar | Role::PerRow | Role::PerCol => 1,
-        Role::PerElement => 3,
+    let words = |parameter: &Parameter| match parameter.origin {
+        Origin::Sum | Origin::Output => 0,
+        Origin::Scalar | Origin::PerRow | Origin::PerCol => 1,
+        Origin::PerElement => 3,
     };
     match parameters.iter().map(words).sum() {
         ..=OPERAND_WORDS => {
@@ -55,7 +55,7 @@ pub fn module(parameters: &[Parameter], graph: &Graph, result: Id) -> Result<Mod
 pub fn identity(ty: Ty) -> String {
     let mut graph = Graph::default();
     let sum = graph.add(Op::Input(0), ty, &[]);
-    functions(&[Parameter { ty, role: Role::Sum }], &graph, sum)
+    functions(&[Parameter { ty, origin: Origin::Sum }], &graph, sum)
 }
 
 fn functions(parameters: &[Parameter], graph: &Graph, result: Id) -> String {
@@ -78,16 +78,16 @@ fn write_c(parameters: &[Parameter], graph: &Graph, result: Id) -> String {
     let mut operand = || operands.next().expect("the words were counted");
 
     let mut values = Values::new(code, graph);
-    for (at, &Parameter { ty, role, .. }) in parameters.iter().enumerate() {
-        let value = match role {
-            Role::Sum => from_word(sum, ty),
-            Role::Scalar => from_word(operand(), ty),
-            Role::PerRow => (operand() + row * ty.bytes()).global().load(ty),
-            Role::PerCol => (operand() + column * ty.bytes()).global().load(ty),
-            Role::PerElement => {
+    for (at, &Parameter { ty, origin, .. }) in parameters.iter().enumerate() {
+        let value = match origin {
+            Origin::Sum => from_word(sum, ty),
+            Origin::Scalar => from_word(operand(), ty),
+            Origin::PerRow => (operand() + row * ty.bytes()).global().load(ty),
+            Origin::PerCol => (operand() + column * ty.bytes()).global().load(ty),
+            Origin::PerElement => {
                 (operand() + row * operand() + column * operand()).global().load(ty)
             }
-            Role::Output => address.global().load(ty),
+            Origin::Output => address.global().load(ty),
         };
         values = values.with_input(at, value);
     }

@@ -21,7 +21,7 @@ const LONGEST_BLOCK: usize = 8192;
 
 /// Where a parameter's value comes from. The runtime has an enum of the same names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Origin {
     /// The first parameter: the finished element of the product.
     Sum,
     Scalar,
@@ -35,7 +35,7 @@ pub enum Role {
 #[derive(Clone, Copy)]
 pub struct Parameter {
     pub ty: Ty,
-    pub role: Role,
+    pub origin: Origin,
 }
 
 /// A function of one element, legalised for a target.

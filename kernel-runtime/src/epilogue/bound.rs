@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::routine::{Cursor, EpilogueArgs, Role, Routine};
+use super::routine::{Cursor, EpilogueArgs, Origin, Routine};
 use super::table::{EpilogueTable, EpilogueVariant};
 use super::{Epilogue, Strip};
 use crate::number::repeated;
@@ -89,7 +89,7 @@ pub struct BoundEpilogue<'a, X: 'static, Y: 'static, const N: usize, const READS
 
 /// # Safety
 ///
-/// There is one argument for each of the table's parameters, of its role and type.
+/// There is one argument for each of the table's parameters, of its origin and type.
 #[inline]
 pub unsafe fn bind_epilogue<'a, X, Y, const N: usize, const READS_OUTPUT: bool>(
     table: &'static EpilogueTable<X, Y>,
@@ -132,7 +132,7 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
     fn scattered(&self, at: usize, lines_are_rows: bool) -> Option<isize> {
         let (parameter, (step, _)) =
             (&self.table.parameters[at], self.arguments[at].steps(lines_are_rows));
-        (parameter.role == Role::PerElement && step != parameter.bytes as isize).then_some(step)
+        (parameter.origin == Origin::PerElement && step != parameter.bytes as isize).then_some(step)
     }
 
     /// Runs `routine` on pieces of lines, with a contiguous copy of each scattered argument.
@@ -144,8 +144,8 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
                 let length = GATHERED.min(strip.length - start);
                 let mut inputs = whole.inputs;
                 for (at, (input, copy)) in inputs.iter_mut().zip(&mut copies).enumerate() {
-                    let (role, bytes) =
-                        (self.table.parameters[at].role, self.table.parameters[at].bytes);
+                    let (origin, bytes) =
+                        (self.table.parameters[at].origin, self.table.parameters[at].bytes);
                     let first = input.first.wrapping_offset(line * input.stride);
                     input.first = match self.scattered(at, strip.lines_are_rows) {
                         Some(step) => {
@@ -157,7 +157,7 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
                             unsafe { gather(bytes, (from, step), to, length) };
                             to
                         }
-                        None if role.varies_along(strip.lines_are_rows) => {
+                        None if origin.varies_along(strip.lines_are_rows) => {
                             first.wrapping_add(start * bytes)
                         }
                         None => first,
@@ -198,14 +198,14 @@ unsafe impl<X, Y, const N: usize, const READS_OUTPUT: bool> Epilogue
     fn check(&self, rows: usize, cols: usize) -> Result<(), Error> {
         for (parameter, argument) in self.table.parameters.iter().zip(&self.arguments) {
             let (what, found) = (parameter.name, argument.shape);
-            match parameter.role {
-                Role::PerRow if found.0 != rows => {
+            match parameter.origin {
+                Origin::PerRow if found.0 != rows => {
                     return Err(Error::Length { what, found: found.0, expected: rows });
                 }
-                Role::PerCol if found.1 != cols => {
+                Origin::PerCol if found.1 != cols => {
                     return Err(Error::Length { what, found: found.1, expected: cols });
                 }
-                Role::PerElement if found != (rows, cols) => {
+                Origin::PerElement if found != (rows, cols) => {
                     return Err(Error::ArgumentShape { what, found, expected: (rows, cols) });
                 }
                 _ => {}

@@ -14,7 +14,7 @@ use crate::Error;
 pub mod private {
     pub use super::Strip;
     pub use super::bound::{EpilogueArgument, bind_epilogue};
-    pub use super::routine::{Elements, EpilogueArgs, EpilogueParameter, Formula, Role};
+    pub use super::routine::{Elements, EpilogueArgs, EpilogueParameter, Formula, Origin};
     pub use super::table::{epilogue_table, epilogue_variant, portable_epilogue};
 }
 

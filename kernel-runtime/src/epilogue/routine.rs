@@ -17,7 +17,7 @@ pub struct EpilogueArgs<const N: usize = 1> {
     pub lines: usize,
     pub to: *mut u8,
     pub to_stride: isize,
-    /// For each parameter, a line of contiguous elements if its role varies along the line, and
+    /// For each parameter, a line of contiguous elements if its origin varies along the line, and
     /// otherwise one element. Each element is read before its result is written.
     pub inputs: [Cursor; N],
 }
@@ -33,7 +33,7 @@ pub struct Cursor {
 /// Where a parameter's value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(hidden)]
-pub enum Role {
+pub enum Origin {
     Sum,
     Scalar,
     PerRow,
@@ -42,14 +42,14 @@ pub enum Role {
     Output,
 }
 
-impl Role {
+impl Origin {
     #[inline(always)]
     pub(super) fn varies_along(self, lines_are_rows: bool) -> bool {
         match self {
-            Role::Scalar => false,
-            Role::PerRow => !lines_are_rows,
-            Role::PerCol => lines_are_rows,
-            Role::Sum | Role::PerElement | Role::Output => true,
+            Origin::Scalar => false,
+            Origin::PerRow => !lines_are_rows,
+            Origin::PerCol => lines_are_rows,
+            Origin::Sum | Origin::PerElement | Origin::Output => true,
         }
     }
 }
@@ -58,15 +58,15 @@ impl Role {
 #[doc(hidden)]
 pub struct EpilogueParameter {
     pub(super) name: &'static str,
-    pub(super) role: Role,
+    pub(super) origin: Origin,
     pub(super) bytes: usize,
     /// Draws a value of its type.
     pub(super) sample: fn(&mut Samples) -> u64,
 }
 
 impl EpilogueParameter {
-    pub const fn new<T: Number>(name: &'static str, role: Role) -> Self {
-        Self { name, role, bytes: size_of::<T>(), sample: Samples::bits::<T> }
+    pub const fn new<T: Number>(name: &'static str, origin: Origin) -> Self {
+        Self { name, origin, bytes: size_of::<T>(), sample: Samples::bits::<T> }
     }
 }
 
@@ -119,9 +119,9 @@ pub(super) unsafe fn portable<
         let to = to.wrapping_offset(line * to_stride).cast::<F::Output>();
         for at in 0..length {
             let elements = Elements(std::array::from_fn(|parameter| {
-                let EpilogueParameter { role, bytes, .. } = F::PARAMETERS[parameter];
+                let EpilogueParameter { origin, bytes, .. } = F::PARAMETERS[parameter];
                 let Cursor { first, stride } = inputs[parameter];
-                let along = if role.varies_along(LINES_ARE_ROWS) { at * bytes } else { 0 };
+                let along = if origin.varies_along(LINES_ARE_ROWS) { at * bytes } else { 0 };
                 first.wrapping_offset(line * stride).wrapping_add(along)
             }));
             // SAFETY: the arguments describe valid elements of the formula's types.

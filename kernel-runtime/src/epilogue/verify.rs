@@ -1,6 +1,6 @@
 //! Compares an epilogue's variants with its function.
 
-use super::routine::{Cursor, EpilogueArgs, EpilogueParameter, Role, Routine};
+use super::routine::{Cursor, EpilogueArgs, EpilogueParameter, Origin, Routine};
 use super::table::EpilogueTable;
 use crate::dispatch::{Numbers, Samples, are_same};
 use crate::number::from_bits;
@@ -73,7 +73,7 @@ impl Case {
         for ((input, parameter), words) in inputs.iter_mut().zip(self.parameters).zip(&self.inputs)
         {
             let first = words.as_ptr().cast::<u8>();
-            if parameter.role == Role::Output {
+            if parameter.origin == Origin::Output {
                 // SAFETY: both hold this many `Y`s.
                 unsafe { to.copy_from_nonoverlapping(first, LINES * to_stride as usize) };
             } else {

@@ -201,7 +201,7 @@ impl Call {
         for first in (0..indices.len()).step_by(at_once) {
             let part = (indices, first..indices.len().min(first + at_once));
             let pairs = nearby::sort(part, self.args.rows, self.args.stride, room);
-            // SAFETY: the caller's promise.
+            // SAFETY: sorting only reorders the pairs, and no other thread has their rows.
             unsafe { self.run(pairs, 0..pairs.len()) };
         }
         Ok(())

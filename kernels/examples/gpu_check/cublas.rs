@@ -37,7 +37,7 @@ pub struct Cublas {
 ///
 /// The function has that signature, and accepts the argument.
 unsafe fn call<T>(library: &Library, name: &str, argument: T) -> Outcome {
-    // SAFETY: the caller's promise.
+    // SAFETY: the symbol has this signature, and the argument is one that it takes.
     status(name, unsafe { library.get::<unsafe extern "system" fn(T) -> c_int>(name)?(argument) })
 }
 

@@ -65,7 +65,7 @@ impl<T> Matrix<T> {
     unsafe fn view<'a>(self, op: Op, shape: (usize, usize)) -> MatRef<'a, T> {
         let leading = self.leading as isize;
         let strides = if op.transposes { (leading, 1) } else { (1, leading) };
-        // SAFETY: the caller's promise.
+        // SAFETY: the pointer is valid over this shape at its leading dimension, and is not written.
         unsafe { MatRef::from_raw_parts(self.first, shape, strides) }
     }
 }
@@ -98,7 +98,7 @@ impl<T: Scalar> MatrixProduct<T> {
     ///
     /// If the arguments pass the checks, the pointers are as the BLAS requires.
     pub unsafe fn call(self, symbol: &str, layout: c_int) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `run` uses the pointers only once the sizes have passed its checks.
         report(symbol, || unsafe { self.run(is_row_major(layout)?) });
     }
 
@@ -119,7 +119,7 @@ impl<T: Scalar> MatrixProduct<T> {
         at_least(ldc, m.max(1), 13, "ldc")?;
 
         let depth = if scalars[0] == T::default() { 0 } else { depth };
-        // SAFETY: the caller's promise, for arguments that have passed.
+        // SAFETY: the sizes have passed, so the pointers cover these shapes and the output is apart.
         unsafe {
             let (a, b) = (a.view(ops[0], (rows, depth)), b.view(ops[1], (depth, cols)));
             let c = MatMut::from_raw_parts(c, (rows, cols), (1, ldc as isize));
@@ -133,7 +133,7 @@ impl<T: Scalar> VectorProduct<T> {
     ///
     /// As for [`MatrixProduct::call`].
     pub unsafe fn call(self, symbol: &str, layout: c_int) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `run` uses the pointers only once the sizes have passed its checks.
         report(symbol, || unsafe { self.run(is_row_major(layout)?) });
     }
 
@@ -157,7 +157,7 @@ impl<T: Scalar> VectorProduct<T> {
         let depth = if scalars[0] == T::default() { 0 } else { depth };
         // A vector with a negative increment is passed by its last element.
         let start = |len: usize, step: isize| len.saturating_sub(1) as isize * (-step).max(0);
-        // SAFETY: the caller's promise, for arguments that have passed.
+        // SAFETY: the sizes have passed, so the pointers cover these shapes and the output is apart.
         unsafe {
             let x = MatRef::from_raw_parts(
                 x.wrapping_offset(start(depth, incx)),

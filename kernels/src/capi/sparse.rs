@@ -38,7 +38,7 @@ impl<I: RowIndex> Update<I> {
         // FBGEMM adds `lr` times the step.
         let new = if is_rowwise { Adagrad::rowwise } else { Adagrad::new };
         let mut adagrad = new(-self.lr).eps(self.epsilon).weight_decay(self.weight_decay);
-        // SAFETY: the caller's promise.
+        // SAFETY: each pointer is to as many elements as the header says, and those that are written are apart.
         let outcome = unsafe {
             if !self.counter.is_null() && self.weight_decay != 0.0 {
                 let counts = &*array("counter", self.counter, rows)?;

@@ -16,7 +16,7 @@ use crate::front::Names;
 use crate::graph::{Graph, Id};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
-use crate::schedule::elementwise::{self, Formula, Parameter, Plan, Role};
+use crate::schedule::elementwise::{self, Formula, Origin, Parameter, Plan};
 use crate::target::Target;
 
 /// Parameter `i` is the graph's input `i`.
@@ -59,8 +59,8 @@ impl Family for Epilogue {
 
     /// One routine for lines that are columns of C, and one for lines that are rows.
     fn compile(&self, formula: Formula, routines: &mut Routines) -> Compiled<TokenStream> {
-        let [columns, rows] = [Role::PerRow, Role::PerCol]
-            .map(|along| self.inputs(&[Role::Sum, Role::PerElement, Role::Output, along]));
+        let [columns, rows] = [Origin::PerRow, Origin::PerCol]
+            .map(|along| self.inputs(&[Origin::Sum, Origin::PerElement, Origin::Output, along]));
         let mut add = |name, varying| {
             let assembly = routine(&formula, varying, routines.target, routines.pool)?;
             Ok(routines.add(name, assembly))
@@ -76,10 +76,11 @@ impl Family for Epilogue {
 }
 
 impl Epilogue {
-    /// The bit set of the parameters that have one of these roles.
-    fn inputs(&self, roles: &[Role]) -> u64 {
-        let bit =
-            |(at, parameter): (usize, &Parameter)| u64::from(roles.contains(&parameter.role)) << at;
+    /// The bit set of the parameters that have one of these origins.
+    fn inputs(&self, origins: &[Origin]) -> u64 {
+        let bit = |(at, parameter): (usize, &Parameter)| {
+            u64::from(origins.contains(&parameter.origin)) << at
+        };
         self.parameters.iter().enumerate().map(bit).sum()
     }
 }

@@ -5,17 +5,17 @@ use syn::{Attribute, Error, Ident, ItemFn, Meta, Result, ReturnType};
 use super::Epilogue;
 use crate::front::signature::{number_type, parameters};
 use crate::front::{self, Dialect, Param, Passing, closest};
-use crate::schedule::elementwise::{Parameter, Role};
+use crate::schedule::elementwise::{Origin, Parameter};
 
 const EXAMPLE: &str = "fn relu(x: f32, #[per_col] bias: f32) -> f32 {\n    (x + bias).max(0.0)\n}";
 /// The runtime's `verify` has room for this many.
 const MAX_PARAMETERS: usize = 32;
 
-const MARKERS: [(&str, Role); 4] = [
-    ("per_row", Role::PerRow),
-    ("per_col", Role::PerCol),
-    ("per_element", Role::PerElement),
-    ("output", Role::Output),
+const MARKERS: [(&str, Origin); 4] = [
+    ("per_row", Origin::PerRow),
+    ("per_col", Origin::PerCol),
+    ("per_element", Origin::PerElement),
+    ("output", Origin::Output),
 ];
 
 pub fn read(function: &ItemFn, markers: &[Vec<Attribute>]) -> Result<Epilogue> {
@@ -38,12 +38,12 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>]) -> Result<Epilogue> {
 
     let (mut parameters, mut params) = (Vec::<Parameter>::new(), Vec::new());
     for ((name, typed), markers) in declared.into_iter().zip(markers) {
-        let (ty, role) = (number_type(&typed.ty)?, role(markers, &parameters)?);
-        if role == Role::Output && ty != returns {
+        let (ty, origin) = (number_type(&typed.ty)?, origin(markers, &parameters)?);
+        if origin == Origin::Output && ty != returns {
             let message = format!("`#[output]` is C's previous value; write `{returns}`");
             return Err(Error::new_spanned(&typed.ty, message));
         }
-        parameters.push(Parameter { ty, role });
+        parameters.push(Parameter { ty, origin });
         params.push(Param { name, ty, passing: Passing::Value });
     }
     if function.block.stmts.is_empty() {
@@ -58,12 +58,12 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>]) -> Result<Epilogue> {
     Ok(Epilogue { parameters, parameter_names, graph, result, names, may_panic })
 }
 
-fn role(markers: &[Attribute], earlier: &[Parameter]) -> Result<Role> {
+fn origin(markers: &[Attribute], earlier: &[Parameter]) -> Result<Origin> {
     let Some(marker) = markers.first() else {
-        return Ok(if earlier.is_empty() { Role::Sum } else { Role::Scalar });
+        return Ok(if earlier.is_empty() { Origin::Sum } else { Origin::Scalar });
     };
     let word = marker.path().get_ident().map(Ident::to_string).unwrap_or_default();
-    let Some((_, role)) = MARKERS.into_iter().find(|(name, _)| word == *name) else {
+    let Some((_, origin)) = MARKERS.into_iter().find(|(name, _)| word == *name) else {
         let advice = match closest(&word, MARKERS.map(|(name, _)| name)) {
             Some(near) => format!("did you mean `#[{near}]`?"),
             None => "use `#[per_row]`, `#[per_col]`, `#[per_element]` or `#[output]`".into(),
@@ -76,10 +76,10 @@ fn role(markers: &[Attribute], earlier: &[Parameter]) -> Result<Role> {
         _ if earlier.is_empty() => {
             (marker, "the first parameter is the element of the product; put one before this")
         }
-        _ if role == Role::Output && earlier.iter().any(|other| other.role == role) => {
+        _ if origin == Origin::Output && earlier.iter().any(|other| other.origin == origin) => {
             (marker, "C has one previous value; remove this parameter")
         }
-        _ => return Ok(role),
+        _ => return Ok(origin),
     };
     Err(Error::new_spanned(at, message))
 }

@@ -9,7 +9,7 @@ use super::Epilogue;
 use crate::expand::{self, Table};
 use crate::graph::rust::{Renderer, input, type_path};
 use crate::ptx;
-use crate::schedule::elementwise::{self, Role};
+use crate::schedule::elementwise::{self, Origin};
 
 pub fn table(epilogue: &Epilogue, function: &ItemFn, wants_ptx: bool) -> Result<Table> {
     let (name, Epilogue { parameters, graph, result, .. }) = (&function.sig.ident, epilogue);
@@ -43,8 +43,8 @@ fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
     let Epilogue { parameters, graph, result, .. } = epilogue;
     let (sum, output) = (type_path(parameters[0].ty), type_path(graph[*result].ty));
     let descriptions = parameters.iter().zip(labels).map(|(parameter, label)| {
-        let (ty, role) = (type_path(parameter.ty), format_ident!("{}", format!("{:?}", parameter.role)));
-        quote!(__kernels::__private::EpilogueParameter::new::<#ty>(#label, __kernels::__private::Role::#role))
+        let (ty, origin) = (type_path(parameter.ty), format_ident!("{}", format!("{:?}", parameter.origin)));
+        quote!(__kernels::__private::EpilogueParameter::new::<#ty>(#label, __kernels::__private::Origin::#origin))
     });
     let names: Vec<_> = (0..parameters.len()).map(input).collect();
     let reads = parameters.iter().enumerate().map(|(at, parameter)| {
@@ -77,7 +77,7 @@ fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
 }
 
 /// For each parameter that the product does not supply: its declaration, and the call of the runtime's
-/// constructor for its role.
+/// constructor for its origin.
 fn arguments(epilogue: &Epilogue, is_on_device: bool) -> Vec<Option<[TokenStream; 2]>> {
     let names = expand::parameter_names(&epilogue.parameter_names);
     let each = epilogue.parameters.iter().zip(names).map(|(parameter, name)| {
@@ -86,12 +86,12 @@ fn arguments(epilogue: &Epilogue, is_on_device: bool) -> Vec<Option<[TokenStream
             true => (quote!(&'a __kernels::gpu::ptx::Buffer<#ty>), quote!(__kernels::gpu::MatRef)),
             false => (quote!(&'a [#ty]), quote!(__kernels::MatRef)),
         };
-        let (taken, constructor) = match parameter.role {
-            Role::Sum | Role::Output => return None,
-            Role::Scalar => (ty, quote!(scalar)),
-            Role::PerRow => (list, quote!(per_row)),
-            Role::PerCol => (list, quote!(per_col)),
-            Role::PerElement => (quote!(#matrix<'a, #ty>), quote!(per_element)),
+        let (taken, constructor) = match parameter.origin {
+            Origin::Sum | Origin::Output => return None,
+            Origin::Scalar => (ty, quote!(scalar)),
+            Origin::PerRow => (list, quote!(per_row)),
+            Origin::PerCol => (list, quote!(per_col)),
+            Origin::PerElement => (quote!(#matrix<'a, #ty>), quote!(per_element)),
         };
         Some([quote!(#name: #taken), quote!(#constructor(#name))])
     });
@@ -103,7 +103,7 @@ fn with(epilogue: &Epilogue, [sum, output]: [&TokenStream; 2]) -> TokenStream {
     let declared = arguments.iter().flatten().map(|[declaration, _]| declaration);
     let values =
         arguments.iter().cloned().map(|it| it.map_or(quote!(FROM_STRIP), |[_, call]| call));
-    let (count, reads_output) = (arguments.len(), epilogue.inputs(&[Role::Output]) != 0);
+    let (count, reads_output) = (arguments.len(), epilogue.inputs(&[Origin::Output]) != 0);
     quote! {
         /// The epilogue with its arguments, for `Gemm::epilogue`.
         #[inline]
@@ -111,7 +111,7 @@ fn with(epilogue: &Epilogue, [sum, output]: [&TokenStream; 2]) -> TokenStream {
             #(#declared),*
         ) -> __kernels::BoundEpilogue<'a, #sum, #output, #count, #reads_output> {
             let __arguments = [#(__kernels::__private::EpilogueArgument::#values),*];
-            // There is one argument for each of the table's parameters, of its role and type.
+            // There is one argument for each of the table's parameters, of its origin and type.
             unsafe { __kernels::__private::bind_epilogue(&__kernels_table, __arguments) }
         }
     }
@@ -130,7 +130,7 @@ fn on_device(
     quote! {
         /// As `with`, on device buffers, for `gpu::Gemm::epilogue`.
         pub fn on_device<'a>(#(#declared),*) -> __kernels::gpu::Epilogue<'a, #sum, #output> {
-            // There is one operand for each parameter that takes one, of its role and type.
+            // There is one operand for each parameter that takes one, of its origin and type.
             unsafe { __kernels::__private::bind_device_epilogue(__kernels_ptx, [#(#operands),*]) }
         }
     }

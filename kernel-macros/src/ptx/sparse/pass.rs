@@ -19,7 +19,7 @@ const ROW_REGISTERS: usize = 64;
 const ELEMENT: Ty = Ty::F32;
 
 /// The batch rows that one update sums.
-pub struct Source<'c> {
+pub struct BatchRows<'c> {
     pub gather: Gather<'c>,
     /// As from [`Gather::row`].
     pub first: (Reg<'c>, Reg<'c>),
@@ -32,7 +32,7 @@ pub struct Passes<'c, 'a> {
     group: Group<'c>,
     /// For a table or a batch, the address of the lane's first element.
     operands: &'a [Reg<'c>],
-    source: Source<'c>,
+    source: BatchRows<'c>,
     width: Reg<'c>,
     whole_row: Option<Slice<'c>>,
 }
@@ -67,7 +67,7 @@ impl<'c, 'a> Passes<'c, 'a> {
         rule: &'c Rule,
         group: Group<'c>,
         operands: &'a [Reg<'c>],
-        source: Source<'c>,
+        source: BatchRows<'c>,
         (width, per_lane): (Reg<'c>, Option<usize>),
     ) -> Self {
         let passes = Self { rule, group, operands, source, width, whole_row: None };
@@ -154,7 +154,7 @@ impl<'c, 'a> Passes<'c, 'a> {
             let values = slice.read(self.operands[at] + row).into_iter();
             values.map(|value| operation(Op::Mul, ELEMENT, &[weight, value])).collect()
         };
-        let Source { gather, first, rest } = &self.source;
+        let BatchRows { gather, first, rest } = &self.source;
         let start_sum = |term| operation(Op::Add, ELEMENT, &[gather.origin, term]);
         let start_sums = |at| (at, weighted(at, *first).into_iter().map(start_sum).collect());
         let batches: Vec<(usize, Vec<Reg>)> = batches.into_iter().map(start_sums).collect();

@@ -7,7 +7,7 @@
 
 use super::KEY_BYTES;
 use super::order::Batch;
-use super::pass::{Passes, Source};
+use super::pass::{BatchRows, Passes};
 use crate::graph::{Op, Ty};
 use crate::ptx::cast::cast;
 use crate::ptx::code::Code;
@@ -79,7 +79,7 @@ pub fn update(code: &Code, rule: &Rule, per_lane: Option<usize>) {
                     next_key.set(batch.key(next));
                 },
             );
-            let source = Source { gather, first: gather.row(key), rest: slot + 1..next };
+            let source = BatchRows { gather, first: gather.row(key), rest: slot + 1..next };
             let passes = Passes::new(rule, group, &operands, source, (width, per_lane));
             apply(rule, &passes, known.clone(), &entries);
             slot.set(next);

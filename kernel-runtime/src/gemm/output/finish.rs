@@ -6,7 +6,7 @@ use std::slice;
 
 use half::{bf16, f16};
 
-use super::{Corrections, Finish, Output};
+use super::{Corrections, Destination, Finish, Output};
 use crate::Error;
 use crate::epilogue::{Epilogue, Strip};
 use crate::gemm::grid::{Grid, chunks};
@@ -56,11 +56,12 @@ impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
     pub fn output(&self, resumes: bool) -> Output<'_> {
         let scaling = Scaling::new(self.alpha, self.beta);
         Output {
-            c: self.c,
+            c: match TypeId::of::<E::Output>() == TypeId::of::<E::Input>() {
+                true => Destination::Sums(self.c),
+                false => Destination::Elements(self.c, size_of::<E::Output>()),
+            },
             is_transposed: false,
-            element_bytes: size_of::<E::Output>(),
             acc_bytes: size_of::<E::Input>(),
-            holds_sums: TypeId::of::<E::Output>() == TypeId::of::<E::Input>(),
             resumes,
             reads_old: scaling.kind == 2 || E::READS_OUTPUT,
             scaling: Some(scaling).filter(|_| E::IS_IDENTITY && self.corrections.is_none()),

@@ -1,4 +1,7 @@
 //! Where a kernel's sums go: straight into C, or through scratch and a [`Finish`].
+//!
+//! C need not exist in memory. A `Finish` that reduces each strip, as a row sum or a search does, is
+//! given every sum once, and nothing else in the driver knows the difference.
 
 mod corrections;
 mod finish;
@@ -36,16 +39,24 @@ pub trait Finish: Sync {
     unsafe fn add(&self, from: Grid, to: Grid, shape: [usize; 2]);
 }
 
+#[derive(Clone, Copy)]
+pub enum Destination {
+    /// A matrix of accumulators.
+    Sums(Grid),
+    /// A matrix of other elements, of so many bytes.
+    Elements(Grid, usize),
+    /// No memory. The `Finish` would rather have its sums contiguous along this axis.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no product reduces its sums yet"))]
+    Reduction { axis: usize },
+}
+
 /// C, and what is asked of it.
 #[derive(Clone, Copy)]
 pub struct Output<'a> {
-    pub c: Grid,
+    pub c: Destination,
     /// Whether `c`, and every position given, has rows and columns exchanged.
     pub is_transposed: bool,
-    pub element_bytes: usize,
     pub acc_bytes: usize,
-    /// Whether C's elements are accumulators.
-    pub holds_sums: bool,
     /// Whether each fold starts from C.
     pub resumes: bool,
     /// Whether finishing needs what C held.
@@ -57,28 +68,54 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn t(self) -> Self {
-        Self { c: self.c.t(), is_transposed: !self.is_transposed, ..self }
+        let c = match self.c {
+            Destination::Sums(c) => Destination::Sums(c.t()),
+            Destination::Elements(c, bytes) => Destination::Elements(c.t(), bytes),
+            Destination::Reduction { axis } => Destination::Reduction { axis: 1 - axis },
+        };
+        Self { c, is_transposed: !self.is_transposed, ..self }
     }
 
     /// An output that takes unfinished sums, in `to`.
     pub fn unfinished(self, to: Grid) -> Self {
-        let (element_bytes, scaling) = (self.acc_bytes, Some(Scaling::default()));
-        Self { c: to, element_bytes, holds_sums: true, reads_old: false, scaling, ..self }
+        Self {
+            c: Destination::Sums(to),
+            reads_old: false,
+            scaling: Some(Scaling::default()),
+            ..self
+        }
     }
 
-    /// Whether a kernel can load and store C.
-    pub fn is_tiled(&self) -> bool {
-        self.holds_sums && self.c.is_contiguous(0, self.acc_bytes)
+    /// Whether finishing is quickest on lines along this axis.
+    pub fn lies_along(&self, axis: usize) -> bool {
+        match self.c {
+            Destination::Sums(c) => c.is_contiguous(axis, self.acc_bytes),
+            Destination::Elements(c, bytes) => c.is_contiguous(axis, bytes),
+            Destination::Reduction { axis: own } => axis == own,
+        }
     }
 
-    /// Whether C can hold the sums between blocks of k.
-    pub fn keeps_partial_sums(&self) -> bool {
-        self.is_tiled() && !self.reads_old
+    /// C, if there is one and it lies along m.
+    pub fn columns(&self) -> Option<Grid> {
+        match self.c {
+            Destination::Sums(c) | Destination::Elements(c, _) if self.lies_along(0) => Some(c),
+            _ => None,
+        }
+    }
+
+    /// C, if a kernel can load and store it.
+    fn tiled(&self) -> Option<Grid> {
+        self.columns().filter(|_| matches!(self.c, Destination::Sums(_)))
+    }
+
+    /// C, if it can hold the sums between blocks of k.
+    pub fn partial_sums(&self) -> Option<Grid> {
+        self.tiled().filter(|_| !self.reads_old)
     }
 
     /// What lets `kernel` write finished tiles to C itself, if it can.
-    pub fn direct(&self, kernel: &Kernel) -> Option<Scaling> {
-        self.scaling.filter(|scaling| self.is_tiled() && (scaling.kind == 0 || kernel.scales))
+    pub fn direct(&self, kernel: &Kernel) -> Option<(Grid, Scaling)> {
+        self.tiled().zip(self.scaling.filter(|scaling| scaling.kind == 0 || kernel.scales))
     }
 
     fn upright(&self, [i, j]: [usize; 2]) -> [usize; 2] {
@@ -126,22 +163,25 @@ impl<'a> Output<'a> {
         mut sums: Grid,
         spare: Scratch,
     ) {
-        let is_copy = self.holds_sums && self.scaling.is_some_and(|scaling| scaling.kind == 0);
-        let (c, mut axis) = (self.c.from(origin[0], origin[1]), 0);
-        let disagrees =
-            !c.is_contiguous(0, self.element_bytes) && c.is_contiguous(1, self.element_bytes);
+        let (mut axis, disagrees) = (0, !self.lies_along(0) && self.lies_along(1));
+        let copied_to = match (self.c, self.scaling) {
+            (Destination::Sums(c), Some(Scaling { kind: 0, .. })) => {
+                Some(c.from(origin[0], origin[1]))
+            }
+            _ => None,
+        };
         // SAFETY: C, the sums and the spare grid are valid over the shape, and apart.
         unsafe {
-            if is_copy && self.is_tiled() {
+            if let Some(c) = copied_to.filter(|_| self.lies_along(0)) {
                 let bytes = shape[0] * self.acc_bytes;
                 return (0..shape[1])
                     .for_each(|j| c.at(0, j).copy_from_nonoverlapping(sums.at(0, j), bytes));
             }
             if let Some(transposer) = kernel.transposer.filter(|_| disagrees) {
-                let to =
-                    if is_copy { c.t() } else { spare.grid([shape[1], shape[0]], self.acc_bytes) };
-                transpose(transposer, sums.t(), to, [shape[1], shape[0]]);
-                if is_copy {
+                let turned = [shape[1], shape[0]];
+                let to = copied_to.map_or_else(|| spare.grid(turned, self.acc_bytes), Grid::t);
+                transpose(transposer, sums.t(), to, turned);
+                if copied_to.is_some() {
                     return;
                 }
                 (sums, axis) = (to.t(), 1);

@@ -11,6 +11,9 @@ use crate::gemm::table::kernel::{Routine, Transposer};
 use crate::number::{Number, convert};
 
 /// A kernel reads words, each of `group` consecutive steps of k. The last is padded with zeros.
+///
+/// The driver goes by a word's size alone, and cuts k only between words. So a word may be a whole
+/// quantised block: a scale, and codes of less than a byte each.
 #[derive(Clone, Copy)]
 #[doc(hidden)]
 pub struct Format {
@@ -28,8 +31,7 @@ pub struct Format {
     pub coding: Option<Coding>,
 }
 
-/// [`Format::encode`] and [`Format::decode`]. A new form of operand, with scales or with elements of
-/// less than a byte, brings its own pair.
+/// [`Format::encode`] and [`Format::decode`].
 type Coding = (unsafe fn(Grid, Grid, [usize; 2]), unsafe fn(Grid, Grid, [usize; 2], usize));
 
 impl Format {

@@ -18,7 +18,6 @@ use super::table::kernel::{MoveArgs, call};
 
 /// The scratch in which a computed operand is produced, a piece at a time.
 pub const STAGING_BYTES: usize = 32 << 10;
-/// A multiple of the steps in any word.
 const ENCODED_STEPS: usize = 16;
 
 /// Packs these lines and steps of `source` at the start of `to`. A computed source needs
@@ -112,7 +111,7 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usi
     };
     if !format.is_plain() && from.is_contiguous(0, format.source_bytes) {
         // A few steps at a time, from end to end, which is what the hardware prefetches.
-        for steps in chunks(&(0..depth), ENCODED_STEPS) {
+        for steps in chunks(&(0..depth), ENCODED_STEPS.next_multiple_of(format.group)) {
             for panel in chunks(&(0..lines), width) {
                 let to = to.from(panel.start, steps.start / format.group).grid;
                 let from = from.from(panel.start, steps.start);

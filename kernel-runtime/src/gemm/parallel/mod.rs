@@ -113,7 +113,8 @@ unsafe fn in_parts_of_k(
 
     let plan = Plan::new(&of_part(0), by_dots, tuning);
     ThreadScratch::take(threads, plan.scratch_bytes(&of_part(0)))?.each(parts, &|part, scratch| {
-        let task = Task { k: share(&(0..k), 64, (part, parts)), ..problem.whole() };
+        let unit = problem.kernel.vector.group.max(64);
+        let task = Task { k: share(&(0..k), unit, (part, parts)), ..problem.whole() };
         // SAFETY: each part has sums of its own, laid out as those that the plan was made for.
         unsafe { run::task(&plan, &of_part(part), &task, scratch) };
     });

@@ -91,7 +91,7 @@ fn round_size(
     // Partial sums outlive a round only in C, which holds whole blocks of a sum.
     let k = problem.size[2].max(1);
     let shallowest = match problem.blocks {
-        _ if !problem.output.keeps_partial_sums() => k,
+        _ if problem.output.partial_sums().is_none() => k,
         Some(blocks) => kc.max(blocks.steps).min(k),
         None => kc,
     };

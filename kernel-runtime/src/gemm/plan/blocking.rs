@@ -145,7 +145,7 @@ fn packing_of_s(problem: &Problem, limits: &InPlaceLimits) -> Option<Packing> {
 fn partial_sums(problem: &Problem, kc: usize) -> [bool; 2] {
     let (output, k, block) = (&problem.output, problem.size[2], problem.block_steps());
     [
-        (output.resumes || k > kc.min(block)) && !output.keeps_partial_sums(),
+        (output.resumes || k > kc.min(block)) && output.partial_sums().is_none(),
         problem.blocks.is_some() && kc < block,
     ]
 }

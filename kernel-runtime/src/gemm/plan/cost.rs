@@ -59,7 +59,7 @@ fn of_tiles(problem: &Problem, has_epilogue: bool, costs: &Costs) -> f32 {
         OperandData::Matrix(_) => costs.strided_scalar,
         _ => costs.computed_scalar,
     };
-    let store = match [0, 1].map(|axis| output.c.is_contiguous(axis, output.element_bytes)) {
+    let store = match [0, 1].map(|axis| output.lies_along(axis)) {
         [true, _] => 0.0,
         [_, true] => costs.transposed_store[usize::from(has_epilogue)],
         _ => by_element,

@@ -22,8 +22,8 @@ pub unsafe fn run(plan: &Blocking, problem: &Problem, task: &Task, scratch: Scra
     let (mut total, running, strip) = (grid(total, 0), grid(running, 1), grid(strip, 2));
     for n in chunks(&task.n, plan.nc) {
         for m in chunks(&task.m, plan.region) {
-            if output.keeps_partial_sums() {
-                total = output.c.from(m.start, n.start);
+            if let Some(c) = output.partial_sums() {
+                total = c.from(m.start, n.start);
             } else if task.starts && output.resumes {
                 // SAFETY: the region lies in this task's part of C, and `total` is of its shape.
                 unsafe { output.load([m.start, n.start], [m.len(), n.len()], total) };
@@ -116,9 +116,9 @@ impl Pass<'_> {
     ) {
         let Self { problem: Problem { kernel, output, blocks, .. }, stage, scratch, .. } = self;
         let here = |grid: Grid| grid.from(origin[0] - self.m.start, origin[1] - self.n.start);
-        let (c, total) = (output.c.from(origin[0], origin[1]), here(scratch.total));
+        let (in_c, total) = (|c: Grid| c.from(origin[0], origin[1]), here(scratch.total));
         let (direct, unscaled) = (output.direct(kernel), Scaling::default());
-        let finished = direct.map_or((scratch.strip, unscaled), |scaling| (c, scaling));
+        let finished = direct.map_or((scratch.strip, unscaled), |(c, scaling)| (in_c(c), scaling));
 
         // The first block of a sum is its total, and a fold with no blocks resumes from the total.
         let later_block = blocks.filter(|_| stage.has_total);
@@ -137,8 +137,7 @@ impl Pass<'_> {
         let block =
             Block { v, s, size, from: resumes.then_some(sums), to, scaling, blocks: several };
         let upcoming = match stage.ends {
-            true if c.is_contiguous(0, output.element_bytes) => Some(c),
-            true => is_totalled.then_some(total).or(block.from),
+            true => output.columns().map(in_c).or(is_totalled.then_some(total)).or(block.from),
             false => Some(to),
         };
 
@@ -154,7 +153,7 @@ impl Pass<'_> {
             }
             // With nothing to scale by, the total is already in C. Otherwise a fold over no steps
             // takes it there, or to the strip.
-            if is_totalled && stage.ends && direct.is_none_or(|scaling| scaling.kind != 0) {
+            if is_totalled && stage.ends && direct.is_none_or(|(_, scaling)| scaling.kind != 0) {
                 let ((to, scaling), size) = (finished, [shape[0], shape[1], 0]);
                 Block { v, s, size, from: Some(total), to, scaling, blocks: None }
                     .run_in_cache(kernel);

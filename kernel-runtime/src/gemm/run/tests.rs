@@ -1,11 +1,16 @@
-//! What needs a plan for another machine than this one. The tests of `kernels` cover the rest.
+//! What no product of `kernels` reaches: a plan for another machine, and other kinds of operand and
+//! of output.
+
+use std::sync::Mutex;
 
 use super::*;
 use crate::cpu::Caches;
 use crate::gemm::grid::Grid;
-use crate::gemm::output::{Finisher, Store};
-use crate::gemm::pack::OperandData;
-use crate::gemm::plan::{LONGEST_UNBLOCKED, SumBlocks};
+use crate::gemm::output::{Destination, Finish, Finisher, Output, Store};
+use crate::gemm::pack::{Format, OperandData};
+use crate::gemm::parallel::{Threading, product};
+use crate::gemm::plan::{LONGEST_UNBLOCKED, SumBlocks, Summation};
+use crate::gemm::table::kernel::{Kernel, Routine, TileArgs, Tiles};
 use crate::gemm::table::{Fold, Portable};
 use crate::pool::Buffer;
 use crate::tuning::Tuning;
@@ -74,4 +79,98 @@ fn caches_that_are_not_reported_still_give_the_right_product() {
         };
         assert!(c.iter().all(|&sum| sum == 2.0 * k as f64));
     });
+}
+
+struct RowSums(Mutex<Vec<f64>>);
+
+impl Finish for RowSums {
+    unsafe fn load(&self, _: [usize; 2], _: [usize; 2], _: Grid) {
+        unreachable!("there is no C");
+    }
+
+    unsafe fn store(&self, [row, _]: [usize; 2], [rows, cols]: [usize; 2], sums: Grid, _: usize) {
+        for (i, total) in self.0.lock().unwrap()[row..][..rows].iter_mut().enumerate() {
+            // SAFETY: the sums are valid over the shape.
+            *total += (0..cols).map(|j| unsafe { *sums.at(i, j).cast::<f64>() }).sum::<f64>();
+        }
+    }
+
+    unsafe fn add(&self, _: Grid, _: Grid, _: [usize; 2]) {
+        unreachable!("the sums have no blocks");
+    }
+}
+
+/// A word of 32 steps: a scale, and four bits for each.
+type Block = (f64, [u8; 16]);
+
+unsafe fn quantize(from: Grid, to: Grid, [lines, depth]: [usize; 2]) {
+    for (line, word) in (0..lines).flat_map(|line| (0..depth / 32).map(move |word| (line, word))) {
+        // SAFETY: both grids are valid over the shape, which is of whole words.
+        unsafe {
+            let value = |step| *from.at(line, 32 * word + step).cast::<f64>();
+            let code = |step| (value(step) / value(0)) as u8;
+            let codes = std::array::from_fn(|at| code(at) | code(at + 16) << 4);
+            to.at(line, word).cast::<Block>().write((value(0), codes));
+        }
+    }
+}
+
+/// Tiles of one element, with `S` in plain words of 32.
+unsafe fn block_tiles(args: *mut ()) {
+    // SAFETY: the arguments meet the kernel contract, for those formats.
+    unsafe {
+        let args = &*args.cast::<TileArgs>();
+        for tile in 0..args.tiles as isize {
+            let from = args.from.wrapping_offset(tile * args.from_next).cast::<f64>();
+            let mut sum = from.as_ref().copied().unwrap_or(0.0);
+            for word in 0..args.k as isize {
+                let (scale, codes) =
+                    *args.v.offset(tile * args.v_next + word * args.v_step).cast::<Block>();
+                let s = *args.s.offset(tile * args.s_next + word * args.s_step).cast::<[f64; 32]>();
+                let code = |at: usize| f64::from(codes[at % 16] >> (at / 16 * 4) & 15);
+                sum += scale * (0..32).map(|at| code(at) * s[at]).sum::<f64>();
+            }
+            *args.to.offset(tile * args.to_next).cast() = sum;
+        }
+    }
+}
+
+#[test]
+fn quantised_blocks_can_be_multiplied_into_a_reduction() {
+    const PLAIN: Kernel = *Portable::<Sum, 1, 1>::KERNELS[0];
+    const WORDS: Format = Format::new::<f64, f64, 32>();
+    const CODING: Format =
+        Format { coding: Some((quantize, |_, _, _, _| unreachable!())), ..WORDS };
+    static KERNEL: Kernel = Kernel {
+        vector: Format { word_bytes: size_of::<Block>(), converts: true, ..CODING },
+        scalar: WORDS,
+        strided: &[[Tiles { routine: block_tiles, widest: 1 }; 2]],
+        streamed: &[block_tiles as Routine],
+        panel: block_tiles,
+        packed: block_tiles,
+        ..PLAIN
+    };
+    let size @ [m, n, k] = [5, 7, 32 * 2100];
+    let value = |i: usize, step: usize| ((1 + i + step / 32 % 3) * (1 + step % 32 % 15)) as f64;
+    // By columns, so that it is packed a few steps at a time.
+    let mut a: Vec<f64> = (0..m * k).map(|at| value(at % m, at / m)).collect();
+    let mut b = vec![2.0; n * k];
+    let [v, s] = [(&mut a, m), (&mut b, n)]
+        .map(|(it, lines)| OperandData::Matrix(Grid::dense(it.as_mut_ptr().cast(), lines, 8)));
+    let finish = &RowSums(Mutex::new(vec![0.0; m]));
+    let (c, acc_bytes, scaling) = (Destination::Reduction { axis: 1 }, 8, None);
+    let output = Output {
+        c,
+        is_transposed: false,
+        acc_bytes,
+        resumes: false,
+        reads_old: false,
+        scaling,
+        finish,
+    };
+    let problem = Problem { kernel: &KERNEL, v, s, size, output, blocks: None };
+    // SAFETY: the vectors cover the size, and the kernel is plain Rust.
+    unsafe { product(&[problem; 2], Summation::Tiles, Threading::default()) }.unwrap();
+    let expected = (0..m).map(|i| (0..k).map(|step| 2.0 * n as f64 * value(i, step)).sum::<f64>());
+    assert_eq!(*finish.0.lock().unwrap(), expected.collect::<Vec<_>>());
 }

@@ -10,7 +10,7 @@ pub(super) const HSA_PACKET_HEADER_BARRIER: u32 = 8;
 
 /// A packet's job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum Command {
     StartCounters,
     ReadCounters,
     StopCounters,
@@ -21,7 +21,7 @@ pub(super) enum Role {
 /// Commands that have their place in memory.
 #[derive(Debug)]
 struct Routine {
-    role: Role,
+    command: Command,
     address: u64,
     pm4: Vec<u32>,
 }
@@ -40,7 +40,7 @@ impl<B: Buffer> Program<B> {
     pub fn load<const N: usize>(
         gpu: Gpu,
         pool: &impl Pool<Buffer = B>,
-        routines: [(Role, Vec<u32>); N],
+        routines: [(Command, Vec<u32>); N],
         mut buffers: Vec<B>,
     ) -> Result<Self> {
         const ROUTINE_ALIGNMENT: usize = 256;
@@ -56,8 +56,8 @@ impl<B: Buffer> Program<B> {
 
         let placed = routines.into_iter().zip(offsets);
         let routines = placed
-            .map(|((role, pm4), offset)| Routine {
-                role,
+            .map(|((command, pm4), offset)| Routine {
+                command,
                 address: commands.address() + offset,
                 pm4,
             })
@@ -70,8 +70,8 @@ impl<B: Buffer> Program<B> {
         &self.buffers
     }
 
-    pub fn packet(&self, role: Role) -> Packet<'_, B> {
-        let routine = self.routines.iter().find(|routine| routine.role == role);
+    pub fn packet(&self, command: Command) -> Packet<'_, B> {
+        let routine = self.routines.iter().find(|routine| routine.command == command);
         Packet { routine: routine.expect("a program has all its roles"), program: self }
     }
 }
@@ -89,7 +89,7 @@ impl<'a, B> Packet<'a, B> {
         const FORMAT_PM4_IB: u32 = 1 << 16;
         const WORDS_REMAINING: u32 = 10;
         // As in ROCm, only the start of counting may overlap the packets ahead of it.
-        let barrier = u32::from(self.routine.role != Role::StartCounters);
+        let barrier = u32::from(self.routine.command != Command::StartCounters);
         let header = HSA_PACKET_TYPE_VENDOR_SPECIFIC << HSA_PACKET_HEADER_TYPE
             | barrier << HSA_PACKET_HEADER_BARRIER;
 
@@ -109,8 +109,8 @@ impl<'a, B> Packet<'a, B> {
 /// What a queue asks of a packet.
 #[cfg_attr(not(any(unix, windows)), expect(dead_code))]
 impl<'a, B> Packet<'a, B> {
-    pub(super) fn role(&self) -> Role {
-        self.routine.role
+    pub(super) fn command(&self) -> Command {
+        self.routine.command
     }
 
     pub(super) fn buffers(&self) -> &'a [B] {

@@ -3,7 +3,7 @@
 use super::{CounterCommands, CounterSet, Samples};
 use crate::gpu::aql::error::Result;
 use crate::gpu::aql::memory::{self, Buffer, Pool, Usage};
-use crate::gpu::aql::packet::{Packet, Program, Role};
+use crate::gpu::aql::packet::{Command, Packet, Program};
 
 /// The packets of a counter set, which own its buffers.
 ///
@@ -23,25 +23,28 @@ impl<B: Buffer> CounterPackets<B> {
         }
         let output = memory::allocate(pool, Usage::Output, set.output_bytes())?;
         let CounterCommands { start, stop, read } = set.encode(output.address())?;
-        let routines =
-            [(Role::ReadCounters, read), (Role::StartCounters, start), (Role::StopCounters, stop)];
+        let routines = [
+            (Command::ReadCounters, read),
+            (Command::StartCounters, start),
+            (Command::StopCounters, stop),
+        ];
         let program = Program::load(set.gpu, pool, routines, vec![output])?;
         Ok(Self { set: set.clone(), program: Some(program) })
     }
 
     /// The packet that zeroes the counters and starts them.
     pub fn start(&self) -> Option<Packet<'_, B>> {
-        Some(self.program.as_ref()?.packet(Role::StartCounters))
+        Some(self.program.as_ref()?.packet(Command::StartCounters))
     }
 
     /// The packet that waits for those before it, then copies the counters out.
     pub fn read(&self) -> Option<Packet<'_, B>> {
-        Some(self.program.as_ref()?.packet(Role::ReadCounters))
+        Some(self.program.as_ref()?.packet(Command::ReadCounters))
     }
 
     /// The packet that waits for those before it, then stops the counters.
     pub fn stop(&self) -> Option<Packet<'_, B>> {
-        Some(self.program.as_ref()?.packet(Role::StopCounters))
+        Some(self.program.as_ref()?.packet(Command::StopCounters))
     }
 
     /// What the last read packet to complete wrote; zeros before the first.

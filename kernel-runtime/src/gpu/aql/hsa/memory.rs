@@ -107,7 +107,7 @@ impl Allocation {
     /// # Safety
     /// Both pointers must be valid for `length` bytes, and must not overlap.
     unsafe fn copy(&self, to: *mut c_void, from: *const c_void, length: usize) -> Result<()> {
-        // SAFETY: the caller's promise is the function's precondition.
+        // SAFETY: both ranges are valid and apart, which is all that HSA asks.
         unsafe { call!(self.agent.runtime, hsa_memory_copy(to, from, length)) }
     }
 }

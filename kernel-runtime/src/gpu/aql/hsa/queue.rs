@@ -10,7 +10,7 @@ use super::abi::*;
 use super::memory::Allocation;
 use super::{Agent, AgentBuffer, Runtime, call};
 use crate::gpu::aql::error::{Error, Result};
-use crate::gpu::aql::packet::{Packet, Role};
+use crate::gpu::aql::packet::{Command, Packet};
 
 /// A queue of one agent, with profiling enabled.
 #[derive(Debug)]
@@ -32,7 +32,7 @@ unsafe impl Send for Queue {}
 struct InFlight {
     signal: Signal,
     buffers: Vec<Arc<Allocation>>,
-    role: Role,
+    command: Command,
 }
 
 impl Agent {
@@ -96,7 +96,7 @@ impl Queue {
         let index = self.reserve(deadline)?;
         // SAFETY: the slot is ours, and `unfinished` keeps alive what the packet points to.
         unsafe { self.publish(index, packet.words(), signal.handle) };
-        self.unfinished = Some(InFlight { signal, buffers, role: packet.role() });
+        self.unfinished = Some(InFlight { signal, buffers, command: packet.command() });
         self.finish(deadline)
     }
 
@@ -105,9 +105,9 @@ impl Queue {
         if let Some(packet) = &self.unfinished {
             packet.signal.wait(deadline)?;
         }
-        if let Some(InFlight { buffers, role, .. }) = self.unfinished.take() {
+        if let Some(InFlight { buffers, command, .. }) = self.unfinished.take() {
             self.tracing.retain(|held| !buffers.iter().any(|buffer| Arc::ptr_eq(held, buffer)));
-            if role == Role::StartTrace {
+            if command == Command::StartTrace {
                 self.tracing.extend(buffers);
             }
         }
@@ -159,7 +159,7 @@ impl Drop for Queue {
         let _ = self.finish(Deadline { start: Instant::now(), timeout: Duration::ZERO });
         // Memory that the GPU may still write to must never be reused. A trace outlives its queue.
         mem::forget(
-            self.unfinished.take_if(|packet| !destroyed || packet.role == Role::StartTrace),
+            self.unfinished.take_if(|packet| !destroyed || packet.command == Command::StartTrace),
         );
         self.tracing.drain(..).for_each(mem::forget);
     }

@@ -4,7 +4,7 @@ use super::commands::Encoder;
 use super::{PAGE, ThreadTrace, record};
 use crate::gpu::aql::error::{Error, Result};
 use crate::gpu::aql::memory::{self, Buffer, Pool, Usage};
-use crate::gpu::aql::packet::{Packet, Program, Role};
+use crate::gpu::aql::packet::{Command, Packet, Program};
 use crate::gpu::aql::registers::{sq_thread_trace_status as status, sq_thread_trace_wptr as wptr};
 
 /// The packets of a thread trace, which own its buffers.
@@ -22,19 +22,20 @@ impl<B: Buffer> TracePackets<B> {
         let control = memory::allocate(pool, Usage::Output, trace.control_bytes() as usize)?;
         let data = memory::allocate(pool, Usage::Trace, data_bytes)?;
         let encoder = Encoder { trace: &trace, control: control.address(), data: data.address() };
-        let routines = [(Role::StartTrace, encoder.start()?), (Role::StopTrace, encoder.stop()?)];
+        let routines =
+            [(Command::StartTrace, encoder.start()?), (Command::StopTrace, encoder.stop()?)];
         let program = Program::load(trace.gpu, pool, routines, vec![control, data])?;
         Ok(Self { trace, program })
     }
 
     /// The packet that starts the trace.
     pub fn before_kernel(&self) -> Packet<'_, B> {
-        self.program.packet(Role::StartTrace)
+        self.program.packet(Command::StartTrace)
     }
 
     /// The packet that ends the trace and flushes it to memory.
     pub fn after_kernel(&self) -> Packet<'_, B> {
-        self.program.packet(Role::StopTrace)
+        self.program.packet(Command::StopTrace)
     }
 
     /// What each traced engine recorded, once [`after_kernel`](Self::after_kernel) has completed.
