@@ -1,5 +1,5 @@
 //! What only `Gemm` reaches of the selected variants: alpha and beta, the blocks of a long sum, and
-//! the tables that run other tables' routines. Every value is a small integer, so all is exact.
+//! the kernels on widened operands. Every value is a small integer, so all is exact.
 
 use kernels::{Gemm, Product, bf16, f16};
 
