@@ -32,10 +32,12 @@ fn routine(name: TokenStream, rule: &Rule, body: TokenStream) -> TokenStream {
         };
         quote!(__row.#method(#at))
     });
+    let allow = super::table::allow_parameters(rule.operands.len(), 1);
     quote! {
         // Each operand is taken once, in the role that the table declares for it.
         unsafe fn #name(__args: *mut ()) {
             #[inline]
+            #allow
             fn __update(__width: ::core::primitive::usize, #(#parts: #types),*) { #body }
             unsafe { __kernels::__private::each_row(__args, |__row| __update(__row.width(), #(#values),*)) }
         }

@@ -64,9 +64,9 @@ fn describe(kernel: &Adagrad, names: &[Ident]) -> TokenStream {
     })
 }
 
-/// For a member that takes `more` parameters than the rule. Clippy counts them even in a macro, so
+/// For a function that takes `more` parameters than the rule. Clippy counts them even in a macro, so
 /// this is the one lint that an expansion ever allows.
-fn allow_parameters(rule: usize, more: usize) -> Option<TokenStream> {
+pub fn allow_parameters(rule: usize, more: usize) -> Option<TokenStream> {
     let is_over = rule <= CLIPPY_PARAMETERS && rule + more > CLIPPY_PARAMETERS;
     is_over.then(|| quote!(#[cfg_attr(clippy, allow(clippy::too_many_arguments))]))
 }
