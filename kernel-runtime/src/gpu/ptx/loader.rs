@@ -35,19 +35,10 @@ pub(super) fn load(
         Tool::Ptxas(path) => Ptxas::at(path),
         Tool::Driver => Err(Error::NoPtxas),
     };
-    match ptxas {
-        Err(Error::NoPtxas) => load_with_jit(context, source, target, options),
-        ptxas => load_with_ptxas(context, ptxas?, source, target, options),
-    }
-}
-
-fn load_with_ptxas(
-    context: Context,
-    ptxas: Ptxas,
-    source: &str,
-    target: Target,
-    options: &Options,
-) -> Result<Loaded, Error> {
+    let ptxas = match ptxas {
+        Err(Error::NoPtxas) => return load_with_jit(context, source, target, options),
+        ptxas => ptxas?,
+    };
     let cubin = ptxas.assemble(source, target, options)?;
     let (compiler, driver) = (Compiler::Ptxas(ptxas), CudaRelease::of_driver()?);
     // SAFETY: the image is a whole cubin.

@@ -1,17 +1,14 @@
 //! Runs a program in a folder of its own, with no shell and a time limit.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use tempfile::TempDir;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
-
-/// A temporary folder, removed on drop with all that a program left in it.
-pub(super) struct Scratch(TempDir);
 
 pub(super) struct Run {
     /// How the program ended, unless it succeeded.
@@ -20,49 +17,42 @@ pub(super) struct Run {
     pub(super) log: String,
 }
 
-impl Scratch {
-    pub(super) fn new() -> io::Result<Self> {
-        TempDir::with_prefix("kernels-ptxas-").map(Self)
-    }
-
-    pub(super) fn file(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    pub(super) fn run(
-        &self,
-        program: &Path,
-        arguments: &[String],
-        limit: Duration,
-    ) -> io::Result<Run> {
-        // A file, since a pipe would stall the program once full.
-        let log = File::create(self.file("log"))?;
-        let mut child = Command::new(program)
-            .args(arguments)
-            .current_dir(&self.0)
-            .envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, self.0.path())))
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log)
-            .spawn()?;
-        let failure = match wait(&mut child, limit)? {
-            Some(status) => (!status.success()).then(|| status.to_string()),
-            None => Some(format!("stopped at the time limit of {limit:?}")),
-        };
-        Ok(Run { failure, log: String::from_utf8_lossy(&fs::read(self.file("log"))?).into_owned() })
-    }
+/// A temporary folder, removed on drop with all that a program left in it.
+pub(super) fn scratch() -> io::Result<TempDir> {
+    TempDir::with_prefix("kernels-ptxas-")
 }
 
-/// Polls, because a timed wait would take the `SIGCHLD` handler from the host program.
-fn wait(child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
+pub(super) fn run(
+    folder: &Path,
+    program: &Path,
+    args: &[String],
+    limit: Duration,
+) -> io::Result<Run> {
+    // A file, since a pipe would stall the program once full.
+    let log = File::create(folder.join("log"))?;
+    let mut child = Command::new(program)
+        .args(args)
+        .current_dir(folder)
+        .envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, folder)))
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log)
+        .spawn()?;
+    let failure = wait(&mut child, limit)?;
+    Ok(Run { failure, log: String::from_utf8_lossy(&fs::read(folder.join("log"))?).into_owned() })
+}
+
+/// How the program ended, unless it succeeded. Polls, because a timed wait would take the
+/// `SIGCHLD` handler from the host program.
+fn wait(child: &mut Child, limit: Duration) -> io::Result<Option<String>> {
     let start = Instant::now();
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(Some(status));
+            return Ok((!status.success()).then(|| status.to_string()));
         }
         if start.elapsed() >= limit {
             child.kill()?;
-            return child.wait().map(|_| None);
+            return child.wait().map(|_| Some(format!("stopped at the time limit of {limit:?}")));
         }
         thread::sleep(POLL_INTERVAL);
     }

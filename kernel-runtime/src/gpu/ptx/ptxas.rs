@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use super::header::prepare;
 use super::locate::locate;
-use super::process::{Run, Scratch};
+use super::process::{Run, run, scratch};
 use super::{CompileError, Compiler, Cubin, CudaRelease, Error, Options, Target};
 
 const VERSION_TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -27,7 +27,7 @@ impl Ptxas {
         let identify = || {
             // It will run in another folder.
             let path = std::path::absolute(path)?;
-            let run = Scratch::new()?.run(&path, &["--version".into()], VERSION_TIME_LIMIT)?;
+            let run = run(scratch()?.path(), &path, &["--version".into()], VERSION_TIME_LIMIT)?;
             Ok(Self { release: read_release(&run)?, path })
         };
         identify().map_err(|cause| Error::Unusable { path: path.to_owned(), cause })
@@ -61,7 +61,7 @@ impl Ptxas {
     ) -> Result<Cubin, Error> {
         let text = prepare(source, options.header, self.release, target)?;
         let (run, image) = self
-            .run(&text, target, options)
+            .compile(&text, target, options)
             .map_err(|cause| Error::Unusable { path: self.path.clone(), cause })?;
         let ending = match run.failure {
             None if !image.is_empty() => return Ok(Cubin::new(image, run.log)),
@@ -72,15 +72,15 @@ impl Ptxas {
         Err(Box::new(CompileError { compiler, target, ending, log: run.log }).into())
     }
 
-    fn run(&self, text: &str, target: Target, options: &Options) -> io::Result<(Run, Vec<u8>)> {
+    fn compile(&self, text: &str, target: Target, options: &Options) -> io::Result<(Run, Vec<u8>)> {
         let mut arguments = vec!["--verbose".to_owned(), format!("--gpu-name={target}")];
         arguments.extend(options.max_registers.map(|limit| format!("--maxrregcount={limit}")));
         arguments.extend([format!("--output-file={OUTPUT}"), INPUT.to_owned()]);
 
-        let scratch = Scratch::new()?;
-        fs::write(scratch.file(INPUT), text)?;
-        let run = scratch.run(&self.path, &arguments, options.time_limit)?;
-        match fs::read(scratch.file(OUTPUT)) {
+        let folder = scratch()?;
+        fs::write(folder.path().join(INPUT), text)?;
+        let run = run(folder.path(), &self.path, &arguments, options.time_limit)?;
+        match fs::read(folder.path().join(OUTPUT)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok((run, Vec::new())),
             image => Ok((run, image?)),
         }
