@@ -11,22 +11,13 @@ use super::{Backend, Error, Pool, Priority, StreamGuard, StreamId, Trace};
 /// How work is submitted depends on the backend: closures on the host, commands on OpenCL, and
 /// launches and copies from the `ptx` module on CUDA.
 pub struct Stream<'pool, B: Backend> {
-    pool: &'pool Pool<B>,
-    device: usize,
-    id: StreamId,
-    priority: Priority,
+    pub(super) pool: &'pool Pool<B>,
+    pub(super) device: usize,
+    pub(super) id: StreamId,
+    pub(super) priority: Priority,
 }
 
 impl<'pool, B: Backend> Stream<'pool, B> {
-    pub(super) fn new(
-        pool: &'pool Pool<B>,
-        device: usize,
-        id: StreamId,
-        priority: Priority,
-    ) -> Self {
-        Self { pool, device, id, priority }
-    }
-
     /// The pool that the stream came from.
     pub fn pool(self) -> &'pool Pool<B> {
         self.pool
@@ -60,7 +51,7 @@ impl<'pool, B: Backend> Stream<'pool, B> {
     /// Blocks until the work submitted so far has finished, and reports what failed in it.
     pub fn synchronize(self) -> Result<(), Error> {
         let outcome = self.with_queue(|queue| self.pool.backend().synchronize(queue))?;
-        self.pool.tracer.emit(Trace::StreamSynchronized { device: self.device, id: self.id });
+        self.pool.trace(Trace::StreamSynchronized { device: self.device, id: self.id });
         outcome
     }
 
@@ -75,7 +66,7 @@ impl<'pool, B: Backend> Stream<'pool, B> {
         let Self { pool, device, id, .. } = self;
         let inner = self.with_queue(|queue| pool.backend().record(queue))??;
         let serial = RECORDED.fetch_add(1, Ordering::Relaxed);
-        pool.tracer.emit(Trace::EventRecorded { device, id, event: serial });
+        pool.trace(Trace::EventRecorded { device, id, event: serial });
         Ok(Event { pool, inner, serial })
     }
 
@@ -84,7 +75,7 @@ impl<'pool, B: Backend> Stream<'pool, B> {
     pub fn wait(self, event: &Event<'_, B>) -> Result<(), Error> {
         let Self { pool, device, id, .. } = self;
         self.with_queue(|queue| pool.backend().wait(queue, &event.inner))??;
-        pool.tracer.emit(Trace::EventAwaited { device, id, event: event.serial });
+        pool.trace(Trace::EventAwaited { device, id, event: event.serial });
         Ok(())
     }
 
@@ -149,7 +140,7 @@ impl<B: Backend> Event<'_, B> {
     /// Blocks until the work before the event has finished, and reports what failed in it.
     pub fn synchronize(&self) -> Result<(), Error> {
         let outcome = self.pool.backend().synchronize_event(&self.inner);
-        self.pool.tracer.emit(Trace::EventSynchronized { event: self.serial });
+        self.pool.trace(Trace::EventSynchronized { event: self.serial });
         outcome
     }
 

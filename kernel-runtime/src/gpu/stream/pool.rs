@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 use once_cell::sync::OnceCell;
 
 use super::current::Current;
-use super::trace::Tracer;
 use super::{Backend, Error, Priority, STREAMS_PER_PRIORITY, Stream, StreamId, Trace, lock};
+
+type Hook = Arc<dyn Fn(Trace) + Send + Sync>;
 
 /// 32 in-order queues for each of three priorities on each of a backend's devices.
 ///
@@ -17,7 +18,7 @@ use super::{Backend, Error, Priority, STREAMS_PER_PRIORITY, Stream, StreamId, Tr
 pub struct Pool<B: Backend> {
     devices: Box<[Device<B>]>,
     pub(super) current: Current,
-    pub(super) tracer: Tracer,
+    hook: Mutex<Option<Hook>>,
     // Last, so that it outlives the queues.
     backend: B,
 }
@@ -48,7 +49,7 @@ impl<B: Backend> Pool<B> {
         Self {
             devices: (0..count).map(device).collect(),
             current: Current::new(count),
-            tracer: Tracer::default(),
+            hook: Mutex::default(),
             backend,
         }
     }
@@ -93,7 +94,7 @@ impl<B: Backend> Pool<B> {
         let priority = priority.into();
         let turn = self.lanes(device)?[priority.kind()].taken.fetch_add(1, Ordering::Relaxed);
         let id = StreamId::pooled(priority, turn % STREAMS_PER_PRIORITY);
-        Ok(Stream::new(self, device, id, priority))
+        Ok(Stream { pool: self, device, id, priority })
     }
 
     /// This thread's current stream on its current device.
@@ -117,7 +118,7 @@ impl<B: Backend> Pool<B> {
             Some((priority, _)) => self.lanes(device).map(|_| priority)?,
             None => self.external(device, id)?.priority,
         };
-        Ok(Stream::new(self, device, id, priority))
+        Ok(Stream { pool: self, device, id, priority })
     }
 
     /// Wraps a queue that the caller made, with its address as the ID.
@@ -151,7 +152,7 @@ impl<B: Backend> Pool<B> {
         // SAFETY: the caller keeps the queue live for as long as the registry holds it.
         let (queue, priority) = unsafe { self.backend.adopt(device, handle) }?;
         lock(registry).insert(id, Arc::new(External { queue, priority }));
-        Ok(Stream::new(self, device, id, priority))
+        Ok(Stream { pool: self, device, id, priority })
     }
 
     /// Forgets a wrapped queue, without waiting for it or destroying it. Its ID is an error from
@@ -173,7 +174,7 @@ impl<B: Backend> Pool<B> {
             .zip(queues)
             .filter_map(|(id, queue)| Some((id, self.backend.synchronize(queue).err()?)))
             .collect();
-        self.tracer.emit(Trace::DeviceSynchronized { device });
+        self.trace(Trace::DeviceSynchronized { device });
         if others.is_empty() {
             return Ok(());
         }
@@ -184,12 +185,21 @@ impl<B: Backend> Pool<B> {
     /// Calls `hook` after each [`Trace`], on the thread that caused it, in place of any earlier
     /// hook. The hook may use the pool.
     pub fn set_trace_hook(&self, hook: impl Fn(Trace) + Send + Sync + 'static) {
-        self.tracer.replace(Some(Arc::new(hook)));
+        // Bound, so that it is dropped after the lock: its destructor may use the pool too.
+        let _earlier = lock(&self.hook).replace(Arc::new(hook));
     }
 
     /// Removes the trace hook.
     pub fn clear_trace_hook(&self) {
-        self.tracer.replace(None);
+        let _earlier = lock(&self.hook).take();
+    }
+
+    pub(super) fn trace(&self, trace: Trace) {
+        // The hook runs unlocked, so that it may use the pool.
+        let hook = lock(&self.hook).clone();
+        if let Some(hook) = hook {
+            hook(trace);
+        }
     }
 
     pub(super) fn with_queue<T>(
@@ -237,8 +247,7 @@ impl<B: Backend> Pool<B> {
         })?;
         // Outside the cell, where a hook that uses the pool would deadlock.
         if created {
-            StreamId::all_pooled()
-                .for_each(|id| self.tracer.emit(Trace::StreamCreated { device, id }));
+            StreamId::all_pooled().for_each(|id| self.trace(Trace::StreamCreated { device, id }));
         }
         Ok(lanes)
     }

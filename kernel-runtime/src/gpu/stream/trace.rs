@@ -1,8 +1,6 @@
 //! Tells a profiler or a sanitiser what a pool does.
 
-use std::sync::{Arc, Mutex};
-
-use super::{StreamId, lock};
+use super::StreamId;
 
 /// Something that a pool did, as passed to its [trace hook](super::Pool::set_trace_hook).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,23 +48,4 @@ pub enum Trace {
         /// The event's serial number.
         event: u64,
     },
-}
-
-type Hook = Arc<dyn Fn(Trace) + Send + Sync>;
-
-#[derive(Default)]
-pub(super) struct Tracer(Mutex<Option<Hook>>);
-
-impl Tracer {
-    pub(super) fn replace(&self, hook: Option<Hook>) -> Option<Hook> {
-        std::mem::replace(&mut lock(&self.0), hook)
-    }
-
-    pub(super) fn emit(&self, trace: Trace) {
-        // The hook runs unlocked, so that it may use the pool.
-        let hook = lock(&self.0).clone();
-        if let Some(hook) = hook {
-            hook(trace);
-        }
-    }
 }
