@@ -197,23 +197,18 @@ impl Backend for Cuda {
         device: usize,
         raw: *mut c_void,
     ) -> Result<(CudaQueue, Priority), Error> {
-        let queue = CudaQueue {
-            context: self.context(device)?,
-            handle: Handle(raw),
-            owned: false,
-            workspace: Arc::default(),
-        };
+        let (context, handle) = (self.context(device)?, Handle(raw));
         // Every CUDA stream is in order, and a context is on one device.
-        let level = queue.call(|cuda, stream| {
+        let level = context.call(|cuda| {
             // SAFETY: the caller vouches for the stream.
-            if output(|out| unsafe { cuda.cuStreamGetCtx(stream, out) })? != queue.context.handle {
+            if output(|out| unsafe { cuda.cuStreamGetCtx(handle, out) })? != context.handle {
                 let reason = "it is not in that device's primary context";
                 return Err(Error::external(device, raw.addr(), reason));
             }
             // SAFETY: as above.
-            output(|level| unsafe { cuda.cuStreamGetPriority(stream, level) })
+            output(|level| unsafe { cuda.cuStreamGetPriority(handle, level) })
         })?;
-        Ok((queue, level.into()))
+        Ok((CudaQueue { context, handle, owned: false, workspace: Arc::default() }, level.into()))
     }
 
     fn synchronize(&self, queue: &CudaQueue) -> Result<(), Error> {

@@ -16,7 +16,7 @@ use cl3::ext::{
 use once_cell::sync::OnceCell;
 pub use queue::{OpenClEvent, OpenClQueue};
 
-use crate::gpu::stream::{Backend, Error, Pool, Priority, Stream};
+use crate::gpu::stream::{Backend, Error, Pool, Priority};
 
 /// The values of `cl_khr_priority_hints`.
 const HINTS: [(Priority, u64); 3] = [
@@ -167,24 +167,18 @@ impl Backend for OpenCl {
     }
 
     fn create_queue(&self, device: usize, priority: Priority) -> Result<OpenClQueue, Error> {
-        let (context, device) = (self.raw_context(device)?, self.device(device)?);
-        let queue = if device.takes_hints {
+        let (context, handle) = (self.raw_context(device)?, self.raw_device(device)?);
+        let queue = if self.takes_priority_hints(device)? {
             let list = [CL_QUEUE_PRIORITY_KHR, HINTS[priority.kind()].1, 0];
             // SAFETY: the device is in the context, and the list is terminated.
-            unsafe {
-                queues::create_command_queue_with_properties(
-                    context,
-                    device.handle.0,
-                    list.as_ptr(),
-                )
-            }
-            .map_err(failed("clCreateCommandQueueWithProperties"))
+            unsafe { queues::create_command_queue_with_properties(context, handle, list.as_ptr()) }
+                .map_err(failed("clCreateCommandQueueWithProperties"))
         } else {
             // SAFETY: the device is in the context. The newer call would need OpenCL 2.0.
-            unsafe { queues::create_command_queue(context, device.handle.0, 0) }
+            unsafe { queues::create_command_queue(context, handle, 0) }
                 .map_err(failed("clCreateCommandQueue"))
         };
-        Ok(OpenClQueue::pooled(Handle(queue?)))
+        Ok(OpenClQueue::new(queue?, false))
     }
 
     fn address(handle: &*mut c_void) -> usize {
@@ -214,7 +208,7 @@ impl Backend for OpenCl {
         let priority = properties.and_then(|list| hinted_priority(&list.to_vec_ulong()));
         // SAFETY: the caller vouches for the queue.
         unsafe { queues::retain_command_queue(raw) }.map_err(failed("clRetainCommandQueue"))?;
-        Ok((OpenClQueue::external(Handle(raw)), priority.unwrap_or_default()))
+        Ok((OpenClQueue::new(raw, true), priority.unwrap_or_default()))
     }
 
     fn synchronize(&self, queue: &OpenClQueue) -> Result<(), Error> {
@@ -239,14 +233,5 @@ impl Backend for OpenCl {
 
     fn query_event(&self, event: &OpenClEvent) -> Result<bool, Error> {
         event.has_passed()
-    }
-}
-
-impl Stream<'_, OpenCl> {
-    /// Lends the `cl_command_queue` to `commands`, then starts what they enqueued.
-    ///
-    /// Enqueue on a pooled stream only in here: that is how [`query`](Self::query) learns of it.
-    pub fn submit<T>(self, commands: impl FnOnce(*mut c_void) -> T) -> Result<T, Error> {
-        self.with_queue(|queue| queue.submit(commands))?
     }
 }

@@ -8,13 +8,13 @@ use std::{ptr, thread};
 use cl3::command_queue::{enqueue_marker_with_wait_list, finish, flush, release_command_queue};
 use cl3::event::{self as events, CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
 
-use super::{Handle, failed};
-use crate::gpu::stream::{Error, lock};
+use super::{Handle, OpenCl, failed};
+use crate::gpu::stream::{Error, Stream, lock};
 
 /// How long a query gives a new marker to pass through an idle external queue.
 const MARKER_GRACE: Duration = Duration::from_millis(2);
 
-/// The OpenCL backend's side of a [`Stream`](crate::gpu::stream::Stream).
+/// The OpenCL backend's side of a [`Stream`].
 #[derive(Debug)]
 pub struct OpenClQueue {
     /// One reference to it is ours.
@@ -26,17 +26,8 @@ pub struct OpenClQueue {
 }
 
 impl OpenClQueue {
-    pub(super) fn pooled(handle: Handle) -> Self {
-        Self { handle, external: false, last: Mutex::default() }
-    }
-
-    pub(super) fn external(handle: Handle) -> Self {
-        Self { handle, external: true, last: Mutex::default() }
-    }
-
-    pub(super) fn submit<T>(&self, commands: impl FnOnce(*mut c_void) -> T) -> Result<T, Error> {
-        let result = commands(self.handle.0);
-        self.mark(None).map(|_| result)
+    pub(super) fn new(raw: *mut c_void, external: bool) -> Self {
+        Self { handle: Handle(raw), external, last: Mutex::default() }
     }
 
     /// Enqueues a marker. In an in-order queue, one that waits for `after` holds back what follows.
@@ -82,6 +73,18 @@ impl Drop for OpenClQueue {
     fn drop(&mut self) {
         // SAFETY: this gives up our one reference.
         let _ = unsafe { release_command_queue(self.handle.0) };
+    }
+}
+
+impl Stream<'_, OpenCl> {
+    /// Lends the `cl_command_queue` to `commands`, then starts what they enqueued.
+    ///
+    /// Enqueue on a pooled stream only in here: that is how [`query`](Self::query) learns of it.
+    pub fn submit<T>(self, commands: impl FnOnce(*mut c_void) -> T) -> Result<T, Error> {
+        self.with_queue(|queue| {
+            let result = commands(queue.handle.0);
+            queue.mark(None).map(|_| result)
+        })?
     }
 }
 

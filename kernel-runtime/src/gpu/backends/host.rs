@@ -1,4 +1,4 @@
-//! An in-order queue of closures, with a thread of its own.
+//! The host backend: in-order queues of closures, each with a thread of its own.
 //!
 //! Jobs wait for other queues' events, which could deadlock the workers of a shared thread pool.
 //!
@@ -10,14 +10,108 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, ThreadId};
 
-use once_cell::sync::OnceCell;
+use once_cell::sync::{Lazy, OnceCell};
 
-use crate::gpu::stream::{Error, Priority, lock};
+use crate::gpu::stream::{Backend, Error, Pool, Priority, Stream, lock};
 
 /// What a host job returns.
 pub type JobResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 type Job = Box<dyn FnOnce() -> JobResult + Send>;
+
+/// Queues that run closures, and so the CPU kernels, with nothing installed.
+///
+/// A priority selects a set of queues; it does not change how the OS schedules their threads.
+#[derive(Debug)]
+pub struct Host {
+    devices: usize,
+}
+
+impl Host {
+    /// The process-wide pool, which has one device.
+    pub fn pool() -> &'static Pool<Self> {
+        static POOL: Lazy<Pool<Host>> = Lazy::new(|| Pool::new(Host::with_devices(1)));
+        &POOL
+    }
+
+    /// A backend for [`Pool::new`] that poses as several devices, to try multi-GPU code without
+    /// GPUs.
+    pub fn with_devices(devices: usize) -> Self {
+        Self { devices }
+    }
+}
+
+impl Backend for Host {
+    type Queue = HostQueue;
+    type Event = HostEvent;
+    type Handle = HostQueue;
+
+    const NAME: &'static str = "host";
+
+    fn device_count(&self) -> usize {
+        self.devices
+    }
+
+    fn create_queue(&self, device: usize, priority: Priority) -> Result<HostQueue, Error> {
+        Ok(HostQueue::new(device, priority))
+    }
+
+    fn address(queue: &HostQueue) -> usize {
+        Arc::as_ptr(&queue.0).addr()
+    }
+
+    unsafe fn adopt(
+        &self,
+        device: usize,
+        queue: HostQueue,
+    ) -> Result<(HostQueue, Priority), Error> {
+        let Queue { device: home, priority, .. } = *queue.0;
+        if home != device {
+            let reason = format!("it is on device {home}");
+            return Err(Error::external(device, Self::address(&queue), reason));
+        }
+        Ok((queue, priority))
+    }
+
+    fn synchronize(&self, queue: &HostQueue) -> Result<(), Error> {
+        queue.record().synchronize()
+    }
+
+    fn query(&self, queue: &HostQueue) -> Result<bool, Error> {
+        Ok(queue.record().has_passed())
+    }
+
+    fn record(&self, queue: &HostQueue) -> Result<HostEvent, Error> {
+        Ok(queue.record())
+    }
+
+    #[inline]
+    fn wait(&self, queue: &HostQueue, event: &HostEvent) -> Result<(), Error> {
+        if event.has_passed() {
+            return Ok(());
+        }
+        let (timeline, jobs) = (Arc::clone(&event.timeline), event.jobs);
+        queue.enqueue(move || Ok(timeline.wait_for(jobs).map(drop)?))
+    }
+
+    fn synchronize_event(&self, event: &HostEvent) -> Result<(), Error> {
+        event.synchronize()
+    }
+
+    fn query_event(&self, event: &HostEvent) -> Result<bool, Error> {
+        Ok(event.has_passed())
+    }
+}
+
+impl Stream<'_, Host> {
+    /// Runs `job` on the stream's thread, after the jobs before it.
+    ///
+    /// If it fails or panics, later jobs still run, and the next synchronise that covers it, of
+    /// the stream, an event or the device, returns the error once.
+    pub fn enqueue(self, job: impl FnOnce() -> JobResult + Send + 'static) -> Result<(), Error> {
+        self.with_queue(|queue| queue.enqueue(job))?
+    }
+}
 
 /// A host queue. Make one to [wrap](crate::gpu::stream::Pool::wrap_external) as a stream that no
 /// other user of the pool is handed.
@@ -38,27 +132,12 @@ struct Queue {
 impl HostQueue {
     /// An empty queue.
     pub fn new(device: usize, priority: Priority) -> Self {
-        Self(Arc::new(Queue {
-            device,
-            priority,
-            worker: OnceCell::new(),
-            timeline: Arc::default(),
-        }))
-    }
-
-    pub(super) fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
-    }
-
-    pub(super) fn placement(&self) -> (usize, Priority) {
-        (self.0.device, self.0.priority)
+        let (worker, timeline) = Default::default();
+        Self(Arc::new(Queue { device, priority, worker, timeline }))
     }
 
     #[inline]
-    pub(super) fn enqueue(
-        &self,
-        job: impl FnOnce() -> JobResult + Send + 'static,
-    ) -> Result<(), Error> {
+    fn enqueue(&self, job: impl FnOnce() -> JobResult + Send + 'static) -> Result<(), Error> {
         let worker = self.0.worker.get_or_try_init(|| self.start_worker())?;
         // Sent under the lock, so that the count and the channel agree on the order.
         let mut progress = lock(&self.0.timeline.progress);
@@ -67,23 +146,10 @@ impl HostQueue {
         Ok(())
     }
 
-    pub(super) fn record(&self) -> HostEvent {
+    fn record(&self) -> HostEvent {
         let timeline = Arc::clone(&self.0.timeline);
         let jobs = lock(&timeline.progress).submitted;
         HostEvent { timeline, jobs }
-    }
-
-    #[inline]
-    pub(super) fn wait(&self, event: &HostEvent) -> Result<(), Error> {
-        if event.has_passed() {
-            return Ok(());
-        }
-        let (timeline, jobs) = (Arc::clone(&event.timeline), event.jobs);
-        self.enqueue(move || Ok(timeline.wait_for(jobs).map(drop)?))
-    }
-
-    pub(super) fn synchronize(&self) -> Result<(), Error> {
-        self.record().synchronize()
     }
 
     #[inline]
@@ -109,12 +175,12 @@ pub struct HostEvent {
 }
 
 impl HostEvent {
-    pub(super) fn has_passed(&self) -> bool {
+    fn has_passed(&self) -> bool {
         lock(&self.timeline.progress).finished >= self.jobs
     }
 
     /// Waits, and takes the failures before the event, so that each is reported once.
-    pub(super) fn synchronize(&self) -> Result<(), Error> {
+    fn synchronize(&self) -> Result<(), Error> {
         let mut progress = self.timeline.wait_for(self.jobs)?;
         let covered = progress.failures.partition_point(|(job, _)| *job < self.jobs);
         let failures: Vec<_> = progress.failures.drain(..covered).collect();
