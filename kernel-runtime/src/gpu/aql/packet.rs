@@ -20,8 +20,8 @@ pub(super) enum Command {
 
 /// Commands that have their place in memory.
 #[derive(Debug)]
-struct Routine {
-    command: Command,
+pub(super) struct Routine {
+    pub command: Command,
     address: u64,
     pm4: Vec<u32>,
 }
@@ -29,10 +29,11 @@ struct Routine {
 /// Routines that share a command buffer, with every buffer that they refer to.
 #[derive(Debug)]
 pub(super) struct Program<B> {
-    gpu: Gpu,
+    #[cfg_attr(not(any(unix, windows)), allow(dead_code, reason = "only a queue reads it"))]
+    pub gpu: Gpu,
     routines: Vec<Routine>,
     /// Those given to `load`, then the command buffer.
-    buffers: Vec<B>,
+    pub buffers: Vec<B>,
 }
 
 impl<B: Buffer> Program<B> {
@@ -44,30 +45,18 @@ impl<B: Buffer> Program<B> {
         mut buffers: Vec<B>,
     ) -> Result<Self> {
         const ROUTINE_ALIGNMENT: usize = 256;
-        let mut image = Vec::new();
-        let offsets = routines.each_ref().map(|(_, pm4)| {
+        let (mut image, mut placed) = (Vec::new(), Vec::new());
+        for (command, pm4) in routines {
             let offset = image.len().next_multiple_of(ROUTINE_ALIGNMENT);
             image.resize(offset, 0);
             image.extend(pm4.iter().flat_map(|word| word.to_le_bytes()));
-            offset as u64
-        });
+            placed.push(Routine { command, address: offset as u64, pm4 });
+        }
         let mut commands = memory::allocate(pool, Usage::Commands, image.len())?;
         commands.write(0, &image)?;
-
-        let placed = routines.into_iter().zip(offsets);
-        let routines = placed
-            .map(|((command, pm4), offset)| Routine {
-                command,
-                address: commands.address() + offset,
-                pm4,
-            })
-            .collect();
+        placed.iter_mut().for_each(|routine| routine.address += commands.address());
         buffers.push(commands);
-        Ok(Self { gpu, routines, buffers })
-    }
-
-    pub fn buffers(&self) -> &[B] {
-        &self.buffers
+        Ok(Self { gpu, routines: placed, buffers })
     }
 
     pub fn packet(&self, command: Command) -> Packet<'_, B> {
@@ -79,8 +68,8 @@ impl<B: Buffer> Program<B> {
 /// An AQL packet. It borrows the memory that it points to.
 #[derive(Debug)]
 pub struct Packet<'a, B> {
-    routine: &'a Routine,
-    program: &'a Program<B>,
+    pub(super) routine: &'a Routine,
+    pub(super) program: &'a Program<B>,
 }
 
 impl<'a, B> Packet<'a, B> {
@@ -103,22 +92,6 @@ impl<'a, B> Packet<'a, B> {
     /// The commands that it runs.
     pub fn pm4(&self) -> &'a [u32] {
         &self.routine.pm4
-    }
-}
-
-/// What a queue asks of a packet.
-#[cfg_attr(not(any(unix, windows)), expect(dead_code))]
-impl<'a, B> Packet<'a, B> {
-    pub(super) fn command(&self) -> Command {
-        self.routine.command
-    }
-
-    pub(super) fn buffers(&self) -> &'a [B] {
-        &self.program.buffers
-    }
-
-    pub(super) fn gpu(&self) -> Gpu {
-        self.program.gpu
     }
 }
 

@@ -101,13 +101,10 @@ impl<'a> Compiler<'a> {
     }
 
     fn expand(&mut self, name: &'a str, instance: Option<u32>) -> Result<()> {
-        match (&self.catalogue.entry(name)?.definition, instance) {
-            (Definition::Derived { formula }, None) => self.expand_formula(name, formula),
-            _ => self.counter(name, instance).map(|counter| self.emit_counter(counter)),
-        }
-    }
-
-    fn expand_formula(&mut self, name: &'a str, formula: &'a str) -> Result<()> {
+        let definition = &self.catalogue.entry(name)?.definition;
+        let (Definition::Derived { formula }, None) = (definition, instance) else {
+            return self.counter(name, instance).map(|counter| self.emit_counter(counter));
+        };
         if self.open.contains(&name) {
             return self.refuse(format!("it is circular: {} -> {name}", self.open.join(" -> ")));
         }
@@ -174,20 +171,15 @@ impl<'a> Compiler<'a> {
             match text.reference()? {
                 (function, None) if text.eat('(') => self.call(function, text)?,
                 (name, None) if !self.catalogue.entries.contains_key(name) => {
-                    self.property(name)?
+                    let Some(value) = constant(self.metric.gpu, name) else {
+                        return self.refuse(format!("it refers to `{name}`, which is not defined"));
+                    };
+                    self.emit(Step::Number(value));
                 }
                 (name, instance) => self.expand(name, instance)?,
             }
         }
         self.depth -= 1;
-        Ok(())
-    }
-
-    fn property(&mut self, name: &str) -> Result<()> {
-        match constant(self.metric.gpu, name) {
-            Some(value) => self.emit(Step::Number(value)),
-            None => return self.refuse(format!("it refers to `{name}`, which is not defined")),
-        }
         Ok(())
     }
 

@@ -51,7 +51,7 @@ impl<B: Buffer> CounterPackets<B> {
     pub fn samples(&self) -> Result<Samples> {
         let mut output = vec![0; self.set.output_bytes()];
         if let Some(program) = &self.program {
-            program.buffers()[0].read(0, &mut output)?;
+            program.buffers[0].read(0, &mut output)?;
         }
         self.set.decode(&output)
     }

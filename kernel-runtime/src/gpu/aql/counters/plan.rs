@@ -17,51 +17,41 @@ impl CounterSet {
 
         // First fit is optimal in this order: pairs tile the sequencer's even number of slots,
         // whole counters then fill all instances alike, and single instances fill any gap.
-        let mut order: Vec<_> = counters.iter().enumerate().collect();
-        order.sort_by_key(|(_, counter)| Reverse((width(counter), counter.events().len())));
-        let mut planner = Planner::default();
-        let mut placed: Vec<_> = order.into_iter().map(|(i, c)| (i, planner.place(c))).collect();
-        placed.sort_unstable();
-
-        let mut passes = vec![Vec::new(); planner.passes.len()];
-        for (counter, (_, pass)) in counters.into_iter().zip(placed) {
-            passes[pass].push(counter);
+        let mut order: Vec<_> = counters.iter().collect();
+        order.sort_by_key(|counter| Reverse((width(counter), counter.events().len())));
+        // For each pass, the slots used in each block instance.
+        let mut passes: Vec<HashMap<(&str, u32), usize>> = Vec::new();
+        let mut pass_of = HashMap::new();
+        let instance = |event: Event| (event.block(), event.instance());
+        for counter in order {
+            // Larger counters came first, so one that has any of these events has them all.
+            if counter.events().any(|event| pass_of.contains_key(&event)) {
+                continue;
+            }
+            let (width, limit) = (width(counter), counter.block().counters());
+            let first_fit = passes.iter().position(|used| {
+                counter.events().all(|e| used.get(&instance(e)).unwrap_or(&0) + width <= limit)
+            });
+            let pass = first_fit.unwrap_or_else(|| {
+                passes.push(HashMap::new());
+                passes.len() - 1
+            });
+            for event in counter.events() {
+                *passes[pass].entry(instance(event)).or_default() += width;
+                pass_of.extend(event.source().into_iter().chain([event]).map(|e| (e, pass)));
+            }
         }
-        passes.into_iter().map(|counters| Self::assign(gpu, counters)).collect()
+
+        let mut sets = vec![Vec::new(); passes.len()];
+        for counter in counters {
+            let first = counter.events().next().expect("a counter has an instance");
+            sets[pass_of[&first]].push(counter);
+        }
+        sets.into_iter().map(|counters| Self::assign(gpu, counters)).collect()
     }
 }
 
 /// The slots that a counter takes in each of its instances.
 fn width(counter: &Counter) -> usize {
     1 + usize::from(counter.events().any(|event| event.source().is_some()))
-}
-
-#[derive(Default)]
-struct Planner {
-    /// For each pass, the slots used in each block instance.
-    passes: Vec<HashMap<(&'static str, u32), usize>>,
-    pass_of: HashMap<Event, usize>,
-}
-
-impl Planner {
-    fn place(&mut self, counter: &Counter) -> usize {
-        // Larger counters came first, so one that has any of these events has them all.
-        if let Some(&pass) = counter.events().find_map(|event| self.pass_of.get(&event)) {
-            return pass;
-        }
-        let instance = |event: Event| (event.block(), event.instance());
-        let (width, limit) = (width(counter), counter.block().counters());
-        let first_fit = self.passes.iter().position(|used| {
-            counter.events().all(|event| used.get(&instance(event)).unwrap_or(&0) + width <= limit)
-        });
-        let pass = first_fit.unwrap_or_else(|| {
-            self.passes.push(HashMap::new());
-            self.passes.len() - 1
-        });
-        for event in counter.events() {
-            *self.passes[pass].entry(instance(event)).or_default() += width;
-            self.pass_of.extend(event.source().into_iter().chain([event]).map(|e| (e, pass)));
-        }
-        pass
-    }
 }

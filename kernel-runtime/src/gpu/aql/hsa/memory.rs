@@ -101,15 +101,6 @@ impl Allocation {
     fn at(&self, offset: usize, length: usize) -> Result<*mut c_void> {
         Ok(self.start.wrapping_byte_add(check_range(offset, length, self.bytes)?.start))
     }
-
-    /// Copies through the runtime, since the host cannot touch the GPU's own memory.
-    ///
-    /// # Safety
-    /// Both pointers must be valid for `length` bytes, and must not overlap.
-    unsafe fn copy(&self, to: *mut c_void, from: *const c_void, length: usize) -> Result<()> {
-        // SAFETY: both ranges are valid and apart, which is all that HSA asks.
-        unsafe { call!(self.agent.runtime, hsa_memory_copy(to, from, length)) }
-    }
 }
 
 impl Drop for Allocation {
@@ -119,6 +110,7 @@ impl Drop for Allocation {
     }
 }
 
+// Copies go through the runtime, since the host cannot touch the GPU's own memory.
 impl Buffer for AgentBuffer {
     fn address(&self) -> u64 {
         self.0.start.expose_provenance() as u64
@@ -129,14 +121,14 @@ impl Buffer for AgentBuffer {
     }
 
     fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
-        let to = self.0.at(offset, bytes.len())?;
-        // SAFETY: `at` checked the range, and no slice points into an allocation.
-        unsafe { self.0.copy(to, bytes.as_ptr().cast(), bytes.len()) }
+        let (to, from) = (self.0.at(offset, bytes.len())?, bytes.as_ptr().cast());
+        // SAFETY: `at` checked the range, and no slice points into an allocation to overlap it.
+        unsafe { call!(self.0.agent.runtime, hsa_memory_copy(to, from, bytes.len())) }
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let from = self.0.at(offset, bytes.len())?;
+        let (to, from) = (bytes.as_mut_ptr().cast(), self.0.at(offset, bytes.len())?);
         // SAFETY: as for `write`.
-        unsafe { self.0.copy(bytes.as_mut_ptr().cast(), from, bytes.len()) }
+        unsafe { call!(self.0.agent.runtime, hsa_memory_copy(to, from, bytes.len())) }
     }
 }

@@ -84,8 +84,9 @@ impl Queue {
     /// may still run, so the queue keeps its memory, and the next submission waits for it first;
     /// if that wait times out too, the new packet has not been submitted.
     pub fn submit(&mut self, packet: Packet<'_, AgentBuffer>, timeout: Duration) -> Result<()> {
-        self.agent.gpu()?.check_same(packet.gpu())?;
-        let buffers: Vec<_> = packet.buffers().iter().map(|buffer| buffer.0.clone()).collect();
+        let Packet { program, routine } = packet;
+        self.agent.gpu()?.check_same(program.gpu)?;
+        let buffers: Vec<_> = program.buffers.iter().map(|buffer| buffer.0.clone()).collect();
         if let Some(foreign) = buffers.iter().find(|b| b.agent.handle != self.agent.handle) {
             return Err(Error::Unreachable { usage: foreign.usage });
         }
@@ -96,7 +97,7 @@ impl Queue {
         let index = self.reserve(deadline)?;
         // SAFETY: the slot is ours, and `unfinished` keeps alive what the packet points to.
         unsafe { self.publish(index, packet.words(), signal.handle) };
-        self.unfinished = Some(InFlight { signal, buffers, command: packet.command() });
+        self.unfinished = Some(InFlight { signal, buffers, command: routine.command });
         self.finish(deadline)
     }
 

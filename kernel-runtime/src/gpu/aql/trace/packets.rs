@@ -44,7 +44,7 @@ impl<B: Buffer> TracePackets<B> {
     }
 
     fn engine_trace(&self, engine: u32, offset: u64) -> Result<EngineTrace> {
-        let (control, data) = (&self.program.buffers()[0], &self.program.buffers()[1]);
+        let (control, data) = (&self.program.buffers[0], &self.program.buffers[1]);
         let reported = |field| {
             let mut word = [0; 4];
             let at = u64::from(engine) * record::BYTES + field;
