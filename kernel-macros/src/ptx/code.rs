@@ -19,16 +19,10 @@ pub struct Code {
     guard: RefCell<String>,
 }
 
-#[derive(Clone, Copy)]
-pub enum Space {
-    Global,
-    Shared,
-}
-
 /// A register and a distance from it in bytes, in one state space.
 #[derive(Clone, Copy)]
 pub struct Address<'c> {
-    space: Space,
+    space: &'static str,
     base: Reg<'c>,
     offset: usize,
 }
@@ -177,7 +171,7 @@ impl Code {
 }
 
 impl<'c> Address<'c> {
-    pub fn new(space: Space, base: Reg<'c>) -> Self {
+    pub fn new(space: &'static str, base: Reg<'c>) -> Self {
         Self { space, base, offset: 0 }
     }
 
@@ -203,10 +197,6 @@ impl<'c> Address<'c> {
     }
 
     fn access(self, verb: &str, ty: Ty, values: &[Reg]) -> (String, String, String) {
-        let space = match self.space {
-            Space::Global => "global",
-            Space::Shared => "shared",
-        };
         let (vector, values) = match values {
             [value] => (String::new(), value.to_string()),
             _ => (format!(".v{}", values.len()), format!("{{{}}}", list(values))),
@@ -216,7 +206,7 @@ impl<'c> Address<'c> {
             offset => format!("[{}+{offset}]", self.base),
         };
         let kind = if ty.is_signed() { 's' } else { 'u' };
-        (format!("{verb}.{space}{vector}.{kind}{}", ty.bits()), address, values)
+        (format!("{verb}.{}{vector}.{kind}{}", self.space, ty.bits()), address, values)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::ops;
 
-use super::code::{Address, Code, Space};
+use super::code::{Address, Code};
 use crate::graph::Ty;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,11 +120,11 @@ impl<'c> Reg<'c> {
     }
 
     pub fn global(self) -> Address<'c> {
-        Address::new(Space::Global, self)
+        Address::new("global", self)
     }
 
     pub fn shared(self) -> Address<'c> {
-        Address::new(Space::Shared, self)
+        Address::new("shared", self)
     }
 
     /// `opcode`, given whole, on this register and `others`, into one of the same class.
