@@ -1,33 +1,19 @@
 //! GEMM and GEMV with the arguments, checks and quick returns of the reference BLAS.
 
 use std::ffi::{c_char, c_int};
+use std::iter;
 
 use super::failure::{Failure, contain};
 use super::{threads, xerbla};
-use crate::{Complex, Error, Gemm, MatMut, MatRef, Product};
+use crate::{Error, Gemm, MatMut, MatRef, Product};
 
 /// What `xerbla_` is told when no argument is at fault.
 const NO_ARGUMENT: c_int = -1;
 
-pub trait Scalar: Product<Acc = Self> {
-    const UNIT: Self;
-}
+/// A real or complex float. Its zero is its default, and its one is the empty product.
+pub trait Scalar: Product<Acc = Self> + iter::Product {}
 
-impl Scalar for f32 {
-    const UNIT: Self = 1.0;
-}
-
-impl Scalar for f64 {
-    const UNIT: Self = 1.0;
-}
-
-impl Scalar for Complex<f32> {
-    const UNIT: Self = Self::ONE;
-}
-
-impl Scalar for Complex<f64> {
-    const UNIT: Self = Self::ONE;
-}
+impl<T: Product<Acc = T> + iter::Product> Scalar for T {}
 
 /// What is done to a matrix before it is multiplied.
 #[derive(Clone, Copy)]
@@ -97,12 +83,8 @@ impl<T: Scalar> MatrixProduct<T> {
     /// # Safety
     ///
     /// If the arguments pass the checks, the pointers are as the BLAS requires.
-    pub unsafe fn call(self, symbol: &str, layout: c_int) {
-        // SAFETY: `run` uses the pointers only once the sizes have passed its checks.
-        report(symbol, || unsafe { self.run(is_row_major(layout)?) });
-    }
-
-    unsafe fn run(self, is_row_major: bool) -> Result<(), Failure> {
+    pub unsafe fn run(self, layout: c_int) -> Result<(), Failure> {
+        let is_row_major = is_row_major(layout)?;
         let Self { size: [mut m, mut n, k], scalars, mut a, mut b, c: (c, ldc) } = self;
         let mut ops = [valid(a.op, 1, "transa")?, valid(b.op, 2, "transb")?];
         let mut names = [["m", "n"], ["lda", "ldb"]];
@@ -131,13 +113,9 @@ impl<T: Scalar> MatrixProduct<T> {
 impl<T: Scalar> VectorProduct<T> {
     /// # Safety
     ///
-    /// As for [`MatrixProduct::call`].
-    pub unsafe fn call(self, symbol: &str, layout: c_int) {
-        // SAFETY: `run` uses the pointers only once the sizes have passed its checks.
-        report(symbol, || unsafe { self.run(is_row_major(layout)?) });
-    }
-
-    unsafe fn run(self, is_row_major: bool) -> Result<(), Failure> {
+    /// As for [`MatrixProduct::run`].
+    pub unsafe fn run(self, layout: c_int) -> Result<(), Failure> {
+        let is_row_major = is_row_major(layout)?;
         let Self { size: [mut m, mut n], scalars, a, x: (x, incx), y: (y, incy) } = self;
         let (mut op, mut names) = (valid(a.op, 1, "trans")?, ["m", "n"]);
         if is_row_major {
@@ -157,15 +135,11 @@ impl<T: Scalar> VectorProduct<T> {
         let depth = if scalars[0] == T::default() { 0 } else { depth };
         // A vector with a negative increment is passed by its last element.
         let start = |len: usize, step: isize| len.saturating_sub(1) as isize * (-step).max(0);
+        let (x, y) = (x.wrapping_offset(start(depth, incx)), y.wrapping_offset(start(rows, incy)));
         // SAFETY: the sizes have passed, so the pointers cover these shapes and the output is apart.
         unsafe {
-            let x = MatRef::from_raw_parts(
-                x.wrapping_offset(start(depth, incx)),
-                (depth, 1),
-                (incx, 0),
-            );
-            let y =
-                MatMut::from_raw_parts(y.wrapping_offset(start(rows, incy)), (rows, 1), (incy, 0));
+            let x = MatRef::from_raw_parts(x, (depth, 1), (incx, 0));
+            let y = MatMut::from_raw_parts(y, (rows, 1), (incy, 0));
             multiply([a.view(op, (rows, depth)), x], [op.conjugates, false], scalars, y)
         }
     }
@@ -177,8 +151,8 @@ fn multiply<T: Scalar>(
     [alpha, beta]: [T; 2],
     c: MatMut<T>,
 ) -> Result<(), Failure> {
-    let is_empty = a.cols() == 0;
-    if is_empty && beta == T::UNIT {
+    let (is_empty, one) = (a.cols() == 0, iter::empty::<T>().product::<T>());
+    if is_empty && beta == one {
         return Ok(());
     }
     let gemm = Gemm::new(a, b).alpha(if is_empty { T::default() } else { alpha }).beta(beta);
@@ -188,7 +162,8 @@ fn multiply<T: Scalar>(
     gemm.run(c).map_err(|error: Error| Failure { position: NO_ARGUMENT, reason: error.to_string() })
 }
 
-fn report(symbol: &str, call: impl FnOnce() -> Result<(), Failure>) {
+/// Runs `call`, and tells `xerbla_` if it fails.
+pub fn report(symbol: &str, call: impl FnOnce() -> Result<(), Failure>) {
     if let Err(position) = contain(symbol, NO_ARGUMENT, call) {
         xerbla::report(symbol, position);
     }

@@ -4,7 +4,7 @@ use std::convert::identity;
 use std::ffi::{c_char, c_int};
 use std::ptr;
 
-use super::blas::{COLUMN_MAJOR, Matrix, MatrixProduct, Op, VectorProduct};
+use super::blas::{COLUMN_MAJOR, Matrix, MatrixProduct, Op, VectorProduct, report};
 use crate::Complex;
 
 /// CBLAS passes alpha and beta as a `$scalar`, which `$read` makes a `$t`. The lengths that Fortran
@@ -30,10 +30,10 @@ macro_rules! export {
             let a = Matrix { op: Op::of_letter(*transa), first: a, leading: *lda };
             let b = Matrix { op: Op::of_letter(*transb), first: b, leading: *ldb };
             // SAFETY: the contract of the BLAS.
-            unsafe {
-                MatrixProduct { size: [*m, *n, *k], scalars: [*alpha, *beta], a, b, c: (c, *ldc) }
-                    .call(stringify!($gemm), COLUMN_MAJOR)
-            }
+            report(stringify!($gemm), || unsafe {
+                let (size, scalars) = ([*m, *n, *k], [*alpha, *beta]);
+                MatrixProduct { size, scalars, a, b, c: (c, *ldc) }.run(COLUMN_MAJOR)
+            })
         }
 
         #[unsafe(no_mangle)]
@@ -51,12 +51,11 @@ macro_rules! export {
             incy: &c_int,
         ) {
             let a = Matrix { op: Op::of_letter(*trans), first: a, leading: *lda };
-            let (x, y) = ((x, *incx), (y, *incy));
             // SAFETY: the contract of the BLAS.
-            unsafe {
-                VectorProduct { size: [*m, *n], scalars: [*alpha, *beta], a, x, y }
-                    .call(stringify!($gemv), COLUMN_MAJOR)
-            }
+            report(stringify!($gemv), || unsafe {
+                let (size, scalars) = ([*m, *n], [*alpha, *beta]);
+                VectorProduct { size, scalars, a, x: (x, *incx), y: (y, *incy) }.run(COLUMN_MAJOR)
+            })
         }
 
         #[unsafe(no_mangle)]
@@ -79,11 +78,10 @@ macro_rules! export {
             let a = Matrix { op: Op::of_cblas(transa), first: a, leading: lda };
             let b = Matrix { op: Op::of_cblas(transb), first: b, leading: ldb };
             // SAFETY: the contract of the BLAS.
-            unsafe {
+            report(stringify!($c_gemm), || unsafe {
                 let scalars = [$read(alpha), $read(beta)];
-                MatrixProduct { size: [m, n, k], scalars, a, b, c: (c, ldc) }
-                    .call(stringify!($c_gemm), layout)
-            }
+                MatrixProduct { size: [m, n, k], scalars, a, b, c: (c, ldc) }.run(layout)
+            })
         }
 
         #[unsafe(no_mangle)]
@@ -103,11 +101,10 @@ macro_rules! export {
         ) {
             let a = Matrix { op: Op::of_cblas(trans), first: a, leading: lda };
             // SAFETY: the contract of the BLAS.
-            unsafe {
+            report(stringify!($c_gemv), || unsafe {
                 let scalars = [$read(alpha), $read(beta)];
-                VectorProduct { size: [m, n], scalars, a, x: (x, incx), y: (y, incy) }
-                    .call(stringify!($c_gemv), layout)
-            }
+                VectorProduct { size: [m, n], scalars, a, x: (x, incx), y: (y, incy) }.run(layout)
+            })
         }
     };
 }
