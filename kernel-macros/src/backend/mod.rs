@@ -16,6 +16,9 @@ const IN_ORDER: [u8; 32] = [
     26, 27, 28, 29, 30, 31,
 ];
 
+/// Spells a reference to a label.
+type Labels<'a> = &'a dyn Fn(Label) -> String;
+
 pub trait Backend {
     /// Whether [`Self::select`] takes this operation. The legaliser rewrites the others.
     fn supports(&self, target: Target, op: Op, ty: Ty) -> bool;
@@ -42,13 +45,7 @@ pub trait Backend {
     /// Adds the CPU features that an instruction needs.
     fn features(&self, target: Target, inst: &Inst, features: &mut Features);
 
-    fn print(
-        &self,
-        inst: &Inst,
-        assignment: &Assignment,
-        label: &dyn Fn(Label) -> String,
-        text: &mut String,
-    );
+    fn print(&self, inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String);
 
     /// A register's name as an operand of `asm!`.
     fn operand_name(&self, class: Class, number: u8) -> String;

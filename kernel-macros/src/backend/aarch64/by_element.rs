@@ -4,9 +4,10 @@
 //! are neighbours in memory then share one load and one register.
 
 use super::VECTOR_BYTES;
+use super::memory::load_or_store;
 use super::syntax::{FOUR_BYTES, element, listed_whole, prefix, whole};
 use crate::ir::{Address, Reg};
-use crate::machine::{Code, Flow, Inst, Kind, Operand, read, write};
+use crate::machine::{Access, Code, Inst, Kind, Operand, read};
 
 /// What is known of a virtual register.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,9 +39,7 @@ pub fn fold_broadcasts(code: &mut Code) {
             for (index, reg) in sharers.iter().enumerate() {
                 lanes[reg.id] = Some(Lane { holder, index, bytes });
             }
-            let form = prefix(sharers.len() * bytes);
-            let operands = vec![write(holder, form), Operand::Memory(address, form)];
-            inst = Inst { opcode: "ldr".into(), operands, flow: Flow::Next };
+            inst = load_or_store(Access::Write, holder, prefix(sharers.len() * bytes), address);
         } else if let Some(factors) = factors(&inst) {
             let in_lane = |at: usize| Some((at, lanes[factors[at].id]?));
             if let Some((at, Lane { holder, index, bytes })) = in_lane(1).or_else(|| in_lane(0)) {

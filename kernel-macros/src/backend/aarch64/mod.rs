@@ -12,11 +12,12 @@ mod memory;
 mod scalar;
 mod syntax;
 
-use super::Backend;
+use self::syntax::{X, prefix};
+use super::{Backend, Labels};
 use crate::features::Features;
 use crate::graph::{Op, Ty};
-use crate::ir::{self, Address, Class, Label, Pool, Reg, Routine};
-use crate::machine::{Access, Code, Emitter, Flow, Inst, Opcode, Operand};
+use crate::ir::{self, Address, Class, Pool, Reg, Routine};
+use crate::machine::{Access, Code, Emitter, Flow, Inst, Opcode, Operand, read, write};
 use crate::regalloc::Assignment;
 use crate::target::Target;
 
@@ -66,24 +67,15 @@ impl Backend for Aarch64 {
     }
 
     fn transfer(&self, _: Target, reg: Reg, access: Access, address: Address) -> Inst {
-        let form =
-            if reg.class == Class::Scalar { syntax::X } else { syntax::prefix(VECTOR_BYTES) };
-        let operands = vec![Operand::Reg(reg, access, form), Operand::Memory(address, form)];
-        let mnemonic = if access == Access::Read { "str" } else { "ldr" };
-        Inst { opcode: mnemonic.into(), operands, flow: Flow::Next }
+        let form = if reg.class == Class::Scalar { X } else { prefix(VECTOR_BYTES) };
+        memory::load_or_store(access, reg, form, address)
     }
 
     fn features(&self, _: Target, inst: &Inst, features: &mut Features) {
         *features |= inst.opcode.features;
     }
 
-    fn print(
-        &self,
-        inst: &Inst,
-        assignment: &Assignment,
-        label: &dyn Fn(Label) -> String,
-        text: &mut String,
-    ) {
+    fn print(&self, inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String) {
         syntax::print(inst, assignment, label, text);
     }
 
@@ -111,13 +103,15 @@ impl Selector<'_> {
             BranchIfAny { mask, to } => self.branch_if_any(mask, to),
             Set { dst, value } => self.set(dst, value),
             Int { op, dst, left, right } => self.int(op, dst, left, right),
-            LoadI32 { dst, from } => self.load_i32(dst, from),
-            StoreInt { to, value } => self.store_int(to, value),
+            LoadI32 { dst, from } => {
+                self.emit("ldrsw", &[write(dst, X), Operand::Memory(from, prefix(4))])
+            }
+            StoreInt { to, value } => self.emit("str", &[read(value, X), Operand::Memory(to, X)]),
             Prefetch { address, locality } => self.prefetch(address, locality),
             VectorBytes(_) => {}
             Tail { dst, count } => self.set(dst, count),
             Move { dst, from } => self.load_into(dst, from),
-            Store { to, value } => self.store(to, value),
+            Store { to, value } => self.transfer(Access::Read, value, to),
             Compute { op, ty, dst, ref args } => self.compute(op, ty, dst, args),
         }
     }

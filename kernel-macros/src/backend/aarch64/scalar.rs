@@ -64,14 +64,6 @@ impl Selector<'_> {
         self.emit(opcode(mnemonic, "").of_kind(kind), &[write(dst, X), read(left, X), right]);
     }
 
-    pub(super) fn load_i32(&mut self, dst: Reg, from: Address) {
-        self.emit("ldrsw", &[write(dst, X), Operand::Memory(from, prefix(4))]);
-    }
-
-    pub(super) fn store_int(&mut self, to: Address, value: Reg) {
-        self.emit("str", &[read(value, X), Operand::Memory(to, X)]);
-    }
-
     pub(super) fn prefetch(&mut self, address: Address, locality: Locality) {
         let hint = match locality {
             Locality::L1 => " pldl1keep,",

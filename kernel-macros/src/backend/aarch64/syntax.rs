@@ -5,7 +5,8 @@
 
 use std::fmt::Write;
 
-use crate::ir::{Address, Label};
+use crate::backend::Labels;
+use crate::ir::Address;
 use crate::machine::{Form, Inst, Kind, Operand};
 use crate::regalloc::Assignment;
 
@@ -62,12 +63,7 @@ pub fn scaled(scale: u8) -> Form {
     by_size([X, "x_, lsl #1", "x_, lsl #2", "x_, lsl #3"], scale.into())
 }
 
-pub fn print(
-    inst: &Inst,
-    assignment: &Assignment,
-    label: &dyn Fn(Label) -> String,
-    text: &mut String,
-) {
+pub fn print(inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String) {
     text.push_str(inst.opcode.mnemonic[0]);
     text.push_str(inst.opcode.mnemonic[1]);
     let mut separator = " ";

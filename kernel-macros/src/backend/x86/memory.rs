@@ -4,7 +4,7 @@ use super::features::{bitwise, integer, lanewise};
 use super::{Selector, opcode, read, update, width, write};
 use crate::features::Features;
 use crate::ir::{Address, Class, Constant, Int, Reg, Run, Source};
-use crate::machine::{Flow, Form, Opcode, Operand};
+use crate::machine::{Access, Flow, Form, Inst, Opcode, Operand};
 
 /// The size keyword of a memory operand.
 pub(super) fn size(bytes: usize) -> Form {
@@ -29,6 +29,14 @@ fn masked_move(bytes: usize) -> Opcode {
 /// Moves a mask of up to 32 lanes.
 pub(super) fn move_mask() -> Opcode {
     opcode("kmov", "d").needing(Features::AVX512BW)
+}
+
+/// A load with these operands or, if `access` reads the register, the store that mirrors it.
+pub(super) fn load_or_store(opcode: Opcode, access: Access, mut operands: Vec<Operand>) -> Inst {
+    if access == Access::Read {
+        operands.reverse();
+    }
+    Inst { opcode, operands, flow: Flow::Next }
 }
 
 impl Selector<'_> {
@@ -91,7 +99,8 @@ impl Selector<'_> {
                 self.out.push("vmovaps", &[write(dst, full), read(reg, full)], Flow::Copy);
             }
             Source::Splat(address, bytes @ ..4) if !self.avx2 => {
-                self.load_run(dst, Run { address, element_bytes: bytes, elements: 1, tail: None });
+                let element = Run { address, element_bytes: bytes, elements: 1, tail: None };
+                self.transfer(Access::Write, dst, element);
                 self.broadcast_by_shuffles(dst, dst, bytes);
             }
             Source::Splat(address, bytes) => {
@@ -103,7 +112,7 @@ impl Selector<'_> {
                 };
                 self.emit(opcode, &[write(dst, full), Operand::Memory(address, size(bytes))]);
             }
-            Source::Run(run) => self.load_run(dst, run),
+            Source::Run(run) => self.transfer(Access::Write, dst, run),
             Source::Padded(run) => self.load_padded(dst, run),
         }
     }
@@ -134,48 +143,33 @@ impl Selector<'_> {
         });
     }
 
-    fn load_run(&mut self, dst: Reg, run: Run) {
-        let (bytes, element) = (run_bytes(run), run.element_bytes);
-        let (form, whole) = (width(bytes), Operand::Memory(run.address, size(bytes.max(16))));
-        match run.tail {
+    /// Loads `run` if `access` writes the register, and otherwise stores it.
+    pub(super) fn transfer(&mut self, access: Access, reg: Reg, run: Run) {
+        let (bytes, element, stores) = (run_bytes(run), run.element_bytes, access == Access::Read);
+        let value = Operand::Reg(reg, access, width(bytes));
+        let whole = Operand::Memory(run.address, size(bytes.max(16)));
+        let (opcode, operands) = match run.tail {
             None if bytes >= 4 => {
-                let exact = Operand::Memory(run.address, size(bytes));
-                self.emit(plain_move(bytes), &[write(dst, form), exact]);
+                (plain_move(bytes).into(), vec![value, Operand::Memory(run.address, size(bytes))])
             }
             Some(tail) if self.evex => {
-                let operands = [write(dst, form), read(tail, "{k}{z}"), whole];
-                self.emit(masked_move(element), &operands);
+                let mask = read(tail, if stores { "{k}" } else { "{k}{z}" });
+                (masked_move(element), vec![value, mask, whole])
             }
             Some(tail) if element >= 4 => {
-                let mask = self.lane_mask(tail, run);
-                self.emit(opcode("vmaskmov", packed(element)), &[write(dst, form), mask, whole]);
+                (opcode("vmaskmov", packed(element)), vec![value, self.lane_mask(tail, run), whole])
+            }
+            _ if stores => {
+                return self.each_element(run, |this, element_at, position| {
+                    this.emit(lanewise("vpextr", element), &[element_at, value, position]);
+                });
             }
             _ => {
-                self.emit(bitwise("vxor", "ps"), &[write(dst, "xmm"); 3]);
-                self.insert_each_element(dst, run);
+                self.emit(bitwise("vxor", "ps"), &[write(reg, "xmm"); 3]);
+                return self.insert_each_element(reg, run);
             }
-        }
-    }
-
-    pub(super) fn store(&mut self, run: Run, value: Reg) {
-        let (bytes, element) = (run_bytes(run), run.element_bytes);
-        let whole = Operand::Memory(run.address, size(bytes.max(16)));
-        let value = read(value, width(bytes));
-        match run.tail {
-            None if bytes >= 4 => {
-                self.emit(plain_move(bytes), &[Operand::Memory(run.address, size(bytes)), value]);
-            }
-            Some(tail) if self.evex => {
-                self.emit(masked_move(element), &[whole, read(tail, "{k}"), value]);
-            }
-            Some(tail) if element >= 4 => {
-                let mask = self.lane_mask(tail, run);
-                self.emit(opcode("vmaskmov", packed(element)), &[whole, mask, value]);
-            }
-            _ => self.each_element(run, |this, element_at, position| {
-                this.emit(lanewise("vpextr", element), &[element_at, value, position]);
-            }),
-        }
+        };
+        self.out.code.insts.push(load_or_store(opcode, access, operands));
     }
 
     /// Loads a tail's mask from a window onto ones followed by zeros. Loading it at each use

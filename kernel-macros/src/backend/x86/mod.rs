@@ -9,10 +9,10 @@ mod print;
 mod scalar;
 mod sums;
 
-use super::{Backend, IN_ORDER};
+use super::{Backend, IN_ORDER, Labels};
 use crate::features::Features;
 use crate::graph::{Op, Ty};
-use crate::ir::{self, Address, Class, Label, Pool, Reg, Routine};
+use crate::ir::{self, Address, Class, Pool, Reg, Routine};
 use crate::machine::{
     Access, Code, Emitter, Flow, Form, Inst, Opcode, Operand, opcode, read, update, write,
 };
@@ -81,24 +81,15 @@ impl Backend for X86 {
             Class::Mask => (memory::move_mask(), "k", "dword"),
             _ => ("vmovups".into(), width(target.vector_bytes), ""),
         };
-        let mut operands = vec![Operand::Reg(reg, access, form), Operand::Memory(address, size)];
-        if access == Access::Read {
-            operands.reverse();
-        }
-        Inst { opcode, operands, flow: Flow::Next }
+        let operands = vec![Operand::Reg(reg, access, form), Operand::Memory(address, size)];
+        memory::load_or_store(opcode, access, operands)
     }
 
     fn features(&self, target: Target, inst: &Inst, features: &mut Features) {
         features::add(target, inst, features);
     }
 
-    fn print(
-        &self,
-        inst: &Inst,
-        assignment: &Assignment,
-        label: &dyn Fn(Label) -> String,
-        text: &mut String,
-    ) {
+    fn print(&self, inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String) {
         print::inst(inst, assignment, label, text);
     }
 
@@ -145,13 +136,17 @@ impl Selector<'_> {
             BranchIfAny { mask, to } => self.branch_if_any(mask, to),
             Set { dst, value } => self.set(dst, value),
             Int { op, dst, left, right } => self.int(op, dst, left, right),
-            LoadI32 { dst, from } => self.load_i32(dst, from),
-            StoreInt { to, value } => self.store_int(to, value),
+            LoadI32 { dst, from } => {
+                self.emit("movsxd", &[write(dst, "r64"), Operand::Memory(from, "dword")])
+            }
+            StoreInt { to, value } => {
+                self.emit("mov", &[Operand::Memory(to, "qword"), read(value, "r64")])
+            }
             Prefetch { address, locality } => self.prefetch(address, locality),
             VectorBytes(bytes) => self.bytes = bytes,
             Tail { dst, count } => self.tail(dst, count),
             Move { dst, from } => self.load_into(dst, from),
-            Store { to, value } => self.store(to, value),
+            Store { to, value } => self.transfer(Access::Read, value, to),
             Compute { op, ty, dst, ref args } => self.compute(op, ty, dst, args),
         }
     }

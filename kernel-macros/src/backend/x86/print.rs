@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::ir::{Address, Label};
+use crate::backend::Labels;
+use crate::ir::Address;
 use crate::machine::{Form, Inst, Operand};
 use crate::regalloc::Assignment;
 
@@ -11,12 +12,7 @@ pub const QUADS: [&str; 16] = [
     "r14", "r15",
 ];
 
-pub fn inst(
-    inst: &Inst,
-    assignment: &Assignment,
-    label: &dyn Fn(Label) -> String,
-    text: &mut String,
-) {
+pub fn inst(inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String) {
     text.push_str(inst.opcode.mnemonic[0]);
     text.push_str(inst.opcode.mnemonic[1]);
     let mut separator = " ";

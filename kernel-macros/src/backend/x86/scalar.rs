@@ -61,14 +61,6 @@ impl Selector<'_> {
         self.emit(opcode(stem, "").of_kind(kind), &[update(dst, "r64"), right]);
     }
 
-    pub(super) fn load_i32(&mut self, dst: Reg, from: Address) {
-        self.emit("movsxd", &[write(dst, "r64"), Operand::Memory(from, "dword")]);
-    }
-
-    pub(super) fn store_int(&mut self, to: Address, value: Reg) {
-        self.emit("mov", &[Operand::Memory(to, "qword"), read(value, "r64")]);
-    }
-
     pub(super) fn prefetch(&mut self, address: Address, locality: Locality) {
         let level = match locality {
             Locality::L1 => "t0",
