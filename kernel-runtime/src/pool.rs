@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, TryLockError};
 
 use once_cell::sync::Lazy;
 
-use crate::Error;
+use crate::{Error, Number};
 
 const PAGE: usize = 4 << 10;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
@@ -122,6 +122,17 @@ impl Buffer {
 
     pub(crate) fn as_ptr(&self) -> *mut u8 {
         self.0.as_ref().map_or(std::ptr::without_provenance_mut(PAGE), Memory::as_ptr)
+    }
+
+    /// The start of the buffer, as so many zeros. Panics if they do not fit.
+    pub(crate) fn zeros<T: Number>(&mut self, count: usize) -> &mut [T] {
+        assert!(count <= self.bytes() / size_of::<T>(), "the buffer is too small");
+        let first = self.as_ptr().cast::<T>();
+        // SAFETY: they fit, the buffer is aligned and stays borrowed, and zero bits are a number.
+        unsafe {
+            first.write_bytes(0, count);
+            std::slice::from_raw_parts_mut(first, count)
+        }
     }
 }
 

@@ -203,6 +203,10 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         self.a.check_table(table).and_then(|()| self.b.check_table(table))
     }
 
+    /// # Safety
+    ///
+    /// The job passed `check`. The finisher's C is of this size and not empty, and nothing else
+    /// is using it.
     unsafe fn run_one<E>(
         &self,
         table: &Table<A, B, Acc>,
@@ -219,29 +223,17 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             unsafe { finish_zeros(&finisher, [m, n]) };
             return Ok(());
         }
-        let corrections = self.corrections(table, size)?;
+        let mut room = None;
+        let corrections = self.corrections(table, size, &mut room)?;
         let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
         let output = finisher.output(self.options.accumulates);
 
         let kernels = self.kernels(table, [m, n]);
         let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
+        let problem = |kernel, v, s, size, output| Problem { kernel, v, s, size, output, blocks };
         let orientations = [
-            Problem {
-                kernel: kernels[1],
-                v: b.as_v(kernels[1]),
-                s: a.as_s(),
-                size: [n, m, k],
-                output: output.t(),
-                blocks,
-            },
-            Problem {
-                kernel: kernels[0],
-                v: a.as_v(kernels[0]),
-                s: b.as_s(),
-                size,
-                output,
-                blocks,
-            },
+            problem(kernels[1], b.as_v(kernels[1]), a.as_s(), [n, m, k], output.t()),
+            problem(kernels[0], a.as_v(kernels[0]), b.as_s(), size, output),
         ];
         // SAFETY: a selected variant can run, and the views cover the size.
         unsafe { parallel::product(&orientations, summation, self.options.threading) }

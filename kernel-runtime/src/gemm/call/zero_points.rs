@@ -6,6 +6,7 @@ use crate::gemm::pack::Side;
 use crate::gemm::parallel::Threading;
 use crate::gemm::table::Table;
 use crate::number::{Number, convert};
+use crate::pool::Buffer;
 use crate::{Error, MatMut, MatRef};
 
 /// What is subtracted from each element of an operand: one value, or a slice with one for each
@@ -69,54 +70,49 @@ impl<T: Number> ZeroPoint<'_, T> {
 }
 
 impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
-    /// The sums of A's rows and B's columns are themselves products, with a line of ones.
-    pub(super) fn corrections(
+    /// The sums of A's rows and B's columns are themselves products, with a line of ones. They
+    /// are kept in a buffer that is left in `room`.
+    pub(super) fn corrections<'r>(
         &self,
         table: &Table<A, B, Acc>,
         [m, n, k]: [usize; 3],
-    ) -> Result<Option<Corrections>, Error> {
+        room: &'r mut Option<Buffer>,
+    ) -> Result<Option<Corrections<'r, Acc>>, Error> {
         let Some((p, q)) = self.zero_points.filter(|(p, q)| !(p.is_zero() && q.is_zero())) else {
             return Ok(None);
         };
         let multiply = |a: Operand<A>, b: Operand<B>, c: MatMut<Acc>| {
             let threading = Threading { split: None, ..self.options.threading };
-            let job = Job {
-                options: Options { threading, ..Options::default() },
-                alpha: None,
-                beta: None,
-                zero_points: None,
-                a,
-                b,
-            };
-            job.run(table, &Store::<Acc, Acc>::default(), c.into())
+            let options = Options { threading, ..Options::default() };
+            Job { options, ..Job::new(a, b) }.run(table, &Store::<Acc, Acc>::default(), c.into())
         };
-        let mut corrections = Corrections::new::<Acc>([m, n])?;
+        let lines = m.saturating_add(n);
+        let buffer = room.insert(Buffer::take(lines.saturating_mul(2 * size_of::<Acc>()))?);
+        let (of_rows, of_columns) = buffer.zeros::<Acc>(2 * lines).split_at_mut(2 * m);
 
-        // SAFETY: they were made with `Acc`.
-        let (points, sums) = unsafe { corrections.along::<Acc>(0) };
+        let (a_points, a_sums) = of_rows.split_at_mut(m);
         if !q.is_zero() {
             let one = [B::ONE];
             let ones = MatRef::strided(&one, 0, (k, 1), (0, 0))?;
-            self.a.line_sums(Side::Lhs, sums, |sums| {
+            self.a.line_sums(Side::Lhs, a_sums, |sums| {
                 multiply(self.a, ones.into(), MatMut::col_major(sums, m, 1)?)
             })?;
         }
         let depth: Acc = convert(k as u64);
-        for (row, (point, sum)) in points.iter_mut().zip(sums).enumerate() {
+        for (row, (point, sum)) in a_points.iter_mut().zip(&mut *a_sums).enumerate() {
             *point = p.get(row);
             *sum = sum.minus(depth.times(*point));
         }
 
-        // SAFETY: they were made with `Acc`.
-        let (points, sums) = unsafe { corrections.along::<Acc>(1) };
-        points.iter_mut().enumerate().for_each(|(col, point)| *point = q.get(col));
+        let (b_points, b_sums) = of_columns.split_at_mut(n);
+        b_points.iter_mut().enumerate().for_each(|(col, point)| *point = q.get(col));
         if !p.is_zero() {
             let one = [A::ONE];
             let ones = MatRef::strided(&one, 0, (1, k), (0, 0))?;
-            self.b.line_sums(Side::Rhs, sums, |sums| {
+            self.b.line_sums(Side::Rhs, b_sums, |sums| {
                 multiply(ones.into(), self.b, MatMut::row_major(sums, 1, n)?)
             })?;
         }
-        Ok(Some(corrections))
+        Ok(Some(Corrections { points: [a_points, b_points], totals: [a_sums, b_sums] }))
     }
 }

@@ -22,6 +22,7 @@ pub type Reader<Acc> = unsafe fn(*const u8) -> Acc;
 
 /// `None` unless `Out` is the accumulator, or a half float beside a float accumulator.
 pub fn reader<Acc: Number, Out: 'static>() -> Option<Reader<Acc>> {
+    /// `element` must point to a `From`.
     unsafe fn read<From: Number, Acc: Number>(element: *const u8) -> Acc {
         // SAFETY: it is called only on elements of C, which are of this type.
         convert(unsafe { *element.cast::<From>() })
@@ -44,7 +45,7 @@ pub struct Finisher<'a, E: Epilogue> {
     pub c: Grid,
     pub alpha: E::Input,
     pub beta: E::Input,
-    pub corrections: Option<&'a Corrections>,
+    pub corrections: Option<&'a Corrections<'a, E::Input>>,
     pub epilogue: &'a E,
 }
 
@@ -70,6 +71,10 @@ impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
     }
 
     /// Applies alpha and beta to a line of sums, whose elements of C are at `c`, `stride` apart.
+    ///
+    /// # Safety
+    ///
+    /// There is such an element for each sum.
     unsafe fn scale(&self, sums: &mut [E::Input], c: *const u8, stride: isize) {
         let (alpha, beta) = (self.alpha, self.beta);
         if beta == E::Input::ZERO {
@@ -87,6 +92,10 @@ impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
 
     /// Runs the epilogue on a strip whose outputs are `stride` apart within a line, `STAGED`
     /// at a time.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Epilogue::apply`], with the outputs so far apart.
     unsafe fn scatter<const STAGED: usize>(&self, strip: &Strip, stride: isize) {
         let mut staged = [MaybeUninit::<E::Output>::uninit(); STAGED];
         for line in 0..strip.lines {
