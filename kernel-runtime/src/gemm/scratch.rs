@@ -25,8 +25,6 @@ pub fn total_bytes<const N: usize>(sizes: [usize; N]) -> usize {
 }
 
 impl<'m> Scratch<'m> {
-    pub const EMPTY: Self = Self { first: std::ptr::null_mut(), bytes: 0, memory: PhantomData };
-
     pub fn of(buffer: &'m Buffer) -> Self {
         Self { first: buffer.as_ptr(), bytes: buffer.bytes(), memory: PhantomData }
     }

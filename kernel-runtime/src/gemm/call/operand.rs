@@ -197,12 +197,9 @@ impl<'a, T: Sync> Input<'a, T> {
     }
 
     pub fn as_v(&self, kernel: &'static Kernel) -> OperandData<'_> {
-        match self {
-            Input::Packed(Unpacked(panels, side)) => {
-                panels.as_vectors(kernel, *side).unwrap_or(self.as_s())
-            }
-            Input::Computed(elements) => elements.as_vectors(kernel).unwrap_or(self.as_s()),
-            Input::Matrix(_) => self.as_s(),
+        match self.as_s() {
+            source @ OperandData::Computed(it) => it.as_vectors(kernel).unwrap_or(source),
+            matrix => matrix,
         }
     }
 

@@ -7,11 +7,10 @@ use num_complex::Complex;
 use super::Part;
 use crate::gemm::call::{Input, Operand};
 use crate::gemm::grid::Grid;
-use crate::gemm::pack::{OperandData, Prepacked, Produce, STAGING_BYTES, Side};
+use crate::gemm::pack::{OperandData, Prepacked, Produce, Side};
 use crate::gemm::scratch::Scratch;
 use crate::gemm::table::Table;
 use crate::gemm::table::kernel::Kernel;
-use crate::pool::Buffer;
 use crate::{Error, MatRef};
 
 /// A factor of up to this size is produced whole, for a real product to use like any matrix.
@@ -45,45 +44,62 @@ pub fn strides<T>(grid: Grid) -> (isize, isize) {
     grid.strides.map(|bytes| bytes / size_of::<T>() as isize).into()
 }
 
-/// One side of the real product.
+/// One side of the real product: some lines of a complex operand, in a real form.
 #[derive(Clone, Copy)]
 pub struct Factor<'a, T> {
-    formed: Formed<'a, T>,
+    input: &'a Input<'a, Complex<T>>,
+    form: Form,
+    /// For [`Form::Expanded`]: -1 if this operand is conjugated, and if the other is; or else 1.
+    signs: [T; 2],
+    first_line: usize,
+    /// Complex lines and steps, all of which `input` has.
+    size: [usize; 2],
     /// The real elements, if they are anywhere in memory.
     matrix: Option<Grid>,
 }
 
 impl<'a, T: Part> Factor<'a, T> {
-    pub fn new(formed: Formed<'a, T>) -> Self {
-        let parts_along = |axis: usize| match *formed.input {
+    /// # Safety
+    ///
+    /// The input is valid over `size`.
+    pub unsafe fn new(
+        (input, size): (&'a Input<'a, Complex<T>>, [usize; 2]),
+        form: Form,
+        signs: [T; 2],
+    ) -> Self {
+        let parts_along = |axis: usize| match *input {
             Input::Matrix(mut grid) if grid.is_contiguous(axis, size_of::<Complex<T>>()) => {
                 grid.strides[axis] = size_of::<T>() as isize;
                 Some(grid)
             }
             _ => None,
         };
-        let matrix = match formed.form {
+        let matrix = match form {
             Form::AlongLines => parts_along(0),
             Form::AlongSteps => parts_along(1),
             Form::Expanded => None,
         };
-        Self { formed, matrix }
+        Self { input, form, signs, first_line: 0, size, matrix }
+    }
+
+    /// The real lines and steps.
+    pub fn shape(&self) -> (usize, usize) {
+        self.form.shape(self.size[0], self.size[1])
     }
 
     /// The size of a [copy](Self::copy), or zero if none is to be made.
-    pub fn bytes_to_copy(&self, lines: usize, depth: usize) -> usize {
-        let (lines, steps) = self.formed.form.shape(lines, depth);
+    pub fn bytes_to_copy(&self) -> usize {
+        let (lines, steps) = self.shape();
         let bytes = lines.saturating_mul(steps).saturating_mul(size_of::<T>());
-        let is_ready = self.matrix.is_some() || self.formed.panels().is_some();
+        let is_ready = self.matrix.is_some() || self.panels().is_some();
         if is_ready || bytes > MOST_COPIED_BYTES { 0 } else { bytes }
     }
 
     /// # Safety
     ///
-    /// The operand is of this size.
-    pub unsafe fn copy(&mut self, lines: usize, depth: usize, to: Scratch) {
-        let form = self.formed.form;
-        let (real_lines, real_steps) = form.shape(lines, depth);
+    /// `to` is the factor's alone, for as long as the factor is used.
+    pub unsafe fn copy(&mut self, to: Scratch) {
+        let (form, [lines, depth], (real_lines, real_steps)) = (self.form, self.size, self.shape());
         // A few long lines are likely to be taken as dot products.
         let is_along_k =
             form == Form::AlongSteps || (form == Form::Expanded && lines <= 2 && depth >= 16);
@@ -91,48 +107,30 @@ impl<'a, T: Part> Factor<'a, T> {
             true => to.grid([real_steps, real_lines], size_of::<T>()).t(),
             false => to.grid([real_lines, real_steps], size_of::<T>()),
         };
-        // SAFETY: the ranges are the whole operand, and `to` is of their real shape.
-        unsafe { self.formed.write([0..lines, 0..depth], to) };
+        // SAFETY: the ranges are the whole factor, and `to` is of their real shape.
+        unsafe { self.write([0..lines, 0..depth], to) };
         self.matrix = Some(to);
     }
 
-    /// The factor that starts at a complex line, which for packed panels is the first of one.
-    pub fn from(self, line: usize) -> Self {
-        let real_line = self.formed.form.shape(line, 0).0;
-        let formed = Formed { first_line: self.formed.first_line + line, ..self.formed };
-        Self { formed, matrix: self.matrix.map(|grid| grid.from(real_line, 0)) }
+    /// Some of the complex lines. For packed panels, they start at the first of one.
+    pub fn lines(self, lines: &Range<usize>) -> Self {
+        assert!(lines.end <= self.size[0], "the block lies outside the factor");
+        let matrix = self.matrix.map(|grid| grid.from(self.form.shape(lines.start, 0).0, 0));
+        let (first_line, size) = (self.first_line + lines.start, [lines.len(), self.size[1]]);
+        Self { first_line, size, matrix, ..self }
     }
 
-    /// # Safety
-    ///
-    /// The factor has this many real lines and steps.
-    pub unsafe fn operand(&self, side: Side, lines: usize, steps: usize) -> Operand<'_, T> {
-        // SAFETY: the matrix, or else `formed`, gives elements of `T` over these lines and steps.
+    pub fn operand(&self, side: Side) -> Operand<'_, T> {
+        let shape @ (lines, steps) = self.shape();
+        // SAFETY: the matrix, or else `produce`, gives elements of `T` over the factor's shape.
         unsafe {
             let Some(grid) = self.matrix else {
-                let shape = if side == Side::Lhs { (lines, steps) } else { (steps, lines) };
-                return Operand::computed(&self.formed, shape);
+                let shape = if side == Side::Lhs { shape } else { (steps, lines) };
+                return Operand::computed(self, shape);
             };
-            let matrix =
-                MatRef::from_raw_parts(grid.first.cast(), (lines, steps), strides::<T>(grid));
+            let matrix = MatRef::from_raw_parts(grid.first.cast(), shape, strides::<T>(grid));
             if side == Side::Lhs { matrix } else { matrix.t() }.into()
         }
-    }
-}
-
-/// A complex operand in a real form.
-#[derive(Clone, Copy)]
-pub struct Formed<'a, T> {
-    input: &'a Input<'a, Complex<T>>,
-    form: Form,
-    /// For [`Form::Expanded`]: -1 if this operand is conjugated, and if the other is; or else 1.
-    signs: [T; 2],
-    first_line: usize,
-}
-
-impl<'a, T: Part> Formed<'a, T> {
-    pub fn new(input: &'a Input<'a, Complex<T>>, form: Form, signs: [T; 2]) -> Self {
-        Self { input, form, signs, first_line: 0 }
     }
 
     /// The packed operand, if it is already in this form.
@@ -146,39 +144,39 @@ impl<'a, T: Part> Formed<'a, T> {
     }
 
     /// Writes the real elements of some complex lines and steps to the start of `to`.
+    ///
+    /// # Safety
+    ///
+    /// The ranges lie in the factor, and `to` is valid over their real shape.
     unsafe fn write(&self, [lines, steps]: [Range<usize>; 2], to: Grid) {
-        let mut ranges = [lines.start + self.first_line..lines.end + self.first_line, steps];
+        let mut shape = [lines.len(), steps.len()];
+        let first = [self.first_line + lines.start, steps.start];
         let packed = match self.input {
             Input::Packed(packed) => packed,
             Input::Matrix(grid) => {
-                let from = grid.from(ranges[0].start, ranges[1].start);
                 // SAFETY: the ranges lie in the operand.
-                return unsafe { self.write_grid(from, ranges.map(|range| range.len()), to) };
+                return unsafe { self.write_grid(grid.from(first[0], first[1]), shape, to) };
             }
             Input::Computed(_) => unreachable!("only real operands are computed"),
         };
-        // Each panel is a grid of complex numbers.
-        let (words, axis) = (packed.0.words(), usize::from(!packed.is_upright()));
-        let width = words.panels.map_or(1, |(width, _)| width / 2);
-        let Range { start: first, end } = ranges[axis];
-        while ranges[axis].start < end {
-            let line = ranges[axis].start;
-            ranges[axis].end = end.min(line + width - line % width);
-            let words =
-                words.from(2 * line, ranges[1 - axis].start).grid.from(2 * (line % width), 0);
+        // Each panel is a grid of complex numbers, with two lines for each.
+        let axis = usize::from(!packed.is_upright());
+        let real = 2 * first[axis]..2 * (first[axis] + shape[axis]);
+        for (part, words) in packed.0.by_panels(&real, first[1 - axis]) {
             let from = Grid { strides: [2 * words.strides[0], words.strides[1]], ..words };
-            let skipped = self.form.shape(line - first, line - first);
-            let (from, to) = if axis == 0 {
-                (from, to.from(skipped.0, 0))
-            } else {
-                (from.t(), to.from(0, skipped.1))
-            };
+            let skipped = part.start / 2 - first[axis];
+            let (down, across) = self.form.shape(skipped, skipped);
+            let (from, to) =
+                if axis == 0 { (from, to.from(down, 0)) } else { (from.t(), to.from(0, across)) };
+            shape[axis] = part.len() / 2;
             // SAFETY: these lines lie in one panel.
-            unsafe { self.write_grid(from, ranges.clone().map(|range| range.len()), to) };
-            ranges[axis].start = ranges[axis].end;
+            unsafe { self.write_grid(from, shape, to) };
         }
     }
 
+    /// # Safety
+    ///
+    /// `from` has complex numbers over the shape, and `to` is valid over their real shape.
     unsafe fn write_grid(&self, from: Grid, shape: [usize; 2], to: Grid) {
         let [own, other] = self.signs;
         let ([down, across], size) = (to.strides, size_of::<T>() as isize);
@@ -225,6 +223,10 @@ impl<'a, T: Part> Formed<'a, T> {
 }
 
 /// Calls `write` with each element of `from` and its address in `to`, in the order of `from`.
+///
+/// # Safety
+///
+/// Both grids are valid over the shape, and `from` has complex numbers.
 #[inline(always)]
 unsafe fn visit<T: Part>(
     from: Grid,
@@ -252,7 +254,7 @@ unsafe fn visit<T: Part>(
     }
 }
 
-impl<T: Part> Produce for Formed<'_, T> {
+impl<T: Part> Produce for Factor<'_, T> {
     unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid) {
         let (down, across) = self.form.shape(1, 1);
         let whole =
@@ -289,7 +291,7 @@ impl<T: Part> Produce for Formed<'_, T> {
         }
     }
 
-    fn as_vectors(&self, kernel: &Kernel) -> Option<OperandData<'_>> {
+    fn as_vectors(&self, kernel: &'static Kernel) -> Option<OperandData<'_>> {
         let panels = self.panels().filter(|_| (2 * self.first_line).is_multiple_of(kernel.mr))?;
         let words = panels.words().from(2 * self.first_line, 0);
         panels.suits(kernel).then_some(OperandData::Packed(words, [0, 0]))
@@ -307,12 +309,13 @@ impl<T: Part> Prepacked<Complex<T>> {
         assert!(kernel.mr.is_multiple_of(2), "an element's parts must share a panel");
         let lines = if side == Side::Lhs { matrix } else { matrix.t() };
         let input = Input::Matrix(Grid::of(lines.raw()));
-        let factor = Factor::new(Formed::new(&input, Form::AlongLines, [T::ONE; 2]));
-        let source =
-            factor.matrix.map_or(OperandData::Computed(&factor.formed), OperandData::Matrix);
-        let staging = Buffer::take(STAGING_BYTES)?;
         let size = [lines.rows(), lines.cols()];
-        // SAFETY: the source has two lines of the kernel's type for each of the view's.
-        unsafe { Self::of(kernel, side, (size, 2), source, Scratch::of(&staging)) }
+        // SAFETY: the input is the whole view, and the factor has two lines of the kernel's type
+        // for each of the view's.
+        unsafe {
+            let factor = Factor::new((&input, size), Form::AlongLines, [T::ONE; 2]);
+            let source = factor.matrix.map_or(OperandData::Computed(&factor), OperandData::Matrix);
+            Self::of(kernel, side, (size, 2), source)
+        }
     }
 }

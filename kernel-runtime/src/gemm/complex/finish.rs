@@ -94,6 +94,10 @@ impl<T: Part, E: Epilogue<Input = Complex<T>>> Finisher<'_, T, E> {
     }
 
     /// Finishes at most [`STAGED`] elements along `axis`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::store`], with a run that lies in the block and is not empty.
     unsafe fn store_run(
         &self,
         method: Method,

@@ -15,7 +15,7 @@ use std::mem::MaybeUninit;
 use num_complex::Complex;
 use num_traits::{One, Zero};
 
-use self::factor::{Factor, Formed};
+use self::factor::Factor;
 use self::finish::Finisher;
 use self::method::Method;
 pub use self::part::Part;
@@ -97,16 +97,21 @@ impl<T: Part, E: Epilogue<Input = Complex<T>, Output: Copy>> Product<'_, T, E> {
     unsafe fn run(mut self) -> Result<(), Error> {
         let (method, exchanges) = method::choose(&self);
         if exchanges {
-            self.exchange();
+            self.inputs.reverse();
+            self.lines.reverse();
+            self.finisher.transpose();
+            self.options.threading.split.iter_mut().for_each(|parts| parts.reverse());
         }
         let (forms, signs) = (method.forms(), self.finisher.signs);
+        let input = |side: usize| (&self.inputs[side], [self.lines[side], self.depth]);
+        // SAFETY: each input is valid over its lines and the depth.
         let mut factors =
-            [0, 1].map(|side| Factor::new(Formed::new(&self.inputs[side], forms[side], signs)));
+            [0, 1].map(|side| unsafe { Factor::new(input(side), forms[side], signs) });
 
         let is_direct = method == Method::Expanded && self.finisher.is_real_along(0);
         let block = if is_direct { self.lines } else { method.block(&self) };
         let sums_bytes = if is_direct { 0 } else { method.sum_bytes::<T>() * block[0] * block[1] };
-        let copied = [0, 1].map(|side| factors[side].bytes_to_copy(self.lines[side], self.depth));
+        let copied = factors.each_ref().map(Factor::bytes_to_copy);
         let regions = [copied[0], copied[1], sums_bytes];
         let mut stack = MaybeUninit::<OnStack<STACK_BYTES>>::uninit();
         let is_small = total_bytes(regions) <= STACK_BYTES;
@@ -114,25 +119,25 @@ impl<T: Part, E: Epilogue<Input = Complex<T>, Output: Copy>> Product<'_, T, E> {
         let scratch = if is_small { Scratch::on_stack(&mut stack) } else { Scratch::of(&pooled) };
         let places = scratch.regions(regions);
         for side in (0..2).filter(|&side| copied[side] > 0) {
-            // SAFETY: the operand has so many lines and steps.
-            unsafe { factors[side].copy(self.lines[side], self.depth, places[side]) };
+            // SAFETY: each side has a place of its own, which lasts until the product is done.
+            unsafe { factors[side].copy(places[side]) };
         }
 
         if is_direct {
             let Finisher { c, alpha, beta, .. } = self.finisher;
             let c = Grid { strides: [size_of::<T>() as isize, c.strides[1]], ..c };
             // SAFETY: C's parts are such a real matrix.
-            return unsafe { self.multiply(&factors, method, block, c, Some([alpha.re, beta.re])) };
+            return unsafe { self.multiply(&factors, c, Some([alpha.re, beta.re])) };
         }
         for y in chunks(&(0..self.lines[1]), block[1]) {
             for x in chunks(&(0..self.lines[0]), block[0]) {
                 let (origin, shape) = ([x.start, y.start], [x.len(), y.len()]);
-                let factors = [0, 1].map(|side| factors[side].from(origin[side]));
-                let sums = places[2]
-                    .grid([2 * shape[0], method.forms()[1].shape(shape[1], 0).0], size_of::<T>());
+                let factors = [factors[0].lines(&x), factors[1].lines(&y)];
+                let sums =
+                    places[2].grid(factors.each_ref().map(|it| it.shape().0), size_of::<T>());
                 // SAFETY: the block lies within the size, and `sums` is of its real shape.
                 unsafe {
-                    self.multiply(&factors, method, shape, sums, None)?;
+                    self.multiply(&factors, sums, None)?;
                     self.finisher.store(method, (origin, shape), sums, self.options.threading);
                 }
             }
@@ -140,35 +145,27 @@ impl<T: Part, E: Epilogue<Input = Complex<T>, Output: Copy>> Product<'_, T, E> {
         Ok(())
     }
 
-    fn exchange(&mut self) {
-        self.inputs.reverse();
-        self.lines.reverse();
-        self.finisher.transpose();
-        self.options.threading.split.iter_mut().for_each(|parts| parts.reverse());
-    }
-
-    /// The real product of the first `lines` of each factor. With `scalars`, `to` is C itself.
+    /// The real product of the factors. With `scalars`, `to` is C itself.
+    ///
+    /// # Safety
+    ///
+    /// `to` is valid over the real lines of each, and nothing else is using it.
     unsafe fn multiply(
         &self,
-        factors: &[Factor<T>; 2],
-        method: Method,
-        lines: [usize; 2],
+        [x, y]: &[Factor<T>; 2],
         to: Grid,
         scalars: Option<[T; 2]>,
     ) -> Result<(), Error> {
-        let [(m, k), (n, _)] =
-            [0, 1].map(|side| method.forms()[side].shape(lines[side], self.depth));
+        let (shape, strides) = ((x.shape().0, y.shape().0), factor::strides::<T>(to));
+        // SAFETY: `to` is valid over this shape, and is the job's alone.
+        let to = unsafe { MatMut::from_raw_parts(to.first.cast(), shape, strides) };
         let accumulates = self.options.accumulates && scalars.is_some();
-        // SAFETY: the factors and `to` are valid over these shapes.
-        unsafe {
-            let job = Job {
-                alpha: scalars.map(|[alpha, _]| alpha),
-                beta: scalars.map(|[_, beta]| beta),
-                options: Options { accumulates, ..self.options },
-                ..Job::new(factors[0].operand(Side::Lhs, m, k), factors[1].operand(Side::Rhs, n, k))
-            };
-            let to = MatMut::from_raw_parts(to.first.cast(), (m, n), factor::strides::<T>(to));
-            job.run(self.table, &Store::<T, T>::default(), to.into())
-        }
+        let job = Job {
+            alpha: scalars.map(|[alpha, _]| alpha),
+            beta: scalars.map(|[_, beta]| beta),
+            options: Options { accumulates, ..self.options },
+            ..Job::new(x.operand(Side::Lhs), y.operand(Side::Rhs))
+        };
+        job.run(self.table, &Store::<T, T>::default(), to.into())
     }
 }

@@ -31,7 +31,7 @@ pub struct Format {
     pub coding: Option<Coding>,
 }
 
-/// [`Format::encode`] and [`Format::decode`].
+/// An [`encode`] and a [`decode`].
 type Coding = (unsafe fn(Grid, Grid, [usize; 2]), unsafe fn(Grid, Grid, [usize; 2], usize));
 
 impl Format {
@@ -53,7 +53,7 @@ impl Format {
     }
 
     /// Naming those for plain words only here has them compiled once, and not in each user's crate.
-    fn coding(&self) -> Coding {
+    pub(super) fn coding(&self) -> Coding {
         self.coding.unwrap_or(match self.word_bytes {
             1 => (encode::<u8, u8, 1>, decode::<u8, u8, 1>),
             2 => (encode::<u16, u16, 1>, decode::<u16, u16, 1>),
@@ -70,22 +70,6 @@ impl Format {
     pub(in crate::gemm) unsafe fn encode(&self, from: Grid, to: Grid, shape: [usize; 2]) {
         // SAFETY: the coding is for this format's elements and words.
         unsafe { self.coding().0(from, to, shape) }
-    }
-
-    /// From a grid of words to one of elements, starting at element `skipped` of the first word.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::encode`].
-    pub(in crate::gemm) unsafe fn decode(
-        &self,
-        from: Grid,
-        to: Grid,
-        shape: [usize; 2],
-        skipped: usize,
-    ) {
-        // SAFETY: the coding is for this format's elements and words.
-        unsafe { self.coding().1(from, to, shape, skipped) }
     }
 
     /// Whether each of the caller's elements is a word as it stands.
@@ -218,9 +202,11 @@ pub unsafe fn convert_run<From: Number, To: Number>(from: *const From, to: *mut 
     }
 }
 
+/// From a grid of words to one of elements, starting at element `skipped` of the first word.
+///
 /// # Safety
 ///
-/// Both grids are valid and aligned over the shape, and apart.
+/// As for [`encode`].
 unsafe fn decode<From: Number, To: Number, const GROUP: usize>(
     from: Grid,
     to: Grid,

@@ -39,15 +39,9 @@ pub unsafe fn pack(
     }
     match source {
         OperandData::Matrix(grid) => {
+            let from = grid.from(lines.start, steps.start);
             // SAFETY: the ranges lie in the matrix, and `to` has room for them.
-            unsafe {
-                pack_grid(
-                    format,
-                    grid.from(lines.start, steps.start),
-                    to,
-                    [lines.len(), steps.len()],
-                )
-            }
+            unsafe { pack_grid(format, from, to, [lines.len(), steps.len()]) }
         }
         OperandData::Computed(operand) => {
             let width = to.panels.map_or(1, |(width, _)| width);
@@ -87,6 +81,10 @@ fn has_no_gaps(words: &Words, width: usize) -> bool {
 }
 
 /// Whole panels with no gaps are runs of elements, in the same order narrow or wide.
+///
+/// # Safety
+///
+/// Both are such panels of `width` over the shape, and apart. `from` has unconverted elements.
 unsafe fn widen_panels(
     format: &Format,
     [from, to]: [Words; 2],
@@ -104,6 +102,9 @@ unsafe fn widen_panels(
     }
 }
 
+/// # Safety
+///
+/// Both are valid over the shape, and apart, and the CPU can run the format's routines.
 unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usize; 2]) {
     let Some((width, apart)) = to.panels else {
         // SAFETY: both grids are valid over the shape, and apart.

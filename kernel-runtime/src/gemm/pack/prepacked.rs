@@ -6,7 +6,7 @@ use std::ops::Range;
 use once_cell::sync::OnceCell;
 
 use super::{Format, OperandData, Packing, Produce, STAGING_BYTES, Words, pack};
-use crate::gemm::grid::Grid;
+use crate::gemm::grid::{Grid, chunks};
 use crate::gemm::scratch::Scratch;
 use crate::gemm::table::Table;
 use crate::gemm::table::kernel::Kernel;
@@ -49,10 +49,9 @@ impl<T: Number> Prepacked<T> {
 
     /// `kernel` can run, and takes `T` as `V`.
     fn new(kernel: &'static Kernel, side: Side, lines: MatRef<T>) -> Result<Self, Error> {
-        let (size, source) =
-            ([lines.rows(), lines.cols()], OperandData::Matrix(Grid::of(lines.raw())));
-        // SAFETY: the source is the whole view, and nothing is staged.
-        unsafe { Self::of(kernel, side, (size, 1), source, Scratch::EMPTY) }
+        let source = OperandData::Matrix(Grid::of(lines.raw()));
+        // SAFETY: the source is the whole view.
+        unsafe { Self::of(kernel, side, ([lines.rows(), lines.cols()], 1), source) }
     }
 }
 
@@ -65,26 +64,17 @@ impl<T> Prepacked<T> {
         side: Side,
         (size, parts): ([usize; 2], usize),
         source: OperandData,
-        staging: Scratch,
     ) -> Result<Self, Error> {
         let [lines, steps] = [size[0].saturating_mul(parts), size[1]];
-        let memory = Memory::new(Packing::vectors(kernel).bytes(&kernel.vector, [lines, steps]))?;
-        let (only_for, line_sums, regrouped) = (None, OnceCell::new(), OnceCell::new());
-        let panels = Self {
-            memory,
-            kernel,
-            side,
-            size,
-            only_for,
-            line_sums,
-            regrouped,
-            elements: PhantomData,
-        };
+        let is_staged = matches!(source, OperandData::Computed(_));
+        let staging = Buffer::take(if is_staged { STAGING_BYTES } else { 0 })?;
+        let (format, packing) = (&kernel.vector, Packing::vectors(kernel));
+        let memory = Memory::new(packing.bytes(format, [lines, steps]))?;
+        let to = packing.words_at(format, memory.as_ptr(), steps);
         // SAFETY: the memory was sized for the whole source.
-        unsafe {
-            pack(&kernel.vector, source, (&(0..lines), &(0..steps)), panels.words(), staging)
-        };
-        Ok(panels)
+        unsafe { pack(format, source, (&(0..lines), &(0..steps)), to, Scratch::of(&staging)) };
+        let (only_for, line_sums, regrouped, elements) = Default::default();
+        Ok(Self { memory, kernel, side, size, only_for, line_sums, regrouped, elements })
     }
 
     pub fn only_for<A, B, Acc>(self, table: &'static Table<A, B, Acc>) -> Self {
@@ -130,11 +120,21 @@ impl<T> Prepacked<T> {
     }
 
     pub(in crate::gemm) fn words(&self) -> Words {
-        Packing::vectors(self.kernel).words_at(
-            &self.kernel.vector,
-            self.memory.as_ptr(),
-            self.size[1],
-        )
+        let (kernel, [_, steps]) = (self.kernel, self.size);
+        Packing::vectors(kernel).words_at(&kernel.vector, self.memory.as_ptr(), steps)
+    }
+
+    /// The part of `lines` in each panel, with its words from `word` on.
+    pub(in crate::gemm) fn by_panels(
+        &self,
+        lines: &Range<usize>,
+        word: usize,
+    ) -> impl Iterator<Item = (Range<usize>, Grid)> {
+        let (words, width) = (self.words(), self.kernel.mr);
+        chunks(&(lines.start / width * width..lines.end), width).map(move |panel| {
+            let first = panel.start.max(lines.start);
+            (first..panel.end, words.from(panel.start, word).grid.from(first - panel.start, 0))
+        })
     }
 
     /// Whether the panels are in the order in which `kernel` would pack them.
@@ -143,40 +143,6 @@ impl<T> Prepacked<T> {
             (Packing::vectors(kernel), kernel.vector.word_bytes, kernel.vector.group)
         };
         layout(kernel) == layout(self.kernel)
-    }
-
-    /// Panels that are just what `kernel` would pack of this side as `V`. Some CPUs multiply
-    /// `bf16` by `bf16` in pairs, and by `f32` singly, so one order cannot serve both.
-    pub(in crate::gemm) fn as_vectors(
-        &self,
-        kernel: &'static Kernel,
-        side: Side,
-    ) -> Option<OperandData<'static>>
-    where
-        T: Sync,
-    {
-        let regroup = || {
-            let (source, staging) = (Unpacked(self, side), Buffer::take(STAGING_BYTES)?);
-            // SAFETY: the kernel is about to run on these elements.
-            unsafe {
-                Self::of(
-                    kernel,
-                    side,
-                    (self.size, 1),
-                    OperandData::Computed(&source),
-                    Scratch::of(&staging),
-                )
-            }
-            .map(Box::new)
-        };
-        let panels = match side == self.side {
-            true if self.suits(kernel) => self,
-            true if kernel.vector.group != self.kernel.vector.group && !kernel.vector.converts => {
-                self.regrouped.get_or_try_init(regroup).ok()?
-            }
-            _ => return None,
-        };
-        panels.suits(kernel).then(|| OperandData::Packed(panels.words(), [0, 0]))
     }
 }
 
@@ -191,6 +157,22 @@ impl<T> Unpacked<'_, T> {
 }
 
 impl<T: Sync> Produce for Unpacked<'_, T> {
+    /// Some CPUs multiply `bf16` by `bf16` in pairs, and by `f32` singly, so one order cannot serve
+    /// both.
+    fn as_vectors(&self, kernel: &'static Kernel) -> Option<OperandData<'_>> {
+        let (own, source) = (self.0, OperandData::Computed(self));
+        // SAFETY: the source is of this size, and the kernel is about to run on its elements.
+        let regroup = || unsafe { Prepacked::of(kernel, own.side, (own.size, 1), source) };
+        let panels = match self.is_upright() {
+            true if own.suits(kernel) => own,
+            true if kernel.vector.group != own.kernel.vector.group && !kernel.vector.converts => {
+                own.regrouped.get_or_try_init(|| regroup().map(Box::new)).ok()?
+            }
+            _ => return None,
+        };
+        panels.suits(kernel).then(|| OperandData::Packed(panels.words(), [0, 0]))
+    }
+
     fn as_narrow_panels(&self, format: &Format, width: usize) -> Option<Words> {
         let Kernel { vector, mr, .. } = self.0.kernel;
         (self.is_upright() && *mr == width && vector.group == format.group && !vector.converts)
@@ -198,25 +180,14 @@ impl<T: Sync> Produce for Unpacked<'_, T> {
     }
 
     unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid) {
-        let Self(panels, side) = *self;
         let (lines, steps, to) =
-            if side == panels.side { (lines, steps, to) } else { (steps, lines, to.t()) };
-        let (format, width) = (&panels.kernel.vector, panels.kernel.mr);
-        let mut line = lines.start;
-        while line < lines.end {
-            let count = (width - line % width).min(lines.end - line);
-            let words =
-                panels.words().from(line, steps.start / format.group).grid.from(line % width, 0);
-            // SAFETY: these lines lie in one panel, and `to` is valid over the ranges.
-            unsafe {
-                format.decode(
-                    words,
-                    to.from(line - lines.start, 0),
-                    [count, steps.len()],
-                    steps.start % format.group,
-                );
-            }
-            line += count;
+            if self.is_upright() { (lines, steps, to) } else { (steps, lines, to.t()) };
+        let format = &self.0.kernel.vector;
+        let (_, decode) = format.coding();
+        for (part, words) in self.0.by_panels(&lines, steps.start / format.group) {
+            let to = to.from(part.start - lines.start, 0);
+            // SAFETY: these lines lie in one panel of this format, and `to` is valid over them.
+            unsafe { decode(words, to, [part.len(), steps.len()], steps.start % format.group) };
         }
     }
 }

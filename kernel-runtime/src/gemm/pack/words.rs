@@ -43,7 +43,7 @@ pub trait Produce: Sync {
     unsafe fn produce(&self, lines: Range<usize>, steps: Range<usize>, to: Grid);
 
     /// The whole operand, if it happens to be packed as `kernel` would pack it as `V`.
-    fn as_vectors(&self, _kernel: &Kernel) -> Option<OperandData<'_>> {
+    fn as_vectors(&self, _kernel: &'static Kernel) -> Option<OperandData<'_>> {
         None
     }
 
