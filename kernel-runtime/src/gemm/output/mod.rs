@@ -144,27 +144,15 @@ impl<'a> Output<'a> {
         sums: Grid,
         spare: Scratch,
     ) {
-        let is_along_m = |grid: Grid, bytes| {
-            grid.is_contiguous(0, bytes) && (shape[0] > 1 || !grid.is_contiguous(1, bytes))
+        let is_along = |axis| sums.is_contiguous(axis, self.acc_bytes);
+        let is_along_m = is_along(0) && (shape[0] > 1 || !is_along(1));
+        // From here on, the sums are contiguous along m.
+        let (output, origin, shape, mut sums) = match is_along_m {
+            true => (self, origin, shape, sums),
+            false => (&self.t(), [origin[1], origin[0]], [shape[1], shape[0]], sums.t()),
         };
-        if !is_along_m(sums, self.acc_bytes) {
-            let turned = ([origin[1], origin[0]], [shape[1], shape[0]]);
-            // SAFETY: it is the same block.
-            return unsafe { self.t().store_along_m(kernel, turned, sums.t(), spare) };
-        }
-        // SAFETY: the block lies in C, and the sums are contiguous along m.
-        unsafe { self.store_along_m(kernel, (origin, shape), sums, spare) }
-    }
-
-    unsafe fn store_along_m(
-        &self,
-        kernel: &Kernel,
-        (origin, shape): ([usize; 2], [usize; 2]),
-        mut sums: Grid,
-        spare: Scratch,
-    ) {
-        let (mut axis, disagrees) = (0, !self.lies_along(0) && self.lies_along(1));
-        let copied_to = match (self.c, self.scaling) {
+        let (mut axis, disagrees) = (0, !output.lies_along(0) && output.lies_along(1));
+        let copied_to = match (output.c, output.scaling) {
             (Destination::Sums(c), Some(Scaling { kind: 0, .. })) => {
                 Some(c.from(origin[0], origin[1]))
             }
@@ -172,24 +160,24 @@ impl<'a> Output<'a> {
         };
         // SAFETY: C, the sums and the spare grid are valid over the shape, and apart.
         unsafe {
-            if let Some(c) = copied_to.filter(|_| self.lies_along(0)) {
-                let bytes = shape[0] * self.acc_bytes;
+            if let Some(c) = copied_to.filter(|_| output.lies_along(0)) {
+                let bytes = shape[0] * output.acc_bytes;
                 return (0..shape[1])
                     .for_each(|j| c.at(0, j).copy_from_nonoverlapping(sums.at(0, j), bytes));
             }
             if let Some(transposer) = kernel.transposer.filter(|_| disagrees) {
                 let turned = [shape[1], shape[0]];
-                let to = copied_to.map_or_else(|| spare.grid(turned, self.acc_bytes), Grid::t);
+                let to = copied_to.map_or_else(|| spare.grid(turned, output.acc_bytes), Grid::t);
                 transpose(transposer, sums.t(), to, turned);
                 if copied_to.is_some() {
                     return;
                 }
                 (sums, axis) = (to.t(), 1);
             }
-            if self.is_transposed {
+            if output.is_transposed {
                 (sums, axis) = (sums.t(), 1 - axis);
             }
-            self.finish.store(self.upright(origin), self.upright(shape), sums, axis);
+            output.finish.store(output.upright(origin), output.upright(shape), sums, axis);
         }
     }
 }

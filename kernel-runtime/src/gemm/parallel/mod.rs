@@ -97,6 +97,10 @@ impl ThreadScratch {
 }
 
 /// Sums each part of k by itself, and then the parts in order.
+///
+/// # Safety
+///
+/// The problem is valid, and nothing else is using its C.
 unsafe fn in_parts_of_k(
     Choice { problem, by_dots, .. }: Choice,
     parts: usize,

@@ -33,12 +33,10 @@ impl Dots {
     pub fn regions(&self, problem: &Problem) -> [usize; 4] {
         let (kernel, [_, n, k]) = (problem.kernel, problem.size);
         let sums = self.rows * kernel.dots.len() * problem.output.acc_bytes + DOT_OVERSHOOT;
-        let (packed, staging) = if self.packs_s {
-            (Packing::Lines.bytes(&kernel.scalar, [n, k]), STAGING_BYTES)
-        } else {
-            (0, 0)
-        };
-        [packed, sums, sums, staging]
+        match self.packs_s {
+            true => [Packing::Lines.bytes(&kernel.scalar, [n, k]), sums, sums, STAGING_BYTES],
+            false => [0, sums, sums, 0],
+        }
     }
 }
 

@@ -85,6 +85,9 @@ struct Pass<'p> {
 }
 
 impl Pass<'_> {
+    /// # Safety
+    ///
+    /// As for [`super::task`], with ranges that lie in the task and are within the planned sizes.
     unsafe fn run(&self) {
         let plan = self.plan;
         for m in chunks(&self.m, plan.mc) {
@@ -107,6 +110,10 @@ impl Pass<'_> {
     }
 
     /// Folds the pass's steps into one strip of C, and takes its sums to wherever they are due.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`]. The strip lies in the pass, and `v` and `s` are its words.
     unsafe fn multiply(
         &self,
         [v, s]: [Words; 2],
@@ -165,6 +172,10 @@ impl Pass<'_> {
     }
 
     /// Where to read these rows, and where the kernel is to pack them from, if it can.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`], with rows of the pass.
     unsafe fn words_of_v(&self, m: &Range<usize>) -> (Words, Option<Words>) {
         let (Problem { kernel, v: source, .. }, k) = (self.problem, &self.k);
         let format = &kernel.vector;
@@ -183,16 +194,9 @@ impl Pass<'_> {
             }
             _ => (None, 0),
         };
+        let (rest, to) = (m.start + copied..m.end, packed.from(copied, 0));
         // SAFETY: the ranges lie in `V`, and `packed` has room for them.
-        unsafe {
-            pack(
-                format,
-                *source,
-                (&(m.start + copied..m.end), k),
-                packed.from(copied, 0),
-                self.scratch.staging,
-            )
-        };
+        unsafe { pack(format, *source, (&rest, k), to, self.scratch.staging) };
         (packed, unpacked)
     }
 
@@ -213,6 +217,10 @@ impl Pass<'_> {
     }
 
     /// Where to read these columns. They are packed just before their first use.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`], with columns of the pass.
     unsafe fn words_of_s(&self, n: &Range<usize>, is_first_use: bool) -> Words {
         let (Problem { kernel, s: source, size, .. }, k) = (self.problem, &self.k);
         let format = &kernel.scalar;

@@ -63,6 +63,9 @@ fn block<'b>(small: &Small, v: Grid) -> Block<'b> {
     Block { v, s, size, from: resumes.then_some(c), to: c, scaling, blocks: None }
 }
 
+/// # Safety
+///
+/// As for [`small`], in an orientation that [`Small::choose`] gave for tiles.
 unsafe fn by_tiles(small: &Small, blocks: Option<&SumBlocks>, stack: Scratch) -> bool {
     let (kernel, [m, _, k]) = (small.kernels[0], small.size);
     // Blocks are added up in C, which leaves nowhere to apply alpha and beta.
@@ -99,6 +102,10 @@ unsafe fn by_tiles(small: &Small, blocks: Option<&SumBlocks>, stack: Scratch) ->
 }
 
 /// `is_turned` says whether `finish` has C's rows and columns the other way round.
+///
+/// # Safety
+///
+/// As for [`small`], in an orientation that [`Small::choose`] gave for dot products.
 unsafe fn by_dots(
     small: &Small,
     blocks: Option<&SumBlocks>,
@@ -125,6 +132,10 @@ unsafe fn by_dots(
 }
 
 /// Dot products have accumulators of four or eight bytes.
+///
+/// # Safety
+///
+/// Both grids are valid over the shape, with elements the size of `Word`.
 unsafe fn copy_each<Word: Copy>(from: Grid, to: Grid, [m, n]: [usize; 2]) {
     for j in 0..n {
         // SAFETY: both grids are valid over the shape.

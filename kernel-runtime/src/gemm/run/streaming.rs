@@ -103,6 +103,10 @@ impl Stream {
     }
 
     /// Shares the `rounds` of each tile among what is worth fetching, the most urgent first.
+    ///
+    /// # Safety
+    ///
+    /// As for [`call`], with a routine that takes hints, and `args` aimed at `run` of the block.
     unsafe fn call_hinted(
         &mut self,
         kernel: &Kernel,

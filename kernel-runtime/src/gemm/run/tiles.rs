@@ -82,6 +82,10 @@ impl Block<'_> {
 }
 
 /// Covers the `m` rows and all the columns of `args` with bands of tiles.
+///
+/// # Safety
+///
+/// As for [`Block::run_in_cache`], with `args` those of the whole block.
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
     let (lanes, tallest) = (kernel.lanes, kernel.tallest());
     let TileArgs { v, s, from, to, columns: n, .. } = *args;

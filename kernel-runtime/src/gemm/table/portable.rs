@@ -51,6 +51,9 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         widened: None,
     };
 
+    /// # Safety
+    ///
+    /// `args` points to [`TileArgs`] that meet the kernel contract.
     unsafe fn tiles(args: *mut ()) {
         let routines = [Self::tile::<MR, NR>, Self::tile::<MR, 1>, Self::tile::<1, 1>];
         // SAFETY: a routine is given arguments that meet the kernel contract.

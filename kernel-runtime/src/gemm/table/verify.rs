@@ -71,46 +71,30 @@ impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
     ) -> Result<(), String> {
         let ([m, n, k], [rows, cols]) =
             (self.size, if a_is_v { shape } else { [shape[1], shape[0]] });
-        let (a, b) = (
-            Lines::new(&self.a, [m, k], trial.is_along_k),
-            Lines::new(&self.b, [n, k], trial.is_along_k),
-        );
-        let (strides, is_by_columns) =
-            ([(cols as isize, 1), (1, rows as isize)], a_is_v != trial.transposes_c);
+        let a = Lines::new(&self.a, [m, k], trial.is_along_k);
+        let b = Lines::new(&self.b, [n, k], trial.is_along_k);
+        // Operands that are along k also get a C that lies across the vectors.
+        let (down, across) = if a_is_v != trial.is_along_k { (1, rows) } else { (cols, 1) };
+        let index = |[row, col]: [usize; 2]| row * down + col * across;
+        let mut positions = (0..rows).flat_map(|row| (0..cols).map(move |col| [row, col]));
         let mut c = vec![Acc::ZERO; rows * cols];
-        let raw = Raw {
-            first: c.as_mut_ptr(),
-            shape: (rows, cols),
-            strides: strides[usize::from(is_by_columns)],
-        };
-        let positions = (0..rows).flat_map(|row| (0..cols).map(move |col| [row, col]));
+        positions.clone().for_each(|at| c[index(at)] = self.start[at[0] * n + at[1]]);
 
-        let store = Store::<Acc, Acc>::default();
+        let (store, strides) = (Store::<Acc, Acc>::default(), (down as isize, across as isize));
+        let raw = Raw { first: c.as_mut_ptr(), shape: (rows, cols), strides };
         let finisher = Finisher::new(raw, [Acc::ONE, Acc::ZERO], &store);
         let (output, size) = (finisher.output(trial.resumes), [shape[0], shape[1], k]);
-        let problem = match a_is_v {
-            true => Problem { kernel, v: a.source(), s: b.source(), size, output, blocks: None },
-            false => Problem {
-                kernel,
-                v: b.source(),
-                s: a.source(),
-                size,
-                output: output.t(),
-                blocks: None,
-            },
-        };
+        let (a, b) = (a.source(), b.source());
+        let (v, s, output) = if a_is_v { (a, b, output) } else { (b, a, output.t()) };
+        let problem = Problem { kernel, v, s, size, output, blocks: None };
         let scratch =
             Buffer::take(plan.scratch_bytes(&problem)).map_err(|error| error.to_string())?;
         // SAFETY: the variant can run, the buffers cover the shape, and `plans` offers only what
         // the kernel's formats allow.
-        unsafe {
-            positions.clone().for_each(|[row, col]| *raw.at(row, col) = self.start[row * n + col]);
-            run::task(&plan, &problem, &problem.whole(), Scratch::of(&scratch));
-            let mut positions = positions;
-            positions
-                .try_for_each(|at| self.compare(trial.resumes, at, *raw.at(at[0], at[1])))
-                .map_err(|fault| format!("in a {rows}×{cols}×{k} product by {plan:?}, {fault}"))
-        }
+        unsafe { run::task(&plan, &problem, &problem.whole(), Scratch::of(&scratch)) };
+        positions
+            .try_for_each(|at| self.compare(trial.resumes, at, c[index(at)]))
+            .map_err(|fault| format!("in a {rows}×{cols}×{k} product by {plan:?}, {fault}"))
     }
 }
 
@@ -118,7 +102,6 @@ impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
 struct Trial {
     resumes: bool,
     is_along_k: bool,
-    transposes_c: bool,
 }
 
 struct Lines<T> {
@@ -168,52 +151,37 @@ fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
     } else {
         streamed
     };
-    let trial = |turn: usize, is_along_k| Trial {
-        resumes: turn % 2 == 1,
-        is_along_k,
-        transposes_c: is_along_k,
-    };
+    let trial = |turn: usize, is_along_k| Trial { resumes: turn % 2 == 1, is_along_k };
 
     let mut plans = Vec::new();
+    let mut add = |shape, blocking, trial| plans.push((shape, Plan::Tiles(blocking), trial));
     for (vectors, routines) in kernel.strided.iter().enumerate() {
         for (masked, tiles) in routines.iter().enumerate() {
             for columns in 1..=tiles.widest {
                 let tail = if masked == 1 { ((6 * columns) % lanes.max(2)) | 1 } else { lanes };
                 let (shape, trial) =
                     ([vectors * lanes + tail, columns], trial(columns + vectors, false));
-                plans.push((shape, Plan::Tiles(edges), trial));
+                add(shape, edges, trial);
                 // The larger whole tiles may have a loop of their own for an `S` that is along k.
                 if masked == 0 && vectors > 0 && columns > 2 && edges.s.is_none() {
-                    let along_k = Blocking { s: Some(Packing::Lines), ..edges };
-                    plans.push((shape, Plan::Tiles(along_k), trial));
+                    add(shape, Blocking { s: Some(Packing::Lines), ..edges }, trial);
                 }
             }
         }
     }
     for &(rows, tiles) in kernel.fixed_height {
         let mc = rows.next_multiple_of(mr);
-        let whole = Plan::Tiles(Blocking { mc, region: mc, ..edges });
-        plans.extend(
-            (1..=tiles.widest).map(|columns| ([rows, columns], whole, trial(columns, false))),
-        );
+        let whole = Blocking { mc, region: mc, ..edges };
+        (1..=tiles.widest).for_each(|columns| add([rows, columns], whole, trial(columns, false)));
     }
-    plans.extend(
-        (1..=nr).map(|columns| ([mr, columns], Plan::Tiles(streamed), trial(columns, true))),
-    );
+    (1..=nr).for_each(|columns| add([mr, columns], streamed, trial(columns, true)));
     if kernel.vector.is_plain() {
         let in_place = Blocking { strategy: Strategy::DownColumns, v: None, ..streamed };
-        plans.extend(
-            (1..=nr)
-                .map(|columns| ([mr, columns], Plan::Tiles(in_place), trial(columns + 1, false))),
-        );
+        (1..=nr).for_each(|columns| add([mr, columns], in_place, trial(columns + 1, false)));
     }
     for turn in 0..4 {
         let blocking = if turn < 2 { packed } else { streamed };
-        plans.push((
-            [2 * mr + 3, 2 * nr + 1],
-            Plan::Tiles(blocking),
-            trial(turn / 2, turn % 2 == 1),
-        ));
+        add([2 * mr + 3, 2 * nr + 1], blocking, trial(turn / 2, turn % 2 == 1));
     }
     if !kernel.vector.converts {
         for (at, dot) in kernel.dots.iter().enumerate() {
@@ -246,14 +214,9 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
     };
     let case = Case::new(&table.function, size);
     let (b, mut c) = (Lines::new(&case.b, [n, k], false).elements, case.start.clone());
+    let (a, b) = (case.a.as_ptr().cast_mut(), b.as_ptr().cast_mut());
     // SAFETY: the variant can run, and the matrices are of its size.
-    unsafe {
-        routine(
-            case.a.as_ptr().cast_mut().cast(),
-            b.as_ptr().cast_mut().cast(),
-            c.as_mut_ptr().cast(),
-        )
-    };
+    unsafe { routine(a.cast(), b.cast(), c.as_mut_ptr().cast()) };
     (0..m * n)
         .try_for_each(|at| case.compare(false, [at / n, at % n], c[at]))
         .map_err(|fault| format!("in the fixed product, {fault}"))
