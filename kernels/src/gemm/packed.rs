@@ -61,33 +61,15 @@ impl<T: Partnered> Layouts for T {
     }
 }
 
-impl Partnered for f32 {
-    type Partner = f32;
+macro_rules! partners {
+    ($($ty:ty => $partner:ty),*) => {$(
+        impl Partnered for $ty {
+            type Partner = $partner;
+        }
+    )*};
 }
 
-impl Partnered for f64 {
-    type Partner = f64;
-}
-
-impl Partnered for f16 {
-    type Partner = f32;
-}
-
-impl Partnered for bf16 {
-    type Partner = f32;
-}
-
-impl Partnered for u8 {
-    type Partner = i8;
-}
-
-impl Partnered for i8 {
-    type Partner = u8;
-}
-
-impl Partnered for i16 {
-    type Partner = i16;
-}
+partners!(f32 => f32, f64 => f64, f16 => f32, bf16 => f32, u8 => i8, i8 => u8, i16 => i16);
 
 impl<T: Packable> Packed<T> {
     /// Packs `a`, to be A in any product of its type.
