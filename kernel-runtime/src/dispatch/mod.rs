@@ -62,8 +62,8 @@ impl Listing {
         self.requirements.features
     }
 
-    /// Every routine of the variant, each under its name. For an architecture that this build is
-    /// not for, only the main ones.
+    /// Every routine of the variant, each under its name. Where the variant is not assembled, as
+    /// for another architecture, only the main ones.
     pub const fn text(&self) -> &'static str {
         self.text
     }

@@ -174,10 +174,8 @@ impl Selector<'_> {
             (_, true) => "vfmadd231",
             (_, false) => "vfmadd213",
         };
-        self.emit(
-            float(stem, ty).needing(Features::FMA),
-            &[update(dst, self.full()), second, third],
-        );
+        let features = if ty == Ty::F16 { Features::NONE } else { Features::FMA };
+        self.emit(float(stem, ty).needing(features), &[update(dst, self.full()), second, third]);
     }
 
     fn compare(&mut self, comparison: Comparison, of: Ty, dst: Reg, args: &[Source]) {

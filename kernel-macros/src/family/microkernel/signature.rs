@@ -6,6 +6,7 @@ use super::Microkernel;
 use super::options::Options;
 use crate::front::signature::{number_type, parameters};
 use crate::front::{self, Dialect, Param, Passing};
+use crate::graph::Op;
 use crate::schedule::step::{ACC, Fold, SCALAR, VECTOR};
 
 const EXAMPLE: &str = "fn sum(acc: f32, a: f32, b: f32) -> f32 {\n    a.mul_add(b, acc)\n}";
@@ -55,8 +56,12 @@ pub fn read(function: &ItemFn, options: Options) -> Result<Microkernel> {
     let mut graph = body.graph;
     let exchanged_next = graph.exchange_inputs(next, VECTOR, SCALAR);
     let is_symmetric = types[VECTOR] == types[SCALAR] && {
+        // Rounded up or down, `a - b` and `b - a` differ in magnitude too.
+        let rounds = graph.contains(&[next], |node| node.op == Op::Sub && node.ty.is_float());
+        let may_order = options.fast_math || !rounds;
         let mut graph = graph.clone();
-        graph.order_differences(next) == graph.order_differences(exchanged_next)
+        let mut form = |root| if may_order { graph.order_differences(root) } else { root };
+        form(next) == form(exchanged_next)
     };
     let fold = Fold { graph, next, identity, types, fast_math: options.fast_math, is_reorderable };
     let exchanged = (!is_symmetric).then(|| Fold {

@@ -7,7 +7,7 @@ use syn::ItemFn;
 use super::{Microkernel, tiling};
 use crate::compile::{Assembly, compile, compile_or_spill};
 use crate::family::testing::{self, read};
-use crate::family::{Attributes, Family, pipeline};
+use crate::family::{Family, pipeline};
 use crate::ir::{Pool, Routine};
 use crate::schedule::fixed::{self, Size};
 use crate::schedule::step::Step;
@@ -110,7 +110,9 @@ fn a_sum_of_products_is_fused_only_with_fast_math() {
 
 #[test]
 fn a_step_is_compiled_twice_only_if_its_operands_differ() {
-    let roles = |body| steps(quote!(), &function(quote!(f32), body), Isa::Avx2).1.len();
+    let count = |arguments, body| steps(arguments, &function(quote!(f32), body), Isa::Avx2).1.len();
+    let roles = |body| count(quote!(fast_math), body);
+    assert_eq!(count(quote!(), quote!(acc + (b - a).abs())), 2);
     assert_eq!(roles(quote!(a.mul_add(b, acc))), 1);
     assert_eq!(roles(quote!(acc + (b - a).abs())), 1);
     assert_eq!(roles(quote!(let d = a - b; d.mul_add(d, acc))), 1);
@@ -158,6 +160,16 @@ fn a_given_tile_is_kept() {
         assert_eq!(tile_of(quote!(mr = 24, nr = 4), &product(ty), Isa::Avx512), Some((24, 4)));
     }
     assert_eq!(tile_of(quote!(mr = 5, nr = 3), &product(quote!(f64)), Isa::Avx2), Some((5, 3)));
+}
+
+#[test]
+fn a_partial_vector_leaves_registers_for_a_wide_tile() {
+    let avx512 = [(8, 14), (24, 12), (47, 9)].map(|tile| (Isa::Avx512, tile));
+    for (isa, (mr, nr)) in [(Isa::Avx2, (4, 4)), (Isa::Avx2, (12, 6))].into_iter().chain(avx512) {
+        let [rows, columns] = [mr, nr].map(proc_macro2::Literal::usize_unsuffixed);
+        let found = tile_of(quote!(mr = #rows, nr = #columns), &product(quote!(f32)), isa);
+        assert_eq!(found, Some((mr, nr)), "{isa:?}");
+    }
 }
 
 #[test]
@@ -236,7 +248,8 @@ fn a_long_step_has_few_routines() {
 #[cfg(feature = "avx512")]
 fn isa_names_a_top_tier_or_an_exact_list() {
     let mr_of = |attributes: &[TokenStream]| {
-        let given = Attributes::parse(attributes.to_vec(), Microkernel::KEYS).unwrap();
+        let given =
+            crate::family::Attributes::parse(attributes.to_vec(), Microkernel::KEYS).unwrap();
         let kernel: Microkernel = read(attributes, product(quote!(f32)));
         let mr = |isa| given.includes(isa).then(|| kernel.options.tuning(isa).sides()[0]);
         [Isa::Avx512, Isa::Avx2].map(mr)

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use super::{HINT, Operands, STREAMING, Schedule};
 use crate::graph::{Comparison, Op, Ty};
-use crate::ir::{Address, Builder, Condition, Inst, Int, Label, Locality, Reg, Run, Source};
+use crate::ir::{Address, Builder, Class, Condition, Inst, Int, Label, Locality, Reg, Run, Source};
 use crate::schedule::step::Update;
 use crate::schedule::{CACHE_LINE, Lines};
 
@@ -37,15 +37,18 @@ impl Schedule<'_> {
     pub(super) fn fold(&self, b: &mut Builder) {
         let (step, tile) = (self.step, self.tile);
         let baselines = step.start_baselines(b, tile.vectors);
-        let (cursor, k) = (self.cursor(b, &baselines), b.scalar(self.field("k")));
-        let (one_by_one, done) = (b.label(), b.label());
+        let (cursor, k) = (self.cursor(b, &baselines), b.reg(Class::Scalar));
+        let (all_of_k, one_by_one, done) = (b.label(), b.label(), b.label());
         let update = step.quick_update.as_ref().unwrap_or(&step.update);
         let takes_hints = !matches!(tile.operands, Operands::Strided | Operands::Streamed);
+        // It is loaded as late as can be, since the hinted loop has no register to spare.
+        let count =
+            |b: &mut Builder, field: Address| b.push(Inst::Set { dst: k, value: field.into() });
 
         if !step.is_long() {
             if step.quick_update.is_some() {
                 let any_nan = self.any_nan(b);
-                b.push(Inst::BranchIfAny { mask: any_nan, to: one_by_one });
+                b.push(Inst::BranchIfAny { mask: any_nan, to: all_of_k });
             }
             if takes_hints {
                 let after = b.label();
@@ -54,15 +57,22 @@ impl Schedule<'_> {
                 });
                 b.place(after);
                 let leftover = self.streaming(b, "leftover");
-                b.push(Inst::Set { dst: k, value: leftover.into() });
+                count(b, leftover);
+                b.push(Inst::Jump(one_by_one));
             } else {
+                count(b, self.field("k"));
                 b.branch(k, Condition::Equal, 0, done);
                 self.by_width(b, tile.widths(), done, &|b, widths| {
                     self.plain_rounds(b, update, cursor, (k, done), widths);
                 });
             }
         }
-        if step.is_long() || step.quick_update.is_some() || takes_hints {
+        let may_skip_fast_loop = step.is_long() || step.quick_update.is_some();
+        if may_skip_fast_loop {
+            b.place(all_of_k);
+            count(b, self.field("k"));
+        }
+        if may_skip_fast_loop || takes_hints {
             b.place(one_by_one);
             b.branch(k, Condition::Equal, 0, done);
             b.repeat(k, |b| self.steps(b, &step.update, cursor, (1, &tile.widths()), None));
@@ -80,6 +90,8 @@ impl Schedule<'_> {
         use Operands::*;
         let operands = self.tile.operands;
         let step = |b: &mut Builder, name| match (operands, name) {
+            // A partial vector takes registers for its mask.
+            (Lines, "v_step") if self.tile.masked => Some(self.field(name).into()),
             (Strided | Streamed, _) | (Lines, "v_step") => Some(b.scalar(self.field(name)).into()),
             // It has no registers to spare.
             (Copied, _) => Some(self.field(name).into()),
