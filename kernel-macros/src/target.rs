@@ -173,7 +173,7 @@ impl Target {
     /// A name for symbols, distinct among a kernel's variants.
     pub fn label(self) -> String {
         let isa = self.isa.name();
-        let extensions = self.extensions.names().into_iter().map(|it| it.trim_start_matches(isa));
-        [isa].into_iter().chain(extensions).collect::<Vec<_>>().join("_")
+        let append = |label: String, name: &String| label + "_" + name.trim_start_matches(isa);
+        self.extensions.names().iter().fold(isa.into(), append)
     }
 }

@@ -16,13 +16,9 @@ pub fn crate_name() -> String {
         let path = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR")?).join("Cargo.toml");
         name_in(&std::fs::read_to_string(&path).ok()?, || {
             let mut cargo = Command::new(env::var_os("CARGO")?);
-            cargo.args([
-                "locate-project",
-                "--workspace",
-                "--message-format=plain",
-                "--manifest-path",
-            ]);
-            let root = String::from_utf8(cargo.arg(&path).output().ok()?.stdout).ok()?;
+            cargo.args(["locate-project", "--workspace", "--message-format=plain"]);
+            cargo.arg("--manifest-path").arg(&path);
+            let root = String::from_utf8(cargo.output().ok()?.stdout).ok()?;
             std::fs::read_to_string(root.trim()).ok()
         })
     };

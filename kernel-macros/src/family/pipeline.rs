@@ -21,10 +21,8 @@ pub fn expand<F: Family>(arguments: Result<TokenStream>, mut function: ItemFn) -
     let given = match stacked.first().zip(F::IF_STACKED) {
         Some((again, message)) => Err(Error::new_spanned(again, message)),
         None => arguments.and_then(|first| {
-            Attributes::parse(
-                [first].into_iter().chain(stacked.iter().map(list)).collect(),
-                F::KEYS,
-            )
+            let uses = [first].into_iter().chain(stacked.iter().map(list));
+            Attributes::parse(uses.collect(), F::KEYS)
         }),
     };
     given

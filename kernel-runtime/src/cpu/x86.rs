@@ -7,23 +7,12 @@ pub const TIERS: &[&str] = &["avx512", "avx2", "avx", "portable"];
 /// The standard library also checks that the OS saves the feature's registers, except for F16C.
 #[inline]
 pub fn has(feature: &str) -> bool {
-    match feature {
-        "avx" => is_x86_feature_detected!("avx"),
-        "avx2" => is_x86_feature_detected!("avx2"),
-        "avxvnni" => is_x86_feature_detected!("avxvnni"),
-        "bmi2" => is_x86_feature_detected!("bmi2"),
-        "f16c" => is_x86_feature_detected!("f16c") && is_x86_feature_detected!("avx"),
-        "fma" => is_x86_feature_detected!("fma"),
-        "avx512f" => is_x86_feature_detected!("avx512f"),
-        "avx512bf16" => is_x86_feature_detected!("avx512bf16"),
-        "avx512bw" => is_x86_feature_detected!("avx512bw"),
-        "avx512dq" => is_x86_feature_detected!("avx512dq"),
-        "avx512fp16" => is_x86_feature_detected!("avx512fp16"),
-        "avx512vl" => is_x86_feature_detected!("avx512vl"),
-        "avx512vnni" => is_x86_feature_detected!("avx512vnni"),
-        "avx512vpopcntdq" => is_x86_feature_detected!("avx512vpopcntdq"),
-        _ => false,
+    macro_rules! detect {
+        ($($name:tt)*) => { $((feature == $name && is_x86_feature_detected!($name)))||* };
     }
+    detect!("avx" "avx2" "avxvnni" "bmi2" "fma" "avx512f" "avx512bf16" "avx512bw" "avx512dq")
+        || detect!("avx512fp16" "avx512vl" "avx512vnni" "avx512vpopcntdq")
+        || (detect!("f16c") && is_x86_feature_detected!("avx"))
 }
 
 /// EAX, EBX, ECX and EDX, or zeros for a leaf that the CPU lacks. The crates that decode CPUID take
@@ -38,8 +27,8 @@ fn cpuid(leaf: u32, subleaf: u32) -> [u32; 4] {
 }
 
 pub fn model() -> Option<String> {
-    let words = (0x8000_0002..=0x8000_0004).flat_map(|leaf| cpuid(leaf, 0));
-    let name = String::from_utf8(words.flat_map(u32::to_le_bytes).collect()).ok()?;
+    let words = [2, 3, 4].map(|leaf| cpuid(0x8000_0000 + leaf, 0).map(u32::to_le_bytes));
+    let name = str::from_utf8(words.as_flattened().as_flattened()).ok()?;
     Some(name.split('\0').next()?.trim().to_owned()).filter(|name| !name.is_empty())
 }
 

@@ -1,6 +1,5 @@
 //! The list of variants that is inside every kind of table.
 
-use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Requirements;
@@ -45,13 +44,6 @@ impl<V: Compiled> Dispatch<V> {
             check(variant).map_err(|case| Error::Verification { kernel, isa, case })
         })
     }
-
-    pub fn describe(&self, table: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result
-    where
-        V: fmt::Debug,
-    {
-        f.debug_struct(table).field("name", &self.name).field("variants", &self.variants).finish()
-    }
 }
 
 /// A kernel's code for one ISA.
@@ -59,9 +51,35 @@ pub trait Compiled {
     fn requirements(&self) -> &Requirements;
 }
 
-/// Gives a struct with a field `requirements` what every type of variant offers.
-macro_rules! impl_variant {
-    ($variant:ty) => {
+/// Gives a table, which has a field `dispatch`, and its variant, which has a field `requirements`,
+/// what every family's offer.
+macro_rules! impl_table {
+    ($table:ident $(<$($parameter:ident),+>)?, $variant:ty) => {
+        impl$(<$($parameter),+>)? $table$(<$($parameter),+>)? {
+            /// The name of the annotated function.
+            pub fn name(&self) -> &'static str {
+                self.dispatch.name
+            }
+
+            /// The variants for this architecture, best first. The last is portable.
+            pub fn variants(&self) -> &'static [$variant] {
+                self.dispatch.variants
+            }
+
+            /// The variant that calls use: the first that this CPU runs and `KERNELS_ISA` allows.
+            #[inline]
+            pub fn selected(&self) -> &'static $variant {
+                self.dispatch.selected()
+            }
+        }
+
+        impl$(<$($parameter),+>)? fmt::Debug for $table$(<$($parameter),+>)? {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let mut table = f.debug_struct(stringify!($table));
+                table.field("name", &self.name()).field("variants", &self.variants()).finish()
+            }
+        }
+
         impl $crate::dispatch::Compiled for $variant {
             fn requirements(&self) -> &$crate::dispatch::Requirements {
                 &self.requirements
@@ -91,4 +109,4 @@ macro_rules! impl_variant {
         }
     };
 }
-pub(crate) use impl_variant;
+pub(crate) use impl_table;

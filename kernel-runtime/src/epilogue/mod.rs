@@ -50,7 +50,7 @@ pub unsafe trait Epilogue: Sealed + Sync {
     type Output;
 
     #[doc(hidden)]
-    const READS_OUTPUT: bool;
+    const READS_OUTPUT: bool = false;
 
     /// Whether each output is its input, so that a kernel may write C itself.
     #[doc(hidden)]
@@ -58,7 +58,9 @@ pub unsafe trait Epilogue: Sealed + Sync {
 
     /// Whether the arguments suit a C of this shape.
     #[doc(hidden)]
-    fn check(&self, rows: usize, cols: usize) -> Result<(), Error>;
+    fn check(&self, _rows: usize, _cols: usize) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Writes every output of the strip.
     ///

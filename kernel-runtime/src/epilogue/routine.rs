@@ -118,12 +118,14 @@ pub(super) unsafe fn portable<
     for line in 0..lines as isize {
         let to = to.wrapping_offset(line * to_stride).cast::<F::Output>();
         for at in 0..length {
-            let elements = Elements(std::array::from_fn(|parameter| {
+            let mut elements = Elements([std::ptr::null(); N]);
+            #[allow(clippy::needless_range_loop, reason = "iterators would be slow to compile")]
+            for parameter in 0..N {
                 let EpilogueParameter { origin, bytes, .. } = F::PARAMETERS[parameter];
                 let Cursor { first, stride } = inputs[parameter];
                 let along = if origin.varies_along(LINES_ARE_ROWS) { at * bytes } else { 0 };
-                first.wrapping_offset(line * stride).wrapping_add(along)
-            }));
+                elements.0[parameter] = first.wrapping_offset(line * stride).wrapping_add(along);
+            }
             // SAFETY: the arguments describe valid elements of the formula's types.
             unsafe { to.add(at).write(compute(elements)) };
         }

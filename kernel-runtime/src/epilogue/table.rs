@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::routine::{EpilogueParameter, Formula, Routine, portable};
-use crate::dispatch::{Dispatch, Requirements, impl_variant};
+use crate::dispatch::{Dispatch, Requirements, impl_table};
 
 /// What an `#[epilogue]` function from `X` to `Y` was compiled into.
 pub struct EpilogueTable<X, Y> {
@@ -23,7 +23,7 @@ pub struct EpilogueVariant {
     pub(super) routines: [Routine; 2],
 }
 
-impl_variant!(EpilogueVariant);
+impl_table!(EpilogueTable<X, Y>, EpilogueVariant);
 
 #[doc(hidden)]
 pub const fn epilogue_variant(
@@ -52,30 +52,6 @@ pub const unsafe fn epilogue_table<F: Formula<N>, const N: usize>(
         reference: [portable::<F, N, false, true>, portable::<F, N, true, true>],
         zero_sign_is_free: F::ZERO_SIGN_IS_FREE,
         types: PhantomData,
-    }
-}
-
-impl<X, Y> EpilogueTable<X, Y> {
-    /// The name of the function.
-    pub fn name(&self) -> &'static str {
-        self.dispatch.name
-    }
-
-    /// Every variant for this architecture, best first. The last is portable.
-    pub fn variants(&self) -> &'static [EpilogueVariant] {
-        self.dispatch.variants
-    }
-
-    /// The variant that products use: the first that this CPU runs and `KERNELS_ISA` allows.
-    #[inline]
-    pub fn selected(&self) -> &'static EpilogueVariant {
-        self.dispatch.selected()
-    }
-}
-
-impl<X, Y> fmt::Debug for EpilogueTable<X, Y> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.dispatch.describe("EpilogueTable", f)
     }
 }
 

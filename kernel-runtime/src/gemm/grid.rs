@@ -19,12 +19,10 @@ unsafe impl Sync for Grid {}
 impl Grid {
     /// An axis of length 1 is given the stride that makes it contiguous.
     #[inline]
-    pub fn of<T>(Raw { first, shape, strides }: Raw<T>) -> Self {
-        let bytes = |count, stride| if count == 1 { 1 } else { stride } * size_of::<T>() as isize;
-        Self {
-            first: first.cast(),
-            strides: [bytes(shape.0, strides.0), bytes(shape.1, strides.1)],
-        }
+    pub fn of<T>(raw @ Raw { shape, strides, .. }: Raw<T>) -> Self {
+        let stride = |count, stride| if count == 1 { 1 } else { stride };
+        let strides = (stride(shape.0, strides.0), stride(shape.1, strides.1));
+        Self::as_given(Raw { strides, ..raw })
     }
 
     /// A stride that is never stepped along may be anything.

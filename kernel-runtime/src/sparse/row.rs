@@ -65,7 +65,7 @@ impl Arena {
     }
 
     pub fn load(&self, elements: &[f32]) -> Row {
-        Row::from_fn(|at| elements[at])
+        Row::from_fn(&|at| elements[at])
     }
 
     pub fn store(&self, row: Row, elements: &mut [f32]) {
@@ -85,11 +85,11 @@ fn width() -> usize {
 
 #[doc(hidden)]
 pub fn map_row(row: Row, function: impl Fn(f32) -> f32) -> Row {
-    Row::from_fn(|at| function(row.at(at)))
+    Row::from_fn(&|at| function(row.at(at)))
 }
 
 impl Row {
-    fn from_fn(element: impl Fn(usize) -> f32) -> Row {
+    fn from_fn(element: &dyn Fn(usize) -> f32) -> Row {
         let new: Vec<f32> = (0..width()).map(element).collect();
         ARENA.with_borrow_mut(|(width, elements)| {
             elements.extend(new);
@@ -98,7 +98,7 @@ impl Row {
     }
 
     fn zip(self, other: impl RowOperand, function: fn(f32, f32) -> f32) -> Row {
-        Row::from_fn(|at| function(self.at(at), other.at(at)))
+        Row::from_fn(&|at| function(self.at(at), other.at(at)))
     }
 
     fn compare(self, other: impl RowOperand, holds: fn(&f32, &f32) -> bool) -> Mask {
@@ -118,7 +118,7 @@ impl Row {
 
     /// `self * factor + addend`, rounded once.
     pub fn mul_add(self, factor: impl RowOperand, addend: impl RowOperand) -> Row {
-        Row::from_fn(|at| self.at(at).mul_add(factor.at(at), addend.at(at)))
+        Row::from_fn(&|at| self.at(at).mul_add(factor.at(at), addend.at(at)))
     }
 
     /// The lesser of each pair. A NaN is ignored, even a signalling one.
@@ -200,7 +200,7 @@ impl Row {
 
 impl Mask {
     fn from_fn(holds: impl Fn(usize) -> bool) -> Mask {
-        Mask(Row::from_fn(|at| f32::from(holds(at))))
+        Mask(Row::from_fn(&|at| f32::from(holds(at))))
     }
 
     fn holds(self, position: usize) -> bool {
@@ -209,7 +209,7 @@ impl Mask {
 
     /// The elements of `then` where the mask holds, and those of `otherwise` elsewhere.
     pub fn select(self, then: impl RowOperand, otherwise: impl RowOperand) -> Row {
-        Row::from_fn(|at| if self.holds(at) { then.at(at) } else { otherwise.at(at) })
+        Row::from_fn(&|at| if self.holds(at) { then.at(at) } else { otherwise.at(at) })
     }
 }
 

@@ -4,12 +4,14 @@ use std::fmt;
 
 use super::routine::Routine;
 use crate::cpu;
-use crate::dispatch::{Dispatch, Requirements, impl_variant};
+use crate::dispatch::{Dispatch, Requirements, impl_table};
 
 /// Rows of fewer elements than this, in a large table, cost more to find than to update.
 const NARROW_ROW: usize = 64;
 
 /// The variants that `#[adagrad_kernel]` made of one rule, best first.
+///
+/// On CPUs whose clock AVX-512 lowers, narrow rows of a large table run `avx2` whichever is selected.
 pub struct RuleTable {
     pub(crate) rule: Rule,
     pub(crate) dispatch: Dispatch<RuleVariant>,
@@ -23,7 +25,7 @@ pub struct RuleVariant {
     unrolled: &'static [(usize, Routine)],
 }
 
-impl_variant!(RuleVariant);
+impl_table!(RuleTable, RuleVariant);
 
 /// What all variants of a rule share.
 #[derive(Debug)]
@@ -82,23 +84,6 @@ pub const fn rule_variant(
 }
 
 impl RuleTable {
-    /// The name of the annotated function.
-    pub fn name(&self) -> &'static str {
-        self.dispatch.name
-    }
-
-    /// The variants for this architecture, best first. The last is `portable`.
-    pub fn variants(&self) -> &'static [RuleVariant] {
-        self.dispatch.variants
-    }
-
-    /// The variant that `apply` runs: the first that this CPU can run and `KERNELS_ISA` allows.
-    /// On CPUs whose clock AVX-512 lowers, narrow rows of a large table run `avx2` instead.
-    #[inline]
-    pub fn selected(&self) -> &'static RuleVariant {
-        self.dispatch.selected()
-    }
-
     /// The routine of the selected variant, unless the call would wait on memory in any variant,
     /// and AVX-512 would only make it wait at a lower clock.
     #[inline]
@@ -123,12 +108,6 @@ impl RuleVariant {
     pub(super) fn routine(&self, width: usize) -> Routine {
         let unrolled = self.unrolled.iter().find(|&&(size, _)| size == width);
         unrolled.map_or(self.general, |&(_, routine)| routine)
-    }
-}
-
-impl fmt::Debug for RuleTable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.dispatch.describe("RuleTable", f)
     }
 }
 

@@ -175,7 +175,7 @@ impl<'a, A, B, Acc, K> Gemm<'a, A, B, Acc, K, Plain> {
     where
         F: Fn(Acc) -> Out + Sync,
     {
-        Gemm { job: self.job, kernels: self.kernels, stages: Mapped(Map::new(function)) }
+        Gemm { job: self.job, kernels: self.kernels, stages: With(Map::new(function)) }
     }
 }
 
@@ -189,7 +189,7 @@ impl<'a, A, B, Acc, K, E: Epilogue> Gemm<'a, A, B, Acc, K, With<E>> {
     where
         F: Fn(E::Output) -> Out + Sync,
     {
-        let stages = Mapped(Chain(self.stages.0, Map::new(function)));
+        let stages = With(Chain(self.stages.0, Map::new(function)));
         Gemm { job: self.job, kernels: self.kernels, stages }
     }
 }

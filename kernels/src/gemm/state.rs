@@ -59,11 +59,10 @@ impl<A: Number, B: Number, Acc: Number> Kernels<A, B> for &Table<A, B, Acc> {
 /// Neither `.epilogue` nor `.map` yet.
 pub struct Plain;
 
-/// After `.epilogue`.
-pub struct With<E>(pub E);
+/// After `.epilogue`, or after `.map`, which nothing may follow.
+pub struct With<E, const IS_MAPPED: bool = false>(pub E);
 
-/// After `.map`.
-pub struct Mapped<E>(pub E);
+pub type Mapped<E> = With<E, true>;
 
 /// What takes sums of `Acc` to elements of `Out`.
 pub trait Stages<Acc, Out> {
@@ -81,15 +80,7 @@ impl<Acc, Out: Stores<Acc>> Stages<Acc, Out> for Plain {
     }
 }
 
-impl<E: Epilogue> Stages<E::Input, E::Output> for With<E> {
-    type Epilogue = E;
-
-    fn into_epilogue(self) -> E {
-        self.0
-    }
-}
-
-impl<E: Epilogue> Stages<E::Input, E::Output> for Mapped<E> {
+impl<E: Epilogue, const IS_MAPPED: bool> Stages<E::Input, E::Output> for With<E, IS_MAPPED> {
     type Epilogue = E;
 
     fn into_epilogue(self) -> E {

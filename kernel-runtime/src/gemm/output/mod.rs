@@ -78,12 +78,8 @@ impl<'a> Output<'a> {
 
     /// An output that takes unfinished sums, in `to`.
     pub fn unfinished(self, to: Grid) -> Self {
-        Self {
-            c: Destination::Sums(to),
-            reads_old: false,
-            scaling: Some(Scaling::default()),
-            ..self
-        }
+        let scaling = Some(Scaling::default());
+        Self { c: Destination::Sums(to), reads_old: false, scaling, ..self }
     }
 
     /// Whether finishing is quickest on lines along this axis.

@@ -51,7 +51,7 @@ pub trait Stores<Acc>: Storage<Acc> + Send + 'static {}
 impl<Acc, T: Storage<Acc> + Send + 'static> Stores<Acc> for T {}
 
 trait Storage<Acc>: Copy {
-    const IS_SAME: bool;
+    const IS_SAME: bool = false;
 
     /// # Safety
     ///
@@ -69,8 +69,6 @@ impl<T: Copy> Storage<T> for T {
 }
 
 impl Storage<f32> for f16 {
-    const IS_SAME: bool = false;
-
     unsafe fn store(from: *const f32, to: *mut f16, count: usize) {
         // SAFETY: both runs have `count` elements.
         unsafe { convert_run(from, to, count) }
@@ -78,8 +76,6 @@ impl Storage<f32> for f16 {
 }
 
 impl Storage<f32> for bf16 {
-    const IS_SAME: bool = false;
-
     unsafe fn store(from: *const f32, to: *mut bf16, count: usize) {
         // SAFETY: both runs have `count` elements.
         (0..count).for_each(|at| unsafe { to.add(at).write(bf16::from_f32(*from.add(at))) });
@@ -101,13 +97,7 @@ impl<Acc, Out> Sealed for Store<Acc, Out> {}
 unsafe impl<Acc, Out: Stores<Acc>> Epilogue for Store<Acc, Out> {
     type Input = Acc;
     type Output = Out;
-    const READS_OUTPUT: bool = false;
     const IS_IDENTITY: bool = Out::IS_SAME;
-
-    #[inline]
-    fn check(&self, _: usize, _: usize) -> Result<(), Error> {
-        Ok(())
-    }
 
     unsafe fn apply(&self, strip: &Strip) {
         // SAFETY: each line of a strip has `length` sums, and as many outputs.
@@ -131,11 +121,6 @@ impl<F, X> Sealed for Map<F, X> {}
 unsafe impl<X: Copy, Y, F: Fn(X) -> Y + Sync> Epilogue for Map<F, X> {
     type Input = X;
     type Output = Y;
-    const READS_OUTPUT: bool = false;
-
-    fn check(&self, _: usize, _: usize) -> Result<(), Error> {
-        Ok(())
-    }
 
     unsafe fn apply(&self, strip: &Strip) {
         strip.each_line(|from: *const X, to: *mut Y| {

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use self::kernel::Kernel;
 pub use self::portable::Portable;
-use crate::dispatch::{Dispatch, Requirements, impl_variant};
+use crate::dispatch::{Dispatch, Requirements, impl_table};
 use crate::{Error, Number};
 
 /// One step of a fold as scalar Rust, and what the compiler knows of it.
@@ -56,7 +56,7 @@ pub struct Variant {
     pub(in crate::gemm) fixed: Option<Fixed>,
 }
 
-impl_variant!(Variant);
+impl_table!(Table<A, B, Acc>, Variant);
 
 #[doc(hidden)]
 pub const fn variant(
@@ -135,22 +135,6 @@ pub const unsafe fn table<F: Fold>(
 }
 
 impl<A, B, Acc> Table<A, B, Acc> {
-    /// The function's name.
-    pub fn name(&self) -> &'static str {
-        self.dispatch.name
-    }
-
-    /// The variants for this architecture, best first. The last is portable.
-    pub fn variants(&self) -> &'static [Variant] {
-        self.dispatch.variants
-    }
-
-    /// The variant that products use: the first that this CPU runs and `KERNELS_ISA` allows.
-    #[inline]
-    pub fn selected(&self) -> &'static Variant {
-        self.dispatch.selected()
-    }
-
     /// The best kernels that give the function's very bits.
     pub(in crate::gemm) fn exact_kernels(&self) -> [&'static Kernel; 2] {
         let is_exact = |variant: &Variant| variant.kernels.iter().all(|kernel| kernel.is_exact);
@@ -164,12 +148,6 @@ impl<A: Number, B: Number, Acc: Number> Table<A, B, Acc> {
     /// or within rounding error under `fast_math`.
     pub fn verify(&self) -> Result<(), Error> {
         self.dispatch.verify(|variant| verify::variant(self, variant))
-    }
-}
-
-impl<A, B, Acc> fmt::Debug for Table<A, B, Acc> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.dispatch.describe("Table", f)
     }
 }
 

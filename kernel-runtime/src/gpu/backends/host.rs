@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, ThreadId};
 
-use once_cell::sync::{Lazy, OnceCell};
+use once_cell::sync::OnceCell;
 
 use crate::gpu::stream::{Backend, Error, Pool, Priority, Stream, lock};
 
@@ -29,9 +29,10 @@ pub struct Host {
 
 impl Host {
     /// The process-wide pool, which has one device.
+    #[inline]
     pub fn pool() -> &'static Pool<Self> {
-        static POOL: Lazy<Pool<Host>> = Lazy::new(|| Pool::new(Host::with_devices(1)));
-        &POOL
+        static POOL: OnceCell<Pool<Host>> = OnceCell::new();
+        POOL.get_or_init(|| Pool::new(Host::with_devices(1)))
     }
 
     /// A backend for [`Pool::new`] that poses as several devices, to try multi-GPU code without
