@@ -129,6 +129,7 @@ pub use kernel_macros::epilogue;
 /// | `mr`, `nr` | The tile: `mr` along C's contiguous axis. One that would spill is an error; without them, any step fits. |
 /// | `unroll`, `prefetch` | The steps in one pass of the loop, and how many ahead to prefetch |
 /// | `m`, `n`, `k` | Adds `name::fixed(&[[A; K]; M], &[[B; N]; K], &mut [[Acc; N]; M])`, fully unrolled |
+/// | `inline` | Assembles it in each crate that uses it, and not in this one |
 /// | `crate = path` | Where this crate is re-exported, if it is not a direct dependency |
 ///
 /// Stack the attribute to give several ISAs their own tiles.

@@ -53,28 +53,29 @@ pub fn i16_i16(acc: i32, a: i16, b: i16) -> i32 {
 }
 
 // The rest are reached only through `Gemm`. Each is one of those above with an operand of another type.
+// Few programs use them, so they are assembled only in those that do.
 
-#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"])]
+#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], inline)]
 pub(crate) fn f32_f16(acc: f32, a: f32, b: f16) -> f32 {
     a.mul_add(b.to_f32(), acc)
 }
 
-#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"])]
+#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], inline)]
 pub(crate) fn f16_f32(acc: f32, a: f16, b: f32) -> f32 {
     a.to_f32().mul_add(b, acc)
 }
 
-#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"])]
+#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], inline)]
 pub(crate) fn f32_bf16(acc: f32, a: f32, b: bf16) -> f32 {
     a.mul_add(b.to_f32(), acc)
 }
 
-#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"])]
+#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], inline)]
 pub(crate) fn bf16_f32(acc: f32, a: bf16, b: f32) -> f32 {
     a.to_f32().mul_add(b, acc)
 }
 
-#[microkernel(isa = ["avx512", "avx2", "neon"], unroll = 2)]
+#[microkernel(isa = ["avx512", "avx2", "neon"], unroll = 2, inline)]
 pub(crate) fn i8_u8(acc: i32, a: i8, b: u8) -> i32 {
     acc.wrapping_add(i32::from(a) * i32::from(b))
 }

@@ -72,6 +72,7 @@ impl<'p> Routines<'p> {
 
 /// The function is sound to call if the CPU has its features and the pointers meet the schedule's
 /// contract: the text touches no stack but the frame, and no register that is not declared here.
+/// It is generic so that rustc assembles it only where its table is built.
 fn definition(function: &Ident, assembly: &Assembly) -> String {
     let Assembly { text, arguments, pool, frame, clobbers, features, target } = assembly;
     let (mut attributes, mut parameters) = (cfg_arch(target.arch()), String::new());
@@ -81,7 +82,7 @@ fn definition(function: &Ident, assembly: &Assembly) -> String {
         attributes += &format!("#[target_feature(enable = {:?})]", features.names().join(","));
     }
     for (at, register) in arguments.iter().enumerate() {
-        parameters += &format!("__pointer{at}: *mut (),");
+        parameters += &format!("__pointer{at}: *mut __Pointee,");
         operands += &format!("inout({register:?}) __pointer{at} => _,");
     }
     // The frame is a local of the function, so rustc probes the stack where the OS needs that.
@@ -92,7 +93,7 @@ fn definition(function: &Ident, assembly: &Assembly) -> String {
     }
     clobbers.iter().for_each(|register| operands.extend(["out(\"", register, "\") _,"]));
     format!(
-        "{attributes} #[inline(never)] unsafe fn {function}({parameters}) {{
+        "{attributes} #[inline(never)] unsafe fn {function}<__Pointee>({parameters}) {{
             {local}
             unsafe {{
                 ::core::arch::asm!(

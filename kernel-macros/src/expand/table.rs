@@ -17,7 +17,7 @@ pub struct Table {
     /// The runtime's structs that its routines read.
     pub layouts: Vec<&'static Layout>,
     pub ty: TokenStream,
-    /// Takes the function's name, the variants, and then `fields`.
+    /// Takes the table's identity, the variants, and then `fields`.
     pub constructor: TokenStream,
     pub fields: TokenStream,
     /// Takes a variant's requirements, and then its fields.
@@ -36,6 +36,7 @@ impl Table {
         names: &Names,
         variants: &[Variant],
         pool: &Pool,
+        is_inline: bool,
     ) -> TokenStream {
         let Table {
             items, ty, constructor, fields, variant_constructor, portable, members, ..
@@ -60,6 +61,7 @@ impl Table {
                 },
             ],
         };
+        let storage = if is_inline { quote!(const) } else { quote!(static) };
         quote! {
             #items
             #(#layouts)*
@@ -67,9 +69,10 @@ impl Table {
             #(#functions)*
             #module
 
+            static __kernels_identity: __kernels::__private::Identity = __kernels::__private::identity(#label);
             // Each variant was compiled from the function, for the types that `items` asserts.
-            static __kernels_table: #ty = unsafe {
-                #constructor(#label, &[
+            #storage __kernels_table: #ty = unsafe {
+                #constructor(&__kernels_identity, &[
                     #(#descriptions)*
                     #gpu_variant
                     #variant_constructor(__kernels::__private::Requirements::PORTABLE, #portable),

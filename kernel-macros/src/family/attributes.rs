@@ -15,6 +15,7 @@ pub struct Attributes {
     pub krate: Option<Path>,
     pub wants_ptx: bool,
     pub fast_math: bool,
+    pub is_inline: bool,
 }
 
 impl Attributes {
@@ -24,6 +25,7 @@ impl Attributes {
             let arguments = Arguments::parse(tokens.clone(), keys)?;
             all.wants_ptx |= arguments.wants_ptx()?;
             all.fast_math |= arguments.flag("fast_math")?;
+            all.is_inline |= arguments.flag("inline")?;
             let choice = arguments.isa()?;
             all.check_distinct(choice.as_ref(), &tokens)?;
             all.choices.push(choice);

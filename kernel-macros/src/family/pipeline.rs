@@ -64,8 +64,8 @@ pub(super) fn compile<F: Family>(
         }
     }
 
-    let table =
-        kernel.table(function, given.wants_ptx)?.expand(name, kernel.names(), &variants, &pool);
+    let table = kernel.table(function, given.wants_ptx)?;
+    let table = table.expand(name, kernel.names(), &variants, &pool, given.is_inline);
     Ok(expand::success(function, given.krate.as_ref(), &kernel.names().types, table))
 }
 

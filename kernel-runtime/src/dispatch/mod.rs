@@ -7,6 +7,7 @@ mod table;
 pub use self::ptx::{PtxModule, fill_holes};
 pub use self::samples::{Numbers, Samples, are_same};
 pub(crate) use self::table::{Compiled, Dispatch, impl_table};
+pub use self::table::{Identity, identity};
 use crate::cpu::{self, TIERS};
 use crate::settings;
 

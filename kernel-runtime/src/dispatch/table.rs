@@ -1,34 +1,45 @@
 //! The list of variants that is inside every kind of table.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use super::Requirements;
 use crate::Error;
 
-/// Best first. The last is portable.
-pub struct Dispatch<V: 'static> {
+/// The part of a table that exists once in a program, even if the rest is copied into several crates.
+#[doc(hidden)]
+pub struct Identity {
     /// The annotated function's.
-    pub name: &'static str,
-    pub variants: &'static [V],
-    /// The position of the first that can be selected, once that is known.
+    pub(crate) name: &'static str,
+    /// The position of the first variant that can be selected, once that is known.
     selected: AtomicUsize,
+    /// That variant's routine of fixed size, or null, so that a tiny product is one load and one call.
+    pub(crate) fixed: AtomicPtr<()>,
+}
+
+#[doc(hidden)]
+pub const fn identity(name: &'static str) -> Identity {
+    Identity { name, selected: AtomicUsize::new(usize::MAX), fixed: AtomicPtr::new(null_mut()) }
+}
+
+pub struct Dispatch<V: 'static> {
+    pub identity: &'static Identity,
+    /// Best first. The last is portable.
+    pub variants: &'static [V],
 }
 
 impl<V: Compiled> Dispatch<V> {
-    pub const fn new(name: &'static str, variants: &'static [V]) -> Self {
-        Self { name, variants, selected: AtomicUsize::new(usize::MAX) }
-    }
-
     #[inline]
     pub fn selected(&self) -> &'static V {
-        self.variants.get(self.selected.load(Ordering::Relaxed)).unwrap_or_else(|| self.select())
+        let known = self.identity.selected.load(Ordering::Relaxed);
+        self.variants.get(known).unwrap_or_else(|| self.select())
     }
 
     #[cold]
     fn select(&self) -> &'static V {
         let first = self.variants.iter().position(|it| it.requirements().can_be_selected());
         let first = first.expect("every table ends in a portable variant");
-        self.selected.store(first, Ordering::Relaxed);
+        self.identity.selected.store(first, Ordering::Relaxed);
         &self.variants[first]
     }
 
@@ -40,7 +51,7 @@ impl<V: Compiled> Dispatch<V> {
     /// Has `check` try each variant that this CPU can run, selected or not, and describe a fault.
     pub fn verify(&self, check: impl Fn(&V) -> Result<(), String>) -> Result<(), Error> {
         self.variants.iter().filter(|it| it.requirements().can_run()).try_for_each(|variant| {
-            let (kernel, isa) = (self.name, variant.requirements().isa);
+            let (kernel, isa) = (self.identity.name, variant.requirements().isa);
             check(variant).map_err(|case| Error::Verification { kernel, isa, case })
         })
     }
@@ -58,7 +69,7 @@ macro_rules! impl_table {
         impl$(<$($parameter),+>)? $table$(<$($parameter),+>)? {
             /// The name of the annotated function.
             pub fn name(&self) -> &'static str {
-                self.dispatch.name
+                self.dispatch.identity.name
             }
 
             /// The variants for this architecture, best first. The last is portable.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::routine::{EpilogueParameter, Formula, Routine, portable};
-use crate::dispatch::{Dispatch, Requirements, impl_table};
+use crate::dispatch::{Dispatch, Identity, Requirements, impl_table};
 
 /// What an `#[epilogue]` function from `X` to `Y` was compiled into.
 pub struct EpilogueTable<X, Y> {
@@ -43,11 +43,11 @@ pub const fn portable_epilogue<F: Formula<N>, const N: usize>() -> [Routine; 2] 
 /// Each variant computes `F` under the contract of `EpilogueArgs` on any CPU that meets its
 /// requirements, and the last is portable.
 pub const unsafe fn epilogue_table<F: Formula<N>, const N: usize>(
-    name: &'static str,
+    identity: &'static Identity,
     variants: &'static [EpilogueVariant],
 ) -> EpilogueTable<F::Input, F::Output> {
     EpilogueTable {
-        dispatch: Dispatch::new(name, variants),
+        dispatch: Dispatch { identity, variants },
         parameters: F::PARAMETERS,
         reference: [portable::<F, N, false, true>, portable::<F, N, true, true>],
         zero_sign_is_free: F::ZERO_SIGN_IS_FREE,

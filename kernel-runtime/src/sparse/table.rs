@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::routine::Routine;
 use crate::cpu;
-use crate::dispatch::{Dispatch, Requirements, impl_table};
+use crate::dispatch::{Dispatch, Identity, Requirements, impl_table};
 
 /// Rows of fewer elements than this, in a large table, cost more to find than to update.
 const NARROW_ROW: usize = 64;
@@ -67,11 +67,11 @@ pub enum Role {
 /// Every routine must keep the contract of `RowArgs` for the rule's parameters, on any CPU that
 /// meets its variant's requirements. The last variant must be portable.
 pub const unsafe fn rule_table(
-    name: &'static str,
+    identity: &'static Identity,
     variants: &'static [RuleVariant],
     rule: Rule,
 ) -> RuleTable {
-    RuleTable { rule, dispatch: Dispatch::new(name, variants) }
+    RuleTable { rule, dispatch: Dispatch { identity, variants } }
 }
 
 #[doc(hidden)]

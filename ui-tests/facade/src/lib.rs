@@ -20,3 +20,20 @@ macro_rules! scaling {
         }
     };
 }
+
+/// A kernel that each crate assembles for itself.
+#[microkernel(isa = ["avx2", "neon"], inline)]
+#[must_use]
+pub fn sum_of_maxima(acc: i32, a: i32, b: i32) -> i32 {
+    acc.wrapping_add(a.max(b))
+}
+
+/// Packs with this crate's copy of the table.
+///
+/// # Errors
+///
+/// A lack of memory.
+#[inline(never)]
+pub fn pack(b: MatRef<i32>) -> Result<Packed<i32>, Error> {
+    Packed::rhs_for(sum_of_maxima::TABLE, b)
+}

@@ -19,6 +19,7 @@ pub const KEYS: &[&str] = &[
     "m",
     "n",
     "k",
+    "inline",
     "crate",
 ];
 

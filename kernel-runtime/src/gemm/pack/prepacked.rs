@@ -6,6 +6,7 @@ use std::ops::Range;
 use once_cell::sync::OnceCell;
 
 use super::{Format, OperandData, Packing, Produce, STAGING_BYTES, Words, pack};
+use crate::dispatch::Identity;
 use crate::gemm::grid::{Grid, chunks};
 use crate::gemm::scratch::Scratch;
 use crate::gemm::table::Table;
@@ -29,8 +30,8 @@ pub struct Prepacked<T> {
     side: Side,
     /// Lines and steps.
     size: [usize; 2],
-    /// The address and name of the only table that may use it, if there is just one.
-    only_for: Option<(usize, &'static str)>,
+    /// The only table that may use it, if there is just one.
+    only_for: Option<&'static Identity>,
     /// The sum of each line, for zero points.
     pub(in crate::gemm) line_sums: OnceCell<Vec<i32>>,
     /// A second copy, made when a kernel first wants the same elements in another order.
@@ -78,7 +79,7 @@ impl<T> Prepacked<T> {
     }
 
     pub fn only_for<A, B, Acc>(self, table: &'static Table<A, B, Acc>) -> Self {
-        Self { only_for: Some((std::ptr::from_ref(table).addr(), table.name())), ..self }
+        Self { only_for: Some(table.dispatch.identity), ..self }
     }
 
     /// The rows and columns of the matrix that was packed.
@@ -97,8 +98,8 @@ impl<T> Prepacked<T> {
 
     pub(in crate::gemm) fn check<A, B, Acc>(&self, table: &Table<A, B, Acc>) -> Result<(), Error> {
         match self.only_for {
-            Some((address, packed_for)) if address != std::ptr::from_ref(table).addr() => {
-                Err(Error::PackedForAnother { packed_for, used_with: table.name() })
+            Some(only) if !std::ptr::eq(only, table.dispatch.identity) => {
+                Err(Error::PackedForAnother { packed_for: only.name, used_with: table.name() })
             }
             _ => Ok(()),
         }

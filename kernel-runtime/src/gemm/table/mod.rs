@@ -5,12 +5,11 @@ mod portable;
 mod verify;
 
 use std::fmt;
-use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::Ordering;
 
 use self::kernel::Kernel;
 pub use self::portable::Portable;
-use crate::dispatch::{Dispatch, Requirements, impl_table};
+use crate::dispatch::{Dispatch, Identity, Requirements, impl_table};
 use crate::{Error, Number};
 
 /// One step of a fold as scalar Rust, and what the compiler knows of it.
@@ -101,8 +100,6 @@ pub struct Table<A, B, Acc> {
     pub(in crate::gemm) is_reorderable: bool,
     pub(in crate::gemm) sums_integer_products: bool,
     pub(in crate::gemm) function: Function<A, B, Acc>,
-    /// The selected [`Fixed`], or null, so that a tiny product costs one load and one call.
-    fixed: AtomicPtr<()>,
 }
 
 /// # Safety
@@ -110,12 +107,12 @@ pub struct Table<A, B, Acc> {
 /// Each variant implements `F` under the kernel contract, needs no more than its requirements,
 /// and has a fixed routine only of `fixed_size`. The last is portable.
 pub const unsafe fn table<F: Fold>(
-    name: &'static str,
+    identity: &'static Identity,
     variants: &'static [Variant],
     fixed_size: Option<[usize; 3]>,
 ) -> Table<F::A, F::B, F::Acc> {
     Table {
-        dispatch: Dispatch::new(name, variants),
+        dispatch: Dispatch { identity, variants },
         exact: if F::FAST_MATH {
             Portable::<F, 4, 1, true>::KERNELS
         } else {
@@ -130,7 +127,6 @@ pub const unsafe fn table<F: Fold>(
             fast_math: F::FAST_MATH,
             zero_sign_is_free: F::ZERO_SIGN_IS_FREE,
         },
-        fixed: AtomicPtr::new(ptr::null_mut()),
     }
 }
 
@@ -166,11 +162,11 @@ pub unsafe fn fixed<F: Fold, const M: usize, const N: usize, const K: usize>(
         table: &Table<F::A, F::B, F::Acc>,
     ) -> *mut () {
         let routine = table.selected().fixed.unwrap_or(portable::fixed::<F, M, N, K>) as *mut ();
-        table.fixed.store(routine, Ordering::Relaxed);
+        table.dispatch.identity.fixed.store(routine, Ordering::Relaxed);
         routine
     }
 
-    let known = table.fixed.load(Ordering::Relaxed);
+    let known = table.dispatch.identity.fixed.load(Ordering::Relaxed);
     let routine = if known.is_null() { select::<F, M, N, K>(table) } else { known };
     // SAFETY: only a `Fixed` of this size, which the CPU can run, is ever stored.
     unsafe {
