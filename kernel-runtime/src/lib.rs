@@ -1,5 +1,18 @@
 //! The runtime behind the `kernels` crate. Use it through that crate.
 
+/// As `#[derive(Clone, Copy)]`, which would ask the same of each type parameter.
+macro_rules! impl_copy {
+    ([$($parameters:tt)*] $ty:ty) => {
+        impl<$($parameters)*> Clone for $ty {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<$($parameters)*> Copy for $ty {}
+    };
+}
+
 mod constant;
 pub mod cpu;
 mod dispatch;

@@ -20,13 +20,7 @@ pub struct BatchMut<'a, T> {
     pub(crate) stride: isize,
 }
 
-impl<T> Clone for BatchRef<'_, T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for BatchRef<'_, T> {}
+impl_copy!([T] BatchRef<'_, T>);
 
 /// The first matrix, which is never read if there are none, and the normalised batch stride.
 fn check<T>(

@@ -11,13 +11,7 @@ pub struct Raw<T> {
     pub strides: (isize, isize),
 }
 
-impl<T> Clone for Raw<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Raw<T> {}
+impl_copy!([T] Raw<T>);
 
 /// How far `count` steps of `stride` reach backwards and forwards. `None` on overflow.
 #[inline]

@@ -18,13 +18,7 @@ unsafe impl<T: Sync> Send for MatRef<'_, T> {}
 // SAFETY: as above.
 unsafe impl<T: Sync> Sync for MatRef<'_, T> {}
 
-impl<T> Clone for MatRef<'_, T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for MatRef<'_, T> {}
+impl_copy!([T] MatRef<'_, T>);
 
 impl<'a, T> MatRef<'a, T> {
     /// The elements of `raw` must be readable, and unchanged, for `'a`.

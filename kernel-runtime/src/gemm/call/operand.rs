@@ -22,21 +22,9 @@ enum Kind<'a, T> {
     Computed(&'a (dyn Produce + RefUnwindSafe), (usize, usize)),
 }
 
-impl<T> Clone for Operand<'_, T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
+impl_copy!([T] Operand<'_, T>);
 
-impl<T> Copy for Operand<'_, T> {}
-
-impl<T> Clone for Kind<'_, T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Kind<'_, T> {}
+impl_copy!([T] Kind<'_, T>);
 
 impl<'a, T> From<MatRef<'a, T>> for Operand<'a, T> {
     #[inline]

@@ -95,11 +95,4 @@ impl<'a, B> Packet<'a, B> {
     }
 }
 
-// Derived, these would ask the same of `B`.
-impl<B> Copy for Packet<'_, B> {}
-
-impl<B> Clone for Packet<'_, B> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
+impl_copy!([B] Packet<'_, B>);

@@ -53,6 +53,7 @@ impl Backend for Host {
         self.devices
     }
 
+    #[inline]
     fn create_queue(&self, device: usize, priority: Priority) -> Result<HostQueue, Error> {
         Ok(HostQueue::new(device, priority))
     }
@@ -61,6 +62,7 @@ impl Backend for Host {
         Arc::as_ptr(&queue.0).addr()
     }
 
+    #[inline]
     unsafe fn adopt(
         &self,
         device: usize,
@@ -74,6 +76,7 @@ impl Backend for Host {
         Ok((queue, priority))
     }
 
+    #[inline]
     fn synchronize(&self, queue: &HostQueue) -> Result<(), Error> {
         queue.record().synchronize()
     }
@@ -95,6 +98,7 @@ impl Backend for Host {
         queue.enqueue(move || Ok(timeline.wait_for(jobs).map(drop)?))
     }
 
+    #[inline]
     fn synchronize_event(&self, event: &HostEvent) -> Result<(), Error> {
         event.synchronize()
     }
@@ -132,6 +136,7 @@ struct Queue {
 
 impl HostQueue {
     /// An empty queue.
+    #[inline]
     pub fn new(device: usize, priority: Priority) -> Self {
         let (worker, timeline) = Default::default();
         Self(Arc::new(Queue { device, priority, worker, timeline }))
@@ -181,6 +186,7 @@ impl HostEvent {
     }
 
     /// Waits, and takes the failures before the event, so that each is reported once.
+    #[inline]
     fn synchronize(&self) -> Result<(), Error> {
         let mut progress = self.timeline.wait_for(self.jobs)?;
         let covered = progress.failures.partition_point(|(job, _)| *job < self.jobs);
@@ -233,6 +239,7 @@ impl Timeline {
         }
     }
 
+    #[inline]
     fn wait_for(&self, jobs: u64) -> Result<MutexGuard<'_, Progress>, Error> {
         let progress = lock(&self.progress);
         if progress.finished < jobs && progress.worker == Some(thread::current().id()) {

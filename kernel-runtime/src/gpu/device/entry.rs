@@ -22,7 +22,10 @@ type Key = (usize, usize, Option<usize>, String);
 impl Program {
     pub fn of<V: Compiled>(table: &Dispatch<V>) -> Result<Self, Error> {
         let module = table.variants.iter().find_map(|variant| variant.requirements().module);
-        Ok(Self { module: module.ok_or(Error::NoVariant { kernel: table.name })?, epilogue: None })
+        Ok(Self {
+            module: module.ok_or(Error::NoVariant { kernel: table.identity.name })?,
+            epilogue: None,
+        })
     }
 
     /// In a block of any entry.

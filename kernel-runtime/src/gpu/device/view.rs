@@ -149,13 +149,7 @@ impl<'a, T> MatMut<'a, T> {
     }
 }
 
-impl<T> Clone for MatRef<'_, T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for MatRef<'_, T> {}
+impl_copy!([T] MatRef<'_, T>);
 
 impl<T> fmt::Debug for MatRef<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

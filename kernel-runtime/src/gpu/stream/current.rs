@@ -55,10 +55,12 @@ impl Current {
             .unwrap_or((0, FIRST_CURRENT))
     }
 
+    #[inline]
     pub(super) fn set_device(&self, device: usize) {
         self.write(|choice| choice.device = device);
     }
 
+    #[inline]
     pub(super) fn set_stream(&self, device: usize, id: StreamId) {
         self.write(|choice| choice.streams[device] = id);
     }

@@ -89,14 +89,7 @@ impl<'pool, B: Backend> Stream<'pool, B> {
     }
 }
 
-// Derives would ask the same traits of `B`.
-impl<B: Backend> Clone for Stream<'_, B> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<B: Backend> Copy for Stream<'_, B> {}
+impl_copy!([B: Backend] Stream<'_, B>);
 
 impl<B: Backend> PartialEq for Stream<'_, B> {
     fn eq(&self, other: &Self) -> bool {
