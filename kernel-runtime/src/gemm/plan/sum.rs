@@ -42,6 +42,8 @@ impl SumBlocks {
         let root = k.isqrt();
         let [steps, lane_words] = match m.min(n) {
             1 if size_of::<Acc>() == 8 => [96 + 2 * root, 128 + 2 * root],
+            // With AVX-512, OpenBLAS takes a small product in sixteen lanes along k.
+            2..32 if k <= 2048 && m.saturating_mul(n) <= 1024 => [128, LONGEST_BLOCK],
             2..32 if k <= 32 * LONGEST_BLOCK => [LONGEST_BLOCK / 2, LONGEST_BLOCK],
             _ => [12 * root, LONGEST_BLOCK],
         }
