@@ -1,44 +1,33 @@
-//! Gives plain Rust the compiler's `exp`, `ln`, `tanh` and `erf`, so that an annotated function
-//! returns the same bits as its variants whatever the platform's C library does.
+//! Gives plain Rust the compiler's `exp`, `ln` and their kin, so that an annotated function returns the
+//! same bits as its variants whatever the platform's C library does.
 
-use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::parse::{ParseStream, Parser};
-use syn::{Error, ItemFn, Result, Token};
+use syn::{Error, ExprCall, ItemFn, Result, parse_quote};
 
-use crate::graph::elementary::Elementary;
+use crate::front::{self, Dialect, Param, Passing};
+use crate::graph::Ty;
 use crate::graph::rust::{Renderer, input};
-use crate::graph::{Graph, Op, Ty};
-
-const FUNCTIONS: [(&str, Elementary); 4] = [
-    ("exp", Elementary::Exp),
-    ("ln", Elementary::Ln),
-    ("tanh", Elementary::Tanh),
-    ("erf", Elementary::Erf),
-];
-
-fn named(name: &Ident) -> Option<Elementary> {
-    FUNCTIONS.into_iter().find(|(known, _)| name == known).map(|(_, function)| function)
-}
 
 /// `f32::exp(x)`, as a block of scalar arithmetic on the variable `x`.
 pub fn inline(call: TokenStream) -> Result<TokenStream> {
-    let parts = |input: ParseStream| {
-        let (ty, _, name): (Ident, Token![::], Ident) =
-            (input.parse()?, input.parse()?, input.parse()?);
-        Ok((ty, name, input.parse::<Group>()?.stream()))
-    };
-    let (ty, name, argument) = parts.parse2(call.clone())?;
-    let ty = [Ty::F32, Ty::F64].into_iter().find(|float| ty == float.name());
-    let (ty, function) =
-        ty.zip(named(&name)).ok_or_else(|| Error::new_spanned(call, "write `f32::exp(x)`"))?;
-
-    let mut graph = Graph::default();
-    let x = graph.add(Op::Input(0), ty, &[]);
-    let result = graph.elementary(function, x);
-    let block = Renderer { graph: &graph, named: &[], fast_math: false }.block(result);
-    let x = input(0);
-    Ok(quote!({ let #x = #argument; #block }))
+    let ExprCall { func, args, .. } = syn::parse2(call.clone())?;
+    let ty = func.to_token_stream().to_string().get(..3).and_then(Ty::named);
+    let ty = ty.ok_or_else(|| Error::new_spanned(call, "write `f32::exp(x)`"))?;
+    let (names, args) = ((0..args.len()).map(input).collect::<Vec<_>>(), args.iter());
+    let params: Vec<_> = names
+        .iter()
+        .map(|name| Param { name: Some(name.clone()), ty, passing: Passing::Value })
+        .collect();
+    let body = front::parse(
+        &params,
+        &[ty],
+        &parse_quote!({ #func(#(#names),*) }),
+        (Dialect::Scalars, &Default::default()),
+    )?;
+    let block =
+        Renderer { graph: &body.graph, named: &[], fast_math: false }.block(body.results[0]);
+    Ok(quote!({ #(let #names = #args;)* #block }))
 }
 
 /// The function as it stays in the user's crate: these calls go to `kernels::math`.
@@ -63,12 +52,21 @@ pub fn redirect(function: &ItemFn, krate: &TokenStream) -> TokenStream {
 fn rename_calls(tokens: TokenStream, found: &mut bool) -> TokenStream {
     let mut tokens: Vec<TokenTree> = tokens.into_iter().collect();
     for at in 0..tokens.len() {
-        let is_member =
-            at > 0 && matches!(&tokens[at - 1], TokenTree::Punct(p) if ".:".contains(p.as_char()));
+        // A free function of the same name may be a helper, and keeps it.
+        let is_member = match &tokens[..at] {
+            [.., TokenTree::Punct(dot)] if dot.as_char() == '.' => true,
+            [before @ .., TokenTree::Punct(_), TokenTree::Punct(colon)]
+                if colon.as_char() == ':' =>
+            {
+                let owner = before.iter().rev().map(ToString::to_string).find(|it| it != ">");
+                owner.is_some_and(|it| Ty::named(&it).is_some())
+            }
+            _ => false,
+        };
         let is_called = matches!(tokens.get(at + 1),
             Some(TokenTree::Group(group)) if group.delimiter() == Delimiter::Parenthesis);
         match &mut tokens[at] {
-            TokenTree::Ident(name) if is_member && is_called && named(name).is_some() => {
+            TokenTree::Ident(name) if is_member && is_called && front::is_elementary(name) => {
                 (*name, *found) = (format_ident!("__{name}", span = name.span()), true);
             }
             TokenTree::Group(group) => {

@@ -142,7 +142,7 @@ fn outcome(attribute: usize, text: &[String; 2]) -> Option<bool> {
     let expand = [expand::<Microkernel>, expand::<Epilogue>, expand::<Adagrad>];
     panic::catch_unwind(|| {
         let (arguments, function) = parse(text).unwrap();
-        let expansion = expand[attribute](Ok(arguments), function);
+        let expansion = expand[attribute](crate::Invocation::new(arguments, function));
         syn::parse2::<syn::File>(expansion.clone()).unwrap();
         !expansion.to_string().contains("compile_error")
     })

@@ -22,6 +22,8 @@ mod front;
 #[cfg(test)]
 mod fuzz;
 mod graph;
+mod helper;
+mod invocation;
 mod ir;
 mod legalize;
 mod machine;
@@ -34,10 +36,11 @@ mod target;
 
 use proc_macro::TokenStream;
 
+use crate::family::Family;
 use crate::family::adagrad::Adagrad;
 use crate::family::epilogue::Epilogue;
 use crate::family::microkernel::Microkernel;
-use crate::front::nesting;
+use crate::invocation::Invocation;
 
 /// Compiles one step of a fold over k into matrix-product kernels.
 #[proc_macro_attribute]
@@ -64,31 +67,39 @@ pub fn adagrad_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream 
     on_function(arguments, item, family::expand::<Adagrad>)
 }
 
-/// `expand` is given an error in place of the arguments if they, or the body, nest too deeply.
+/// Makes a function one that kernels can call.
+#[proc_macro_attribute]
+pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    on_function(arguments, item, helper::expand)
+}
+
+/// Makes a function of `kernels::math` a helper that stands for the method of its name.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn method(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    on_function(arguments, item, helper::method)
+}
+
+/// Goes on with an attribute that stopped to fetch a helper.
+#[doc(hidden)]
+#[proc_macro]
+pub fn resume(state: TokenStream) -> TokenStream {
+    let expansion =
+        Invocation::resume(state.into()).map(|(attribute, call)| match &*attribute.to_string() {
+            Microkernel::NAME => family::expand::<Microkernel>(call),
+            Epilogue::NAME => family::expand::<Epilogue>(call),
+            Adagrad::NAME => family::expand::<Adagrad>(call),
+            _ => helper::expand(call),
+        });
+    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 fn on_function(
     arguments: TokenStream,
     item: TokenStream,
-    expand: fn(syn::Result<proc_macro2::TokenStream>, syn::ItemFn) -> proc_macro2::TokenStream,
+    expand: fn(Invocation) -> proc_macro2::TokenStream,
 ) -> TokenStream {
-    let (arguments, mut item) = (arguments.into(), item.into());
-    let mut arguments = nesting::check(&arguments).map(|()| arguments);
-    if let Err(error) = nesting::check(&item) {
-        item = nesting::without_body(item);
-        if nesting::check(&item).is_err() || syn::parse2::<syn::ItemFn>(item.clone()).is_err() {
-            return error.into_compile_error().into();
-        }
-        arguments = Err(error);
-    }
-    let item = front::groups::parenthesize(item);
-    let expansion = match syn::parse2(item.clone()) {
-        Ok(syn::Item::Fn(function)) => expand(arguments, function),
-        Ok(_) => {
-            let error =
-                syn::Error::new_spanned(&item, "this attribute goes on a function with a body");
-            [error.to_compile_error(), item].into_iter().collect()
-        }
-        // rustc reports the syntax error itself.
-        Err(_) => item,
-    };
-    expansion.into()
+    Invocation::parse(arguments.into(), item.into())
+        .map_or_else(|expansion| expansion, expand)
+        .into()
 }

@@ -61,3 +61,19 @@ pub const fn guessed<T>(value: impl Guessed<T>) -> T {
     // SAFETY: the one implementation of the trait makes the two types the same.
     unsafe { transmute_copy(&value) }
 }
+
+/// An entry of an array that a kernel indexes by a value. Past the end, it is the last.
+pub const fn entry<T: Copy>(array: &[T], at: usize, most: usize) -> T {
+    // Checked for one entry only, so that rustc reports it once.
+    assert!(
+        at > 0 || array.len() <= most,
+        "an array that is indexed by a value has at most 16 entries"
+    );
+    array[if at < array.len() { at } else { array.len() - 1 }]
+}
+
+#[test]
+#[should_panic = "at most 16 entries"]
+fn a_long_array_cannot_be_indexed_by_a_value() {
+    entry(&[0u8; 17], 0, 16);
+}

@@ -1,6 +1,6 @@
 //! What generated code and the `kernels` crate name. None of it is a stable interface.
 
-pub use crate::constant::{castable, guessed};
+pub use crate::constant::{castable, entry, guessed};
 pub use crate::dispatch::{Identity, PtxModule, Requirements, fill_holes, identity, listing};
 pub use crate::epilogue::private::*;
 pub use crate::frame::Frame;

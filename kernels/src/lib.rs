@@ -14,6 +14,7 @@
 //! | Multiply matrices | [`Gemm`], with [`Packed`] for weights |
 //! | Multiply by a fold of your own | [`macro@microkernel`] |
 //! | Finish each element on its way into C | [`macro@epilogue`], or one of the [`epilogues`] |
+//! | Share arithmetic among kernels | [`macro@helper`], as the [`activations`] do |
 //! | Update the rows of an embedding table | [`Adagrad`], or [`macro@adagrad_kernel`] for another rule |
 //! | Run a loop of your own on the same threads | [`threads::for_each`] |
 //! | Run on a GPU | [`gpu`], with the feature `cuda`, `opencl` or `amd` |
@@ -24,6 +25,7 @@
 // The attributes expand to paths that start with `::kernels`, here as anywhere.
 extern crate self as kernels;
 
+pub mod activations;
 mod adagrad;
 #[cfg(feature = "capi")]
 mod capi;
@@ -95,6 +97,29 @@ pub use kernel_macros::adagrad_kernel;
 /// The body is in the subset of Rust that [`microkernel`] takes, and `isa` and `crate` mean the
 /// same. `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
 pub use kernel_macros::epilogue;
+/// Makes a function one that the body of any attribute can call, from any module or crate.
+///
+/// ```
+/// #[kernels::helper]
+/// pub fn softplus(x: f32) -> f32 {
+///     x.max(0.0) + (-x.abs()).exp().ln_1p()
+/// }
+///
+/// #[kernels::epilogue]
+/// fn mish(x: f32) -> f32 {
+///     x * softplus(x).tanh()
+/// }
+///
+/// fn main() {
+///     assert_eq!(softplus(0.0), std::f32::consts::LN_2);
+///     mish::TABLE.verify().unwrap();
+/// }
+/// ```
+///
+/// It stays an ordinary function. It takes numbers, `bool`s, [`Row`]s and [`Mask`]s, or references to
+/// them, and returns one, a tuple of them, or nothing. Its constants and its own helpers mean what they
+/// mean where it is defined. `crate = path` is as for [`microkernel`].
+pub use kernel_macros::helper;
 /// Compiles one step of a fold over k into the kernels of a matrix product.
 ///
 /// The function takes the accumulator, an element of A and an element of B, and returns the next
@@ -134,15 +159,20 @@ pub use kernel_macros::epilogue;
 ///
 /// Stack the attribute to give several ISAs their own tiles.
 ///
-/// The body may use `let`, `if`, arithmetic, bit operations, comparisons, casts, constants, `from`,
-/// `to_f32`, `from_f32`, `mul_add`, `min`, `max`, `clamp`, `abs`, `abs_diff`, `signum`, `copysign`,
-/// `floor`, `round_ties_even`, `sqrt`, `exp`, `ln`, `tanh`, `erf`, `count_ones`, and the
-/// `wrapping_*` methods that do not divide.
+/// The body may use `let`, `if`, `for` over literal ranges, tuples, arrays, closures, its own functions,
+/// [helpers](macro@helper), arithmetic, bit operations, comparisons, casts, constants, and most methods
+/// of numbers: `docs/kernels.md` lists them.
 /// Only `mul_add` fuses: `acc + a * b` rounds twice, as in Rust. Variants never panic: integers
 /// wrap and shift amounts are masked.
 pub use kernel_macros::microkernel;
+
+/// What generated code names. None of it is a stable interface.
 #[doc(hidden)]
-pub use kernel_runtime::private as __private;
+pub mod __private {
+    pub use kernel_macros::resume;
+    pub use kernel_runtime::private::*;
+}
+
 pub use kernel_runtime::{
     BatchMut, BatchRef, BoundEpilogue, Complex, Epilogue, EpilogueTable, EpilogueVariant, Error,
     HugePages, Listing, Mask, MatMut, MatRef, Number, Operand, Row, RowIndex, RowOperand, Rows,

@@ -15,50 +15,69 @@ use crate::front::NamedType;
 use crate::graph::Ty;
 use crate::graph::rust::type_path;
 
-/// The function and its companion. `krate` is what `crate = path` gave, and `types` are those that
-/// the body names.
+/// The path of the `kernels` crate, given what `crate = path` said.
+pub fn crate_path(given: Option<&Path>) -> TokenStream {
+    given.map(|path| generated(path.to_token_stream())).unwrap_or_else(|| {
+        let name = Ident::new(&crate_name(), Span::call_site());
+        quote!(::#name)
+    })
+}
+
+/// A kernel and its companion. `types` are those that the body names.
 pub fn success(
     function: &ItemFn,
     krate: Option<&Path>,
     types: &[NamedType],
     items: TokenStream,
 ) -> TokenStream {
-    let krate = krate.map(|path| generated(path.to_token_stream())).unwrap_or_else(|| {
-        let name = Ident::new(&crate_name(), Span::call_site());
-        quote!(::#name)
-    });
+    let name = generated(function.sig.ident.to_token_stream());
+    // What only the table uses is not dead code.
+    let items = quote!(#items const _: () = { let _ = (#name, #name::TABLE); };);
+    beside(function, &crate_path(krate), types, items, Some(documentation(function)))
+}
+
+fn documentation(function: &ItemFn) -> String {
+    format!("What the function `{}` was compiled into.", function.sig.ident)
+}
+
+/// The function, and a companion with these items, which is hidden if it has no documentation.
+pub fn beside(
+    function: &ItemFn,
+    krate: &TokenStream,
+    types: &[NamedType],
+    items: TokenStream,
+    documentation: Option<String>,
+) -> TokenStream {
     let confirmations = types.iter().map(confirm);
     // Naming a deprecated function would warn, so the hidden items get a copy of their own.
     let is_deprecated = function.attrs.iter().any(|attr| attr.path().is_ident("deprecated"));
     let copy = is_deprecated.then(|| {
         elementary::redirect(
             &ItemFn { attrs: Vec::new(), vis: Visibility::Inherited, ..function.clone() },
-            &krate,
+            krate,
         )
     });
-    let name = generated(function.sig.ident.to_token_stream());
-    let items = quote! {
-        use #krate as __kernels;
-        #copy
-        #(#confirmations)*
-        #items
-        // What only the table uses is not dead code.
-        const _: () = { let _ = (#name, #name::TABLE); };
-    };
+    let items = quote!(use #krate as __kernels; #copy #(#confirmations)* #items);
     let (companion, function) =
-        (companion(function, items), elementary::redirect(function, &krate));
+        (companion(function, items, documentation), elementary::redirect(function, krate));
     quote!(#function #companion)
 }
 
-/// What stands in for an expansion that failed. Each of `members` has the error in its type,
-/// which rustc reports once and then lets any use of the member pass.
-pub fn failure(mut function: ItemFn, error: &Error, members: &[&str]) -> TokenStream {
+/// The function with a body that raises no error, whatever its signature.
+pub fn without_body(mut function: ItemFn) -> ItemFn {
     function.block = parse_quote!({ loop {} });
     for input in &mut function.sig.inputs {
         if let FnArg::Typed(typed) = input {
             typed.pat = parse_quote!(_);
         }
     }
+    function
+}
+
+/// What stands in for an expansion that failed. Each of `members` has the error in its type,
+/// which rustc reports once and then lets any use of the member pass.
+pub fn failure(function: ItemFn, error: &Error, members: &[&str]) -> TokenStream {
+    let function = without_body(function);
     let (name, error) = (generated(function.sig.ident.to_token_stream()), error.to_compile_error());
     if function.sig.receiver().is_some() {
         // An `impl` block has no room for the companion.
@@ -68,19 +87,19 @@ pub fn failure(mut function: ItemFn, error: &Error, members: &[&str]) -> TokenSt
         ["TABLE", "ASSEMBLY"].iter().chain(members).map(|member| format_ident!("{member}"));
     // In a type's own place the error would expand to `()`; as an array's length it taints it.
     let items = quote!(impl #name { #(pub const #members: [(); #error] = loop {};)* });
-    let companion = companion(&function, items);
+    let companion = companion(&function, items, Some(documentation(&function)));
     quote!(#function #companion)
 }
 
-fn companion(function: &ItemFn, items: TokenStream) -> TokenStream {
+fn companion(function: &ItemFn, items: TokenStream, documentation: Option<String>) -> TokenStream {
     let (visibility, name) = (&function.vis, &function.sig.ident);
     let head = generated(quote!(#visibility struct #name));
     let cfgs: Vec<_> = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect();
-    let (doc, allowed) =
-        (format!("What the function `{name}` was compiled into."), allowed(function));
+    let doc = documentation.map_or(quote!(doc(hidden)), |text| quote!(doc = #text));
+    let allowed = allowed(function);
     quote! {
         #(#cfgs)*
-        #[doc = #doc]
+        #[#doc]
         #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::marker::Copy)]
         // Only to quiet a lint: nobody has a use for a value of it.
         #[cfg_attr(clippy, non_exhaustive)]

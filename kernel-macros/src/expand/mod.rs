@@ -11,7 +11,9 @@ mod table;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-pub use self::companion::{failure, generated, parameter_names, success};
+pub use self::companion::{
+    beside, crate_path, failure, generated, parameter_names, success, without_body,
+};
 pub use self::routines::{Routines, Variant};
 pub use self::table::Table;
 use crate::front::NamedConstant;

@@ -4,6 +4,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{Error, Expr, Path, Result};
 
+use crate::front::Helpers;
 use crate::front::attr::{Arguments, Spanned};
 use crate::target::{Isa, IsaChoice};
 
@@ -16,6 +17,7 @@ pub struct Attributes {
     pub wants_ptx: bool,
     pub fast_math: bool,
     pub is_inline: bool,
+    pub helpers: Helpers,
 }
 
 impl Attributes {

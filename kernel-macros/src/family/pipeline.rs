@@ -5,6 +5,7 @@ use syn::{Attribute, Error, FnArg, ItemFn, Meta, Result};
 
 use super::{Attributes, Family, Obstacle};
 use crate::expand::{self, Routines, Variant};
+use crate::invocation::Invocation;
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
 use crate::target::{Isa, Target};
@@ -12,22 +13,25 @@ use crate::target::{Isa, Target};
 /// In all the routines of one kernel. rustc takes about 200 bytes for each.
 const MAX_OPERATIONS: usize = 20_000_000;
 
-/// `arguments` is an error if they, or the body, nest too deeply.
-pub fn expand<F: Family>(arguments: Result<TokenStream>, mut function: ItemFn) -> TokenStream {
+pub fn expand<F: Family>(mut call: Invocation) -> TokenStream {
+    let mut function = call.function.clone();
     let is_ours =
         |attr: &mut Attribute| attr.path().segments.last().is_some_and(|s| s.ident == F::NAME);
     let stacked: Vec<_> = function.attrs.extract_if(.., is_ours).collect();
     let markers = if F::MARKS_PARAMETERS { take_markers(&mut function) } else { Vec::new() };
     let given = match stacked.first().zip(F::IF_STACKED) {
         Some((again, message)) => Err(Error::new_spanned(again, message)),
-        None => arguments.and_then(|first| {
+        None => call.arguments.clone().and_then(|first| {
             let uses = [first].into_iter().chain(stacked.iter().map(list));
             Attributes::parse(uses.collect(), F::KEYS)
         }),
     };
-    given
-        .and_then(|given| compile::<F>(&function, &markers, &given))
-        .unwrap_or_else(|error| expand::failure(function, &error, F::MEMBERS))
+    let expansion = given.and_then(|mut given| {
+        given.helpers = std::mem::take(&mut call.helpers);
+        compile::<F>(&function, &markers, &given)
+            .or_else(|error| call.fetch(F::NAME, &given).ok_or(error))
+    });
+    expansion.unwrap_or_else(|error| expand::failure(function, &error, F::MEMBERS))
 }
 
 /// The whole compiler, in order.

@@ -6,8 +6,10 @@
 pub mod attr;
 mod body;
 pub mod groups;
+pub mod helper;
 mod infer;
 pub mod nesting;
+mod operations;
 pub mod signature;
 mod syntax;
 mod term;
@@ -19,6 +21,7 @@ mod untyped;
 use proc_macro2::TokenStream;
 use syn::{Block, Expr, Ident};
 
+pub use self::helper::Helpers;
 use crate::graph::{Graph, Id, Ty};
 
 /// A parameter, as the body sees it.
@@ -69,21 +72,28 @@ pub struct Names {
 pub struct Function {
     pub graph: Graph,
     pub names: Names,
-    /// The value returned, if there is one.
-    pub result: Option<Id>,
+    /// The value returned, if there is one, or the parts of a tuple.
+    pub results: Vec<Id>,
     /// Each parameter's value when the body ends.
     pub finals: Vec<Id>,
     /// Whether the function as written can panic where its variants wrap or select.
     pub may_panic: bool,
+    pub operations: usize,
 }
 
 pub fn parse(
     params: &[Param],
-    returns: Option<Ty>,
+    returns: &[Ty],
     block: &Block,
-    dialect: Dialect,
+    language: (Dialect, &Helpers),
 ) -> syn::Result<Function> {
-    typed::build(body::read(params, returns, block, dialect)?)
+    typed::build(body::read(params, returns, block, language)?)
+}
+
+/// Whether a method is one that `kernels::math` has, since std's may differ in the last places.
+pub fn is_elementary(name: &Ident) -> bool {
+    use term::Call::{Elementary, Powf, Powi};
+    term::METHODS.iter().any(|it| name == it.0 && matches!(it.1, Elementary(_) | Powi | Powf))
 }
 
 /// The candidate that `word` is most likely a slip for.

@@ -2,18 +2,39 @@
 
 use syn::{Error, FnArg, Ident, Pat, PatType, Result, Signature, Type};
 
-use super::one_of;
+use super::{Passing, one_of};
 use crate::graph::Ty;
 
 /// The type that `ty` appears to name. The expansion has rustc confirm it.
 pub fn scalar_type(ty: &Type) -> Result<Ty> {
+    let ty = ungroup(ty);
     let named = match ty {
-        Type::Group(inner) => return scalar_type(&inner.elem),
-        Type::Paren(inner) => return scalar_type(&inner.elem),
         Type::Path(path) => path.path.segments.last().and_then(|s| Ty::named(&s.ident.to_string())),
         _ => None,
     };
     named.ok_or_else(|| not_a_number(ty))
+}
+
+pub fn ungroup(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(inner) => ungroup(&inner.elem),
+        Type::Paren(inner) => ungroup(&inner.elem),
+        _ => ty,
+    }
+}
+
+pub fn is_named(ty: &Type, name: &str) -> bool {
+    let Type::Path(path) = ungroup(ty) else { return false };
+    path.path.segments.last().is_some_and(|last| last.ident == name)
+}
+
+/// How a parameter of this type is passed, and what it refers to.
+pub fn passing(ty: &Type) -> (Passing, &Type) {
+    match ungroup(ty) {
+        Type::Reference(it) if it.mutability.is_some() => (Passing::Mutable, &it.elem),
+        Type::Reference(it) => (Passing::Shared, &it.elem),
+        other => (Passing::Value, other),
+    }
 }
 
 /// The type of an element in memory.

@@ -97,7 +97,7 @@ pub fn hygiene(name: &Ident) -> String {
 }
 
 pub fn is_labelled(expr: &Expr) -> bool {
-    matches!(expr, Expr::Block(block) if block.label.is_some())
+    matches!(expr, Expr::Block(syn::ExprBlock { label: Some(_), .. }))
 }
 
 /// A macro sees a statement before its `cfg` is decided, so it would compile both choices.
@@ -112,17 +112,14 @@ pub fn refuse_cfg(attributes: &[Attribute]) -> Result<()> {
 
 pub fn unsupported(expr: &Expr) -> &'static str {
     match expr {
-        Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => {
-            "a kernel cannot loop; write one step, and the compiler makes the loops"
+        Expr::While(_) | Expr::Loop(_) | Expr::Break(_) | Expr::Continue(_) => {
+            "a kernel's loops run to their end; write `for _ in 0..4`, and an `if` inside"
         }
         Expr::Match(_) | Expr::Let(_) => "a kernel cannot match patterns; use `if` and `else`",
         Expr::Return(_) => "a kernel cannot `return`; use `if` and `else`, and end in the result",
         Expr::Macro(_) => NO_MACROS,
-        Expr::Closure(_) => "a kernel cannot make closures; write the arithmetic here",
-        Expr::Index(_) | Expr::Array(_) | Expr::Tuple(_) | Expr::Field(_) | Expr::Struct(_) => {
-            "a kernel's values are single numbers; use a `let` for each"
-        }
-        Expr::Reference(_) => "a kernel cannot borrow; use the value itself",
+        Expr::Struct(_) => "a kernel has no structs; use a tuple",
+        Expr::Reference(_) => "a kernel can borrow only for a call; use the value itself",
         _ => "a kernel is made of `let`, arithmetic, comparisons, casts and `if`; rewrite this",
     }
 }

@@ -2,12 +2,15 @@
 //! may be open and the operations are still those of the source.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use proc_macro2::TokenStream;
-use syn::Expr;
+use syn::{Expr, Path};
 
 use super::NamedType;
+use super::helper::HelperFunction;
 use super::infer::{Types, Var};
+use crate::graph::Id;
 use crate::graph::elementary::Elementary;
 
 pub type TermId = usize;
@@ -34,7 +37,15 @@ pub enum Kind {
     Cast,
     /// `from`, `to_f32` or `from_f32`.
     Convert,
+    /// A number as an index: a `u32`, which is very large if the number is negative.
+    Position,
     Call(Call),
+    /// One of the values that a helper computes from these arguments.
+    Helper {
+        function: Rc<HelperFunction>,
+        path: Path,
+        node: Id,
+    },
 }
 
 /// An operator or a method.
@@ -78,8 +89,20 @@ pub enum Call {
     Signum,
     CopySign,
     Floor,
+    Ceil,
+    Trunc,
+    Round,
     RoundTiesEven,
     Sqrt,
+    Recip,
+    Powi,
+    Powf,
+    IsNan,
+    IsFinite,
+    ToBits,
+    FromBits,
+    SaturatingAdd,
+    SaturatingSub,
     Elementary(Elementary),
     CountOnes,
     Sum,
@@ -103,6 +126,22 @@ pub const METHODS: &[(&str, Call, usize)] = &[
     ("ln", Call::Elementary(Elementary::Ln), 1),
     ("tanh", Call::Elementary(Elementary::Tanh), 1),
     ("erf", Call::Elementary(Elementary::Erf), 1),
+    ("exp2", Call::Elementary(Elementary::Exp2), 1),
+    ("exp_m1", Call::Elementary(Elementary::ExpM1), 1),
+    ("ln_1p", Call::Elementary(Elementary::Ln1p), 1),
+    ("sin", Call::Elementary(Elementary::Sin), 1),
+    ("cos", Call::Elementary(Elementary::Cos), 1),
+    ("powi", Call::Powi, 2),
+    ("powf", Call::Powf, 2),
+    ("recip", Call::Recip, 1),
+    ("ceil", Call::Ceil, 1),
+    ("trunc", Call::Trunc, 1),
+    ("round", Call::Round, 1),
+    ("is_nan", Call::IsNan, 1),
+    ("is_finite", Call::IsFinite, 1),
+    ("to_bits", Call::ToBits, 1),
+    ("saturating_add", Call::SaturatingAdd, 2),
+    ("saturating_sub", Call::SaturatingSub, 2),
     ("count_ones", Call::CountOnes, 1),
     ("wrapping_add", Call::WrappingAdd, 2),
     ("wrapping_sub", Call::WrappingSub, 2),
@@ -135,15 +174,16 @@ pub struct Body {
     pub types: Types,
     /// Each type that is written, with the variable that it sets.
     pub written: Vec<(Var, NamedType)>,
-    pub result: Option<TermId>,
+    pub results: Vec<TermId>,
     pub finals: Vec<TermId>,
+    pub operations: usize,
 }
 
 impl Body {
     /// The written types, once each, without those of values that nothing uses.
     pub fn take_named_types(&mut self) -> Vec<NamedType> {
         let mut is_used = vec![false; self.terms.len()];
-        self.result.iter().chain(&self.finals).for_each(|&root| is_used[root] = true);
+        self.results.iter().chain(&self.finals).for_each(|&root| is_used[root] = true);
         let mut used_types = HashSet::new();
         for (at, term) in self.terms.iter().enumerate().rev() {
             if is_used[at] {

@@ -15,7 +15,12 @@ fn read(function: TokenStream) -> syn::Result<Function> {
     };
     let params: syn::Result<Vec<_>> = parameters(&function.sig)?.into_iter().map(param).collect();
     let ReturnType::Type(_, returns) = &function.sig.output else { panic!("give it a result") };
-    parse(&params?, Some(number_type(returns)?), &function.block, Dialect::Scalars)
+    parse(
+        &params?,
+        &[number_type(returns)?],
+        &function.block,
+        (Dialect::Scalars, &Default::default()),
+    )
 }
 
 fn floats(body: TokenStream) -> syn::Result<Function> {
@@ -46,7 +51,7 @@ fn shown(function: syn::Result<Function>) -> String {
         }
     }
     let function = function.unwrap();
-    show(&function, function.result.unwrap())
+    show(&function, function.results[0])
 }
 
 #[test]
@@ -101,7 +106,7 @@ fn an_assignment_counts_only_where_it_would_have_run() {
 #[test]
 fn equal_expressions_share_a_node() {
     let function = floats(quote!((y * z) - (z * y))).unwrap();
-    let args = &function.graph[function.result.unwrap()].args;
+    let args = &function.graph[function.results[0]].args;
     assert_eq!(args[0], args[1]);
 }
 
@@ -121,7 +126,7 @@ fn what_is_outside_the_subset_is_refused_with_advice() {
         (integers(quote!(x + y)), "expected `i32`, found `u8`"),
         (integers(quote!(x.sqrt())), "applies to `f32` and `f64`"),
         (floats(quote!(x * 2)), "`2.0`"),
-        (floats(quote!(x.powi(2))), "`x * x`"),
+        (floats(quote!(x.powi(y as i32))), "`powf`"),
         (floats(quote!(x.muladd(y, z))), "did you mean `mul_add`?"),
         (floats(quote!(x.max())), "takes 1"),
         (floats(quote!(x + y;)), "no `;`"),
@@ -152,7 +157,7 @@ fn an_absurd_body_is_refused() {
 fn sums_are_told_from_other_folds() {
     let is_sum = |body| {
         let function = floats(body).unwrap();
-        function.graph.adds_to(function.result.unwrap(), 0)
+        function.graph.adds_to(function.results[0], 0)
     };
     assert!(is_sum(quote!(y.mul_add(z, x))));
     assert!(is_sum(quote!(y + x - z)));

@@ -1,20 +1,24 @@
-//! Checks each term against its inferred type, and builds the graph from the few operations
-//! that remain once the conveniences are spelled out.
+//! Checks each term against its inferred type, and builds the graph.
 
-use syn::{Error, Result};
+use std::convert::Infallible;
 
+use syn::{Error, Path, Result};
+
+use super::helper::{HelperFunction, constant_name};
+use super::operations::{can_panic, check, spell_out};
 use super::term::{Body, Call, Kind, Term, TermId};
 use super::{Function, NamedConstant, untyped};
-use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
+use crate::graph::{Comparison, Graph, Id, Op, Ty};
 
 pub fn build(mut body: Body) -> Result<Function> {
     body.guess_types()?;
     let mut function = Function {
         graph: Graph::default(),
         names: super::Names { constants: Vec::new(), types: body.take_named_types() },
-        result: None,
+        results: Vec::new(),
         finals: Vec::new(),
         may_panic: false,
+        operations: body.operations,
     };
     let mut nodes: Vec<Option<Id>> = Vec::new();
     for term in &body.terms {
@@ -31,7 +35,7 @@ pub fn build(mut body: Body) -> Result<Function> {
         nodes.push(Some(node.map_err(|why| Error::new_spanned(&term.source, why))?));
     }
     let declared = |term: TermId| nodes[term].expect("the signature gives its type");
-    function.result = body.result.map(declared);
+    function.results = body.results.iter().copied().map(declared).collect();
     function.finals = body.finals.iter().copied().map(declared).collect();
     Ok(function)
 }
@@ -64,16 +68,60 @@ impl Function {
                 Err("half floats have no `as`; write `x.to_f32()` or `f16::from_f32(x)`".into())
             }
             Kind::Cast | Kind::Convert => self.convert(args[0], ty),
+            Kind::Position => {
+                self.may_panic = true;
+                self.position(args[0])
+            }
+            Kind::Helper { function, path, node } => Ok(self.import(function, path, *node, args)),
+            Kind::Call(Call::FromBits) => Ok(self.graph.bitcast(args[0], ty)),
             Kind::Call(call) => {
                 let operand = self.graph[args[usize::from(*call == Call::Select)]].ty;
                 check(*call, operand)?;
-                if *call == Call::WrappingPow && !matches!(self.graph[args[1]].op, Op::Literal(_)) {
-                    return Err("the exponent must be a literal".into());
+                if matches!(call, Call::WrappingPow | Call::Powi)
+                    && self.graph.literal(args[1]).is_none()
+                {
+                    let advice =
+                        if *call == Call::Powi { "; for any other, use `powf`" } else { "" };
+                    return Err(format!("the exponent must be a literal{advice}"));
                 }
                 self.may_panic |= can_panic(*call, operand);
                 Ok(spell_out(&mut self.graph, *call, operand, args))
             }
         }
+    }
+
+    /// `node` of a helper's graph, on these arguments.
+    fn import(&mut self, helper: &HelperFunction, path: &Path, node: Id, args: &[Id]) -> Id {
+        self.may_panic |= helper.may_panic;
+        let Ok(roots) = helper.graph.translate::<_, Infallible>(&[node], |id, operands| {
+            let node = &helper.graph[id];
+            Ok(match node.op {
+                Op::Input(at) => args[at],
+                Op::Named(index) => {
+                    let name = constant_name(index);
+                    let key = quote::quote!(#path::#name).to_string();
+                    let is_same = |it: &NamedConstant| {
+                        quote::ToTokens::to_token_stream(&it.expr).to_string() == key
+                    };
+                    match self.names.constants.iter().position(is_same) {
+                        Some(known) => self.graph.add(Op::Named(known), node.ty, &[]),
+                        None => self.constant(syn::parse_quote!(#path::#name), node.ty),
+                    }
+                }
+                op => self.graph.add(op, node.ty, operands),
+            })
+        });
+        roots[0]
+    }
+
+    /// `as usize`, as far as an array can reach.
+    fn position(&mut self, mut value: Id) -> Checked {
+        let ty = self.graph[value].ty;
+        if ty.is_integer() && ty.bytes() == 8 {
+            let args = [self.graph.cast(value, Ty::U64), self.graph.bits(Ty::U64, u32::MAX.into())];
+            value = self.graph.add(Op::Min, Ty::U64, &args);
+        }
+        self.convert(value, Ty::U32)
     }
 
     /// Truth values exist only as the results of comparisons, which every ISA can hold.
@@ -96,7 +144,17 @@ impl Function {
                 let single = graph.cast(value, Ty::F32);
                 graph.cast(single, to)
             }
-            _ => graph.cast(value, to),
+            // The variable of a loop is a literal, and must not widen the lanes by its type.
+            from => match graph
+                .literal(value)
+                .filter(|_| from.is_integer())
+                .map(|it| from.integer_value(it))
+            {
+                Some(count) if to == Ty::F32 => graph.bits(to, (count as f32).to_bits().into()),
+                Some(count) if to == Ty::F64 => graph.bits(to, (count as f64).to_bits()),
+                Some(count) => graph.bits(to, count as u64),
+                None => graph.cast(value, to),
+            },
         })
     }
 }
@@ -110,135 +168,4 @@ fn number(digits: &str, ty: Ty) -> std::result::Result<u64, String> {
         _ => None,
     };
     bits.ok_or_else(|| format!("this is not a literal of `{ty}`; use a named constant"))
-}
-
-fn check(call: Call, ty: Ty) -> std::result::Result<(), String> {
-    use Call::*;
-    let full_float = ty.is_float() && !ty.is_half();
-    let (applies, to) = match call {
-        Div if ty.is_integer() => {
-            return Err(
-                "a kernel cannot divide integers; shift with `>>`, or cast to a float".into()
-            );
-        }
-        AbsDiff if ty.is_float() => return Err("write `(x - y).abs()` for floats".into()),
-        Select | Eq | Ne => (true, ""),
-        Add | Sub | Mul | Div | Min | Max | Clamp | Lt | Le | Gt | Ge => {
-            (ty != Ty::Bool, "numbers")
-        }
-        Neg => (ty.is_float() || ty.is_signed(), "floats and signed integers"),
-        Abs | Signum => (full_float || ty.is_signed(), "`f32`, `f64` and signed integers"),
-        WrappingAbs => (ty.is_signed(), "signed integers"),
-        Not | And | Or | Xor => (!ty.is_float(), "integers and `bool`"),
-        Shl | Shr | AbsDiff | CountOnes | WrappingAdd | WrappingSub | WrappingMul | WrappingNeg
-        | WrappingShl | WrappingShr | WrappingAddMixed | WrappingSubMixed | WrappingPow => {
-            (ty.is_integer(), "integers")
-        }
-        MulAdd | CopySign | Floor | RoundTiesEven | Sqrt | Elementary(_) => {
-            (full_float, "`f32` and `f64`")
-        }
-        Sum | Mean => (ty == Ty::F32, "rows"),
-    };
-    if applies { Ok(()) } else { Err(format!("this applies to {to}, not `{ty}`; convert first")) }
-}
-
-fn can_panic(call: Call, ty: Ty) -> bool {
-    use Call::*;
-    call == Clamp || (ty.is_integer() && matches!(call, Add | Sub | Mul | Neg | Abs | Shl | Shr))
-}
-
-/// `call` on operands of type `ty`, in the graph's operations.
-fn spell_out(graph: &mut Graph, call: Call, ty: Ty, args: &[Id]) -> Id {
-    let x = args[0];
-    let op = match call {
-        Call::Add | Call::WrappingAdd => Op::Add,
-        Call::Sub | Call::WrappingSub => Op::Sub,
-        Call::Mul | Call::WrappingMul => Op::Mul,
-        Call::Neg | Call::WrappingNeg => Op::Neg,
-        Call::Abs | Call::WrappingAbs => Op::Abs,
-        Call::Shl | Call::WrappingShl => Op::Shl,
-        Call::Shr | Call::WrappingShr => Op::Shr,
-        Call::Div => Op::Div,
-        Call::Not => Op::Not,
-        Call::And => Op::And,
-        Call::Or => Op::Or,
-        Call::Xor => Op::Xor,
-        Call::MulAdd => Op::MulAdd,
-        Call::Min => Op::Min,
-        Call::Max => Op::Max,
-        Call::CopySign => Op::CopySign,
-        Call::Floor => Op::Round(Rounding::Down),
-        Call::RoundTiesEven => Op::Round(Rounding::TiesEven),
-        Call::Sqrt => Op::Sqrt,
-        Call::Sum => Op::Sum,
-        Call::Elementary(function) => return graph.elementary(function, x),
-        Call::WrappingAddMixed | Call::WrappingSubMixed => {
-            let op = if call == Call::WrappingAddMixed { Op::Add } else { Op::Sub };
-            let alike = graph.cast(args[1], ty);
-            return graph.add(op, ty, &[x, alike]);
-        }
-        Call::WrappingPow => {
-            let Op::Literal(exponent) = graph[args[1]].op else { unreachable!("it was checked") };
-            return power(graph, x, exponent);
-        }
-        Call::Ne if ty == Ty::Bool => Op::Xor,
-        Call::Eq if ty == Ty::Bool => {
-            let differ = graph.add(Op::Xor, ty, args);
-            return graph.add(Op::Not, ty, &[differ]);
-        }
-        Call::Select if ty == Ty::Bool => {
-            let differ = graph.add(Op::Xor, ty, &args[1..]);
-            let flip = graph.add(Op::And, ty, &[x, differ]);
-            return graph.add(Op::Xor, ty, &[flip, args[2]]);
-        }
-        Call::Select => Op::Select,
-        Call::Eq => return graph.compare(Comparison::Eq, x, args[1]),
-        Call::Ne => return graph.compare(Comparison::Ne, x, args[1]),
-        Call::Lt => return graph.compare(Comparison::Lt, x, args[1]),
-        Call::Le => return graph.compare(Comparison::Le, x, args[1]),
-        Call::Gt => return graph.compare(Comparison::Lt, args[1], x),
-        Call::Ge => return graph.compare(Comparison::Le, args[1], x),
-        Call::Clamp => {
-            let below = graph.compare(Comparison::Lt, x, args[1]);
-            let raised = graph.select(below, args[1], x);
-            let above = graph.compare(Comparison::Lt, args[2], raised);
-            return graph.select(above, args[2], raised);
-        }
-        Call::AbsDiff => {
-            let extremes = [Op::Max, Op::Min].map(|op| graph.add(op, ty, args));
-            let distance = graph.add(Op::Sub, ty, &extremes);
-            return graph.cast(distance, ty.unsigned());
-        }
-        Call::Signum if ty.is_integer() => {
-            let (least, greatest) = (graph.bits(ty, u64::MAX), graph.bits(ty, 1));
-            let raised = graph.add(Op::Max, ty, &[x, least]);
-            return graph.add(Op::Min, ty, &[raised, greatest]);
-        }
-        Call::Signum => {
-            let one = graph.float(ty, 1.0);
-            let sign = graph.add(Op::CopySign, ty, &[one, x]);
-            let is_nan = graph.compare(Comparison::Ne, x, x);
-            return graph.select(is_nan, x, sign);
-        }
-        Call::CountOnes => {
-            let count = graph.add(Op::CountOnes, ty, args);
-            return graph.cast(count, Ty::U32);
-        }
-        Call::Mean => {
-            let (sum, width) = (graph.add(Op::Sum, ty, args), graph.add(Op::Width, ty, &[]));
-            return graph.add(Op::Div, ty, &[sum, width]);
-        }
-    };
-    graph.add(op, ty, args)
-}
-
-fn power(graph: &mut Graph, base: Id, exponent: u64) -> Id {
-    let ty = graph[base].ty;
-    let [left, right] = match exponent {
-        0 => return graph.bits(ty, 1),
-        1 => return base,
-        _ if exponent.is_multiple_of(2) => [power(graph, base, exponent / 2); 2],
-        _ => [power(graph, base, exponent - 1), base],
-    };
-    graph.add(Op::Mul, ty, &[left, right])
 }

@@ -24,7 +24,7 @@ impl Unsupported {
         match op {
             Op::MulAdd | Op::MulSub => {
                 format!(
-                    "{isa} has no fused multiply-add, which `mul_add`, `exp`, `ln`, `tanh` and `erf` need"
+                    "{isa} has no fused multiply-add, which `mul_add`, `exp`, `ln` and their kin need"
                 )
             }
             Op::Shl | Op::Shr => format!("{isa} can shift only by a literal"),

@@ -15,7 +15,7 @@ use self::bodies::Writer;
 use crate::compile::Assembly;
 use crate::family::{self, adagrad, epilogue, microkernel};
 use crate::target::Isa;
-use crate::{Adagrad, Epilogue, Microkernel};
+use crate::{Adagrad, Epilogue, Invocation, Microkernel};
 
 const BODIES: u64 = 700;
 const EXPANDED_ONE_IN: u64 = 233;
@@ -24,7 +24,7 @@ struct Attribute {
     write: fn(&mut Writer) -> String,
     /// One of these is given.
     arguments: &'static [&'static str],
-    expand: fn(syn::Result<TokenStream>, ItemFn) -> TokenStream,
+    expand: fn(Invocation) -> TokenStream,
     /// The leanest routine of each role.
     leanest: fn(ItemFn, Isa) -> Vec<Assembly>,
 }
@@ -65,7 +65,8 @@ impl Attribute {
     }
 
     fn expands(&self, arguments: &str, function: ItemFn, isas: &[Isa]) {
-        let expansion = (self.expand)(Ok(arguments.parse().unwrap()), function).to_string();
+        let expansion =
+            (self.expand)(Invocation::new(arguments.parse().unwrap(), function)).to_string();
         let refusal = expansion.split_once("compile_error").map(|(_, message)| message);
         assert_eq!(refusal, None);
         for isa in isas.iter().map(|isa| isa.name()) {

@@ -27,6 +27,6 @@ pub mod private {
     pub use super::apply::{apply_reference, apply_rule};
     pub use super::bind::Argument;
     pub use super::routine::{RowArgs, each_row, sum};
-    pub use super::row::{Arena, map_row};
+    pub use super::row::{Arena, zip_rows};
     pub use super::table::{Parameter, Role as ParameterRole, Rule, rule_table, rule_variant};
 }

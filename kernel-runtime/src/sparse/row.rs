@@ -84,8 +84,8 @@ fn width() -> usize {
 }
 
 #[doc(hidden)]
-pub fn map_row(row: Row, function: impl Fn(f32) -> f32) -> Row {
-    Row::from_fn(&|at| function(row.at(at)))
+pub fn zip_rows(row: Row, other: impl RowOperand, function: fn(f32, f32) -> f32) -> Row {
+    row.zip(other, function)
 }
 
 impl Row {
@@ -103,6 +103,12 @@ impl Row {
 
     fn compare(self, other: impl RowOperand, holds: fn(&f32, &f32) -> bool) -> Mask {
         Mask::from_fn(|at| holds(&self.at(at), &other.at(at)))
+    }
+
+    /// Applies a closure or a helper to each element. It may use all that a scalar kernel can, but
+    /// for the types of 64 bits.
+    pub fn map(self, function: impl Fn(f32) -> f32) -> Row {
+        Row::from_fn(&|at| function(self.at(at)))
     }
 
     /// The sum of the elements: element `i` is added into lane `i % 16`, and then the upper half
@@ -144,27 +150,57 @@ impl Row {
 
     /// As [`f32::abs`].
     pub fn abs(self) -> Row {
-        map_row(self, f32::abs)
+        self.map(f32::abs)
     }
 
     /// As [`f32::signum`].
     pub fn signum(self) -> Row {
-        map_row(self, f32::signum)
+        self.map(f32::signum)
     }
 
     /// As [`f32::floor`].
     pub fn floor(self) -> Row {
-        map_row(self, f32::floor)
+        self.map(f32::floor)
     }
 
     /// As [`f32::round_ties_even`].
     pub fn round_ties_even(self) -> Row {
-        map_row(self, f32::round_ties_even)
+        self.map(f32::round_ties_even)
     }
 
     /// As [`f32::sqrt`].
     pub fn sqrt(self) -> Row {
-        map_row(self, f32::sqrt)
+        self.map(f32::sqrt)
+    }
+
+    /// As [`f32::ceil`].
+    pub fn ceil(self) -> Row {
+        self.map(f32::ceil)
+    }
+
+    /// As [`f32::round`].
+    pub fn round(self) -> Row {
+        self.map(f32::round)
+    }
+
+    /// As [`f32::trunc`].
+    pub fn trunc(self) -> Row {
+        self.map(f32::trunc)
+    }
+
+    /// As [`f32::recip`].
+    pub fn recip(self) -> Row {
+        self.map(f32::recip)
+    }
+
+    /// Where an element is NaN.
+    pub fn is_nan(self) -> Mask {
+        Mask::from_fn(|at| self.at(at).is_nan())
+    }
+
+    /// Where an element is neither NaN nor infinite.
+    pub fn is_finite(self) -> Mask {
+        Mask::from_fn(|at| self.at(at).is_finite())
     }
 
     /// Where `self == other`.
@@ -217,7 +253,7 @@ impl Neg for Row {
     type Output = Row;
 
     fn neg(self) -> Row {
-        map_row(self, f32::neg)
+        self.map(f32::neg)
     }
 }
 
@@ -243,7 +279,7 @@ macro_rules! arithmetic {
             type Output = Row;
 
             fn $method(self, row: Row) -> Row {
-                map_row(row, |element| self.$method(element))
+                row.map(|element| self.$method(element))
             }
         }
 

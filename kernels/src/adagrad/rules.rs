@@ -5,7 +5,7 @@
 
 #![allow(clippy::too_many_arguments, reason = "a rule has a parameter for each table and setting")]
 
-use kernel_macros::adagrad_kernel;
+use kernel_macros::{adagrad_kernel, helper};
 use kernel_runtime::{Row, RuleTable};
 
 #[derive(Clone, Copy)]
@@ -40,6 +40,24 @@ pub fn table(is_rowwise: bool, decay: Decay, fast_math: bool) -> &'static RuleTa
     if fast_math { fast } else { exact }
 }
 
+#[helper]
+fn elementwise_step(w: &mut Row, h: &mut Row, g: Row, rate: f32, eps: f32) {
+    *h += g * g;
+    *w += -rate * g / (h.sqrt() + eps);
+}
+
+#[helper]
+fn rowwise_step(w: &mut Row, h: &mut f32, g: Row, rate: f32, eps: f32) {
+    *h += (g * g).mean();
+    *w += -rate / (h.sqrt() + eps) * g;
+}
+
+/// What the decay of a row is multiplied by, given how often it has been seen.
+#[helper]
+fn rarity(count: f64, half_life: f64) -> f32 {
+    if count > 0.0 { (half_life / count) as f32 } else { 1.0 }
+}
+
 /// A rule and its `fast_math` twin, each with the widths that it unrolls.
 macro_rules! rule {
     ($sizes:tt, $twin:ident $twin_sizes:tt; $(#[$doc:meta])* $vis:vis fn $name:ident $parameters:tt $body:tt) => {
@@ -56,8 +74,7 @@ rule! {
     [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128], adagrad_fast [16, 24, 32, 48, 64, 96, 128];
     /// Element-wise [`Adagrad`](crate::Adagrad), without weight decay.
     pub fn adagrad(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32) {
-        *h += grads * grads;
-        *w += -rate * grads / (h.sqrt() + eps);
+        elementwise_step(w, h, grads, rate, eps);
     }
 }
 
@@ -65,8 +82,7 @@ rule! {
     [1, 64], adagrad_decayed_fast [];
     fn adagrad_decayed(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32, decay: f32) {
         let g = w.mul_add(decay, grads);
-        *h += g * g;
-        *w += -rate * g / (h.sqrt() + eps);
+        elementwise_step(w, h, g, rate, eps);
     }
 }
 
@@ -82,10 +98,8 @@ rule! {
         counts: &f64,
         half_life: f64,
     ) {
-        let scale = if *counts > 0.0 { (half_life / *counts) as f32 } else { 1.0 };
-        let g = w.mul_add(decay * scale, grads);
-        *h += g * g;
-        *w += -rate * g / (h.sqrt() + eps);
+        let g = w.mul_add(decay * rarity(*counts, half_life), grads);
+        elementwise_step(w, h, g, rate, eps);
     }
 }
 
@@ -93,8 +107,7 @@ rule! {
     [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128], rowwise_fast [16, 24, 32, 48, 64, 96, 128];
     /// Rowwise [`Adagrad`](crate::Adagrad), without weight decay.
     pub fn rowwise(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
-        *h += (grads * grads).mean();
-        *w += -rate / (h.sqrt() + eps) * grads;
+        rowwise_step(w, h, grads, rate, eps);
     }
 }
 
@@ -102,8 +115,7 @@ rule! {
     [1, 64], rowwise_decayed_fast [];
     fn rowwise_decayed(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32, decay: f32) {
         let g = w.mul_add(decay, grads);
-        *h += (g * g).mean();
-        *w += -rate / (h.sqrt() + eps) * g;
+        rowwise_step(w, h, g, rate, eps);
     }
 }
 
@@ -119,9 +131,7 @@ rule! {
         counts: &f64,
         half_life: f64,
     ) {
-        let scale = if *counts > 0.0 { (half_life / *counts) as f32 } else { 1.0 };
-        let g = w.mul_add(decay * scale, grads);
-        *h += (g * g).mean();
-        *w += -rate / (h.sqrt() + eps) * g;
+        let g = w.mul_add(decay * rarity(*counts, half_life), grads);
+        rowwise_step(w, h, g, rate, eps);
     }
 }

@@ -112,6 +112,7 @@ macro_rules! integers {
                 4 => (!a).min(b), 5 => ((a & b) ^ (a | 0x55)).max(b),
                 6 => a.wrapping_shl(b as u32).min(b), 7 => a.wrapping_shr(b as u32),
                 8 => a.count_ones() as $ty, 9 => a.abs_diff(b) as $ty, 10 => a.max(NAMED),
+                11 => a.saturating_add(b), 12 => a.saturating_sub(b),
             }
             casts!(to_integers, to_floats: $ty, on INTEGERS);
         }
@@ -131,6 +132,12 @@ macro_rules! floats {
                 5 => a.min(b) + 0.0, 6 => a.max(b) + 0.0, 7 => a.copysign(-b), 8 => a.abs(),
                 9 => a.sqrt(), 10 => a.floor(), 11 => a.round_ties_even(), 12 => a.signum(),
                 13 => a.clamp(-1.0, 3.0), 14 => a.exp(), 15 => a.ln(), 16 => a.tanh(), 17 => a.erf(),
+            }
+            menu! { further: |a, b: $ty| -> $ty, on FLOATS;
+                0 => a.powi(-3), 1 => a.powf(b), 2 => a.exp2(), 3 => a.exp_m1(), 4 => a.ln_1p(),
+                5 => a.sin(), 6 => a.cos(), 7 => a.recip(), 8 => a.ceil(), 9 => a.round(),
+                10 => a.trunc(), 11 => if a.is_nan() || !b.is_finite() { 1.0 } else { 2.0 },
+                12 => <$ty>::from_bits(a.to_bits() >> 1), 13 => [a, b, NAMED][(b as u32).min(2) as usize],
             }
             casts!(to_integers, to_floats: $ty, on FLOATS);
         }
@@ -171,6 +178,7 @@ pub fn listings() -> Vec<&'static [Listing]> {
     }
     let mut all = of!(of_i8, of_u8, of_i16, of_u16, of_i32, of_u32, of_i64, of_u64, of_f32, of_f64);
     all.extend([signed_narrow::step::ASSEMBLY, signed_wide::step::ASSEMBLY]);
+    all.extend([of_f32::further::step::ASSEMBLY, of_f64::further::step::ASSEMBLY]);
     all.extend([halves::step::ASSEMBLY, half_sums::ASSEMBLY]);
     all
 }

@@ -13,7 +13,7 @@
 #![forbid(clippy::missing_docs_in_private_items, clippy::multiple_unsafe_ops_per_block)]
 #![forbid(clippy::undocumented_unsafe_blocks, clippy::unwrap_used)]
 
-use facade::{Row, adagrad_kernel, epilogue, f16, microkernel};
+use facade::{Row, adagrad_kernel, curves, epilogue, f16, microkernel};
 
 /// Its type is not evident where it is used.
 const SHIFT: u8 = 3;
@@ -61,3 +61,19 @@ pub fn update(row: &mut Row, total: &mut f32, grad: Row, rate: f32, _: f64) {
 }
 
 facade::scaling!(tripled, 1.0 + 2.0);
+
+/// Calls a helper of another crate.
+#[facade::helper(crate = facade)]
+#[inline]
+#[must_use]
+pub fn squared(value: f32) -> f32 {
+    curves::parabola(value).powi(2)
+}
+
+/// Calls one of its own.
+#[epilogue(crate = facade, isa = "ptx")]
+#[inline]
+#[must_use]
+pub fn helped(sum: f32) -> f32 {
+    squared(sum)
+}

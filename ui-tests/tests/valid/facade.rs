@@ -7,6 +7,8 @@ fn every_attribute_works_through_a_facade() {
     strict::update::TABLE.verify().unwrap();
     strict::tripled::TABLE.verify().unwrap();
     assert_eq!(strict::tripled(2.0), 6.0);
+    strict::helped::TABLE.verify().unwrap();
+    assert_eq!(strict::helped(6.0), 6.25 * 6.25);
 }
 
 #[test]

@@ -3,7 +3,10 @@
 mod adagrad_kernel;
 mod bodies;
 mod facade;
+mod helpers;
+mod language;
 mod large;
+mod methods;
 mod microkernel;
 mod random;
 #[path = "../../../kernels/tests/support/mod.rs"]

@@ -5,7 +5,7 @@ use syn::{Error, Expr, Ident, ItemFn, PatType, Result, ReturnType, Type};
 use super::Adagrad;
 use crate::family::Attributes;
 use crate::front::attr::integer;
-use crate::front::signature::{parameters, scalar_type};
+use crate::front::signature::{is_named, parameters, passing, scalar_type};
 use crate::front::{self, Dialect, Param, Passing};
 use crate::graph::{Op, Ty};
 use crate::schedule::rows::SLOTS;
@@ -37,7 +37,7 @@ pub fn read(function: &ItemFn, given: &Attributes) -> Result<Adagrad> {
     }
 
     let params: Vec<Param> = names.iter().zip(&operands).map(param).collect();
-    let body = front::parse(&params, None, &function.block, Dialect::Rows)?;
+    let body = front::parse(&params, &[], &function.block, (Dialect::Rows, &given.helpers))?;
     let changes = |&(at, value): &(usize, _)| {
         operands[at].is_mutable && body.graph[value].op != Op::Input(at)
     };
@@ -71,13 +71,11 @@ fn block_sizes(argument: Option<&Expr>) -> Result<Vec<usize>> {
 }
 
 fn operand(ty: &Type) -> Result<Operand> {
-    let (referent, is_reference, is_mutable) = match ungroup(ty) {
-        Type::Reference(reference) => (&*reference.elem, true, reference.mutability.is_some()),
-        other => (other, false, false),
-    };
+    let (passing, referent) = passing(ty);
+    let (is_reference, is_mutable) = (passing != Passing::Value, passing == Passing::Mutable);
     let (role, element) = match (scalar_type(referent), is_reference) {
-        (_, true) if is_row(referent) => (Role::Table, Ty::F32),
-        (_, false) if is_row(referent) => (Role::Batch, Ty::F32),
+        (_, true) if is_named(referent, "Row") => (Role::Table, Ty::F32),
+        (_, false) if is_named(referent, "Row") => (Role::Batch, Ty::F32),
         (Ok(float @ (Ty::F32 | Ty::F64)), true) => (Role::Entry, float),
         (Ok(float @ (Ty::F32 | Ty::F64)), false) => (Role::Hyperparameter, float),
         _ => {
@@ -88,19 +86,6 @@ fn operand(ty: &Type) -> Result<Operand> {
         }
     };
     Ok(Operand { role, ty: element, is_mutable })
-}
-
-fn ungroup(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(inner) => ungroup(&inner.elem),
-        Type::Paren(inner) => ungroup(&inner.elem),
-        _ => ty,
-    }
-}
-
-fn is_row(ty: &Type) -> bool {
-    let Type::Path(path) = ungroup(ty) else { return false };
-    path.path.segments.last().is_some_and(|last| last.ident == "Row")
 }
 
 fn param((name, operand): (&Option<Ident>, &Operand)) -> Param {

@@ -40,8 +40,8 @@ impl Family for Epilogue {
 
     type Legal = Formula;
 
-    fn read(function: &ItemFn, markers: &[Vec<Attribute>], _: &Attributes) -> Result<Self> {
-        signature::read(function, markers)
+    fn read(function: &ItemFn, markers: &[Vec<Attribute>], given: &Attributes) -> Result<Self> {
+        signature::read(function, markers, &given.helpers)
     }
 
     fn names(&self) -> &Names {

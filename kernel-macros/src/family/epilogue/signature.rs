@@ -4,7 +4,7 @@ use syn::{Attribute, Error, Ident, ItemFn, Meta, Result, ReturnType};
 
 use super::Epilogue;
 use crate::front::signature::{number_type, parameters};
-use crate::front::{self, Dialect, Param, Passing, closest};
+use crate::front::{self, Dialect, Helpers, Param, Passing, closest};
 use crate::schedule::elementwise::{Origin, Parameter};
 
 const EXAMPLE: &str = "fn relu(x: f32, #[per_col] bias: f32) -> f32 {\n    (x + bias).max(0.0)\n}";
@@ -18,7 +18,7 @@ const MARKERS: [(&str, Origin); 4] = [
     ("output", Origin::Output),
 ];
 
-pub fn read(function: &ItemFn, markers: &[Vec<Attribute>]) -> Result<Epilogue> {
+pub fn read(function: &ItemFn, markers: &[Vec<Attribute>], helpers: &Helpers) -> Result<Epilogue> {
     let signature = &function.sig;
     let declared = parameters(signature)?;
     let parentheses = signature.paren_token.span.join();
@@ -51,8 +51,8 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>]) -> Result<Epilogue> {
         return Err(Error::new_spanned(&function.block, message));
     }
 
-    let body = front::parse(&params, Some(returns), &function.block, Dialect::Scalars)?;
-    let result = body.result.expect("the front end refuses a body with no result");
+    let body = front::parse(&params, &[returns], &function.block, (Dialect::Scalars, helpers))?;
+    let result = body.results[0];
     let parameter_names = params.into_iter().map(|param| param.name).collect();
     let (graph, names, may_panic) = (body.graph, body.names, body.may_panic);
     Ok(Epilogue { parameters, parameter_names, graph, result, names, may_panic })

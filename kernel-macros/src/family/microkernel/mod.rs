@@ -45,7 +45,7 @@ impl Family for Microkernel {
     type Legal = Vec<Step>;
 
     fn read(function: &ItemFn, _: &[Vec<Attribute>], given: &Attributes) -> Result<Self> {
-        signature::read(function, Options::read(given)?)
+        signature::read(function, Options::read(given)?, &given.helpers)
     }
 
     fn names(&self) -> &Names {

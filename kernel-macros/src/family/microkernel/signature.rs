@@ -5,13 +5,13 @@ use syn::{Error, ItemFn, Result, ReturnType};
 use super::Microkernel;
 use super::options::Options;
 use crate::front::signature::{number_type, parameters};
-use crate::front::{self, Dialect, Param, Passing};
+use crate::front::{self, Dialect, Helpers, Param, Passing};
 use crate::graph::Op;
 use crate::schedule::step::{ACC, Fold, SCALAR, VECTOR};
 
 const EXAMPLE: &str = "fn sum(acc: f32, a: f32, b: f32) -> f32 {\n    a.mul_add(b, acc)\n}";
 
-pub fn read(function: &ItemFn, options: Options) -> Result<Microkernel> {
+pub fn read(function: &ItemFn, options: Options, helpers: &Helpers) -> Result<Microkernel> {
     let signature = &function.sig;
     let parameters = parameters(signature)?;
     if parameters.len() != 3 {
@@ -38,8 +38,8 @@ pub fn read(function: &ItemFn, options: Options) -> Result<Microkernel> {
         return Err(Error::new_spanned(&function.block, message));
     }
 
-    let mut body = front::parse(&params, Some(acc), &function.block, Dialect::Scalars)?;
-    let next = body.result.expect("the front end refuses a body with no result");
+    let mut body = front::parse(&params, &[acc], &function.block, (Dialect::Scalars, helpers))?;
+    let next = body.results[0];
     let is_sum = body.graph.adds_to(next, ACC);
     let identity = match &options.identity {
         Some(expr) => body.constant(expr.clone(), acc),

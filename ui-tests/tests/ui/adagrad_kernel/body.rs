@@ -20,7 +20,7 @@ fn indexed(w: &mut Row, g: Row) {
 
 #[adagrad_kernel]
 fn looped(w: &mut Row, g: Row) {
-    for _ in 0..2 {
+    loop {
         *w -= g;
     }
 }

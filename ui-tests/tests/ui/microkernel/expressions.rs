@@ -1,24 +1,8 @@
 use kernels::microkernel;
 
 #[microkernel]
-fn call(acc: f32, a: f32, b: f32) -> f32 {
-    acc + helper(a, b)
-}
-
-#[microkernel]
 fn expression_macro(acc: f32, a: f32, b: f32) -> f32 {
     acc + dbg!(a * b)
-}
-
-#[microkernel]
-fn closure(acc: f32, a: f32, b: f32) -> f32 {
-    let product = || a * b;
-    acc + product()
-}
-
-#[microkernel]
-fn array(acc: f32, a: f32, b: f32) -> f32 {
-    acc + [a, b][0]
 }
 
 #[microkernel]
@@ -44,31 +28,6 @@ fn misspelt_method(acc: f32, a: f32, b: f32) -> f32 {
 #[microkernel]
 fn unknown_method(acc: f32, a: f32, b: f32) -> f32 {
     acc + a.hypot(b)
-}
-
-#[microkernel]
-fn power(acc: f32, a: f32, b: f32) -> f32 {
-    acc + (a - b).powi(2)
-}
-
-#[microkernel]
-fn reciprocal(acc: f32, a: f32, b: f32) -> f32 {
-    acc + a * b.recip()
-}
-
-#[microkernel]
-fn rounding(acc: f32, a: f32, b: f32) -> f32 {
-    acc + (a * b).round()
-}
-
-#[microkernel]
-fn ceiling(acc: f32, a: f32, b: f32) -> f32 {
-    acc + (a * b).ceil()
-}
-
-#[microkernel]
-fn nan_test(acc: f32, a: f32, b: f32) -> f32 {
-    if a.is_nan() { acc } else { acc + b }
 }
 
 #[microkernel]

@@ -15,7 +15,7 @@ fn no_identity(acc: f32, a: f32, b: f32) -> f32 {
 
 #[microkernel]
 fn item(acc: f32, a: f32, b: f32) -> f32 {
-    const TWO: f32 = 2.0;
+    static TWO: f32 = 2.0;
     acc + a * b * TWO
 }
 
@@ -23,12 +23,6 @@ fn item(acc: f32, a: f32, b: f32) -> f32 {
 fn statement_macro(acc: f32, a: f32, b: f32) -> f32 {
     assert!(a >= 0.0);
     acc + a * b
-}
-
-#[microkernel]
-fn tuple(acc: f32, a: f32, b: f32) -> f32 {
-    let (x, y) = (a, b);
-    acc + x * y
 }
 
 #[microkernel]
@@ -63,7 +57,7 @@ fn no_value(acc: f32, a: f32, b: f32) -> f32 {
 
 #[microkernel]
 fn looping(acc: f32, a: f32, b: f32) -> f32 {
-    for _ in 0..2 {}
+    while a < b {}
     acc + a * b
 }
 

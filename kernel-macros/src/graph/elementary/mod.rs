@@ -1,6 +1,9 @@
-//! `exp`, `ln`, `tanh` and `erf`, spelled out in the graph's plain operations.
+//! `exp`, `ln`, `sin` and their kin, spelled out in the graph's plain operations.
 //!
 //! Each is within 3 ulp, has no branch and no table, and rounds alike on every ISA.
+
+mod power;
+mod trigonometry;
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -12,9 +15,15 @@ pub enum Elementary {
     Ln,
     Tanh,
     Erf,
+    Exp2,
+    ExpM1,
+    Ln1p,
+    Sin,
+    Cos,
 }
 
 /// What the algorithms need to know of a float type.
+#[derive(Clone, Copy)]
 struct Precision {
     fraction_bits: u32,
     bias: u64,
@@ -28,6 +37,10 @@ struct Precision {
     /// The terms of each Taylor series that are above the rounding error.
     exp_degree: u32,
     ln_terms: u32,
+    sine_terms: u32,
+    /// π/2 as a sum, and the largest argument that it reduces accurately.
+    half_pi: [f64; 3],
+    angle_limit: f64,
     /// `P`, lowest power first, with `ln erfc(-y) = y + y P(y)` for `y` in `-erf_limit..=0`:
     /// a Remez fit, weighted by the relative error that it causes in `erf`.
     erf: &'static [f64],
@@ -42,6 +55,9 @@ const SINGLE: Precision = Precision {
     erf_limit: 4.0,
     exp_degree: 7,
     ln_terms: 4,
+    sine_terms: 5,
+    half_pi: [1.5707963705062866, -4.371138828673793e-8, -1.7151245100058819e-15],
+    angle_limit: (1u64 << 21) as f64,
     erf: &[
         1.28379211e-1,
         -6.36616468e-1,
@@ -63,6 +79,9 @@ const DOUBLE: Precision = Precision {
     erf_limit: 6.0,
     exp_degree: 13,
     ln_terms: 9,
+    sine_terms: 9,
+    half_pi: [std::f64::consts::FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33],
+    angle_limit: (1u64 << 45) as f64,
     erf: &[
         1.2837916709551256e-1,
         -6.36619772367591e-1,
@@ -94,16 +113,32 @@ const DOUBLE: Precision = Precision {
 impl Graph {
     /// `function` of an `f32` or `f64`.
     pub fn elementary(&mut self, function: Elementary, x: Id) -> Id {
-        let ty = self[x].ty;
-        let precision = if ty == Ty::F32 { &SINGLE } else { &DOUBLE };
-        let mut formula = Formula { graph: self, ty, precision };
+        let mut formula = self.formula(x);
         match function {
             Elementary::Exp => formula.exp(x),
             Elementary::Ln => formula.ln(x),
             Elementary::Tanh => formula.tanh(x),
             Elementary::Erf => formula.erf(x),
+            Elementary::Exp2 => formula.exp2(x),
+            Elementary::ExpM1 => formula.exp_m1(x),
+            Elementary::Ln1p => formula.ln_1p(x),
+            Elementary::Sin => formula.sin(x),
+            Elementary::Cos => formula.cos(x),
         }
     }
+
+    pub fn powf(&mut self, base: Id, exponent: Id) -> Id {
+        self.formula(base).powf(base, exponent)
+    }
+
+    fn formula(&mut self, x: Id) -> Formula<'_> {
+        let ty = self[x].ty;
+        Formula { graph: self, ty, precision: if ty == Ty::F32 { &SINGLE } else { &DOUBLE } }
+    }
+}
+
+fn inverse_factorial(k: u32) -> f64 {
+    1.0 / (1..=k).map(f64::from).product::<f64>()
 }
 
 struct Formula<'g> {
@@ -143,6 +178,51 @@ impl Formula<'_> {
         let x = self.at_most(x, exp_limit);
         let (exponent, n) = self.multiple_of_ln_2(x, 2 * bias);
         let r = self.exact_remainder(x, n);
+        self.scaled_exp(r, exponent)
+    }
+
+    fn exp2(&mut self, x: Id) -> Id {
+        let Precision { exp_limit, bias, .. } = *self.precision;
+        let x = self.at_least(x, -exp_limit * LOG2_E);
+        let x = self.at_most(x, exp_limit * LOG2_E);
+        let (exponent, n) = self.nearest_multiple(x, 1.0, 2 * bias);
+        let fraction = self.op(Op::Sub, x, n);
+        let r = self.op(Op::Mul, fraction, LN_2);
+        self.scaled_exp(r, exponent)
+    }
+
+    /// `2 (h (eʳ - 1) + (h - ½))` for `h = 2ⁿ⁻¹`, which is in range even if 2ⁿ is not.
+    fn exp_m1(&mut self, x: Id) -> Id {
+        let Precision { tanh_limit, bias, .. } = *self.precision;
+        let limited = self.at_least(x, -2.0 * tanh_limit);
+        let limited = self.at_most(limited, (bias as f64 + 1.25) * LN_2);
+        let (exponent, n) = self.multiple_of_ln_2(limited, bias - 1);
+        let r = self.exact_remainder(limited, n);
+        let (growth, half) = (self.small_exp_m1(r), self.power_of_two(exponent));
+        let whole = self.op(Op::Sub, half, 0.5);
+        let halved = self.mul_add(half, growth, whole);
+        let scaled = self.op(Op::Add, halved, halved);
+        // Halving would round a subnormal.
+        let is_small = self.compare(Comparison::Eq, n, 0.0);
+        let result = self.select(is_small, growth, scaled);
+        self.op(Op::CopySign, result, x)
+    }
+
+    /// `ln u` for `u = 1 + x`, and what the rounding of `u` took from it.
+    fn ln_1p(&mut self, x: Id) -> Id {
+        let u = self.op(Op::Add, x, 1.0);
+        let (ln, kept) = (self.ln(u), self.op(Op::Sub, u, 1.0));
+        let lost = self.op(Op::Sub, x, kept);
+        let correction = self.op(Op::Div, lost, u);
+        // It is NaN where `u` is zero or infinite, and there is nothing to correct.
+        let is_number = self.compare(Comparison::Eq, correction, correction);
+        let correction = self.select(is_number, correction, 0.0);
+        let result = self.op(Op::Add, ln, correction);
+        self.op(Op::CopySign, result, x)
+    }
+
+    /// `2ⁿ eʳ`, given `n` plus twice the bias in the low bits of `exponent`.
+    fn scaled_exp(&mut self, r: Id, exponent: Id) -> Id {
         // 2ⁿ may be out of range where the result is not, so it is applied in two halves.
         let first = self.op(Op::Shr, exponent, 1);
         let second = self.op(Op::Sub, exponent, first);
@@ -152,9 +232,9 @@ impl Formula<'_> {
         self.op(Op::Mul, partial, second)
     }
 
-    /// With `x = 2ᵉ m` and `m` near 1, `ln m = 2 atanh s` for `s = (m - 1) / (m + 1)`.
-    fn ln(&mut self, x: Id) -> Id {
-        let Precision { fraction_bits, bias, ln_2, ln_terms, .. } = *self.precision;
+    /// `e` and `m` for a positive `x = 2ᵉ m`, with `m` near 1.
+    fn split(&mut self, x: Id) -> (Id, Id) {
+        let Precision { fraction_bits, bias, .. } = *self.precision;
         let unit = 1u64 << fraction_bits;
         let is_subnormal = self.compare(Comparison::Lt, x, 0.5f64.powi(bias as i32 - 1));
         let raised = self.op(Op::Mul, x, unit as f64);
@@ -170,8 +250,12 @@ impl Formula<'_> {
         let biased = self.op(Op::Or, biased, self.bits_of(unit as f64));
         let (biased, offset) = (self.as_float(biased), (unit + bias) as f64);
         let offset = self.select(is_subnormal, offset + f64::from(fraction_bits), offset);
-        let e = self.op(Op::Sub, biased, offset);
+        (self.op(Op::Sub, biased, offset), m)
+    }
 
+    /// `ln m = 2 atanh s` for `s = (m - 1) / (m + 1)`.
+    fn ln(&mut self, x: Id) -> Id {
+        let (Precision { ln_2, ln_terms, .. }, (e, m)) = (*self.precision, self.split(x));
         let (f, sum) = (self.op(Op::Sub, m, 1.0), self.op(Op::Add, m, 1.0));
         let s = self.op(Op::Div, f, sum);
         let square = self.op(Op::Mul, s, s);
@@ -235,12 +319,16 @@ impl Formula<'_> {
         self.with_sign_of(x, magnitude)
     }
 
-    /// The nearest integer to `x / ln 2`: with `offset` added, in the low bits of an integer;
-    /// and as a float.
     fn multiple_of_ln_2(&mut self, x: Id, offset: u64) -> (Id, Id) {
+        self.nearest_multiple(x, LOG2_E, offset)
+    }
+
+    /// The nearest integer to `x * factor`: with `offset` added, in the low bits of an integer;
+    /// and as a float.
+    fn nearest_multiple(&mut self, x: Id, factor: f64, offset: u64) -> (Id, Id) {
         // Floats this large have no fraction, so the addition rounds.
         let rounder = ((3 << (self.precision.fraction_bits - 1)) + offset) as f64;
-        let sum = self.mul_add(x, LOG2_E, rounder);
+        let sum = self.mul_add(x, factor, rounder);
         (self.as_bits(sum), self.op(Op::Sub, sum, rounder))
     }
 
@@ -257,7 +345,6 @@ impl Formula<'_> {
 
     /// `eʳ - 1`, for `r` no larger than half of ln 2.
     fn small_exp_m1(&mut self, r: Id) -> Id {
-        let inverse_factorial = |k| 1.0 / (1..=k).map(f64::from).product::<f64>();
         let series = self.polynomial(r, (2..=self.precision.exp_degree).map(inverse_factorial));
         let square = self.op(Op::Mul, r, r);
         self.mul_add(square, series, r)
@@ -293,6 +380,10 @@ impl Formula<'_> {
     fn op(&mut self, op: Op, left: impl Operand, right: impl Operand) -> Id {
         let args = [left.node(self), right.node(self)];
         self.graph.add(op, self.graph[args[0]].ty, &args)
+    }
+
+    fn unary(&mut self, op: Op, x: Id) -> Id {
+        self.graph.add(op, self.graph[x].ty, &[x])
     }
 
     fn mul_add(&mut self, x: Id, y: impl Operand, addend: impl Operand) -> Id {
