@@ -1,33 +1,46 @@
 //! Gives plain Rust the compiler's `exp`, `ln` and their kin, so that an annotated function returns the
 //! same bits as its variants whatever the platform's C library does.
 
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::{Error, ExprCall, ItemFn, Result, parse_quote};
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, ItemFn, Result, Token};
 
-use crate::front::{self, Dialect, Param, Passing};
-use crate::graph::Ty;
+use crate::front;
 use crate::graph::rust::{Renderer, input};
+use crate::graph::{Graph, Op, Ty};
 
-/// `f32::exp(x)`, as a block of scalar arithmetic on the variable `x`.
+/// `f32::exp(x)`, as a block of scalar arithmetic on the variable `x`. For the few arguments that the
+/// shortest formula does not cover, it calls a cold `rarely`, which must be in scope, and returns early.
 pub fn inline(call: TokenStream) -> Result<TokenStream> {
-    let ExprCall { func, args, .. } = syn::parse2(call.clone())?;
-    let ty = func.to_token_stream().to_string().get(..3).and_then(Ty::named);
-    let ty = ty.ok_or_else(|| Error::new_spanned(call, "write `f32::exp(x)`"))?;
-    let (names, args) = ((0..args.len()).map(input).collect::<Vec<_>>(), args.iter());
-    let params: Vec<_> = names
-        .iter()
-        .map(|name| Param { name: Some(name.clone()), ty, passing: Passing::Value })
-        .collect();
-    let body = front::parse(
-        &params,
-        &[ty],
-        &parse_quote!({ #func(#(#names),*) }),
-        (Dialect::Scalars, &Default::default()),
-    )?;
-    let block =
-        Renderer { graph: &body.graph, named: &[], fast_math: false }.block(body.results[0]);
-    Ok(quote!({ #(let #names = #args;)* #block }))
+    let parts = |input: ParseStream| {
+        let (ty, _, name, list): (Ident, Token![::], Ident, Group) =
+            (input.parse()?, input.parse()?, input.parse()?, input.parse()?);
+        Ok((ty, name, list.stream().into_iter().step_by(2).collect::<Vec<_>>()))
+    };
+    let (ty, name, variables) = parts.parse2(call.clone())?;
+    let ty = Ty::named(&ty.to_string())
+        .ok_or_else(|| Error::new_spanned(call, "write `f32::exp(x)`"))?;
+
+    let (mut graph, function) = (Graph::default(), front::elementary(&name));
+    let args = Vec::from_iter((0..variables.len()).map(|at| graph.add(Op::Input(at), ty, &[])));
+    let general = match function {
+        Some(function) => graph.elementary(function, args[0]),
+        None => graph.powf(args[0], args[1]),
+    };
+    let (conditions, shortcut) = graph.shortcut(function, &args);
+    let renderer = Renderer { graph: &graph, named: &[], fast_math: false };
+    let [general, shortcut] = [general, shortcut].map(|root| renderer.block(root));
+    let (names, conditions) =
+        ((0..args.len()).map(input), conditions.iter().map(|&it| renderer.block(it)));
+    Ok(quote!({
+        #(let #names = #variables;)*
+        if !(true #(&& #conditions)*) {
+            rarely();
+            return #general;
+        }
+        #shortcut
+    }))
 }
 
 /// The function as it stays in the user's crate: these calls go to `kernels::math`.

@@ -47,10 +47,8 @@ fn compile(function: &ItemFn, given: &Attributes) -> Result<TokenStream> {
     let krate = expand::crate_path(given.krate.as_ref());
     // Each type, and the same by its full path, for rustc to confirm.
     let mut element = |ty: &Type| -> Result<(Ty, TokenStream)> {
-        let of_rows =
-            [("Row", Ty::F32), ("Mask", Ty::Bool)].into_iter().find(|it| is_named(ty, it.0));
-        takes_rows |= of_rows.is_some();
-        match of_rows.map(|(name, ty)| (format_ident!("{name}"), ty)) {
+        takes_rows |= row_type(ty).is_some();
+        match row_type(ty).map(|(name, ty)| (format_ident!("{name}"), ty)) {
             Some((name, ty)) => Ok((ty, quote!(__kernels::#name))),
             None => scalar_type(ty).map(|ty| (ty, type_path(ty))),
         }
@@ -58,7 +56,7 @@ fn compile(function: &ItemFn, given: &Attributes) -> Result<TokenStream> {
     for (name, typed) in parameters(&function.sig)? {
         let (passing, referent) = passing(&typed.ty);
         let (ty, path) = element(referent)?;
-        params.push(Param { name, ty, passing });
+        params.push(Param { name, ty, passing, is_row: row_type(referent).is_some() });
         declared.push(match passing {
             Passing::Value => path,
             Passing::Shared => quote!(&#path),
@@ -73,7 +71,7 @@ fn compile(function: &ItemFn, given: &Attributes) -> Result<TokenStream> {
         },
     };
     let (returns, paths): (Vec<_>, Vec<_>) =
-        returned.into_iter().map(element).collect::<Result<_>>()?;
+        returned.iter().copied().map(element).collect::<Result<_>>()?;
     let output = if let [one] = &paths[..] {
         quote!(-> #one)
     } else if paths.is_empty() {
@@ -89,6 +87,8 @@ fn compile(function: &ItemFn, given: &Attributes) -> Result<TokenStream> {
     };
     let parameters = params.iter().zip(&body.finals).map(written).collect();
     let front::Function { graph, names, results, may_panic, operations, .. } = body;
+    let results =
+        results.into_iter().zip(returned.iter().map(|ty| row_type(ty).is_some())).collect();
     let text =
         HelperFunction { graph, parameters, results, takes_rows, may_panic, operations }.text();
 
@@ -105,6 +105,11 @@ fn compile(function: &ItemFn, given: &Attributes) -> Result<TokenStream> {
     let relay = relay(function, quote!($($resume)*! { $($state)* #text }));
     let beside = expand::beside(function, &krate, &names.types, items, None);
     Ok(quote!(#beside #relay))
+}
+
+/// The name of a `Row` or a `Mask`, and the type of its elements.
+fn row_type(ty: &Type) -> Option<(&'static str, Ty)> {
+    [("Row", Ty::F32), ("Mask", Ty::Bool)].into_iter().find(|it| is_named(ty, it.0))
 }
 
 /// The macro of the function's name, which `Invocation::fetch` calls.

@@ -40,6 +40,7 @@ use crate::family::Family;
 use crate::family::adagrad::Adagrad;
 use crate::family::epilogue::Epilogue;
 use crate::family::microkernel::Microkernel;
+use crate::family::row_kernel::RowKernel;
 use crate::invocation::Invocation;
 
 /// Compiles one step of a fold over k into matrix-product kernels.
@@ -67,6 +68,12 @@ pub fn adagrad_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream 
     on_function(arguments, item, family::expand::<Adagrad>)
 }
 
+/// Compiles a function of one row into kernels that apply it to each row of dense matrices.
+#[proc_macro_attribute]
+pub fn row_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    on_function(arguments, item, family::expand::<RowKernel>)
+}
+
 /// Makes a function one that kernels can call.
 #[proc_macro_attribute]
 pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -89,6 +96,7 @@ pub fn resume(state: TokenStream) -> TokenStream {
             Microkernel::NAME => family::expand::<Microkernel>(call),
             Epilogue::NAME => family::expand::<Epilogue>(call),
             Adagrad::NAME => family::expand::<Adagrad>(call),
+            RowKernel::NAME => family::expand::<RowKernel>(call),
             _ => helper::expand(call),
         });
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()

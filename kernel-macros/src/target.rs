@@ -2,6 +2,7 @@
 
 use crate::backend::{self, Backend};
 use crate::features::Features;
+use crate::graph::{Op, Ty};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arch {
@@ -154,6 +155,10 @@ impl Target {
             Arch::X86 => &backend::x86::X86,
             Arch::Aarch64 => &backend::aarch64::Aarch64,
         }
+    }
+
+    pub fn can_fuse(self) -> bool {
+        self.backend().supports(self, Op::MulAdd, Ty::F32)
     }
 
     pub fn lanes(self, lane_bytes: usize) -> usize {

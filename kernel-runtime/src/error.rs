@@ -125,6 +125,28 @@ pub enum Error {
     #[error("the {isa} variant of `{kernel}` disagrees with the function: {case}")]
     #[non_exhaustive]
     Verification { kernel: &'static str, isa: &'static str, case: String },
+
+    /// Two matrices that must have one shape do not.
+    #[error("{what} is {}×{}, and {other} is {}×{}", found.0, found.1, expected.0, expected.1)]
+    #[non_exhaustive]
+    UnequalShapes {
+        what: &'static str,
+        found: (usize, usize),
+        other: &'static str,
+        expected: (usize, usize),
+    },
+
+    /// A kernel swaps the pairs or the halves of rows that do not divide evenly.
+    #[error(
+        "`{kernel}` swaps a row's elements, so it needs a width that is a multiple of {multiple}, and not {width}"
+    )]
+    #[non_exhaustive]
+    UnevenWidth { kernel: &'static str, width: usize, multiple: usize },
+
+    /// An index, or the length of a row, is beyond the type in which a kernel takes it.
+    #[error("{what} would reach {value}, and its type holds at most {most}")]
+    #[non_exhaustive]
+    IndexOverflow { what: &'static str, value: u64, most: u64 },
 }
 
 impl Error {

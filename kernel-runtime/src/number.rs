@@ -11,6 +11,7 @@ pub trait Number: Arithmetic + Copy + Debug + Default + PartialEq + Send + Sync 
 
 /// What the drivers need of a number. Integers wrap, and floats round once.
 pub(crate) trait Arithmetic: Copy {
+    const TYPE: ElementType;
     const ZERO: Self;
     const ONE: Self;
     const IS_FLOAT: bool;
@@ -27,12 +28,13 @@ pub(crate) trait Arithmetic: Copy {
 }
 
 macro_rules! numbers {
-    ($($ty:ty),*: $is_float:literal, $one:expr, $epsilon:expr, [$plus:ident, $minus:ident, $times:ident],
+    ($($ty:ty = $name:ident),*: $is_float:literal, $one:expr, $epsilon:expr, [$plus:ident, $minus:ident, $times:ident],
      $as_f64:expr, $of_f64:expr, $as_i64:expr, $of_i64:expr) => {$(
         impl Number for $ty {}
 
         #[allow(clippy::redundant_closure_call, clippy::unnecessary_cast)]
         impl Arithmetic for $ty {
+            const TYPE: ElementType = ElementType::$name;
             // SAFETY: every number is zero when its bits are.
             const ZERO: Self = unsafe { std::mem::zeroed() };
             const ONE: Self = $one;
@@ -50,12 +52,44 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(i8, u8, i16, u16, i32, u32, i64, u64: false, 1, 0.0, [wrapping_add, wrapping_sub, wrapping_mul],
+numbers!(i8 = I8, u8 = U8, i16 = I16, u16 = U16, i32 = I32, u32 = U32, i64 = I64, u64 = U64:
+    false, 1, 0.0, [wrapping_add, wrapping_sub, wrapping_mul],
     |x| x as f64, |x| x as Self, |x| x as i64, |x| x as Self);
-numbers!(f32, f64: true, 1.0, Self::EPSILON as f64, [add, sub, mul],
+numbers!(f32 = F32, f64 = F64: true, 1.0, Self::EPSILON as f64, [add, sub, mul],
     |x| x as f64, |x| x as Self, |x| x as i64, |x| x as Self);
-numbers!(f16, bf16: true, Self::ONE, Self::EPSILON.to_f64_const(), [add, sub, mul],
+numbers!(f16 = F16, bf16 = Bf16: true, Self::ONE, Self::EPSILON.to_f64_const(), [add, sub, mul],
     |x: Self| f64::from(x.to_f32()), Self::from_f64, |x: Self| x.to_f32() as i64, |x| Self::from_f64(x as f64));
+
+/// The type of a number, as data. The compiler has an enum of the same names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum ElementType {
+    I8,
+    U8,
+    I16,
+    U16,
+    F16,
+    Bf16,
+    I32,
+    U32,
+    F32,
+    I64,
+    U64,
+    F64,
+}
+
+impl ElementType {
+    #[inline(always)]
+    pub(crate) const fn bytes(self) -> usize {
+        use ElementType::*;
+        match self {
+            I8 | U8 => 1,
+            I16 | U16 | F16 | Bf16 => 2,
+            I32 | U32 | F32 => 4,
+            I64 | U64 | F64 => 8,
+        }
+    }
+}
 
 /// `value` in a type that can hold it, or an integer's low bits.
 #[inline(always)]
@@ -77,6 +111,7 @@ pub const fn repeated<T: Number>(value: T) -> u64 {
 }
 
 /// The number whose bits are the low ones of `bits`.
+#[inline]
 pub fn from_bits<T: Number>(bits: u64) -> T {
     let bytes = bits.to_ne_bytes();
     let low = if cfg!(target_endian = "big") { 8 - size_of::<T>() } else { 0 };

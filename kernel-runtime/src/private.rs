@@ -7,7 +7,8 @@ pub use crate::frame::Frame;
 pub use crate::gemm::private::*;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub use crate::gpu::device::private::*;
-pub use crate::number::repeated;
+pub use crate::number::{ElementType, repeated};
+pub use crate::rows::private::*;
 pub use crate::sparse::private::*;
 
 /// What the `kernels` crate offers of the thread layer.

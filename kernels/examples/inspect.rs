@@ -53,6 +53,8 @@ fn entries() -> Vec<Entry> {
         product(stock::u8_i8::TABLE, stock::u8_i8::ASSEMBLY),
         product(stock::i8_i8::TABLE, stock::i8_i8::ASSEMBLY),
         product(stock::i16_i16::TABLE, stock::i16_i16::ASSEMBLY),
+        product(stock::f32_i8::TABLE, stock::f32_i8::ASSEMBLY),
+        product(stock::u8_u8::TABLE, stock::u8_u8::ASSEMBLY),
         rule(stock::adagrad::TABLE, stock::adagrad::ASSEMBLY),
         rule(stock::rowwise::TABLE, stock::rowwise::ASSEMBLY),
     ]

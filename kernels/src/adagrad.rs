@@ -103,17 +103,17 @@ impl<'a> Adagrad<'a> {
                 "the counts are on a device: call `apply_on`, or give host counts to `counter`",
             ));
         }
-        let mut arguments = [
-            Argument::MutableSingles(w),
-            Argument::MutableSingles(h),
-            Argument::Singles(grads),
-            Argument::Single(self.rate),
-            Argument::Single(self.eps),
-            Argument::Single(self.weight_decay),
-            Argument::Doubles(counts),
-            Argument::Double(half_life as f64),
+        let arguments = [
+            Argument::mutable(w),
+            Argument::mutable(h),
+            Argument::shared(grads),
+            Argument::value(self.rate),
+            Argument::value(self.eps),
+            Argument::value(self.weight_decay),
+            Argument::shared(counts),
+            Argument::value(half_life as f64),
         ];
-        apply_rule(self.table(), rows, &mut arguments[..self.decay().parameters()])
+        apply_rule(self.table(), rows, &arguments[..self.decay().parameters()])
     }
 
     /// The compiled rule that these settings run.

@@ -14,12 +14,14 @@
 //! | Multiply matrices | [`Gemm`], with [`Packed`] for weights |
 //! | Multiply by a fold of your own | [`macro@microkernel`] |
 //! | Finish each element on its way into C | [`macro@epilogue`], or one of the [`epilogues`] |
+//! | Map each element of a matrix | [`Elementwise`], with any epilogue |
+//! | Compute on whole rows, as softmax and the norms do | [`macro@row_kernel`], or the module `nn` |
 //! | Share arithmetic among kernels | [`macro@helper`], as the [`activations`] do |
 //! | Update the rows of an embedding table | [`Adagrad`], or [`macro@adagrad_kernel`] for another rule |
 //! | Run a loop of your own on the same threads | [`threads::for_each`] |
 //! | Run on a GPU | [`gpu`], with the feature `cuda`, `opencl` or `amd` |
 //!
-//! The feature `ndarray` converts views, `capi` exports BLAS symbols, and `avx512`, which is on by
+//! The feature `nn` adds the stock row kernels, `ndarray` converts views, `capi` exports BLAS symbols, and `avx512`, which is on by
 //! default, compiles those variants in.
 
 // The attributes expand to paths that start with `::kernels`, here as anywhere.
@@ -33,6 +35,8 @@ pub mod epilogues;
 mod gemm;
 pub mod gpu;
 pub mod math;
+#[cfg(feature = "nn")]
+pub mod nn;
 pub mod stock;
 pub mod threads;
 
@@ -47,7 +51,7 @@ pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
 /// | [`Row`] | the next row of the batch | `&[f32]` |
 /// | `f32` | a hyperparameter | the value |
 ///
-/// Entries and hyperparameters may be `f64` too.
+/// Entries and hyperparameters may be `f64` too, and `#[stored(..)]` is as for [`row_kernel`].
 ///
 /// ```
 /// use kernels::{Row, Rows, adagrad_kernel};
@@ -73,8 +77,15 @@ pub use kernel_macros::adagrad_kernel;
 /// Compiles a function of one element into vector routines that finish a product.
 ///
 /// The first parameter is the element, after alpha and beta, and the result is stored in C. Each
-/// other parameter is a scalar, or is marked `#[per_row]`, `#[per_col]`, `#[per_element]` or
-/// `#[output]`, for C's previous value. `name::with` takes them, all but the last kind, in order.
+/// other parameter is one of these, and `name::with` takes those that the product cannot supply, in order.
+///
+/// | Marked | Is | `name::with` takes |
+/// |---|---|---|
+/// | not at all | a scalar | the value |
+/// | `#[per_row]`, `#[per_col]` | a value for each row or column of C | a slice |
+/// | `#[per_element]` | a value for each element | a [`MatRef`]; `name::with_batch` takes a [`BatchRef`] |
+/// | `#[output]` | C's previous value | nothing |
+/// | `#[row_index]`, `#[col_index]`, `#[batch_index]` | the element's position, as an integer of 32 or 64 bits | nothing |
 ///
 /// ```
 /// use kernels::{Gemm, MatMut, MatRef, epilogue};
@@ -94,8 +105,8 @@ pub use kernel_macros::adagrad_kernel;
 /// # Ok::<(), kernels::Error>(())
 /// ```
 ///
-/// The body is in the subset of Rust that [`microkernel`] takes, and `isa` and `crate` mean the
-/// same. `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
+/// The body is in the subset of Rust that [`microkernel`] takes, and `isa`, `cuda`, `fast_math` and `crate`
+/// mean the same. [`Elementwise`] runs an epilogue with no product. `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
 pub use kernel_macros::epilogue;
 /// Makes a function one that the body of any attribute can call, from any module or crate.
 ///
@@ -144,6 +155,9 @@ pub use kernel_macros::helper;
 /// A struct of the function's name holds `TABLE`, a [`Table`] of variants that are chosen among at
 /// run time, and `ASSEMBLY`, a [`Listing`] of each.
 ///
+/// Up to eight more numbers may follow the third parameter. `TABLE` is then an [`UnboundTable`], which no
+/// product takes, and `name::with(..)` gives the `Table` for their values.
+///
 /// | Argument | Meaning |
 /// |---|---|
 /// | `identity = EXPR` | The fold's first value; zero by default if the step adds to `acc` |
@@ -165,6 +179,34 @@ pub use kernel_macros::helper;
 /// Only `mul_add` fuses: `acc + a * b` rounds twice, as in Rust. Variants never panic: integers
 /// wrap and shift amounts are masked.
 pub use kernel_macros::microkernel;
+/// Compiles a function of one row into kernels that apply it to each row of dense matrices.
+///
+/// | Parameter | Is | `name::with` takes |
+/// |---|---|---|
+/// | `&mut Row`, [`Row`] | this row of a matrix | a [`MatMut`], a [`MatRef`]; any strides, fastest by rows |
+/// | `#[per_col] Row` | the same row each time | a slice |
+/// | `&mut f32`, `#[per_row] f32` | this row's entry, of any type of number | a slice |
+/// | a number | a scalar | the value |
+///
+/// ```
+/// use kernels::{MatMut, MatRef, Row, bf16, row_kernel};
+///
+/// #[row_kernel]
+/// fn rms_norm(#[stored(bf16)] y: &mut Row, x: Row, #[per_col] gain: Row, eps: f32) {
+///     *y = x / ((x * x).mean() + eps).sqrt() * gain;
+/// }
+///
+/// let (x, mut y) = (MatRef::row_major(&[1.0, 7.0], 1, 2)?, [bf16::ZERO; 2]);
+/// rms_norm::with(MatMut::row_major(&mut y, 1, 2)?, x, &[5.0, 10.0], 0.0).run()?;
+/// assert_eq!(y.map(f32::from), [1.0, 14.0]);
+/// # Ok::<(), kernels::Error>(())
+/// ```
+///
+/// Rows are computed in `f32`. `#[stored(T)]` keeps a row or an entry in memory as `f16`, `bf16`, `i8` or
+/// `u8`: a store rounds ties to even, and an integer saturates. `isa`, `fast_math`, `crate` and the body's
+/// subset of Rust are as for [`microkernel`]. `name::with` returns a [`BoundRowKernel`], `name::TABLE` is a
+/// [`RowTable`], and `name::ASSEMBLY` has the listings.
+pub use kernel_macros::row_kernel;
 
 /// What generated code names. None of it is a stable interface.
 #[doc(hidden)]
@@ -174,7 +216,8 @@ pub mod __private {
 }
 
 pub use kernel_runtime::{
-    BatchMut, BatchRef, BoundEpilogue, Complex, Epilogue, EpilogueTable, EpilogueVariant, Error,
-    HugePages, Listing, Mask, MatMut, MatRef, Number, Operand, Row, RowIndex, RowOperand, Rows,
-    RuleTable, RuleVariant, Stores, Table, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
+    BatchMut, BatchRef, BoundEpilogue, BoundRowKernel, Complex, Elementwise, Epilogue,
+    EpilogueTable, EpilogueVariant, Error, HugePages, Listing, Mask, MatMut, MatRef, Number,
+    Operand, Row, RowIndex, RowOperand, RowTable, RowVariant, Rows, RuleTable, RuleVariant, Stores,
+    Table, UnboundTable, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
 };

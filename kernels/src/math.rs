@@ -59,6 +59,11 @@ fn out_of_line<T>(compute: impl FnOnce() -> T) -> T {
     compute()
 }
 
+/// Tells the optimiser which branch to keep out of the way.
+#[cold]
+#[inline]
+fn rarely() {}
+
 macro_rules! functions {
     ($($(#[$doc:meta])* $name:ident, $method:ident;)*) => {
         /// The types that these functions take: `f32`, `f64` and, in a rule, [`Row`].

@@ -52,8 +52,23 @@ pub fn i16_i16(acc: i32, a: i16, b: i16) -> i32 {
     acc.wrapping_add(i32::from(a) * i32::from(b))
 }
 
-// The rest are reached only through `Gemm`. Each is one of those above with an operand of another type.
-// Few programs use them, so they are assembled only in those that do.
+// Few programs use the rest, so they are assembled only in those that do.
+
+/// The product of `f32` and `i8` matrices, summed in `f32`: for weights of 8 bits, whose scales an epilogue
+/// applies. It is used only when it is given to `Gemm::kernel`.
+#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], inline)]
+pub fn f32_i8(acc: f32, a: f32, b: i8) -> f32 {
+    a.mul_add(f32::from(b), acc)
+}
+
+/// The product of `u8` matrices, summed in `i32`. Sums wrap, and never saturate. It is used only when it
+/// is given to `Gemm::kernel`.
+#[microkernel(isa = ["avx512", "avx2", "neon"], unroll = 2, inline)]
+pub fn u8_u8(acc: i32, a: u8, b: u8) -> i32 {
+    acc.wrapping_add(i32::from(a) * i32::from(b))
+}
+
+// These are reached only through `Gemm`. Each is one of those above with an operand of another type.
 
 #[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], inline)]
 pub(crate) fn f32_f16(acc: f32, a: f32, b: f16) -> f32 {
@@ -94,6 +109,8 @@ mod tests {
         u8_i8::TABLE.verify().unwrap();
         i8_i8::TABLE.verify().unwrap();
         i16_i16::TABLE.verify().unwrap();
+        f32_i8::TABLE.verify().unwrap();
+        u8_u8::TABLE.verify().unwrap();
         f32_f16::TABLE.verify().unwrap();
         f16_f32::TABLE.verify().unwrap();
         f32_bf16::TABLE.verify().unwrap();

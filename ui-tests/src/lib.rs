@@ -17,6 +17,8 @@ mod manual {
     struct Gemm;
     #[doc = include_str!("../../docs/inference.md")]
     struct Inference;
+    #[doc = include_str!("../../docs/rows.md")]
+    struct Rows;
     #[doc = include_str!("../../docs/complex.md")]
     struct Complex;
     #[doc = include_str!("../../docs/sparse.md")]

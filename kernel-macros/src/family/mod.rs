@@ -6,6 +6,8 @@ mod attributes;
 pub mod epilogue;
 pub mod microkernel;
 mod pipeline;
+pub mod row_kernel;
+mod rows;
 
 use proc_macro2::TokenStream;
 use syn::{Attribute, ItemFn, Result};

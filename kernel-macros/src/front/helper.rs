@@ -13,7 +13,7 @@ use quote::{ToTokens, format_ident};
 use syn::{Error, Path, PathArguments, Result};
 
 use super::term::{Call, METHODS};
-use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
+use crate::graph::{self, Comparison, Graph, Id, Op, Reduction, Rounding, Ty};
 
 /// Starts each text, since a caller may have another version of this crate.
 const FORMAT: &str = "graph1";
@@ -29,7 +29,8 @@ pub struct HelperFunction {
     pub graph: Graph,
     /// Each one's type and, if it is a `&mut`, its last value.
     pub parameters: Vec<(Ty, Option<Id>)>,
-    pub results: Vec<Id>,
+    /// Each with whether it is a row.
+    pub results: Vec<(Id, bool)>,
     pub takes_rows: bool,
     pub may_panic: bool,
     /// As the limit on a body counts them.
@@ -78,7 +79,10 @@ impl HelperFunction {
             _ = write!(text, "{ty}={} ", last.map_or(String::new(), |id| id.0.to_string()));
         }
         let numbers = |ids: &[Id]| ids.iter().map(|id| format!(" {}", id.0)).collect::<String>();
-        _ = write!(text, "\n{}", numbers(&self.results));
+        text.push('\n');
+        for (id, is_row) in &self.results {
+            _ = write!(text, "{}={is_row} ", id.0);
+        }
         for node in (0..self.graph.len()).map(|at| &self.graph[Id(at)]) {
             _ = write!(text, "\n{} {}{}", name(node.op), node.ty, numbers(&node.args));
         }
@@ -94,7 +98,10 @@ impl HelperFunction {
             word.split_once('=').and_then(|(ty, last)| Some((Ty::named(ty)?, id(last))))
         };
         let parameters = lines.next()?.map(parameter).collect::<Option<_>>()?;
-        let results = lines.next()?.map(id).collect::<Option<_>>()?;
+        let result = |word: &str| {
+            word.split_once('=').and_then(|(at, is_row)| Some((id(at)?, is_row.parse().ok()?)))
+        };
+        let results = lines.next()?.map(result).collect::<Option<_>>()?;
 
         let (mut graph, ops): (_, HashMap<_, _>) =
             (Graph::default(), source_ops().map(|op| (name(op), op)).collect());
@@ -128,7 +135,9 @@ fn name(op: Op) -> String {
 fn source_ops() -> impl Iterator<Item = Op> {
     use {Comparison::*, Op::*};
     let arithmetic = [Add, Sub, Mul, Div, MulAdd, Neg, Abs, Min, Max, CopySign, Sqrt];
-    let others = [And, Or, Xor, Not, Shl, Shr, CountOnes, Select, Sum, Width];
+    let others = [And, Or, Xor, Not, Shl, Shr, CountOnes, Select, Width];
+    let reductions = [Reduction::Sum, Reduction::Max, Reduction::Min].map(Reduce);
+    let exchanges = [graph::Exchange::Pairs, graph::Exchange::Halves].map(Exchange);
     let roundings = [Rounding::TiesEven, Rounding::Down, Rounding::TowardZero].map(Round);
     let typed = |ty| {
         [Cast(ty), Bitcast(ty), Compare(Eq, ty), Compare(Ne, ty), Compare(Lt, ty), Compare(Le, ty)]
@@ -137,5 +146,7 @@ fn source_ops() -> impl Iterator<Item = Op> {
         .into_iter()
         .chain(others)
         .chain(roundings)
+        .chain(reductions)
+        .chain(exchanges)
         .chain(Ty::NUMBERS.into_iter().flat_map(typed))
 }

@@ -8,6 +8,7 @@ mod body;
 pub mod groups;
 pub mod helper;
 mod infer;
+pub mod markers;
 pub mod nesting;
 mod operations;
 pub mod signature;
@@ -18,10 +19,13 @@ mod tests;
 mod typed;
 mod untyped;
 
+use std::collections::HashMap;
+
 use proc_macro2::TokenStream;
 use syn::{Block, Expr, Ident};
 
 pub use self::helper::Helpers;
+use crate::graph::elementary::Elementary;
 use crate::graph::{Graph, Id, Ty};
 
 /// A parameter, as the body sees it.
@@ -30,6 +34,14 @@ pub struct Param {
     pub name: Option<Ident>,
     pub ty: Ty,
     pub passing: Passing,
+    /// Whether it is a `Row` or a `Mask`, of which `ty` is the element.
+    pub is_row: bool,
+}
+
+impl Param {
+    pub fn number(name: Option<Ident>, ty: Ty) -> Self {
+        Self { name, ty, passing: Passing::Value, is_row: false }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,6 +91,8 @@ pub struct Function {
     /// Whether the function as written can panic where its variants wrap or select.
     pub may_panic: bool,
     pub operations: usize,
+    /// Where each of the named constants is, by its text and its type.
+    constant_indices: HashMap<(String, Ty), usize>,
 }
 
 pub fn parse(
@@ -94,6 +108,14 @@ pub fn parse(
 pub fn is_elementary(name: &Ident) -> bool {
     use term::Call::{Elementary, Powf, Powi};
     term::METHODS.iter().any(|it| name == it.0 && matches!(it.1, Elementary(_) | Powi | Powf))
+}
+
+/// The function of this name, if it is one of those that take one float.
+pub fn elementary(name: &Ident) -> Option<Elementary> {
+    term::METHODS.iter().find_map(|it| match it.1 {
+        term::Call::Elementary(function) if name == it.0 => Some(function),
+        _ => None,
+    })
 }
 
 /// The candidate that `word` is most likely a slip for.

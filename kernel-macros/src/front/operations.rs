@@ -1,7 +1,7 @@
 //! Which types each operator and method takes, and what it is in the graph's few operations.
 
 use super::term::Call;
-use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
+use crate::graph::{Comparison, Graph, Id, Op, Reduction, Rounding, Ty};
 
 pub fn check(call: Call, ty: Ty) -> Result<(), String> {
     use Call::*;
@@ -33,7 +33,7 @@ pub fn check(call: Call, ty: Ty) -> Result<(), String> {
         MulAdd | CopySign | Floor | RoundTiesEven | Sqrt | Elementary(_) => {
             (full_float, "`f32` and `f64`")
         }
-        Sum | Mean => (ty == Ty::F32, "rows"),
+        Reduce(_) | Mean | Len | Exchange(_) => (ty == Ty::F32, "rows"),
     };
     if applies { Ok(()) } else { Err(format!("this applies to {to}, not `{ty}`; convert first")) }
 }
@@ -107,7 +107,14 @@ pub fn spell_out(graph: &mut Graph, call: Call, ty: Ty, args: &[Id]) -> Id {
         Call::FromBits => unreachable!("its type is not that of its operand"),
         Call::SaturatingAdd => return saturating(graph, Op::Add, x, args[1]),
         Call::SaturatingSub => return saturating(graph, Op::Sub, x, args[1]),
-        Call::Sum => Op::Sum,
+        Call::Reduce(Reduction::Sum) => Op::Reduce(Reduction::Sum),
+        Call::Reduce(extreme) => {
+            // Adding zero makes a zero positive, so the order of the search cannot show.
+            let args = [graph.add(Op::Reduce(extreme), ty, args), graph.float(ty, 0.0)];
+            return graph.add(Op::Add, ty, &args);
+        }
+        Call::Len => return graph.add(Op::Width, Ty::U32, &[]),
+        Call::Exchange(exchange) => Op::Exchange(exchange),
         Call::Elementary(function) => return graph.elementary(function, x),
         Call::WrappingAddMixed | Call::WrappingSubMixed => {
             let op = if call == Call::WrappingAddMixed { Op::Add } else { Op::Sub };
@@ -162,7 +169,8 @@ pub fn spell_out(graph: &mut Graph, call: Call, ty: Ty, args: &[Id]) -> Id {
             return graph.cast(count, Ty::U32);
         }
         Call::Mean => {
-            let (sum, width) = (graph.add(Op::Sum, ty, args), graph.add(Op::Width, ty, &[]));
+            let sum = graph.add(Op::Reduce(Reduction::Sum), ty, args);
+            let width = graph.add(Op::Width, ty, &[]);
             return graph.add(Op::Div, ty, &[sum, width]);
         }
     };

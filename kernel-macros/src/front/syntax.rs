@@ -64,8 +64,7 @@ pub fn operator(op: &BinOp) -> Result<(Call, bool)> {
 }
 
 pub fn operator_compares(op: &BinOp) -> bool {
-    use Call::*;
-    matches!(operator(op), Ok((Eq | Ne | Lt | Le | Gt | Ge, _)))
+    operator(op).is_ok_and(|(call, _)| call.compares())
 }
 
 /// Splits `f32::max`, however it is qualified.

@@ -10,8 +10,8 @@ use syn::{Expr, Path};
 use super::NamedType;
 use super::helper::HelperFunction;
 use super::infer::{Types, Var};
-use crate::graph::Id;
 use crate::graph::elementary::Elementary;
+use crate::graph::{Exchange, Id, Reduction};
 
 pub type TermId = usize;
 
@@ -19,6 +19,8 @@ pub struct Term {
     pub kind: Kind,
     pub args: Vec<TermId>,
     pub ty: Var,
+    /// Whether it is a `Row` or a `Mask`, of which `ty` is the element.
+    pub is_row: bool,
     /// As it was written, if rustc can evaluate it.
     pub constant: Option<Expr>,
     /// The first and last tokens, for errors.
@@ -105,8 +107,21 @@ pub enum Call {
     SaturatingSub,
     Elementary(Elementary),
     CountOnes,
-    Sum,
+    Reduce(Reduction),
     Mean,
+    Len,
+    Exchange(Exchange),
+}
+
+impl Call {
+    /// Whether it makes one number of a row.
+    pub fn reduces(self) -> bool {
+        matches!(self, Call::Reduce(_) | Call::Mean | Call::Len)
+    }
+
+    pub fn compares(self) -> bool {
+        matches!(self, Call::Eq | Call::Ne | Call::Lt | Call::Le | Call::Gt | Call::Ge)
+    }
 }
 
 /// Each method's name, and its number of operands with the receiver.
@@ -158,8 +173,13 @@ pub const METHODS: &[(&str, Call, usize)] = &[
 ];
 
 pub const ROW_METHODS: &[(&str, Call, usize)] = &[
-    ("sum", Call::Sum, 1),
+    ("sum", Call::Reduce(Reduction::Sum), 1),
     ("mean", Call::Mean, 1),
+    ("reduce_max", Call::Reduce(Reduction::Max), 1),
+    ("reduce_min", Call::Reduce(Reduction::Min), 1),
+    ("len", Call::Len, 1),
+    ("swap_pairs", Call::Exchange(Exchange::Pairs), 1),
+    ("swap_halves", Call::Exchange(Exchange::Halves), 1),
     ("eq", Call::Eq, 2),
     ("ne", Call::Ne, 2),
     ("lt", Call::Lt, 2),

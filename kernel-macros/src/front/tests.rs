@@ -5,14 +5,13 @@ use quote::{ToTokens, quote};
 use syn::{ItemFn, ReturnType};
 
 use super::signature::{number_type, parameters};
-use super::{Dialect, Function, Param, Passing, closest, one_of, parse};
+use super::{Dialect, Function, Param, closest, one_of, parse};
 use crate::graph::{Id, Op};
 
 fn read(function: TokenStream) -> syn::Result<Function> {
     let function: ItemFn = syn::parse2(function)?;
-    let param = |(name, typed): (_, &syn::PatType)| {
-        Ok(Param { name, ty: number_type(&typed.ty)?, passing: Passing::Value })
-    };
+    let param =
+        |(name, typed): (_, &syn::PatType)| Ok(Param::number(name, number_type(&typed.ty)?));
     let params: syn::Result<Vec<_>> = parameters(&function.sig)?.into_iter().map(param).collect();
     let ReturnType::Type(_, returns) = &function.sig.output else { panic!("give it a result") };
     parse(

@@ -19,6 +19,7 @@ pub fn build(mut body: Body) -> Result<Function> {
         finals: Vec::new(),
         may_panic: false,
         operations: body.operations,
+        constant_indices: Default::default(),
     };
     let mut nodes: Vec<Option<Id>> = Vec::new();
     for term in &body.terms {
@@ -45,8 +46,14 @@ type Checked = std::result::Result<Id, String>;
 impl Function {
     /// A node for a constant expression of a numeric type.
     pub fn constant(&mut self, expr: syn::Expr, ty: Ty) -> Id {
-        self.names.constants.push(NamedConstant { expr, ty });
-        self.graph.add(Op::Named(self.names.constants.len() - 1), ty, &[])
+        let (constants, text) = (&mut self.names.constants, quote::quote!(#expr).to_string());
+        // All are evaluated in one scope, so only `$crate` or a macro can give one text two values.
+        let text = if text.contains(['$', '!']) { constants.len().to_string() + "$" } else { text };
+        let index = *self.constant_indices.entry((text, ty)).or_insert_with(|| {
+            constants.push(NamedConstant { expr, ty });
+            constants.len() - 1
+        });
+        self.graph.add(Op::Named(index), ty, &[])
     }
 
     fn node(&mut self, term: &Term, ty: Ty, args: &[Id]) -> Checked {
@@ -99,14 +106,7 @@ impl Function {
                 Op::Input(at) => args[at],
                 Op::Named(index) => {
                     let name = constant_name(index);
-                    let key = quote::quote!(#path::#name).to_string();
-                    let is_same = |it: &NamedConstant| {
-                        quote::ToTokens::to_token_stream(&it.expr).to_string() == key
-                    };
-                    match self.names.constants.iter().position(is_same) {
-                        Some(known) => self.graph.add(Op::Named(known), node.ty, &[]),
-                        None => self.constant(syn::parse_quote!(#path::#name), node.ty),
-                    }
+                    self.constant(syn::parse_quote!(#path::#name), node.ty)
                 }
                 op => self.graph.add(op, node.ty, operands),
             })

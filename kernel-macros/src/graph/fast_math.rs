@@ -3,6 +3,11 @@
 use super::{Graph, Id, Op};
 
 impl Graph {
+    /// `root` in the form that is fastest on a target that can fuse, or on one that cannot.
+    pub fn relax(&mut self, root: Id, can_fuse: bool) -> Id {
+        if can_fuse { self.fuse(root) } else { self.unfuse(root) }
+    }
+
     /// Turns each float `x * y + z` and `z - x * y` into one operation.
     pub fn fuse(&mut self, root: Id) -> Id {
         self.rewrite(root, |graph, node, args| {
@@ -22,7 +27,7 @@ impl Graph {
     }
 
     /// Splits each fused operation, for a target that would have to emulate it.
-    pub fn unfuse(&mut self, root: Id) -> Id {
+    fn unfuse(&mut self, root: Id) -> Id {
         self.rewrite(root, |graph, node, args| {
             (node.op == Op::MulAdd).then(|| {
                 let product = graph.add(Op::Mul, node.ty, &args[..2]);

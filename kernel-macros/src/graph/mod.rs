@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::Index;
 
-pub use op::{Comparison, Op, Rounding, Unit};
+pub use op::{Comparison, Exchange, Op, Reduction, Rounding, Unit};
 pub use ty::Ty;
 
 /// A node's position in its graph. Operands come before their users.

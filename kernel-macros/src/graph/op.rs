@@ -10,6 +10,8 @@ pub enum Op {
     Literal(u64),
     /// A constant that rustc evaluates: an index into the function's named constants.
     Named(usize),
+    /// As a constant, but given at run time: a microkernel's parameter, counted from its fourth.
+    Parameter(usize),
 
     Add,
     Sub,
@@ -43,10 +45,12 @@ pub enum Op {
     Cast(Ty),
     /// The same bits, from the given type of equal size.
     Bitcast(Ty),
-    /// The sum of a row's elements.
-    Sum,
+    /// One number from all of a row's elements.
+    Reduce(Reduction),
     /// The number of a row's elements.
     Width,
+    /// A row with its elements in another order.
+    Exchange(Exchange),
 
     // The rest appear only in legalised graphs and schedules.
     ShlBy(u32),
@@ -97,6 +101,20 @@ pub enum Rounding {
     TowardZero,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    Sum,
+    /// These ignore NaNs, and a zero may come out with either sign.
+    Max,
+    Min,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exchange {
+    Pairs,
+    Halves,
+}
+
 /// `>` and `>=` are these with their operands exchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {
@@ -115,7 +133,22 @@ pub enum Unit {
     Block,
 }
 
+impl Reduction {
+    /// What it gives for no elements.
+    pub fn identity(self) -> f32 {
+        match self {
+            Reduction::Sum => 0.0,
+            Reduction::Max => f32::NEG_INFINITY,
+            Reduction::Min => f32::INFINITY,
+        }
+    }
+}
+
 impl Op {
+    pub fn is_constant(self) -> bool {
+        matches!(self, Op::Literal(_) | Op::Named(_))
+    }
+
     /// Whether the first two operands may be exchanged.
     pub fn commutes(self) -> bool {
         use Op::*;

@@ -13,6 +13,15 @@ impl Ty {
 }
 
 impl Graph {
+    /// `id` without a last cast to a half float. Storing a half rounds it, so it need not be rounded
+    /// and widened first.
+    pub fn before_rounding(&self, id: Id) -> Id {
+        match self[id].op {
+            Op::Cast(_) if self[id].ty.is_half() => self[id].args[0],
+            _ => id,
+        }
+    }
+
     /// `id` without the casts around it that change no value.
     fn uncast(&self, mut id: Id) -> Id {
         while matches!(self[id].op, Op::Cast(from) if self[id].ty.holds(from)) {

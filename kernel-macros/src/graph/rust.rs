@@ -5,7 +5,7 @@
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote};
 
-use super::{Comparison, Graph, Id, Op, Rounding, Ty};
+use super::{Comparison, Graph, Id, Op, Reduction, Rounding, Ty};
 
 pub struct Renderer<'a> {
     pub graph: &'a Graph,
@@ -29,6 +29,18 @@ pub fn input(position: usize) -> Ident {
 pub fn type_path(ty: Ty) -> TokenStream {
     let name = Ident::new(ty.name(), Span::call_site());
     if ty.is_half() { quote!(__kernels::#name) } else { quote!(::core::primitive::#name) }
+}
+
+/// The runtime's `ElementType`.
+pub fn element_type(ty: Ty) -> TokenStream {
+    let variant = format_ident!("{}", format!("{ty:?}"));
+    quote!(__kernels::__private::ElementType::#variant)
+}
+
+/// The runtime's `Reduction`.
+pub fn reduction(reduction: Reduction) -> TokenStream {
+    let variant = format_ident!("{}", format!("{reduction:?}"));
+    quote!(__kernels::__private::Reduction::#variant)
 }
 
 impl Renderer<'_> {
@@ -58,6 +70,7 @@ impl Renderer<'_> {
             }
             Op::Literal(bits) => self.literal(ty, bits),
             Op::Named(index) => self.named[index].clone(),
+            Op::Parameter(at) => quote!(__parameters.get::<#path>(#at)),
             Op::Add if wraps => quote!(#a.wrapping_add(#b)),
             Op::Sub if wraps => quote!(#a.wrapping_sub(#b)),
             Op::Mul if wraps => quote!(#a.wrapping_mul(#b)),

@@ -10,6 +10,14 @@ use crate::target::Target;
 pub struct Builder<'p> {
     routine: Routine,
     pub(super) pool: &'p mut Pool,
+    /// Holds the address of the words that [`Op::Parameter`] reads.
+    pub parameters: Option<Address>,
+}
+
+impl<'p> AsMut<Builder<'p>> for Builder<'p> {
+    fn as_mut(&mut self) -> &mut Self {
+        self
+    }
 }
 
 impl<'p> Builder<'p> {
@@ -25,7 +33,7 @@ impl<'p> Builder<'p> {
             regs: N + 1,
             labels: 0,
         };
-        (Self { routine, pool }, arguments)
+        (Self { routine, pool, parameters: None }, arguments)
     }
 
     pub fn finish(self) -> Routine {

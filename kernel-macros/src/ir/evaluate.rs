@@ -99,6 +99,10 @@ impl Builder<'_> {
             Op::Input(position) => unreachable!("the schedule did not bind input {position}"),
             Op::Literal(bits) => constant(Constant::literal(node.ty, bits)),
             Op::Named(index) => constant(Constant::Named(index)),
+            Op::Parameter(at) => {
+                let list = self.parameters.expect("only tiles have parameters");
+                Source::Splat(self.scalar(list).at(8 * at), node.ty.bytes().max(4))
+            }
             op => {
                 let args = self.operands(values, id);
                 self.compute(op, node.ty, &args).into()
@@ -119,6 +123,22 @@ impl Builder<'_> {
             self.evaluate_all(values, &node.args);
             let args = self.operands(values, id);
             self.compute_into(dst, node.op, node.ty, &args);
+        }
+    }
+
+    /// Computes one node, whose operands are known, for each of several vectors. Their chains then
+    /// overlap, however far the CPU looks ahead.
+    pub fn evaluate_side_by_side(&mut self, each: &mut [Values], id: Id) {
+        let graph = each[0].graph;
+        let mut args = graph[id].args.clone();
+        // A backend may overwrite the first factor. That costs no copy if it is a constant,
+        // or if nothing needs it again, which is likelier for the newer one.
+        if graph[id].op == Op::MulAdd && graph[args[0]].inputs != 0 {
+            args.swap(0, 1);
+        }
+        for values in each {
+            let args: Vec<Source> = args.iter().map(|&arg| self.evaluate(values, arg)).collect();
+            values.bind(id, self.compute(graph[id].op, graph[id].ty, &args));
         }
     }
 

@@ -164,6 +164,12 @@ pub enum Inst {
         to: Run,
         value: Reg,
     },
+    /// As `Store`, but past the caches where the target can. The run is whole, and its address and its
+    /// length are multiples of 16 bytes. Whoever calls the routine must fence.
+    Stream {
+        to: Run,
+        value: Reg,
+    },
     /// `dst` may also be an operand.
     Compute {
         op: Op,

@@ -67,7 +67,7 @@ impl Legalizer {
                 Op::Input(_) if node.inputs & resident != 0 => {
                     Ok(self.graph.add(node.op, self.lane_type(node.ty), &[]))
                 }
-                Op::Input(_) | Op::Named(_) => {
+                Op::Input(_) | Op::Named(_) | Op::Parameter(_) => {
                     let packed = self.graph.add(node.op, node.ty, &[]);
                     self.unpack(packed, node.ty)
                 }

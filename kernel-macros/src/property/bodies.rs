@@ -37,6 +37,18 @@ impl Writer {
         format!("fn f(acc: {acc}, a: {a}, b: {b}) -> {acc} {{ {} }}", self.body(&types, acc))
     }
 
+    pub fn step_with_parameters(&mut self) -> String {
+        let types = self.types();
+        let names = ["acc".into()]
+            .into_iter()
+            .chain((0..self.rng.usize(3..=10)).map(|at| format!("p{at}")));
+        self.variables = names.map(|name| (name, self.pick(&types))).collect();
+        let parameters =
+            Vec::from_iter(self.variables.iter().map(|(name, ty)| format!("{name}: {ty}")));
+        let acc = self.variables[0].1;
+        format!("fn f({}) -> {acc} {{ {} }}", parameters.join(", "), self.body(&types, acc))
+    }
+
     pub fn epilogue(&mut self) -> String {
         let types = self.types();
         let (mut parameters, output) = (Vec::new(), self.pick(&types));
@@ -54,17 +66,49 @@ impl Writer {
     }
 
     pub fn rule(&mut self) -> String {
-        let mut parameters = vec!["w: &mut Row, h: &mut f64, g: Row".to_owned()];
+        self.of_rows(17, &[("", "Row"), ("", "&Row"), ("", "&f32"), ("", "f32")])
+    }
+
+    pub fn row_kernel(&mut self) -> String {
+        let entries = [("#[per_row]", "f32"), ("#[per_row]", "i64"), ("#[per_row]", "u8")];
+        self.of_rows(
+            28,
+            &[&[("", "Row"), ("#[per_col]", "Row"), ("", "f32"), ("", "bf16")][..], &entries]
+                .concat(),
+        )
+    }
+
+    /// `kinds` are the markers and the types of the parameters that it may add.
+    fn of_rows(&mut self, most: usize, kinds: &[(&str, Ty)]) -> String {
+        let mut parameters = vec![format!("{} w: &mut Row, h: &mut f64, g: Row", self.stored())];
         self.variables = vec![("(*w)".into(), "Row"), ("g".into(), "Row"), ("(*h)".into(), "f64")];
-        for at in 0..self.count().min(17) {
-            let (declared, ty) =
-                self.pick(&[("Row", "Row"), ("&Row", "Row"), ("&f32", "f32"), ("f32", "f32")]);
-            parameters.push(format!("p{at}: {declared}"));
-            let star = if declared.starts_with('&') { "*" } else { "" };
+        for at in 0..self.count().min(most) {
+            let (marker, declared) = self.pick(kinds);
+            let (ty, star) = declared.strip_prefix('&').map_or((declared, ""), |ty| (ty, "*"));
+            let stored = if ty == "Row" || declared == "&f32" { self.stored() } else { "" };
+            parameters.push(format!("{marker} {stored} p{at}: {declared}"));
             self.variables.push((format!("({star}p{at})"), ty));
         }
         let body = self.body(&["Row", "Row", "f32", "f64", "i32"], "Row");
-        format!("fn f({}) {{ *w -= {{ {body} }}; *h += w.sum() as f64; }}", parameters.join(", "))
+        let swap = self.pick(&["", "", "", ".swap_pairs()", ".swap_halves()"]);
+        let total = self.pick(&["sum", "reduce_max", "reduce_min", "len"]);
+        format!(
+            "fn f({}) {{ *w -= {{ {body} }}{swap}; *h += w.{total}() as f64; }}",
+            parameters.join(", ")
+        )
+    }
+
+    fn stored(&mut self) -> &'static str {
+        self.pick(&[
+            "",
+            "",
+            "",
+            "",
+            "#[stored(f16)]",
+            "#[stored(bf16)]",
+            "#[stored(i8)]",
+            "#[stored(u8)]",
+        ])
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

@@ -13,9 +13,9 @@ use syn::ItemFn;
 
 use self::bodies::Writer;
 use crate::compile::Assembly;
-use crate::family::{self, adagrad, epilogue, microkernel};
+use crate::family::{self, adagrad, epilogue, microkernel, row_kernel};
 use crate::target::Isa;
-use crate::{Adagrad, Epilogue, Invocation, Microkernel};
+use crate::{Adagrad, Epilogue, Invocation, Microkernel, RowKernel};
 
 const BODIES: u64 = 700;
 const EXPANDED_ONE_IN: u64 = 233;
@@ -24,6 +24,8 @@ struct Attribute {
     write: fn(&mut Writer) -> String,
     /// One of these is given.
     arguments: &'static [&'static str],
+    /// The parameters with which PTX is sure to take it.
+    most_on_gpu: usize,
     expand: fn(Invocation) -> TokenStream,
     /// The leanest routine of each role.
     leanest: fn(ItemFn, Isa) -> Vec<Assembly>,
@@ -45,8 +47,11 @@ impl Attribute {
             let outcome = panic::catch_unwind(|| {
                 let function: ItemFn = syn::parse_str(&text).unwrap();
                 if whole.is_some() {
-                    // PTX has a limit of its own on an epilogue's arguments.
-                    let ptx = if function.sig.inputs.len() <= 8 { "isa = \"ptx\"," } else { "" };
+                    let ptx = if function.sig.inputs.len() <= self.most_on_gpu {
+                        "isa = \"ptx\","
+                    } else {
+                        ""
+                    };
                     self.expands(&format!("{ptx} {arguments}"), function.clone(), &isas);
                 } else if seed % EXPANDED_ONE_IN == 0 {
                     self.expands(
@@ -84,18 +89,41 @@ fn every_step_compiles() {
         "identity = X, m = 3, n = 7, k = 2",
     ];
     let (expand, leanest) = (family::expand::<Microkernel>, microkernel::tests::leanest);
-    Attribute { write: Writer::step, arguments, expand, leanest }.always_compiles();
+    Attribute { write: Writer::step, arguments, most_on_gpu: 3, expand, leanest }.always_compiles();
 }
 
 #[test]
 fn every_epilogue_compiles() {
     let (expand, leanest) = (family::expand::<Epilogue>, epilogue::tests::leanest);
-    Attribute { write: Writer::epilogue, arguments: &[""], expand, leanest }.always_compiles();
+    Attribute {
+        write: Writer::epilogue,
+        arguments: &["", "fast_math"],
+        most_on_gpu: 8,
+        expand,
+        leanest,
+    }
+    .always_compiles();
 }
 
 #[test]
 fn every_rule_compiles() {
     let arguments = &["", "fast_math", "block_size = [1, 21]"];
     let (expand, leanest) = (family::expand::<Adagrad>, adagrad::tests::leanest);
-    Attribute { write: Writer::rule, arguments, expand, leanest }.always_compiles();
+    Attribute { write: Writer::rule, arguments, most_on_gpu: 20, expand, leanest }
+        .always_compiles();
+}
+
+#[test]
+fn every_step_with_parameters_compiles() {
+    let (expand, leanest) = (family::expand::<Microkernel>, microkernel::tests::leanest);
+    let (write, arguments) =
+        (Writer::step_with_parameters, &["identity = X", "identity = X, fast_math"]);
+    Attribute { write, arguments, most_on_gpu: 11, expand, leanest }.always_compiles();
+}
+
+#[test]
+fn every_row_kernel_compiles() {
+    let (expand, leanest) = (family::expand::<RowKernel>, row_kernel::tests::routines);
+    let (write, arguments) = (Writer::row_kernel, &["", "fast_math"]);
+    Attribute { write, arguments, most_on_gpu: 0, expand, leanest }.always_compiles();
 }

@@ -15,7 +15,7 @@ use super::cast::cast;
 use super::code::{Code, list};
 use super::module::{HEADER, Module};
 use super::reg::{Class, Reg};
-use super::scalar::{Values, from_word};
+use super::scalar::{Values, from_word, literal};
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::schedule::elementwise::{Origin, Parameter};
 
@@ -35,7 +35,9 @@ pub fn operand_names() -> impl Iterator<Item = String> {
 
 pub fn module(parameters: &[Parameter], graph: &Graph, result: Id) -> Result<Module, String> {
     let words = |parameter: &Parameter| match parameter.origin {
-        Origin::Sum | Origin::Output => 0,
+        Origin::Sum | Origin::Output | Origin::RowIndex | Origin::ColIndex | Origin::BatchIndex => {
+            0
+        }
         Origin::Scalar | Origin::PerRow | Origin::PerCol => 1,
         Origin::PerElement => 3,
     };
@@ -88,6 +90,10 @@ fn write_c(parameters: &[Parameter], graph: &Graph, result: Id) -> String {
                 (operand() + row * operand() + column * operand()).global().load(ty)
             }
             Origin::Output => address.global().load(ty),
+            Origin::RowIndex => from_word(row, ty),
+            Origin::ColIndex => from_word(column, ty),
+            // A device has no batches.
+            Origin::BatchIndex => literal(code, ty, 0),
         };
         values = values.with_input(at, value);
     }

@@ -17,17 +17,22 @@ pub struct Values<'c> {
     code: &'c Code,
     graph: &'c Graph,
     inputs: HashMap<usize, Reg<'c>>,
+    parameters: Vec<Reg<'c>>,
     nodes: HashMap<Id, Reg<'c>>,
 }
 
 impl<'c> Values<'c> {
     pub fn new(code: &'c Code, graph: &'c Graph) -> Self {
-        Self { code, graph, inputs: HashMap::new(), nodes: HashMap::new() }
+        Self { code, graph, inputs: HashMap::new(), parameters: Vec::new(), nodes: HashMap::new() }
     }
 
     pub fn with_input(mut self, position: usize, value: Reg<'c>) -> Self {
         self.inputs.insert(position, value);
         self
+    }
+
+    pub fn with_parameters(self, parameters: Vec<Reg<'c>>) -> Self {
+        Self { parameters, ..self }
     }
 
     /// Supplies nodes that were computed elsewhere.
@@ -43,6 +48,7 @@ impl<'c> Values<'c> {
             let args: Vec<Reg> = node.args.iter().map(|arg| self.nodes[arg]).collect();
             let value = match node.op {
                 Op::Input(position) => self.inputs[&position],
+                Op::Parameter(at) => self.parameters[at],
                 Op::Literal(bits) => literal(self.code, node.ty, bits),
                 Op::Named(index) => from_word(self.code.value(Class::B64, hole(index)), node.ty),
                 op => operation(op, node.ty, &args),

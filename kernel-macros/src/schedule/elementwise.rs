@@ -30,6 +30,10 @@ pub enum Origin {
     PerElement,
     /// C's previous value.
     Output,
+    /// The element's position. A routine reads it as it would a value for each row or column, or a scalar.
+    RowIndex,
+    ColIndex,
+    BatchIndex,
 }
 
 #[derive(Clone, Copy)]
@@ -64,12 +68,7 @@ impl Formula {
     pub fn new(source: &Graph, result: Id, target: Target) -> Result<Self, Unsupported> {
         let (ty, lane_bytes): (Ty, _) = (source[result].ty, lane_bytes(source, &[result]));
         let mut lanes = Legalizer::new(target, lane_bytes);
-        // Storing a half rounds it, so it need not be rounded and widened first.
-        let unrounded = match source[result].op {
-            Op::Cast(_) if ty.is_half() => source[result].args[0],
-            _ => result,
-        };
-        let value = lanes.import(source, &[unrounded], 0, 0)?[0];
+        let value = lanes.import(source, &[source.before_rounding(result)], 0, 0)?[0];
         let result = lanes.pack(value, ty)?;
         let (graph, as_written) = (&lanes.graph, lanes.graph.reachable(&[result]));
         let nodes = graph.better_order(&[result], &as_written).unwrap_or(as_written);
@@ -228,24 +227,12 @@ impl Line<'_> {
                 share(b, &mut each, id);
             } else if !each[0].has(id) {
                 graph[id].args.iter().for_each(|&arg| share(b, &mut each, arg));
-                each.iter_mut().for_each(|values| self.step(b, values, id));
+                b.evaluate_side_by_side(&mut each, id);
             }
         }
         for (values, run) in each.iter_mut().zip(self.runs(b, self.output, vectors, tail)) {
             let value = b.evaluate(values, result);
             b.store(run, value);
         }
-    }
-
-    fn step(&self, b: &mut Builder, values: &mut Values, id: Id) {
-        let graph = &self.formula.graph;
-        let mut args = graph[id].args.clone();
-        // A backend may overwrite the first factor. That costs no copy if it is a constant,
-        // or if nothing needs it again, which is likelier for the newer one.
-        if graph[id].op == Op::MulAdd && graph[args[0]].inputs != 0 {
-            args.swap(0, 1);
-        }
-        let args: Vec<Source> = args.into_iter().map(|arg| b.evaluate(values, arg)).collect();
-        values.bind(id, b.compute(graph[id].op, graph[id].ty, &args));
     }
 }

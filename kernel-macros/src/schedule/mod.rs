@@ -7,7 +7,6 @@ pub mod idiom;
 mod idle;
 pub mod pack;
 pub mod rows;
-pub mod rule;
 pub mod step;
 pub mod tile;
 

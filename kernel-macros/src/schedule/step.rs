@@ -151,8 +151,7 @@ impl Step {
         let mut source = fold.graph.clone();
         let mut next = fold.next;
         if fold.fast_math {
-            let can_fuse = target.backend().supports(target, Op::MulAdd, Ty::F32);
-            next = if can_fuse { source.fuse(next) } else { source.unfuse(next) };
+            next = source.relax(next, target.can_fuse());
         }
         let input_nodes =
             [ACC, VECTOR, SCALAR].map(|at| source.add(Op::Input(at), fold.types[at], &[]));

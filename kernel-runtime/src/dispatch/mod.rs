@@ -5,7 +5,7 @@ mod samples;
 mod table;
 
 pub use self::ptx::{PtxModule, fill_holes};
-pub use self::samples::{Numbers, Samples, are_same};
+pub use self::samples::{Agreement, Numbers, SampleList, Samples, are_same};
 pub(crate) use self::table::{Compiled, Dispatch, impl_table};
 pub use self::table::{Identity, identity};
 use crate::cpu::{self, TIERS};

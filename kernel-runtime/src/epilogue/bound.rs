@@ -7,11 +7,14 @@ use std::mem::MaybeUninit;
 use super::routine::{Cursor, EpilogueArgs, Origin, Routine};
 use super::table::{EpilogueTable, EpilogueVariant};
 use super::{Epilogue, Strip};
-use crate::number::repeated;
-use crate::{Error, MatRef, Number};
+use crate::grid::{Grid, chunks};
+use crate::number::{ElementType, repeated};
+use crate::{BatchRef, Error, MatRef, Number};
 
 /// How many elements of a matrix that does not run along C's lines are gathered at a time.
 const GATHERED: usize = 64;
+/// How many indices along each axis are written out at a time.
+const INDEXED: usize = 128;
 
 /// Every kind of argument is a matrix, in which a stride of zero repeats an element.
 #[derive(Clone, Copy)]
@@ -20,6 +23,8 @@ pub struct EpilogueArgument<'a> {
     shape: (usize, usize),
     /// In bytes.
     strides: (isize, isize),
+    /// If it has a matrix for each of C's: how many, and the bytes from each to the next.
+    batch: Option<(usize, isize)>,
     borrow: PhantomData<&'a [u8]>,
 }
 
@@ -37,9 +42,14 @@ unsafe impl Sync for EpilogueArgument<'_> {}
 
 #[doc(hidden)]
 impl<'a> EpilogueArgument<'a> {
-    /// The sum, or C's previous value.
-    pub const FROM_STRIP: Self =
-        Self { place: Place::Strip, shape: (1, 1), strides: (0, 0), borrow: PhantomData };
+    /// The sum, C's previous value or an index.
+    pub const FROM_STRIP: Self = Self {
+        place: Place::Strip,
+        shape: (1, 1),
+        strides: (0, 0),
+        batch: None,
+        borrow: PhantomData,
+    };
 
     #[inline]
     pub fn scalar<T: Number>(value: T) -> Self {
@@ -61,11 +71,16 @@ impl<'a> EpilogueArgument<'a> {
         Self::borrowed(matrix.as_ptr(), (matrix.rows(), matrix.cols()), matrix.strides())
     }
 
+    #[inline]
+    pub fn batch<T: Number>(BatchRef { first, count, stride }: BatchRef<'a, T>) -> Self {
+        Self { batch: Some((count, stride * size_of::<T>() as isize)), ..Self::per_element(first) }
+    }
+
     fn borrowed<T>(first: *const T, shape: (usize, usize), (down, across): (isize, isize)) -> Self {
         // A stride can overflow only on an axis that is never stepped along.
         let bytes = |stride: isize| stride.wrapping_mul(size_of::<T>() as isize);
         let (place, strides) = (Place::Borrowed(first.cast()), (bytes(down), bytes(across)));
-        Self { place, shape, strides, borrow: PhantomData }
+        Self { place, shape, strides, ..Self::FROM_STRIP }
     }
 
     /// The bytes between the elements of a line, and between lines.
@@ -120,7 +135,8 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
             Place::Inline(bits) => Cursor { first: std::ptr::from_ref(bits).cast(), stride: 0 },
             Place::Borrowed(first) => {
                 let (down, across) = argument.strides;
-                let offset = strip.row as isize * down + strip.col as isize * across;
+                let matrix = argument.batch.map_or(0, |(_, stride)| strip.batch as isize * stride);
+                let offset = matrix + strip.row as isize * down + strip.col as isize * across;
                 let (_, stride) = argument.steps(strip.lines_are_rows);
                 Cursor { first: first.wrapping_offset(offset), stride }
             }
@@ -132,7 +148,60 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
     fn scattered(&self, at: usize, lines_are_rows: bool) -> Option<isize> {
         let (parameter, (step, _)) =
             (&self.table.parameters[at], self.arguments[at].steps(lines_are_rows));
-        (parameter.origin == Origin::PerElement && step != parameter.bytes as isize).then_some(step)
+        (parameter.origin == Origin::PerElement && step != parameter.ty.bytes() as isize)
+            .then_some(step)
+    }
+
+    /// Runs the routine on a strip, given where each parameter's values for it are.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Epilogue::apply`], with each input valid over the strip.
+    #[inline(always)]
+    unsafe fn apply_with(&self, strip: &Strip, inputs: [Cursor; N]) {
+        let Strip { length, lines, to, to_stride, lines_are_rows, .. } = *strip;
+        let mut args = EpilogueArgs::<N> { length, lines, to, to_stride, inputs };
+        let routine = self.variant.routines[usize::from(lines_are_rows)];
+        // SAFETY: this CPU runs the variant, and any input that is not contiguous is gathered.
+        unsafe {
+            if length > 1 && (1..N).any(|at| self.scattered(at, lines_are_rows).is_some()) {
+                self.apply_gathering(routine, strip, &args);
+            } else {
+                routine((&raw mut args).cast());
+            }
+        }
+    }
+
+    /// Takes a strip in pieces, with the indices of each written out.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Epilogue::apply`].
+    #[inline(never)]
+    unsafe fn apply_indexed(&self, strip: &Strip) {
+        let mut lists = [[MaybeUninit::<u64>::uninit(); INDEXED]; N];
+        for lines in chunks(&(0..strip.lines), INDEXED) {
+            for elements in chunks(&(0..strip.length), INDEXED) {
+                let piece =
+                    Strip { lines: lines.len(), ..strip.piece::<X, Y>(lines.start, &elements) };
+                let mut inputs = std::array::from_fn(|at| self.cursor(at, &piece));
+                for ((input, list), parameter) in
+                    inputs.iter_mut().zip(&mut lists).zip(self.table.parameters)
+                {
+                    let (origin, bytes) = (parameter.origin, parameter.ty.bytes());
+                    let Some(axis) = origin.axis() else { continue };
+                    let (count, stride) = match origin.varies_along(strip.lines_are_rows) {
+                        true => (piece.length, 0),
+                        false if origin == Origin::BatchIndex => (1, 0),
+                        false => (piece.lines, bytes as isize),
+                    };
+                    let first = [piece.batch, piece.row, piece.col][axis];
+                    *input = Cursor { first: count_from(first, bytes, &mut list[..count]), stride };
+                }
+                // SAFETY: the piece lies within the strip, and each index has a list that covers it.
+                unsafe { self.apply_with(&piece, inputs) };
+            }
+        }
     }
 
     /// Runs `routine` on pieces of lines, with a contiguous copy of each scattered argument.
@@ -145,17 +214,15 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
                 let mut inputs = whole.inputs;
                 for (at, (input, copy)) in inputs.iter_mut().zip(&mut copies).enumerate() {
                     let (origin, bytes) =
-                        (self.table.parameters[at].origin, self.table.parameters[at].bytes);
+                        (self.table.parameters[at].origin, self.table.parameters[at].ty.bytes());
                     let first = input.first.wrapping_offset(line * input.stride);
                     input.first = match self.scattered(at, strip.lines_are_rows) {
                         Some(step) => {
-                            let (from, to) = (
-                                first.wrapping_offset(start as isize * step),
-                                copy.as_mut_ptr().cast(),
-                            );
+                            let from = Grid { first: first.cast_mut(), strides: [step, 0] };
+                            let to = Grid::dense(copy.as_mut_ptr().cast(), length, bytes);
                             // SAFETY: the strip lies within the argument, and the copy has room.
-                            unsafe { gather(bytes, (from, step), to, length) };
-                            to
+                            unsafe { from.from(start, 0).copy_to(to, [length, 1], bytes) };
+                            to.first
                         }
                         None if origin.varies_along(strip.lines_are_rows) => {
                             first.wrapping_add(start * bytes)
@@ -173,18 +240,19 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
     }
 }
 
-unsafe fn gather(bytes: usize, from: (*const u8, isize), to: *mut u8, length: usize) {
-    unsafe fn of<T>((first, step): (*const u8, isize), to: *mut u8, length: usize) {
-        for at in 0..length {
-            // SAFETY: the caller gives `length` aligned elements on each side.
-            unsafe {
-                to.cast::<T>().add(at).write(first.offset(at as isize * step).cast::<T>().read())
-            };
+/// Writes as many consecutive integers, of four or eight bytes each, as `room` has words.
+fn count_from(first: usize, bytes: usize, room: &mut [MaybeUninit<u64>]) -> *const u8 {
+    let start = room.as_mut_ptr();
+    for at in 0..room.len() {
+        // SAFETY: neither type is larger than a word.
+        unsafe {
+            match bytes {
+                4 => start.cast::<u32>().add(at).write((first + at) as u32),
+                _ => start.cast::<u64>().add(at).write((first + at) as u64),
+            }
         }
     }
-    let copy = [of::<u8>, of::<u16>, of::<u32>, of::<u64>][bytes.ilog2() as usize];
-    // SAFETY: `copy` moves elements of the caller's size.
-    unsafe { copy(from, to, length) }
+    start.cast_const().cast()
 }
 
 // SAFETY: `check` covers every argument that `apply` reads.
@@ -195,7 +263,7 @@ unsafe impl<X, Y, const N: usize, const READS_OUTPUT: bool> Epilogue
     type Output = Y;
     const READS_OUTPUT: bool = READS_OUTPUT;
 
-    fn check(&self, rows: usize, cols: usize) -> Result<(), Error> {
+    fn check(&self, shape @ [count, rows, cols]: [usize; 3]) -> Result<(), Error> {
         for (parameter, argument) in self.table.parameters.iter().zip(&self.arguments) {
             let (what, found) = (parameter.name, argument.shape);
             match parameter.origin {
@@ -210,23 +278,32 @@ unsafe impl<X, Y, const N: usize, const READS_OUTPUT: bool> Epilogue
                 }
                 _ => {}
             }
+            if let Some((found, _)) = argument.batch.filter(|batch| batch.0 != count) {
+                return Err(Error::Length { what, found, expected: count });
+            }
+            if let Some(axis) = parameter.origin.axis().filter(|_| parameter.ty.bytes() == 4) {
+                let most = if parameter.ty == ElementType::I32 {
+                    i32::MAX as u64
+                } else {
+                    u32::MAX.into()
+                };
+                let value = shape[axis].saturating_sub(1) as u64;
+                if value > most {
+                    return Err(Error::IndexOverflow { what, value, most });
+                }
+            }
         }
         Ok(())
     }
 
     #[inline]
     unsafe fn apply(&self, strip: &Strip) {
-        let Strip { length, lines, to, to_stride, lines_are_rows, .. } = *strip;
-        let inputs = std::array::from_fn(|at| self.cursor(at, strip));
-        let mut args = EpilogueArgs::<N> { length, lines, to, to_stride, inputs };
-        let routine = self.variant.routines[usize::from(lines_are_rows)];
-        // SAFETY: this CPU runs the variant, and the strip lies within the shape that every
-        // argument was checked against.
+        // SAFETY: the strip lies within the shape that every argument was checked against.
         unsafe {
-            if length > 1 && (1..N).any(|at| self.scattered(at, lines_are_rows).is_some()) {
-                self.apply_gathering(routine, strip, &args);
+            if (1..N).any(|at| self.table.parameters[at].origin.axis().is_some()) {
+                self.apply_indexed(strip);
             } else {
-                routine((&raw mut args).cast());
+                self.apply_with(strip, std::array::from_fn(|at| self.cursor(at, strip)));
             }
         }
     }

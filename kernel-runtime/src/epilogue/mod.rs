@@ -1,11 +1,15 @@
 //! What is done to finished sums on their way into C.
 
 mod bound;
+mod elementwise;
 mod routine;
 mod table;
 mod verify;
 
+use std::ops::Range;
+
 pub use bound::BoundEpilogue;
+pub use elementwise::Elementwise;
 pub use table::{EpilogueTable, EpilogueVariant};
 
 use crate::Error;
@@ -22,7 +26,8 @@ pub mod private {
 #[derive(Clone, Copy, Debug)]
 #[doc(hidden)]
 pub struct Strip {
-    /// The position in C of the first element.
+    /// The position in C of the first element: which matrix of a batch, and where in that.
+    pub batch: usize,
     pub row: usize,
     pub col: usize,
     pub lines_are_rows: bool,
@@ -30,9 +35,36 @@ pub struct Strip {
     pub lines: usize,
     pub from: *const u8,
     pub from_stride: isize,
-    /// May equal `from`, unless the epilogue reads its output.
+    /// May equal `from`, if the epilogue is compiled or does not read its output.
     pub to: *mut u8,
     pub to_stride: isize,
+}
+
+impl Strip {
+    /// Some elements of one line.
+    pub(crate) fn piece<From, To>(&self, line: usize, elements: &Range<usize>) -> Strip {
+        let (down, across) =
+            if self.lines_are_rows { (line, elements.start) } else { (elements.start, line) };
+        let offset = |stride: isize, bytes: usize| {
+            line as isize * stride + (elements.start * bytes) as isize
+        };
+        Strip {
+            row: self.row + down,
+            col: self.col + across,
+            length: elements.len(),
+            lines: 1,
+            from: self.from.wrapping_offset(offset(self.from_stride, size_of::<From>())),
+            to: self.to.wrapping_offset(offset(self.to_stride, size_of::<To>())),
+            ..*self
+        }
+    }
+
+    pub(crate) fn each_line<From, To>(&self, mut visit: impl FnMut(*const From, *mut To)) {
+        for line in 0..self.lines {
+            let piece = self.piece::<From, To>(line, &(0..self.length));
+            visit(piece.from.cast(), piece.to.cast());
+        }
+    }
 }
 
 pub(crate) trait Sealed {}
@@ -56,9 +88,9 @@ pub unsafe trait Epilogue: Sealed + Sync {
     #[doc(hidden)]
     const IS_IDENTITY: bool = false;
 
-    /// Whether the arguments suit a C of this shape.
+    /// Whether the arguments suit a C of so many matrices, rows and columns.
     #[doc(hidden)]
-    fn check(&self, _rows: usize, _cols: usize) -> Result<(), Error> {
+    fn check(&self, _shape: [usize; 3]) -> Result<(), Error> {
         Ok(())
     }
 

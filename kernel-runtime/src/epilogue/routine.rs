@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use crate::Number;
-use crate::dispatch::Samples;
+use crate::number::ElementType;
 
 /// Runs over one strip, given a pointer to its [`EpilogueArgs`], which it may overwrite.
 pub type Routine = unsafe fn(*mut ());
@@ -40,15 +40,29 @@ pub enum Origin {
     PerCol,
     PerElement,
     Output,
+    RowIndex,
+    ColIndex,
+    BatchIndex,
 }
 
 impl Origin {
+    /// For an index, which of a batch's matrices, rows and columns it counts.
+    #[inline(always)]
+    pub(super) const fn axis(self) -> Option<usize> {
+        match self {
+            Origin::BatchIndex => Some(0),
+            Origin::RowIndex => Some(1),
+            Origin::ColIndex => Some(2),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn varies_along(self, lines_are_rows: bool) -> bool {
         match self {
-            Origin::Scalar => false,
-            Origin::PerRow => !lines_are_rows,
-            Origin::PerCol => lines_are_rows,
+            Origin::Scalar | Origin::BatchIndex => false,
+            Origin::PerRow | Origin::RowIndex => !lines_are_rows,
+            Origin::PerCol | Origin::ColIndex => lines_are_rows,
             Origin::Sum | Origin::PerElement | Origin::Output => true,
         }
     }
@@ -57,17 +71,9 @@ impl Origin {
 #[derive(Debug)]
 #[doc(hidden)]
 pub struct EpilogueParameter {
-    pub(super) name: &'static str,
-    pub(super) origin: Origin,
-    pub(super) bytes: usize,
-    /// Draws a value of its type.
-    pub(super) sample: fn(&mut Samples) -> u64,
-}
-
-impl EpilogueParameter {
-    pub const fn new<T: Number>(name: &'static str, origin: Origin) -> Self {
-        Self { name, origin, bytes: size_of::<T>(), sample: Samples::bits::<T> }
-    }
+    pub name: &'static str,
+    pub origin: Origin,
+    pub ty: ElementType,
 }
 
 /// An epilogue of `N` parameters, as scalar Rust.
@@ -77,6 +83,7 @@ pub trait Formula<const N: usize> {
     type Output: Number;
     const PARAMETERS: &'static [EpilogueParameter; N];
     const ZERO_SIGN_IS_FREE: bool;
+    const FAST_MATH: bool;
 
     /// One result. With `AS_WRITTEN` it calls the user's function, unless that could panic.
     ///
@@ -121,9 +128,9 @@ pub(super) unsafe fn portable<
             let mut elements = Elements([std::ptr::null(); N]);
             #[allow(clippy::needless_range_loop, reason = "iterators would be slow to compile")]
             for parameter in 0..N {
-                let EpilogueParameter { origin, bytes, .. } = F::PARAMETERS[parameter];
+                let EpilogueParameter { origin, ty, .. } = F::PARAMETERS[parameter];
                 let Cursor { first, stride } = inputs[parameter];
-                let along = if origin.varies_along(LINES_ARE_ROWS) { at * bytes } else { 0 };
+                let along = if origin.varies_along(LINES_ARE_ROWS) { at * ty.bytes() } else { 0 };
                 elements.0[parameter] = first.wrapping_offset(line * stride).wrapping_add(along);
             }
             // SAFETY: the arguments describe valid elements of the formula's types.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::routine::{EpilogueParameter, Formula, Routine, portable};
-use crate::dispatch::{Dispatch, Identity, Requirements, impl_table};
+use crate::dispatch::{Agreement, Dispatch, Identity, Requirements, impl_table};
 
 /// What an `#[epilogue]` function from `X` to `Y` was compiled into.
 pub struct EpilogueTable<X, Y> {
@@ -12,7 +12,7 @@ pub struct EpilogueTable<X, Y> {
     pub(super) parameters: &'static [EpilogueParameter],
     /// The function as written.
     pub(super) reference: [Routine; 2],
-    pub(super) zero_sign_is_free: bool,
+    pub(super) agreement: Agreement,
     types: PhantomData<fn(X) -> Y>,
 }
 
@@ -50,7 +50,7 @@ pub const unsafe fn epilogue_table<F: Formula<N>, const N: usize>(
         dispatch: Dispatch { identity, variants },
         parameters: F::PARAMETERS,
         reference: [portable::<F, N, false, true>, portable::<F, N, true, true>],
-        zero_sign_is_free: F::ZERO_SIGN_IS_FREE,
+        agreement: Agreement { zero_sign_is_free: F::ZERO_SIGN_IS_FREE, fast_math: F::FAST_MATH },
         types: PhantomData,
     }
 }

@@ -13,20 +13,18 @@
 
 mod call;
 mod complex;
-mod grid;
 mod output;
 mod pack;
 mod parallel;
 mod plan;
 mod run;
-mod scratch;
 mod table;
 
 pub use call::{Operand, ZeroPoint};
 pub use output::Stores;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub(crate) use output::check_readable;
-pub use table::{Table, Variant};
+pub use table::{Table, UnboundTable, Variant};
 
 /// What generated code and the builder name.
 pub mod private {
@@ -35,7 +33,8 @@ pub mod private {
     pub use super::output::{Chain, Map, Store};
     pub use super::pack::{Format, Prepacked, Side};
     pub use super::table::kernel::{
-        Dot, DotArgs, Hint, Kernel, MoveArgs, Routine, Streaming, TileArgs, Tiles, Transposer,
+        Dot, DotArgs, Hint, Kernel, MoveArgs, Parameters, Routine, Streaming, TileArgs, Tiles,
+        Transposer,
     };
-    pub use super::table::{Fold, Portable, fixed, table, variant};
+    pub use super::table::{Fold, Portable, bind_table, fixed, table, unbound_table, variant};
 }

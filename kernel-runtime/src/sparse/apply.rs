@@ -10,12 +10,13 @@ use std::sync::{Mutex, PoisonError};
 
 use super::bind::{Argument, bind};
 use super::owners::Owners;
-use super::routine::{Pair, Routine, RowArgs, Slot};
+use super::routine::{Pair, Routine, RowArgs, Slot, each_row};
 use super::rows::{Integers, Request, RowIndex, Rows};
-use super::table::{Role, Rule, RuleTable};
+use super::table::RuleTable;
 use super::terms::{Sums, Term};
 use super::{huge, nearby};
 use crate::pool::{Buffer, room_for};
+use crate::rows::{Role, RowFunction, RowParameter};
 use crate::{Error, threads};
 
 /// Weighted and summed batch rows are made this many elements at a time, to stay in L1.
@@ -26,14 +27,14 @@ const STAGED_ELEMENTS: usize = 2048;
 pub fn apply_rule<I: RowIndex>(
     table: &RuleTable,
     rows: Rows<I>,
-    arguments: &mut [Argument],
+    arguments: &[Argument],
 ) -> Result<(), Error> {
     let is_large = arguments.iter().any(|argument| argument.large_table().is_some());
     let routine = table.routine(rows.request.width, is_large);
     // Lanes past the end of a row divide zeros, and the refined root of a zero is first a NaN.
     threads::ignoring_invalid(|| {
         // SAFETY: the routine can run, and serves this width.
-        unsafe { apply(&table.rule, routine, &rows.request, arguments) }
+        unsafe { apply(table, routine, &rows.request, arguments) }
     })
 }
 
@@ -41,10 +42,10 @@ pub fn apply_rule<I: RowIndex>(
 pub fn apply_reference<I: RowIndex>(
     table: &RuleTable,
     rows: Rows<I>,
-    arguments: &mut [Argument],
+    arguments: &[Argument],
 ) -> Result<(), Error> {
     // SAFETY: the reference runs anywhere, at any width.
-    unsafe { apply(&table.rule, table.rule.reference, &rows.request, arguments) }
+    unsafe { apply(table, table.function.reference, &rows.request, arguments) }
 }
 
 /// Far enough ahead to cover the latency of memory, and near enough to stay in cache.
@@ -56,19 +57,24 @@ pub(super) fn default_distance(row_bytes: usize) -> usize {
 ///
 /// `routine` must be one of the rule's that this CPU can run, and that serves the request's width.
 pub(super) unsafe fn apply(
-    rule: &Rule,
+    table: &RuleTable,
     routine: Routine,
     request: &Request,
-    arguments: &mut [Argument],
+    arguments: &[Argument],
 ) -> Result<(), Error> {
-    let is_on_small_pages = |start: *const f32| !huge::is_likely_at(start.addr());
+    let is_on_small_pages = |start| !huge::is_likely_at(start);
     let misses_tlb = request.indices.len() >= nearby::FEWEST_INDICES
         && arguments.iter().filter_map(Argument::large_table).any(is_on_small_pages);
+    let rule = &table.function;
     let args = bind(rule.parameters, request, arguments)?;
+    rule.check_width(table.name(), request.width)?;
     let (rows, count, threads) = (args.rows, request.indices.len(), request.thread_count());
-    let distance = request.prefetch.or(rule.prefetch);
+    let distance = request.prefetch.or(table.prefetch);
     let distance = distance.unwrap_or_else(|| default_distance(args.row_bytes));
-    let mut call = Call { routine, args, distance };
+    let copies_bytes =
+        if count == 0 { 0 } else { rule.exchanged.len().saturating_mul(args.row_bytes) };
+    let copies = Buffer::take(copies_bytes.saturating_mul(threads))?;
+    let mut call = Call { rule, routine, args, distance, copies: copies.as_ptr() };
 
     let is_staged = request.weights.is_some() || request.mean || request.coalesce;
     if threads == 1 && !is_staged && request.offsets.is_none() && request.padding.is_none() {
@@ -94,10 +100,11 @@ pub(super) unsafe fn apply(
     }
 
     let is_batch = |&(at, _): &(usize, _)| is_staged && rule.parameters[at].role == Role::Batch;
-    let batches = arguments.iter().enumerate().filter(is_batch).map(|(at, batch)| match batch {
-        Argument::Singles(batch) => (at, *batch),
-        _ => unreachable!("`bind` checked the type of each argument"),
-    });
+    let batches = arguments
+        .iter()
+        .enumerate()
+        .filter(is_batch)
+        .map(|(at, argument)| (at, argument.batch().expect("`bind` checked its type")));
     let (end, owners) = (request.valid_prefix(rows), Owners::new(rule, request.width, threads));
     // Memory is found before any row changes, so that a refusal loses nothing.
     let mut shares = room_for(threads)?;
@@ -109,6 +116,7 @@ pub(super) unsafe fn apply(
     threads::run(threads, threads, &|thread| {
         let mut share = shares[thread].lock().unwrap_or_else(PoisonError::into_inner);
         let (mut call, (terms, staging)) = (call.clone(), &mut *share);
+        call.copies = call.copies.wrapping_add(thread * copies_bytes);
         owners.collect(thread, request, end, terms);
         // SAFETY: the terms are of the request that was bound, and no other thread has their rows.
         unsafe {
@@ -151,16 +159,19 @@ impl<'a> Staging<'a> {
 
 /// A routine with its arguments.
 #[derive(Clone)]
-struct Call {
+struct Call<'a> {
+    rule: &'a RowFunction,
     routine: Routine,
     args: RowArgs,
     distance: usize,
+    /// Room, which no other thread has, for a row of `f32` for each of the rule's exchanged copies.
+    copies: *mut u8,
 }
 
 // SAFETY: sharing it only lets threads copy it. To run it is unsafe.
-unsafe impl Sync for Call {}
+unsafe impl Sync for Call<'_> {}
 
-impl Call {
+impl Call<'_> {
     /// Applies the rule for `list[range]`, and returns the position at which it stopped.
     ///
     /// # Safety
@@ -181,12 +192,45 @@ impl Call {
             (args.step, args.ahead) = (size_of::<T>(), distance * size_of::<T>());
             args.offset = part.start.wrapping_mul(args.stride);
             // SAFETY: the list has items up to `ahead` past the end. The caller vouches for the rest.
-            unsafe { (self.routine)((&raw mut *args).cast()) };
-            if args.cursor != args.end {
-                return (args.cursor.addr() - list.as_ptr().addr()) / size_of::<T>();
+            unsafe {
+                match self.rule.exchanged {
+                    [] => (self.routine)((&raw mut *args).cast()),
+                    _ => self.run_exchanging(),
+                }
+            }
+            if self.args.cursor != self.args.end {
+                return (self.args.cursor.addr() - list.as_ptr().addr()) / size_of::<T>();
             }
         }
         range.end
+    }
+
+    /// As the routine, but a row at a time, since each needs its copies made first.
+    ///
+    /// # Safety
+    ///
+    /// The arguments meet the routine's contract, but for those copies.
+    #[inline(never)]
+    unsafe fn run_exchanging(&mut self) {
+        let Self { rule, routine, copies, .. } = *self;
+        // SAFETY: the row is in the tables and the batch, and each copy has room for it. The slot of
+        // a copy is such that the routine finds it at this index.
+        unsafe {
+            each_row((&raw mut self.args).cast(), |row| {
+                let (end, width) = (row.args.cursor.wrapping_add(row.args.step), row.width());
+                let mut args = RowArgs { end, offset: row.offset, ..*row.args };
+                for (at, copy) in rule.exchanged.iter().enumerate() {
+                    let RowParameter { role, ty, .. } = rule.parameters[copy.source];
+                    let (in_table, to) =
+                        (row.index * width * ty.bytes(), copies.add(at * args.row_bytes));
+                    let offset = if role == Role::Batch { row.offset } else { in_table };
+                    copy.copy(ty, row.start::<u8>(copy.source).add(offset), to, width);
+                    args.slots[rule.parameters.len() + at] =
+                        Slot { start: to.wrapping_sub(in_table) };
+                }
+                routine((&raw mut args).cast());
+            });
+        }
     }
 
     /// As [`run`](Self::run) on all of `indices`, which are in the table, sorted so many at once.

@@ -1,75 +1,103 @@
 //! Checks a call's arguments against its rule and its rows.
 
-use std::ptr;
+use std::marker::PhantomData;
+use std::{ptr, slice};
 
 use super::routine::{RowArgs, Slot};
 use super::rows::Request;
-use super::table::{Parameter, Role};
-use crate::Error;
 use crate::cpu::CACHE_LINE;
+use crate::dispatch::SampleList;
+use crate::number::{ElementType, repeated};
+use crate::rows::{Role, RowParameter};
+use crate::{Error, Number};
 
-/// An argument of a rule's `apply`.
-#[derive(Debug)]
+/// An argument of a rule's `apply`. It is used by one call.
 #[doc(hidden)]
-pub enum Argument<'a> {
-    Singles(&'a [f32]),
-    Doubles(&'a [f64]),
-    MutableSingles(&'a mut [f32]),
-    MutableDoubles(&'a mut [f64]),
-    Single(f32),
-    Double(f64),
+pub struct Argument<'a> {
+    slot: Slot,
+    /// `None` for a number that is passed by value.
+    len: Option<usize>,
+    ty: ElementType,
+    is_mutable: bool,
+    borrow: PhantomData<&'a ()>,
 }
 
-impl Argument<'_> {
-    /// Its start, if it is a table far larger than any cache or TLB covers.
+#[doc(hidden)]
+impl<'a> Argument<'a> {
     #[inline]
-    pub(super) fn large_table(&self) -> Option<*const f32> {
+    pub fn value<T: Number>(value: T) -> Self {
+        Self { slot: Slot { bits: repeated(value) }, len: None, ..Self::shared::<T>(&[]) }
+    }
+
+    #[inline]
+    pub fn shared<T: Number>(list: &'a [T]) -> Self {
+        let slot = Slot { start: list.as_ptr().cast_mut().cast() };
+        Self { slot, len: Some(list.len()), ty: T::TYPE, is_mutable: false, borrow: PhantomData }
+    }
+
+    #[inline]
+    pub fn mutable<T: Number>(list: &'a mut [T]) -> Self {
+        let (len, slot) = (Some(list.len()), Slot { start: list.as_mut_ptr().cast() });
+        Self { slot, len, ty: T::TYPE, is_mutable: true, borrow: PhantomData }
+    }
+
+    #[inline]
+    pub(super) fn sampled(list: &'a mut SampleList, parameter: &RowParameter) -> Self {
+        let (slot, len) = match parameter.role {
+            Role::Scalar => (Slot { bits: list.first_word() }, None),
+            _ => (Slot { start: list.start() }, Some(list.len)),
+        };
+        Self { slot, len, ty: list.ty, is_mutable: parameter.is_mutable, borrow: PhantomData }
+    }
+
+    /// Its address, if it is a table far larger than any cache or TLB covers.
+    #[inline]
+    pub(super) fn large_table(&self) -> Option<usize> {
         const LARGE_BYTES: usize = 64 << 20;
-        match self {
-            Self::MutableSingles(list) if size_of_val(*list) > LARGE_BYTES => Some(list.as_ptr()),
-            _ => None,
-        }
+        let is_large = self.is_mutable && self.len? * self.ty.bytes() > LARGE_BYTES;
+        // SAFETY: it has a length, so it is a slice.
+        is_large.then(|| unsafe { self.slot.start }.addr())
+    }
+
+    /// Its elements, if it is a batch.
+    pub(super) fn batch(&self) -> Option<&'a [f32]> {
+        let len = self.len.filter(|_| self.ty == ElementType::F32 && !self.is_mutable)?;
+        // SAFETY: it was made from a shared slice of this type and length.
+        Some(unsafe { slice::from_raw_parts(self.slot.start.cast(), len) })
     }
 
     /// Its slot, and its length if it is a slice. Panics unless it has the parameter's type.
     #[inline]
-    fn bind(&mut self, parameter: &Parameter) -> (Slot, usize) {
-        fn slice<T>(start: *const T, len: usize) -> (Slot, usize) {
-            (Slot { start: start.cast_mut().cast() }, len)
-        }
-        let is_slice = parameter.role != Role::Hyperparameter;
-        match (self, is_slice, parameter.is_mutable, parameter.is_double) {
-            (Self::Singles(list), true, false, false) => slice(list.as_ptr(), list.len()),
-            (Self::Doubles(list), true, false, true) => slice(list.as_ptr(), list.len()),
-            (Self::MutableSingles(list), true, true, false) => slice(list.as_mut_ptr(), list.len()),
-            (Self::MutableDoubles(list), true, true, true) => slice(list.as_mut_ptr(), list.len()),
-            (&mut Self::Single(single), false, _, false) => (Slot { single }, 0),
-            (&mut Self::Double(double), false, _, true) => (Slot { double }, 0),
-            _ => panic!("`{}` was given an argument of another type", parameter.name),
-        }
+    fn bind(&self, &RowParameter { name, role, ty, is_mutable }: &RowParameter) -> (Slot, usize) {
+        let fits = (self.ty, self.is_mutable, self.len.is_none())
+            == (ty, is_mutable, role == Role::Scalar);
+        assert!(fits, "`{name}` was given an argument of another type");
+        (self.slot, self.len.unwrap_or(0))
     }
 }
 
 /// The arguments of a routine, all but its list.
 #[inline]
 pub(super) fn bind(
-    parameters: &[Parameter],
+    parameters: &[RowParameter],
     request: &Request,
-    arguments: &mut [Argument],
+    arguments: &[Argument],
 ) -> Result<RowArgs, Error> {
     assert_eq!(parameters.len(), arguments.len(), "a rule takes one argument for each parameter");
     let width = request.width;
     let mut slots = [Slot { unused: () }; RowArgs::SLOTS];
     // These wrap only where no row exists for them to reach.
     let [row_bytes, stride] = [width, request.stride()].map(|n| n.wrapping_mul(size_of::<f32>()));
-    let mut boundaries = row_bytes;
+    let mut straddles = 0;
     let bound = parameters.iter().zip(arguments).zip(&mut slots);
     let lengths = bound.map(|((parameter, argument), slot)| {
         let length;
         (*slot, length) = argument.bind(parameter);
         if parameter.role == Role::Table {
+            let bytes = width.wrapping_mul(parameter.ty.bytes());
             // SAFETY: a table is a slice.
-            boundaries |= unsafe { slot.start }.addr();
+            let boundaries = bytes | unsafe { slot.start }.addr();
+            straddles |= boundaries & (bytes.min(CACHE_LINE).next_power_of_two() - 1);
         }
         (parameter, length)
     });
@@ -82,7 +110,7 @@ pub(super) fn bind(
         offset: 0,
         stride,
         row_bytes,
-        straddles: boundaries & (row_bytes.min(CACHE_LINE).next_power_of_two() - 1),
+        straddles,
         rows,
         width,
         float_width: Slot { single: width as f32 },

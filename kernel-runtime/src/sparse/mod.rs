@@ -10,7 +10,6 @@ mod lookup;
 mod nearby;
 mod owners;
 mod routine;
-mod row;
 mod rows;
 pub(crate) mod sizes;
 mod table;
@@ -18,7 +17,6 @@ mod terms;
 mod verify;
 
 pub use huge::HugePages;
-pub use row::{Mask, Row, RowOperand};
 pub use rows::{RowIndex, Rows};
 pub use table::{RuleTable, RuleVariant};
 
@@ -26,7 +24,6 @@ pub use table::{RuleTable, RuleVariant};
 pub mod private {
     pub use super::apply::{apply_reference, apply_rule};
     pub use super::bind::Argument;
-    pub use super::routine::{RowArgs, each_row, sum};
-    pub use super::row::{Arena, zip_rows};
-    pub use super::table::{Parameter, Role as ParameterRole, Rule, rule_table, rule_variant};
+    pub use super::routine::{RowArgs, each_row};
+    pub use super::table::{rule_table, rule_variant};
 }

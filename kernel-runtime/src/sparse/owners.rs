@@ -1,10 +1,10 @@
 //! Deals the rows of the tables out to threads.
 
 use super::rows::Request;
-use super::table::{Role, Rule};
 use super::terms::Term;
 use crate::Error;
 use crate::pool::room_for;
+use crate::rows::{Role, RowFunction};
 
 /// The per-row entries that share a cache line.
 const ENTRIES_PER_LINE: usize = 16;
@@ -16,7 +16,7 @@ pub(super) struct Owners {
 }
 
 impl Owners {
-    pub fn new(rule: &Rule, width: usize, threads: usize) -> Self {
+    pub fn new(rule: &RowFunction, width: usize, threads: usize) -> Self {
         let writes_entries = rule.parameters.iter().any(|p| p.role == Role::Entry && p.is_mutable);
         let narrowest = if writes_entries { 1 } else { width };
         Self { threads, shift: ENTRIES_PER_LINE.div_ceil(narrowest).next_power_of_two().ilog2() }

@@ -1,6 +1,6 @@
 //! The contract of a rule's routines, and the row loop of those that are written in Rust.
 
-use std::slice;
+use std::ptr::slice_from_raw_parts_mut;
 
 /// Takes a pointer to [`RowArgs`].
 pub type Routine = unsafe fn(*mut ());
@@ -25,11 +25,12 @@ pub struct RowArgs {
     pub stride: usize,
     pub rows: usize,
     pub width: usize,
+    /// Of a row of `f32`.
     pub row_bytes: usize,
     /// Not zero if a row of a table may reach into one more cache line than its length needs.
     pub straddles: usize,
     pub float_width: Slot,
-    /// One for each parameter. The routine may overwrite the rest.
+    /// One for each parameter, and then for each exchanged copy, as a table. The routine may overwrite the rest.
     pub slots: [Slot; RowArgs::SLOTS],
 }
 
@@ -50,17 +51,19 @@ impl RowArgs {
 pub union Slot {
     pub(super) start: *mut u8,
     pub(super) single: f32,
-    pub(super) double: f64,
+    /// A number, repeated to fill them.
+    pub(super) bits: u64,
     pub(super) unused: (),
 }
 
 /// The operands' parts for one index.
 ///
-/// Each method is safe to call once, with the position of a parameter of its role and type.
+/// Each method takes the position of a parameter of its role and type, and gives elements that are in
+/// bounds and that no other thread has.
 pub struct CurrentRow<'a> {
-    args: &'a RowArgs,
-    index: usize,
-    offset: usize,
+    pub(super) args: &'a RowArgs,
+    pub(super) index: usize,
+    pub(super) offset: usize,
 }
 
 /// Calls `update` for each row.
@@ -96,74 +99,40 @@ pub unsafe fn each_row(args: *mut (), update: impl Fn(CurrentRow)) {
 }
 
 #[allow(clippy::missing_safety_doc, reason = "the type states the one rule for all")]
-impl<'a> CurrentRow<'a> {
+impl CurrentRow<'_> {
     #[inline]
     pub fn width(&self) -> usize {
         self.args.width
     }
 
     #[inline]
-    unsafe fn element<T>(&self, at: usize, position: usize) -> *mut T {
-        // SAFETY: the slot holds the start of a slice, whose length has been checked.
-        unsafe { self.args.slots[at].start.cast::<T>().add(position) }
+    pub(super) unsafe fn start<T>(&self, at: usize) -> *mut T {
+        // SAFETY: the parameter is a slice.
+        unsafe { self.args.slots[at].start }.cast()
     }
 
     #[inline]
-    pub unsafe fn table(&self, at: usize) -> &'a [f32] {
-        // SAFETY: the index is in the table.
-        unsafe { slice::from_raw_parts(self.element(at, self.index * self.width()), self.width()) }
+    pub unsafe fn table<T>(&self, at: usize) -> *mut [T] {
+        // SAFETY: a table is a slice.
+        let first = unsafe { self.start::<T>(at) }.wrapping_add(self.index * self.width());
+        slice_from_raw_parts_mut(first, self.width())
     }
 
     #[inline]
-    pub unsafe fn table_mut(&self, at: usize) -> &'a mut [f32] {
-        // SAFETY: the index is in the table, and no other thread has it.
-        unsafe {
-            slice::from_raw_parts_mut(self.element(at, self.index * self.width()), self.width())
-        }
+    pub unsafe fn entry<T>(&self, at: usize) -> *mut [T] {
+        // SAFETY: the entries are a slice.
+        slice_from_raw_parts_mut(unsafe { self.start::<T>(at) }.wrapping_add(self.index), 1)
     }
 
     #[inline]
-    pub unsafe fn entry<T>(&self, at: usize) -> &'a T {
-        // SAFETY: the index is in the table.
-        unsafe { &*self.element(at, self.index) }
+    pub unsafe fn batch(&self, at: usize) -> *const [f32] {
+        // SAFETY: a batch is a slice.
+        let first = unsafe { self.start::<f32>(at) }.wrapping_byte_add(self.offset);
+        slice_from_raw_parts_mut(first, self.width())
     }
 
     #[inline]
-    pub unsafe fn entry_mut<T>(&self, at: usize) -> &'a mut T {
-        // SAFETY: the index is in the table, and no other thread has it.
-        unsafe { &mut *self.element(at, self.index) }
+    pub fn hyperparameter<T>(&self, at: usize) -> *const [T] {
+        std::ptr::slice_from_raw_parts((&raw const self.args.slots[at]).cast(), 1)
     }
-
-    #[inline]
-    pub unsafe fn batch(&self, at: usize) -> &'a [f32] {
-        // SAFETY: the offset is that of a whole row.
-        unsafe { slice::from_raw_parts(self.element::<u8>(at, self.offset).cast(), self.width()) }
-    }
-
-    #[inline]
-    pub unsafe fn hyperparameter<T: Copy>(&self, at: usize) -> T {
-        // SAFETY: the slot starts with a value of this type.
-        unsafe { (&raw const self.args.slots[at]).cast::<T>().read() }
-    }
-}
-
-/// Adds term `i` into lane `i % 16`, and then halves the lanes.
-#[inline(always)]
-pub fn sum(terms: usize, term: impl Fn(usize) -> f32) -> f32 {
-    const LANES: usize = 16;
-    let mut lanes = [0.0; LANES];
-    for group in 0..terms / LANES {
-        for (lane, sum) in lanes.iter_mut().enumerate() {
-            *sum += term(group * LANES + lane);
-        }
-    }
-    for (sum, at) in lanes.iter_mut().zip(terms - terms % LANES..terms) {
-        *sum += term(at);
-    }
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] += lanes[lane + half];
-        }
-    }
-    lanes[0]
 }

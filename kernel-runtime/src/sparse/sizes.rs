@@ -1,7 +1,7 @@
 //! The checks of a call that need only lengths, and so serve a device's buffers too.
 
-use super::table::{Parameter, Role};
 use crate::Error;
+use crate::rows::{Role, RowParameter};
 
 /// The lengths of a call's lists, and the shape of its rows.
 #[derive(Clone, Copy)]
@@ -50,10 +50,10 @@ impl Sizes {
     #[inline]
     pub fn check_arguments<'p>(
         &self,
-        lengths: impl Iterator<Item = (&'p Parameter, usize)>,
+        lengths: impl Iterator<Item = (&'p RowParameter, usize)>,
     ) -> Result<usize, Error> {
         let (width, mut table_rows) = (self.width, None);
-        for (&Parameter { name: what, role, .. }, found) in lengths {
+        for (&RowParameter { name: what, role, .. }, found) in lengths {
             let per_row = match role {
                 Role::Table => width,
                 Role::Entry => 1,
@@ -61,7 +61,7 @@ impl Sizes {
                     self.check_batch(what, found)?;
                     continue;
                 }
-                Role::Hyperparameter => continue,
+                Role::Scalar | Role::PerCol => continue,
             };
             let rows = match table_rows {
                 Some(rows) => rows,

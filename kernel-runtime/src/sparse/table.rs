@@ -5,6 +5,7 @@ use std::fmt;
 use super::routine::Routine;
 use crate::cpu;
 use crate::dispatch::{Dispatch, Identity, Requirements, impl_table};
+use crate::rows::RowFunction;
 
 /// Rows of fewer elements than this, in a large table, cost more to find than to update.
 const NARROW_ROW: usize = 64;
@@ -13,7 +14,9 @@ const NARROW_ROW: usize = 64;
 ///
 /// On CPUs whose clock AVX-512 lowers, narrow rows of a large table run `avx2` whichever is selected.
 pub struct RuleTable {
-    pub(crate) rule: Rule,
+    pub(crate) function: RowFunction,
+    /// The default of `Rows::prefetch`.
+    pub(super) prefetch: Option<usize>,
     pub(crate) dispatch: Dispatch<RuleVariant>,
 }
 
@@ -27,41 +30,6 @@ pub struct RuleVariant {
 
 impl_table!(RuleTable, RuleVariant);
 
-/// What all variants of a rule share.
-#[derive(Debug)]
-#[doc(hidden)]
-pub struct Rule {
-    pub parameters: &'static [Parameter],
-    pub prefetch: Option<usize>,
-    /// Calls the function as it was written.
-    pub reference: Routine,
-    pub fast_math: bool,
-    /// Whether the function as written can panic where its variants do not.
-    pub may_panic: bool,
-    pub zero_sign_is_free: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-#[doc(hidden)]
-pub struct Parameter {
-    pub name: &'static str,
-    pub role: Role,
-    /// Whether its elements are `f64` and not `f32`.
-    pub is_double: bool,
-    pub is_mutable: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Role {
-    /// A row for each index.
-    Table,
-    /// A number for each index.
-    Entry,
-    Batch,
-    Hyperparameter,
-}
-
 /// # Safety
 ///
 /// Every routine must keep the contract of `RowArgs` for the rule's parameters, on any CPU that
@@ -69,9 +37,10 @@ pub enum Role {
 pub const unsafe fn rule_table(
     identity: &'static Identity,
     variants: &'static [RuleVariant],
-    rule: Rule,
+    function: RowFunction,
+    prefetch: Option<usize>,
 ) -> RuleTable {
-    RuleTable { rule, dispatch: Dispatch { identity, variants } }
+    RuleTable { function, prefetch, dispatch: Dispatch { identity, variants } }
 }
 
 #[doc(hidden)]

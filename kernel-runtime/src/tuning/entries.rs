@@ -1,11 +1,11 @@
 //! The values for each microarchitecture that has been measured.
 
-use super::{BlockSizes, Costs, DotLimits, InPlaceLimits, ThreadLimits, Tuning};
+use super::{BlockSizes, Costs, DotLimits, InPlaceLimits, RowLimits, ThreadLimits, Tuning};
 use crate::cpu::Caches;
 
 impl Tuning {
     /// Also serves every CPU that has no entry of its own.
-    pub fn skylake_x(Caches { l1, l2, .. }: Caches) -> Self {
+    pub fn skylake_x(Caches { l1, l2, l3 }: Caches) -> Self {
         Self {
             costs: Costs {
                 contiguous_vector: 1.0,
@@ -67,6 +67,15 @@ impl Tuning {
                 small_c_bytes: 64 << 10,
                 part_steps: 4096,
                 parts_bytes: 1 << 20,
+            },
+            rows: RowLimits {
+                cached_bytes: l3,
+                long_row_bytes: 2 << 10,
+                block_bytes: [l1, l1 / 2],
+                block_rows: [2, 64],
+                staged_bytes: l2 / 2,
+                task_operations: 1 << 18,
+                mapped_elements: 1 << 15,
             },
             widened_lines: [64, 256],
         }

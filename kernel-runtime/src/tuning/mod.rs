@@ -1,4 +1,4 @@
-//! Every threshold and block size of the GEMM driver, as data.
+//! Every threshold and block size of the drivers of products and of row kernels, as data.
 //!
 //! A [`Tuning`] is made once, from the host's caches, by the entry in [`entries`] for its
 //! microarchitecture. Costs are in vector steps: the time of one multiply-add of whole registers.
@@ -25,6 +25,7 @@ pub struct Tuning {
     pub in_place: InPlaceLimits,
     pub blocks: BlockSizes,
     pub threads: ThreadLimits,
+    pub rows: RowLimits,
     /// The rows and the columns that C must have for narrow operands to be widened as they are
     /// packed, and not at each load: if both are matrices, and if one is already packed.
     pub widened_lines: [usize; 2],
@@ -140,6 +141,24 @@ pub struct ThreadLimits {
     pub small_c_bytes: usize,
     pub part_steps: usize,
     pub parts_bytes: usize,
+}
+
+/// How a row kernel's rows are cut into blocks and tasks.
+pub struct RowLimits {
+    /// The most of all its matrices together that a call leaves to the caches. Beyond that it streams.
+    pub cached_bytes: usize,
+    /// From this length, a row gains from streaming stores even if its ends cannot have them.
+    pub long_row_bytes: usize,
+    /// What a block may take of all its matrices together: in cache, and when it streams.
+    pub block_bytes: [usize; 2],
+    /// Its fewest and most rows, whatever that is.
+    pub block_rows: [usize; 2],
+    /// What it may take if a matrix has to be copied, because its rows are not contiguous.
+    pub staged_bytes: usize,
+    /// The operations on single elements that make a thread worth its start.
+    pub task_operations: usize,
+    /// The same, in elements, for an epilogue on its own.
+    pub mapped_elements: usize,
 }
 
 /// The limits of products that are over before a plan could help. They are the same on every CPU,

@@ -40,6 +40,10 @@ fn check<T>(
     Ok((raw, if count > 1 && rows * cols > 0 { stride } else { 0 }))
 }
 
+fn nth<T>(raw: Raw<T>, stride: isize, index: usize) -> Raw<T> {
+    Raw { first: raw.first.wrapping_offset((index as isize).wrapping_mul(stride)), ..raw }
+}
+
 fn dense_strides(rows: usize, cols: usize) -> (isize, isize, isize) {
     let signed = |size: usize| size.try_into().unwrap_or(isize::MAX);
     (signed(rows.saturating_mul(cols)), signed(cols), 1)
@@ -69,6 +73,11 @@ impl<'a, T> BatchRef<'a, T> {
         Ok(Self { first: MatRef::new(raw), count: shape.0, stride })
     }
 
+    /// One matrix, `count` times.
+    pub fn repeated(matrix: MatRef<'a, T>, count: usize) -> Self {
+        Self { first: matrix, count, stride: 0 }
+    }
+
     /// The number of matrices.
     pub fn count(&self) -> usize {
         self.count
@@ -86,9 +95,7 @@ impl<'a, T> BatchRef<'a, T> {
 
     /// One of the matrices, or `None` past the last.
     pub fn get(&self, index: usize) -> Option<MatRef<'a, T>> {
-        let raw = self.first.raw();
-        let first = raw.first.wrapping_offset((index as isize).wrapping_mul(self.stride));
-        (index < self.count).then(|| MatRef::new(Raw { first, ..raw }))
+        (index < self.count).then(|| MatRef::new(nth(self.first.raw(), self.stride, index)))
     }
 
     /// The transpose of each matrix, with no copy.
@@ -146,6 +153,19 @@ impl<'a, T> BatchMut<'a, T> {
         self.first.cols()
     }
 
+    /// One of the matrices, or `None` past the last.
+    pub fn get_mut(&mut self, index: usize) -> Option<MatMut<'_, T>> {
+        (index < self.count).then(|| MatMut::new(nth(self.first.raw(), self.stride, index)))
+    }
+
+    /// Each of the matrices. They do not overlap, so all may be held at once.
+    pub fn iter_mut(
+        &mut self,
+    ) -> impl DoubleEndedIterator<Item = MatMut<'_, T>> + ExactSizeIterator {
+        let (first, stride) = (self.first.reborrow(), self.stride);
+        (0..self.count).map(move |index| MatMut::new(nth(first.raw(), stride, index)))
+    }
+
     /// The same batch, for a shorter time, so that a call can consume it.
     pub fn reborrow(&mut self) -> BatchMut<'_, T> {
         BatchMut { first: self.first.reborrow(), count: self.count, stride: self.stride }
@@ -159,6 +179,14 @@ impl<'a, T> BatchMut<'a, T> {
     /// The transpose of each matrix, with no copy.
     pub fn t(self) -> Self {
         Self { first: self.first.t(), ..self }
+    }
+}
+
+impl<'a, T> From<MatRef<'a, T>> for BatchRef<'a, T> {
+    /// A batch of one.
+    #[inline]
+    fn from(matrix: MatRef<'a, T>) -> Self {
+        Self::repeated(matrix, 1)
     }
 }
 

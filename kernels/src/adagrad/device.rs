@@ -30,18 +30,16 @@ impl<'a> Adagrad<'a> {
         grads: &Buffer<f32>,
     ) -> Result<(), Error> {
         let mut arguments = vec![
-            DeviceArgument::MutableSingles(w),
-            DeviceArgument::MutableSingles(h),
-            DeviceArgument::Singles(grads),
-            DeviceArgument::Single(self.rate),
-            DeviceArgument::Single(self.eps),
-            DeviceArgument::Single(self.weight_decay),
+            DeviceArgument::mutable(w),
+            DeviceArgument::mutable(h),
+            DeviceArgument::shared(grads),
+            DeviceArgument::value(self.rate),
+            DeviceArgument::value(self.eps),
+            DeviceArgument::value(self.weight_decay),
         ];
         match (self.counter, self.device_counts) {
-            (Some(([], half_life)), Some(counts)) => arguments.extend([
-                DeviceArgument::Doubles(counts),
-                DeviceArgument::Double(half_life as f64),
-            ]),
+            (Some(([], half_life)), Some(counts)) => arguments
+                .extend([DeviceArgument::shared(counts), DeviceArgument::value(half_life as f64)]),
             (Some(_), _) if self.weight_decay != 0.0 => {
                 return Err(refusal("an update on a device needs `counter_on_device`").into());
             }

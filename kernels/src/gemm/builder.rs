@@ -1,10 +1,12 @@
 //! The front door of every matrix product.
 
+use std::fmt;
+
 use kernel_runtime::private::{Chain, Job, Map};
 
 use super::Quantized;
-use super::state::{Kernels, Mapped, Plain, Stages, Stock, With};
-use crate::{BatchMut, Epilogue, Error, Operand, Table, ZeroPoint};
+use super::state::{Destination, Kernels, Mapped, Plain, Stages, Stock, With};
+use crate::{Epilogue, Error, Operand, Table, ZeroPoint};
 
 /// A matrix product, `C = alpha * fold(A, B) + beta * C`, described and then [run](Self::run).
 ///
@@ -27,6 +29,20 @@ pub struct Gemm<'a, A, B, Acc, K = Stock, E = Plain> {
     job: Job<'a, A, B, Acc>,
     kernels: K,
     stages: E,
+}
+
+impl<A: Copy, B: Copy, Acc: Copy, K: Clone, E: Clone> Clone for Gemm<'_, A, B, Acc, K, E> {
+    fn clone(&self) -> Self {
+        Self { job: self.job.clone(), kernels: self.kernels.clone(), stages: self.stages.clone() }
+    }
+}
+
+impl<A, B, Acc: fmt::Debug, K: fmt::Debug, E: fmt::Debug> fmt::Debug for Gemm<'_, A, B, Acc, K, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut product = f.debug_struct("Gemm");
+        self.job.describe(&mut product);
+        product.field("kernel", &self.kernels).field("epilogue", &self.stages).finish()
+    }
 }
 
 impl<'a, A, B, Acc> Gemm<'a, A, B, Acc> {
@@ -130,7 +146,7 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
     }
 
     /// Computes the product into `c`: a [`MatMut`](crate::MatMut) or a `&mut` of one, or a
-    /// [`BatchMut`] for one product for each of its matrices. An operand that is not a batch
+    /// [`BatchMut`](crate::BatchMut) for one product for each of its matrices. An operand that is not a batch
     /// serves them all.
     ///
     /// # Errors
@@ -139,18 +155,19 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
     // Out of line, copying the builder would take as long as a whole 4×4 product. But a debug
     // build would grow the caller's frame for each call that it holds.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn run<'c, Out>(self, c: impl Into<BatchMut<'c, Out>>) -> Result<(), Error>
+    pub fn run<'c, Out>(self, c: impl Destination<'c, Out>) -> Result<(), Error>
     where
         K: Kernels<A, B, Acc = Acc>,
         E: Stages<Acc, Out>,
         Out: Copy + Send + 'static,
     {
-        self.kernels.run(self.job, &self.stages.into_epilogue(), c.into())
+        self.kernels.run(self.job, &self.stages.into_epilogue(), c.into_batch())
     }
 }
 
 impl<'a, A, B, Acc, E> Gemm<'a, A, B, Acc, Stock, E> {
-    /// Folds with the table of a [`#[microkernel]`](crate::microkernel) function.
+    /// Folds with the table of a [`#[microkernel]`](crate::microkernel) function: its `TABLE`, or what its
+    /// `with` returned if it has parameters.
     #[inline]
     pub fn kernel(self, table: &Table<A, B, Acc>) -> Gemm<'a, A, B, Acc, &Table<A, B, Acc>, E> {
         Gemm { job: self.job, kernels: table, stages: self.stages }

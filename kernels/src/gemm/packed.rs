@@ -1,12 +1,13 @@
 //! Operands that are packed once and multiplied many times.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
-use kernel_runtime::private::Prepacked;
+use kernel_runtime::private::{Prepacked, refusal};
 
 use super::product::Real;
-use crate::{Error, MatRef, Number, Operand, Table, bf16, f16};
+use crate::{Error, MatMut, MatRef, Number, Operand, Table, bf16, f16};
 
 /// A copy of a matrix in the order that kernels read it: for weights.
 ///
@@ -85,12 +86,12 @@ impl<T: Packable> Packed<T> {
 
 impl<T: Number> Packed<T> {
     /// Packs `a`, to be A in products by `table`. Any other table refuses it.
-    pub fn lhs_for<B, Acc>(table: &'static Table<T, B, Acc>, a: MatRef<T>) -> Result<Self, Error> {
+    pub fn lhs_for<B, Acc>(table: &Table<T, B, Acc>, a: MatRef<T>) -> Result<Self, Error> {
         Ok(Self(Prepacked::lhs(table, a)?.only_for(table).into()))
     }
 
     /// Packs `b`, to be B in products by `table`. Any other table refuses it.
-    pub fn rhs_for<A, Acc>(table: &'static Table<A, T, Acc>, b: MatRef<T>) -> Result<Self, Error> {
+    pub fn rhs_for<A, Acc>(table: &Table<A, T, Acc>, b: MatRef<T>) -> Result<Self, Error> {
         Ok(Self(Prepacked::rhs(table, b)?.only_for(table).into()))
     }
 }
@@ -106,9 +107,32 @@ impl<T> Packed<T> {
         self.0.shape().1
     }
 
-    /// The memory that the copy takes.
+    /// The memory that the copy takes, or that it shares with the one that it is a block of.
     pub fn bytes(&self) -> usize {
         self.0.bytes()
+    }
+}
+
+impl<T: Copy + Sync> Packed<T> {
+    /// Some of the columns, as [`block`](Self::block) gives them.
+    pub fn columns(&self, range: Range<usize>) -> Result<Self, Error> {
+        if range.start > range.end {
+            return Err(refusal("the range of columns ends before it starts"));
+        }
+        self.block((0, range.start), (self.rows(), range.len()))
+    }
+
+    /// The part of this shape whose first element is at `origin`, packed for the same products.
+    ///
+    /// Whole columns of a B, or whole rows of an A, share this one's memory if the first is at a multiple
+    /// of the tile's [`mr`](crate::Variant::mr). Any other block is copied, so make it once and keep it.
+    pub fn block(&self, origin: (usize, usize), shape: (usize, usize)) -> Result<Self, Error> {
+        Ok(Self(self.0.block(origin, shape)?.into()))
+    }
+
+    /// Writes the matrix that was packed to `to`, which must be of its shape.
+    pub fn unpack(&self, to: MatMut<T>) -> Result<(), Error> {
+        self.0.unpack(to)
     }
 }
 

@@ -7,6 +7,7 @@ use super::Product;
 use crate::{BatchMut, Epilogue, Error, Number, Stores, Table};
 
 /// The stock table of the element types.
+#[derive(Clone, Copy, Debug)]
 pub struct Stock;
 
 /// What multiplies `A` by `B`.
@@ -57,9 +58,11 @@ impl<A: Number, B: Number, Acc: Number> Kernels<A, B> for &Table<A, B, Acc> {
 }
 
 /// Neither `.epilogue` nor `.map` yet.
+#[derive(Clone, Copy, Debug)]
 pub struct Plain;
 
 /// After `.epilogue`, or after `.map`, which nothing may follow.
+#[derive(Clone, Copy, Debug)]
 pub struct With<E, const IS_MAPPED: bool = false>(pub E);
 
 pub type Mapped<E> = With<E, true>;
@@ -85,5 +88,23 @@ impl<E: Epilogue, const IS_MAPPED: bool> Stages<E::Input, E::Output> for With<E,
 
     fn into_epilogue(self) -> E {
         self.0
+    }
+}
+
+/// What a product can be written to, if its elements are `Out`.
+#[diagnostic::on_unimplemented(
+    message = "this product gives elements of `{Out}`, and cannot be written to `{Self}`",
+    label = "not a `MatMut` or a `BatchMut` of `{Out}`",
+    note = "C has the type that the epilogue or `.map(..)` returns: change one to match the other"
+)]
+pub trait Destination<'c, Out> {
+    fn into_batch(self) -> BatchMut<'c, Out>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'c, Out: 'c, C: Into<BatchMut<'c, Out>>> Destination<'c, Out> for C {
+    #[inline(always)]
+    fn into_batch(self) -> BatchMut<'c, Out> {
+        self.into()
     }
 }

@@ -1,7 +1,7 @@
 //! Kernels with more values than any ISA has registers. The ladders fit once they are reordered,
 //! and the others spill vectors and masks. With its many pointers, the rule spills those too.
 
-use kernels::{Row, adagrad_kernel, epilogue, microkernel};
+use kernels::{Row, adagrad_kernel, epilogue, microkernel, row_kernel};
 
 macro_rules! ladders {
     ($($n:literal)*) => {
@@ -40,6 +40,13 @@ macro_rules! spilled {
             let total = p + q * r $(+ g.lt($n).select(*w, *h * $n))*;
             *w = total $(+ g.lt($n).select(total, rate * $n))*;
         }
+
+        #[row_kernel]
+        pub fn spilled_rows(w: &mut Row, h: &mut f32, g: Row, #[per_col] p: Row, rate: f32) {
+            *h += 0.0 $(+ (g * (rate + $n)).sum())*;
+            let total = p $(+ g.lt($n).select(*w, *h * $n))*;
+            *w = total $(+ g.lt($n).select(total, rate * $n))*;
+        }
     };
 }
 spilled!(
@@ -50,7 +57,12 @@ spilled!(
 #[test]
 fn no_tier_is_dropped_and_masks_are_spilled() {
     let ladders = [ladder_step::ASSEMBLY, ladder_epilogue::ASSEMBLY];
-    let spilled = [spilled_step::ASSEMBLY, spilled_epilogue::ASSEMBLY, spilled_rule::ASSEMBLY];
+    let spilled = [
+        spilled_step::ASSEMBLY,
+        spilled_epilogue::ASSEMBLY,
+        spilled_rule::ASSEMBLY,
+        spilled_rows::ASSEMBLY,
+    ];
     for (kernels, spills) in [(&ladders[..], false), (&spilled[..], true)] {
         for listings in kernels {
             assert!(listings.iter().any(|listing| listing.isa() == "avx"));

@@ -108,6 +108,7 @@ mod user {
     conformance! { functions, after_floats, x:
         every_role(x.per_row, x.per_col, x.per_element, 0.5) => 0x878c_664d_319e_6e74,
         log_odds(x.per_row) => 0x549a_8ba9_a434_2d71,
+        positions(0.25) => 0x7573_85f6_1bc5_5782,
         relu() => 0x997b_46dc_37d9_cdc3,
     }
 
@@ -130,6 +131,17 @@ mod functions {
         keep: f32,
     ) -> i16 {
         (1e4 * (x * scale + bias).max(residual) + keep * f32::from(old)) as i16
+    }
+
+    #[epilogue]
+    pub fn positions(
+        x: f32,
+        #[row_index] i: i32,
+        #[col_index] j: u64,
+        #[batch_index] b: u32,
+        slope: f32,
+    ) -> f32 {
+        x - slope * (i - j as i32).abs() as f32 + b as f32
     }
 
     /// Nothing quiets a signalling NaN on its way to `max`.

@@ -23,6 +23,7 @@ mod complex;
 mod driver;
 mod epilogue;
 mod microkernel;
+mod rows;
 mod sparse;
 
 fn emulator() -> Option<String> {

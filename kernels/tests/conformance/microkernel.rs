@@ -15,7 +15,7 @@ const SIZES: [[usize; 3]; 6] =
 /// of the exact results, so every CPU must reach the same.
 #[track_caller]
 fn conforms<A: Sample, B: Sample, Acc: Sample>(
-    (table, listings): (&'static Table<A, B, Acc>, &'static [Listing]),
+    (table, listings): (&Table<A, B, Acc>, &'static [Listing]),
     digest: u64,
 ) {
     confirm!(table, Some(listings));
@@ -62,6 +62,8 @@ mod stock {
         u8_i8 => 0x1194_e752_828d_ac04,
         i8_i8 => 0xf055_0937_1471_4502,
         i16_i16 => 0xc03d_fb31_705e_11b1,
+        f32_i8 => 0x955a_121a_ad8c_c89b,
+        u8_u8 => 0x3b05_235c_1261_0169,
     }
 
     /// Fusing without the instruction would mean a library call for each element.
@@ -105,6 +107,14 @@ mod user {
         elementary => 0x22b6_ca49_c79a_acd1,
     }
 
+    #[test]
+    fn with_parameters() {
+        super::conforms(
+            (&steps::leaky::with(0.75, 3, -9), steps::leaky::ASSEMBLY),
+            0xcfdb_71ab_8bd6_5ea7,
+        );
+    }
+
     conformance! { crowded:
         ladder_step => 0xb74c_0232_3467_14f9,
         spilled_step => 0x2897_19b2_af1d_1bdb,
@@ -127,6 +137,11 @@ mod user {
 /// All but the first have small tiles, which are quick to build and to emulate.
 mod steps {
     use kernels::{bf16, f16, microkernel};
+
+    #[microkernel(identity = 0.0)]
+    pub fn leaky(acc: f32, a: f32, b: i16, keep: f32, mask: u8, offset: i16) -> f32 {
+        acc * keep + a * f32::from((b | i16::from(mask)).wrapping_add(offset))
+    }
 
     #[microkernel(identity = f32::INFINITY)]
     pub fn min_plus(acc: f32, a: f32, b: f32) -> f32 {

@@ -100,8 +100,10 @@ mod stock {
 }
 
 mod user {
-    use super::{rules, updates};
+    use super::{INDICES, TABLE_ROWS, rules, updates};
     use crate::kernel::confirm;
+    use crate::operand::fenced;
+    use crate::samples::{Digest, Samples};
 
     #[test]
     fn clipped() {
@@ -128,6 +130,30 @@ mod user {
     }
 
     #[test]
+    fn narrow_and_swapped() {
+        use kernels::{Rows, bf16, f16};
+
+        confirm!(rules::narrow::TABLE, Some(rules::narrow::ASSEMBLY));
+        let (mut samples, mut results) = (Samples::new(), Digest::new());
+        for width in [4, 12, 20, 44] {
+            let (mut w, mut h) = (
+                fenced(samples.take::<f16>(TABLE_ROWS * width)),
+                fenced(samples.take::<i8>(TABLE_ROWS * width)),
+            );
+            let (mut peak, g) = (
+                fenced(samples.take::<u8>(TABLE_ROWS)),
+                samples.take::<bf16>(INDICES.len() * width),
+            );
+            rules::narrow::apply(Rows::new(&INDICES, width), &mut w, &mut h, &mut peak, &g)
+                .unwrap();
+            results.add(&w);
+            results.add(&h);
+            results.add(&peak);
+        }
+        results.assert_is(0xd277_3ab5_baf7_2d64);
+    }
+
+    #[test]
     fn trust_ratio() {
         confirm!(rules::trust_ratio::TABLE, Some(rules::trust_ratio::ASSEMBLY));
         updates(true, |rows, w, h, grads| rules::trust_ratio::apply(rows, w, h, grads).unwrap())
@@ -142,6 +168,18 @@ mod rules {
     pub fn clipped(w: &mut Row, h: &mut Row, g: Row, limit: f32) {
         *h = h.max(g.abs());
         *w -= g.abs().lt(limit).select(g, g / *h * limit);
+    }
+
+    #[adagrad_kernel(block_size = [12])]
+    pub fn narrow(
+        #[stored(f16)] w: &mut Row,
+        #[stored(i8)] h: &mut Row,
+        #[stored(u8)] peak: &mut f32,
+        #[stored(bf16)] g: Row,
+    ) {
+        *peak = 0.5 * *peak + h.reduce_max() - g.reduce_min() / g.len() as f32;
+        *w -= g.swap_pairs() + w.swap_halves() / 8.0;
+        *h += 40.0 * g;
     }
 
     #[adagrad_kernel(block_size = [21], prefetch = 2)]

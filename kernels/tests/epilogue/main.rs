@@ -1,6 +1,8 @@
 //! `#[epilogue]` and the stock epilogues.
 
+mod alone;
 mod formulas;
+mod positions;
 mod products;
 mod stock;
 #[cfg(unix)]

@@ -27,9 +27,10 @@ fn check(variant: usize, length: usize, lines_are_rows: bool, side: Side) {
         let matrix = MatRef::strided(&elements, first, (rows, cols), strides).unwrap();
         let bound = every_role::with(&per_row, &per_col, matrix, 1);
         let Some(epilogue) = bound.with_variant(variant) else { return };
-        epilogue.check(rows, cols).unwrap();
+        epilogue.check([1, rows, cols]).unwrap();
         let mut c = guarded(LINES * length, side, |at| at as i8);
         let strip = Strip {
+            batch: 0,
             row: ORIGIN.0,
             col: ORIGIN.1,
             lines_are_rows,
@@ -69,18 +70,18 @@ fn no_variant_touches_a_byte_outside_its_strip() {
 fn a_misfit_argument_is_named() {
     let refusal = |epilogue: Result<(), kernels::Error>| epilogue.unwrap_err().to_string();
     let epilogue = scaled_relu::with(&[1.0; 2], &[0.0; 3], 6.0);
-    assert_eq!(epilogue.check(2, 3), Ok(()));
+    assert_eq!(epilogue.check([1, 2, 3]), Ok(()));
     assert_eq!(
-        refusal(epilogue.check(1, 3)),
+        refusal(epilogue.check([1, 1, 3])),
         "`scale` of `scaled_relu` has length 2, and 1 is needed"
     );
     assert_eq!(
-        refusal(epilogue.check(2, 4)),
+        refusal(epilogue.check([1, 2, 4])),
         "`bias` of `scaled_relu` has length 3, and 4 is needed"
     );
     let transposed = MatRef::row_major(&[0; 6], 3, 2).unwrap();
     assert_eq!(
-        refusal(every_role::with(&[0; 2], &[0; 3], transposed, 0).check(2, 3)),
+        refusal(every_role::with(&[0; 2], &[0; 3], transposed, 0).check([1, 2, 3])),
         "`element` of `every_role` is 3×2, and C is 2×3"
     );
 }

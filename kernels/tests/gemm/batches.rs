@@ -115,3 +115,16 @@ fn an_output_can_be_used_again_and_read() {
     }
     assert_eq!(output.as_ref().get(2).unwrap().get(1, 0), Some(&120.0));
 }
+
+#[test]
+fn each_matrix_of_a_batch_can_be_written_by_itself() {
+    let mut heads = [0; 12];
+    let mut batch = BatchMut::strided(&mut heads, 0, (3, 2, 2), (2, 6, 1)).unwrap();
+    let mut all: Vec<_> = batch.iter_mut().collect();
+    for (head, matrix) in all.iter_mut().enumerate() {
+        *matrix.get_mut(1, 0).unwrap() = head + 1;
+    }
+    *batch.get_mut(2).unwrap().get_mut(0, 1).unwrap() = 9;
+    assert!(batch.get_mut(3).is_none());
+    assert_eq!(heads, [0, 0, 0, 0, 0, 9, 1, 0, 2, 0, 3, 0]);
+}

@@ -16,6 +16,8 @@ mod lu;
 mod map;
 mod memory;
 mod packed;
+mod packed_blocks;
+mod parameters;
 mod properties;
 mod settings;
 mod sizes;

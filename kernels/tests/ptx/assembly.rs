@@ -80,12 +80,24 @@ fn stock_rules() {
 #[test]
 #[ignore = "needs ptxas"]
 fn user_kernels() {
-    let folds =
-        [products::hash::ASSEMBLY, products::min_plus::ASSEMBLY, products::widened::ASSEMBLY];
-    let all = operations::listings().into_iter().chain(folds).chain([updates::intricate::ASSEMBLY]);
+    let folds = [
+        products::hash::ASSEMBLY,
+        products::min_plus::ASSEMBLY,
+        products::widened::ASSEMBLY,
+        products::minkowski::ASSEMBLY,
+    ];
+    let all = operations::listings()
+        .into_iter()
+        .chain(folds)
+        .chain([updates::intricate::ASSEMBLY, updates::narrow::ASSEMBLY]);
     for (at, listings) in all.enumerate() {
         assert_no_spills(&format!("kernel {at}"), module(listings), &TARGETS[..1]);
     }
     let text = joined(stock::sgemm::ASSEMBLY, products::everything::ASSEMBLY);
     assert_no_spills("everything", &text, &TARGETS[..1]);
+    assert_no_spills(
+        "alibi",
+        &joined(stock::sgemm::ASSEMBLY, products::alibi::ASSEMBLY),
+        &TARGETS[..1],
+    );
 }

@@ -306,3 +306,40 @@ fn buffers_of_another_device_are_refused() {
         elsewhere,
     );
 }
+
+#[microkernel(isa = ["ptx"])]
+pub fn minkowski(acc: f32, a: f32, b: f32, p: f32, offset: i8) -> f32 {
+    acc + (a - b + f32::from(offset)).abs().powf(p)
+}
+
+#[epilogue(isa = ["ptx"])]
+pub fn alibi(
+    x: f32,
+    #[row_index] i: i32,
+    #[col_index] j: u64,
+    #[batch_index] b: u32,
+    slope: f32,
+) -> f32 {
+    kernels::activations::silu(x) - slope * (i - j as i32).abs() as f32 + b as f32
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn parameters_and_indices_agree_with_the_cpu() -> Result<(), gpu::ptx::Error> {
+    let (stream, [m, n, k], table) = (stream(), [70, 37, 3], minkowski::with(1.5, -2));
+    let (a, b, mut c) = (floats::<f32>(1, m * k), floats::<f32>(2, k * n), vec![0.0; m * n]);
+    let [device_a, device_b, mut device_c] = [&a, &b, &c].map(|list| upload(stream, list));
+    gpu::Gemm::new(
+        gpu::MatRef::row_major(&device_a, m, k)?,
+        gpu::MatRef::row_major(&device_b, k, n)?,
+    )
+    .kernel(&table)
+    .epilogue(alibi::on_device(0.25))
+    .run(stream, gpu::MatMut::col_major(&mut device_c, m, n)?)?;
+    Gemm::new(MatRef::row_major(&a, m, k)?, MatRef::row_major(&b, k, n)?)
+        .kernel(&table)
+        .epilogue(alibi::with(0.25))
+        .run(MatMut::col_major(&mut c, m, n)?)?;
+    assert_same(&device_c.to_vec(stream)?, &c, "alibi");
+    Ok(())
+}

@@ -3,7 +3,7 @@
 use kernels::gpu::backends::Cuda;
 use kernels::gpu::ptx::{self, Pod};
 use kernels::gpu::stream::{self, Stream};
-use kernels::{Adagrad, Error, Row, RowIndex, Rows, adagrad_kernel, gpu};
+use kernels::{Adagrad, Error, Row, RowIndex, Rows, adagrad_kernel, bf16, f16, gpu};
 
 use crate::assert_same;
 use crate::support::{assert_refused, floats, integers, stream, upload};
@@ -263,4 +263,48 @@ fn lengths_that_do_not_fit_are_refused_at_once() {
     let on_device = plain.weight_decay(0.1).counter_on_device(&counts, 1);
     let outcome = on_device.apply(kernels::Rows::new(&[0], 1), &mut [0.0], &mut [0.0], &[0.0]);
     assert!(outcome.unwrap_err().to_string().contains("the counts are on a device"));
+}
+
+#[adagrad_kernel(isa = ["ptx"], block_size = 20)]
+pub fn narrow(
+    #[stored(f16)] w: &mut Row,
+    #[stored(i8)] h: &mut Row,
+    #[stored(u8)] peak: &mut f32,
+    #[stored(bf16)] g: Row,
+) {
+    *peak = 0.5 * *peak + h.reduce_max() - g.reduce_min() / g.len() as f32;
+    *w -= g.swap_pairs() + w.swap_halves() / 8.0;
+    *h = h.swap_pairs() + 40.0 * g.map(|v| if v < 0.0 { v } else { v * v });
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn narrow_and_swapped_rows_follow_the_rule() {
+    let (stream, indices) = (stream(), Batch::<i32>::new(40, 0).indices);
+    for (width, coalesce) in [(4, false), (20, false), (20, true), (132, false), (300, true)] {
+        let mut w = Vec::from_iter(floats(1, TABLE_ROWS * width).into_iter().map(f16::from_f32));
+        let g = Vec::from_iter(floats(2, 40 * width).into_iter().map(bf16::from_f32));
+        let (mut h, mut peak) = (vec![-3; TABLE_ROWS * width], vec![9; TABLE_ROWS]);
+        let (mut device_w, mut device_h, mut device_peak) =
+            (upload(stream, &w), upload(stream, &h), upload(stream, &peak));
+        let (device_indices, device_g) = (upload(stream, &indices), upload(stream, &g));
+
+        let (rows, device_rows) =
+            (Rows::new(&indices, width), gpu::Rows::new(&device_indices, width));
+        let (rows, device_rows) =
+            if coalesce { (rows.coalesce(), device_rows.coalesce()) } else { (rows, device_rows) };
+        narrow::apply_on(
+            stream,
+            device_rows,
+            &mut device_w,
+            &mut device_h,
+            &mut device_peak,
+            &device_g,
+        )
+        .unwrap();
+        narrow::reference(rows, &mut w, &mut h, &mut peak, &g).unwrap();
+        assert_same(&device_w.to_vec(stream).unwrap(), &w, width);
+        assert_same(&device_h.to_vec(stream).unwrap(), &h, width);
+        assert_same(&device_peak.to_vec(stream).unwrap(), &peak, width);
+    }
 }

@@ -7,6 +7,7 @@ mod memory;
 mod roots;
 mod rules;
 mod stock;
+mod stored;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,6 +1,7 @@
 //! Programs that must compile, and compute what their functions do.
 
 mod adagrad_kernel;
+mod advice;
 mod bodies;
 mod facade;
 mod helpers;

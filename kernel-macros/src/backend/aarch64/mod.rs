@@ -111,7 +111,7 @@ impl Selector<'_> {
             VectorBytes(_) => {}
             Tail { dst, count } => self.set(dst, count),
             Move { dst, from } => self.load_into(dst, from),
-            Store { to, value } => self.transfer(Access::Read, value, to),
+            Store { to, value } | Stream { to, value } => self.transfer(Access::Read, value, to),
             Compute { op, ty, dst, ref args } => self.compute(op, ty, dst, args),
         }
     }

@@ -172,6 +172,29 @@ impl Selector<'_> {
         self.out.code.insts.push(load_or_store(opcode, access, operands));
     }
 
+    /// Stores 16 bytes at a time, since allocators align to no more than that.
+    pub(super) fn stream(&mut self, run: Run, value: Reg) {
+        for block in 0..run_bytes(run) / 16 {
+            let mut part = value;
+            if block > 0 {
+                part = self.out.temporary(Class::Vector);
+                let extract = if self.evex { "vextractf32x4" } else { "vextractf128" };
+                self.emit(
+                    extract,
+                    &[
+                        write(part, "xmm"),
+                        read(value, width(run_bytes(run))),
+                        Operand::Imm(block as i64),
+                    ],
+                );
+            }
+            self.emit(
+                "vmovntps",
+                &[Operand::Memory(run.address.plus(16 * block), size(16)), read(part, "xmm")],
+            );
+        }
+    }
+
     /// Loads a tail's mask from a window onto ones followed by zeros. Loading it at each use
     /// leaves every register to the tile.
     fn lane_mask(&mut self, tail: Reg, run: Run) -> Operand {

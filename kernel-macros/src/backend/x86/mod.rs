@@ -147,6 +147,7 @@ impl Selector<'_> {
             Tail { dst, count } => self.tail(dst, count),
             Move { dst, from } => self.load_into(dst, from),
             Store { to, value } => self.transfer(Access::Read, value, to),
+            Stream { to, value } => self.stream(to, value),
             Compute { op, ty, dst, ref args } => self.compute(op, ty, dst, args),
         }
     }

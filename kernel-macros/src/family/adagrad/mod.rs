@@ -6,18 +6,19 @@ mod table;
 #[cfg(test)]
 pub mod tests;
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Attribute, ItemFn, Result};
 
+use super::rows::Body;
 use super::{Attributes, Compiled, Family, Obstacle};
 use crate::compile::{self, Assembly};
 use crate::expand::{Routines, Table};
 use crate::front::Names;
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
-use crate::schedule::rows::{self, Plan, RegisterUse};
-use crate::schedule::rule::Rule;
+use crate::schedule::rows::indexed::{self, Plan, RegisterUse};
+use crate::schedule::rows::rule::Rule;
 use crate::target::Target;
 
 /// The operations in all of a variant's unrolled routines. A width that would take it past this
@@ -27,11 +28,7 @@ const MOST_UNROLLED: usize = 1 << 17;
 const GENERAL_VECTORS: usize = 9;
 
 pub struct Adagrad {
-    rule: Rule,
-    /// `None` for `_`.
-    parameter_names: Vec<Option<Ident>>,
-    names: Names,
-    may_panic: bool,
+    body: Body,
     block_sizes: Vec<usize>,
     prefetch: Option<usize>,
 }
@@ -40,18 +37,19 @@ impl Family for Adagrad {
     const NAME: &str = "adagrad_kernel";
     const KEYS: &[&str] = &["block_size", "prefetch", "isa", "cuda", "fast_math", "crate"];
     const IF_STACKED: Option<&str> = Some("a rule takes one attribute; merge the two");
+    const MARKS_PARAMETERS: bool = true;
     const MEMBERS: &[&str] = &["apply", "apply_on", "reference"];
     const IF_TOO_LARGE: &str = "take fewer sums that depend on each other";
 
     /// Each width is legalised on its own, and no extension has anything for rows of `f32`.
     type Legal = ();
 
-    fn read(function: &ItemFn, _: &[Vec<Attribute>], given: &Attributes) -> Result<Self> {
-        signature::read(function, given)
+    fn read(function: &ItemFn, markers: &[Vec<Attribute>], given: &Attributes) -> Result<Self> {
+        signature::read(function, markers, given)
     }
 
     fn names(&self) -> &Names {
-        &self.names
+        &self.body.names
     }
 
     fn legalize(&self, _: Target) -> std::result::Result<(), Unsupported> {
@@ -59,18 +57,18 @@ impl Family for Adagrad {
     }
 
     fn operations(&self, targets: &[(Target, ())]) -> usize {
-        targets.len() * GENERAL_VECTORS * self.rule.operations()
+        targets.len() * GENERAL_VECTORS * self.body.rule.operations()
     }
 
     fn compile(&self, (): (), routines: &mut Routines) -> Compiled<TokenStream> {
         let (target, lists_widths) = (routines.target, routines.is_assembled);
         let mut add = |width: Option<usize>| {
-            let assembly = assemble(&self.rule, target, width, routines.pool)?;
+            let assembly = assemble(&self.body.rule, target, width, routines.pool)?;
             Ok(routines.add(&width.map_or("any".into(), |width| width.to_string()), assembly))
         };
         let general = add(None)?;
         let (mut unrolled, mut allowance) = (Vec::new(), MOST_UNROLLED);
-        let operations = self.rule.operations();
+        let operations = self.body.rule.operations();
         for &width in self.block_sizes.iter().filter(|_| lists_widths) {
             let routine = match allowance.checked_sub(operations * width.div_ceil(target.lanes(4)))
             {
@@ -100,7 +98,7 @@ fn assemble(
     let plan = Plan::new(rule, target, width).map_err(Obstacle::Operation)?;
     let mut held = RegisterUse::everything(&plan);
     let spilled = loop {
-        let routine = rows::schedule(&plan, held, pool);
+        let routine = indexed::schedule(&plan, held, pool);
         held = match compile::compile(&routine, pool).map_err(|lack| held.less(lack.class)) {
             Ok(assembly) => return Ok(assembly),
             Err(Some(less)) => less,

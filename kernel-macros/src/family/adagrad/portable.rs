@@ -2,77 +2,50 @@
 
 use std::collections::HashSet;
 
-use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
+use proc_macro2::TokenStream;
+use quote::quote;
 
-use super::Adagrad;
 use crate::expand;
-use crate::graph::rust::{Renderer, input, type_path, variable};
+use crate::family::rows::{Body, borrowed, part};
+use crate::graph::rust::{Renderer, reduction, type_path, variable};
 use crate::graph::{Id, Op};
-use crate::schedule::rule::{Extent, Operand, Role, Rule};
+use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
 
-/// The name of an operand's part for the current row.
-fn part(position: usize) -> Ident {
-    format_ident!("__part{position}")
-}
-
-/// A routine that evaluates `body` for each row, with every [`part`] in scope. The parts are the
-/// parameters of a function, so that the optimiser knows that they do not overlap.
-fn routine(name: TokenStream, rule: &Rule, body: TokenStream) -> TokenStream {
-    let parts = (0..rule.operands.len()).map(part);
-    let types = rule.operands.iter().map(super::table::part_type);
-    let values = rule.operands.iter().enumerate().map(|(at, operand)| {
-        let method = match (operand.role, operand.is_mutable) {
-            (Role::Table, true) => quote!(table_mut),
-            (Role::Table, false) => quote!(table),
-            (Role::Entry, true) => quote!(entry_mut),
-            (Role::Entry, false) => quote!(entry),
-            (Role::Batch, _) => quote!(batch),
-            (Role::Hyperparameter, _) => quote!(hyperparameter),
-        };
-        quote!(__row.#method(#at))
+/// A routine that evaluates `body` for each row, with a [`part`] in scope for each of `operands`. The
+/// parts are the parameters of a closure, so that the optimiser knows that they do not overlap.
+fn routine(name: TokenStream, operands: &[Operand], body: TokenStream) -> TokenStream {
+    let parts = (0..operands.len()).map(part);
+    let types = operands.iter().map(|operand| {
+        let element = type_path(operand.ty);
+        borrowed(operand.is_mutable, quote!([#element]))
     });
-    let allow = super::table::allow_parameters(rule.operands.len(), 1);
+    let values = operands.iter().enumerate().map(|(at, operand)| {
+        let method = match operand.role {
+            Role::Table => quote!(table),
+            Role::Entry => quote!(entry),
+            Role::Batch | Role::PerCol => quote!(batch),
+            Role::Scalar => quote!(hyperparameter),
+        };
+        borrowed(operand.is_mutable, quote!(*__row.#method(#at)))
+    });
     quote! {
-        // Each operand is taken once, in the role that the table declares for it.
+        // Each operand is borrowed once, in the role that the table declares for it.
         unsafe fn #name(__args: *mut ()) {
-            #[inline]
-            #allow
-            fn __update(__width: ::core::primitive::usize, #(#parts: #types),*) { #body }
+            let __update = |__width: ::core::primitive::usize, #(#parts: #types),*| { #body };
             unsafe { __kernels::__private::each_row(__args, |__row| __update(__row.width(), #(#values),*)) }
         }
     }
 }
 
 /// `__kernels_reference`, which calls the function as the user wrote it.
-pub fn reference(function: &Ident, rule: &Rule) -> TokenStream {
-    let (mut loads, mut arguments, mut stores) = (Vec::new(), Vec::new(), Vec::new());
-    for (at, &Operand { role, is_mutable, .. }) in rule.operands.iter().enumerate() {
-        let (part, row) = (part(at), input(at));
-        arguments.push(match role {
-            Role::Table if is_mutable => {
-                loads.push(quote!(let mut #row = __arena.load(#part);));
-                stores.push(quote!(__arena.store(#row, #part);));
-                quote!(&mut #row)
-            }
-            Role::Table => quote!(&__arena.load(#part)),
-            Role::Batch => quote!(__arena.load(#part)),
-            Role::Entry | Role::Hyperparameter => quote!(#part),
-        });
-    }
-    let body = quote! {
-        let __arena = __kernels::__private::Arena::open(__width);
-        #(#loads)*
-        #function(#(#arguments),*);
-        #(#stores)*
-    };
-    routine(quote!(__kernels_reference), rule, body)
+pub fn reference(body: &Body) -> TokenStream {
+    let parameters = &body.rule.operands[..body.rule.parameters()];
+    routine(quote!(__kernels_reference), parameters, body.call_as_written())
 }
 
 /// `__kernels_portable`, which computes the graph in loops over the elements.
-pub fn portable(kernel: &Adagrad) -> TokenStream {
-    let rule = &kernel.rule;
-    let named = &expand::constant_names(&kernel.names.constants);
+pub fn portable(Body { rule, names, .. }: &Body) -> TokenStream {
+    let named = &expand::constant_names(&names.constants);
     let renderer = Renderer { graph: &rule.graph, named, fast_math: rule.fast_math };
     let writer = Writer { rule, extents: rule.extents(), renderer };
 
@@ -80,7 +53,7 @@ pub fn portable(kernel: &Adagrad) -> TokenStream {
     let hoisted = needed.filter(|id| writer.extents[id.0] == Extent::Call);
     let mut body: TokenStream = hoisted.map(|id| writer.statement(id)).collect();
     for stage in rule.stages() {
-        body.extend(stage.scalars.iter().chain(&stage.sums).map(|&id| writer.statement(id)));
+        body.extend(stage.scalars.iter().chain(&stage.reductions).map(|&id| writer.statement(id)));
     }
 
     let (tables, roots): (Vec<_>, Vec<_>) = rule.writes_to(Role::Table).into_iter().unzip();
@@ -89,9 +62,9 @@ pub fn portable(kernel: &Adagrad) -> TokenStream {
     body.extend(quote!(for __at in 0..__width { #elements #(#tables[__at] = #values;)* }));
     for (at, value) in rule.writes_to(Role::Entry) {
         let (entry, value) = (part(at), variable(value));
-        body.extend(quote!(*#entry = #value;));
+        body.extend(quote!(#entry[0] = #value;));
     }
-    routine(quote!(__kernels_portable), rule, body)
+    routine(quote!(__kernels_portable), &rule.operands, body)
 }
 
 struct Writer<'a> {
@@ -108,16 +81,17 @@ impl Writer<'_> {
         let value = match node.op {
             Op::Input(at) => {
                 let part = part(at);
-                match self.rule.operands[at].role {
-                    Role::Table | Role::Batch => quote!(#part[__at]),
-                    Role::Entry => quote!(*#part),
-                    Role::Hyperparameter => quote!(#part),
+                if self.rule.operands[at].role.is_row() {
+                    quote!(#part[__at])
+                } else {
+                    quote!(#part[0])
                 }
             }
             Op::Width => quote!(__width as #ty),
-            Op::Sum => {
+            Op::Reduce(kind) => {
                 let (elements, term) = (self.elements(&node.args), variable(node.args[0]));
-                quote!(__kernels::__private::sum(__width, |__at| { #elements #term }))
+                let kind = reduction(kind);
+                quote!(__kernels::__private::reduce(__width, [#kind], |__at| { #elements [#term] })[0])
             }
             _ => return self.renderer.statement(id),
         };

@@ -1,87 +1,68 @@
 //! A rule's table and its public members.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote};
-use syn::ext::IdentExt;
+use quote::quote;
 
 use super::{Adagrad, portable};
-use crate::expand::{self, Table};
+use crate::expand::Table;
+use crate::family::rows::{Body, borrowed};
 use crate::graph::Ty;
 use crate::graph::rust::type_path;
 use crate::ptx;
-use crate::schedule::rows::{ARGS, SLOTS};
-use crate::schedule::rule::{Operand, Role};
+use crate::schedule::rows::indexed::{ARGS, SLOTS};
+use crate::schedule::rows::rule::{Operand, Role};
 
 /// The most that `clippy::too_many_arguments` lets a function have, by default.
 const CLIPPY_PARAMETERS: usize = 7;
 
-pub fn table(kernel: &Adagrad, name: &Ident, wants_ptx: bool) -> Table {
-    let (rule, names) = (&kernel.rule, expand::parameter_names(&kernel.parameter_names));
-    let types = rule.operands.iter().map(declared_type);
-    let routines = [portable::portable(kernel), portable::reference(name, rule)];
-    let module = wants_ptx.then(|| ptx::sparse::module(rule, &kernel.block_sizes));
+pub fn table(
+    Adagrad { body, block_sizes, prefetch }: &Adagrad,
+    name: &Ident,
+    wants_ptx: bool,
+) -> Table {
+    let (signature, function) = (body.confirm(name), body.description(|name| name));
+    let routines = [portable::portable(body), portable::reference(body)];
+    let prefetch = prefetch.map_or(quote!(None), |rows| quote!(Some(#rows)));
+    let module = wants_ptx.then(|| {
+        // A GPU widens a batch as it reads it.
+        let mut rule = body.rule.clone();
+        rule.operands.iter_mut().zip(body.given()).for_each(|(own, (_, given))| *own = given);
+        ptx::sparse::module(&rule, block_sizes)
+    });
     Table {
         items: quote! {
-            const _: fn(#(#types),*) = #name;
+            #signature
             const _: () = ::core::assert!(__kernels::__private::RowArgs::SLOTS == #SLOTS);
             #(#routines)*
         },
         layouts: vec![&ARGS],
         ty: quote!(__kernels::RuleTable),
         constructor: quote!(__kernels::__private::rule_table),
-        fields: describe(kernel, &names),
+        fields: quote!(#function, ::core::option::Option::#prefetch),
         variant_constructor: quote!(__kernels::__private::rule_variant),
         portable: quote!(__kernels_portable, &[]),
-        members: members(&rule.operands, &names),
-        ptx: module.map(|module| (module, apply_on(&rule.operands, &names))),
+        members: members(body),
+        ptx: module.map(|module| (module, apply_on(body))),
     }
 }
 
-/// The runtime's `Rule`.
-fn describe(kernel: &Adagrad, names: &[Ident]) -> TokenStream {
-    let rule = &kernel.rule;
-    let parameters = rule.operands.iter().zip(names).map(|(operand, name)| {
-        let (name, role) =
-            (name.unraw().to_string(), format_ident!("{}", format!("{:?}", operand.role)));
-        let (is_double, is_mutable) = (operand.ty == Ty::F64, operand.is_mutable);
-        quote!(__kernels::__private::Parameter {
-            name: #name,
-            role: __kernels::__private::ParameterRole::#role,
-            is_double: #is_double,
-            is_mutable: #is_mutable,
-        })
-    });
-    let prefetch = kernel.prefetch.map_or(quote!(None), |rows| quote!(Some(#rows)));
-    let (fast_math, may_panic) = (rule.fast_math, kernel.may_panic);
-    let zero_sign_is_free = rule.graph.zero_sign_is_free(&rule.roots());
-    quote!(__kernels::__private::Rule {
-        parameters: &[#(#parameters),*],
-        prefetch: ::core::option::Option::#prefetch,
-        reference: __kernels_reference,
-        fast_math: #fast_math,
-        may_panic: #may_panic,
-        zero_sign_is_free: #zero_sign_is_free,
-    })
-}
-
-/// For a function that takes `more` parameters than the rule. Clippy counts them even in a macro, so
-/// this is the one lint that an expansion ever allows.
-pub fn allow_parameters(rule: usize, more: usize) -> Option<TokenStream> {
-    let is_over = rule <= CLIPPY_PARAMETERS && rule + more > CLIPPY_PARAMETERS;
-    is_over.then(|| quote!(#[cfg_attr(clippy, allow(clippy::too_many_arguments))]))
-}
-
 /// `apply` and `reference`. They are generic, so they are compiled only where they are called.
-fn members(operands: &[Operand], names: &[Ident]) -> TokenStream {
+fn members(body: &Body) -> TokenStream {
     // The rule may have a parameter of this name too.
     let rows = Ident::new("rows", Span::mixed_site());
-    let (types, allow) = (operands.iter().map(argument_type), allow_parameters(names.len(), 1));
+    let (declarations, allow) =
+        (declarations(body, |ty| quote!([#ty])), allow_parameters(body.declared.len(), 1));
     let signature = quote! {
-        (#rows: __kernels::Rows<'_, impl __kernels::RowIndex>, #(#names: #types),*)
+        (#rows: __kernels::Rows<'_, impl __kernels::RowIndex>, #declarations)
             -> ::core::result::Result<(), __kernels::Error>
     };
-    let variants = operands.iter().map(argument_variant);
-    let arguments = quote!(#rows, &mut [#(__kernels::__private::Argument::#variants(#names)),*]);
+    let arguments = body.given().map(|(name, operand)| match operand {
+        Operand { role: Role::Batch, ty, .. } if ty != Ty::F32 => {
+            quote!(shared(&__kernels::__private::widened(#name)?))
+        }
+        _ => constructor(&name, operand),
+    });
+    let arguments = quote!(#rows, &[#(__kernels::__private::Argument::#arguments),*]);
     quote! {
         /// Applies the rule to each of `rows` in turn.
         ///
@@ -107,14 +88,12 @@ fn members(operands: &[Operand], names: &[Ident]) -> TokenStream {
     }
 }
 
-fn apply_on(operands: &[Operand], names: &[Ident]) -> TokenStream {
+fn apply_on(body: &Body) -> TokenStream {
     // The rule may have parameters of these names too.
     let [stream, rows] = ["stream", "rows"].map(|name| Ident::new(name, Span::mixed_site()));
-    let types = operands.iter().map(|operand| match (operand.role, type_path(operand.ty)) {
-        (Role::Hyperparameter, ty) => ty,
-        (_, ty) => borrowed(operand, quote!(__kernels::gpu::ptx::Buffer<#ty>)),
-    });
-    let (kinds, allow) = (operands.iter().map(argument_variant), allow_parameters(names.len(), 2));
+    let declarations = declarations(body, |ty| quote!(__kernels::gpu::ptx::Buffer<#ty>));
+    let arguments = body.given().map(|(name, operand)| constructor(&name, operand));
+    let allow = allow_parameters(body.declared.len(), 2);
     quote! {
         /// As `apply`, on device buffers. It queues the update on the stream and returns.
         ///
@@ -126,52 +105,40 @@ fn apply_on(operands: &[Operand], names: &[Ident]) -> TokenStream {
         pub fn apply_on(
             #stream: __kernels::gpu::stream::Stream<'_, __kernels::gpu::backends::Cuda>,
             #rows: __kernels::gpu::Rows<'_, impl __kernels::RowIndex + __kernels::gpu::ptx::Pod>,
-            #(#names: #types),*
+            #declarations
         ) -> ::core::result::Result<(), __kernels::gpu::ptx::Error> {
             __kernels::__private::apply_rule_on(
-                &__kernels_table, #stream, #rows, &[#(__kernels::__private::DeviceArgument::#kinds(#names)),*],
+                &__kernels_table, #stream, #rows, &[#(__kernels::__private::DeviceArgument::#arguments),*],
             )
         }
     }
 }
 
-/// The variant of the runtime's `Argument` that carries an operand.
-fn argument_variant(operand: &Operand) -> Ident {
-    let element = if operand.ty == Ty::F64 { "Double" } else { "Single" };
+/// The parameters of a member. `list` gives the type that holds many elements of some type.
+fn declarations(body: &Body, list: fn(TokenStream) -> TokenStream) -> TokenStream {
+    let each = body.given().map(|(name, Operand { role, ty, is_mutable })| {
+        let ty = if role == Role::Scalar {
+            type_path(ty)
+        } else {
+            borrowed(is_mutable, list(type_path(ty)))
+        };
+        quote!(#name: #ty)
+    });
+    quote!(#(#each),*)
+}
+
+/// The call that makes an argument of the runtime's.
+fn constructor(name: &Ident, operand: Operand) -> TokenStream {
     match operand.role {
-        Role::Hyperparameter => format_ident!("{element}"),
-        _ if operand.is_mutable => format_ident!("Mutable{element}s"),
-        _ => format_ident!("{element}s"),
+        Role::Scalar => quote!(value(#name)),
+        _ if operand.is_mutable => quote!(mutable(#name)),
+        _ => quote!(shared(#name)),
     }
 }
 
-fn borrowed(operand: &Operand, ty: TokenStream) -> TokenStream {
-    if operand.is_mutable { quote!(&mut #ty) } else { quote!(&#ty) }
-}
-
-/// An operand's type in the user's function.
-fn declared_type(operand: &Operand) -> TokenStream {
-    match operand.role {
-        Role::Table => borrowed(operand, quote!(__kernels::Row)),
-        Role::Batch => quote!(__kernels::Row),
-        Role::Entry | Role::Hyperparameter => part_type(operand),
-    }
-}
-
-/// The type of an operand's part for one row, in memory.
-pub fn part_type(operand: &Operand) -> TokenStream {
-    match operand.role {
-        Role::Entry => borrowed(operand, type_path(operand.ty)),
-        _ => argument_type(operand),
-    }
-}
-
-/// An operand's type in `apply`.
-fn argument_type(operand: &Operand) -> TokenStream {
-    let element = type_path(operand.ty);
-    if operand.role == Role::Hyperparameter {
-        element
-    } else {
-        borrowed(operand, quote!([#element]))
-    }
+/// For a function that takes `more` parameters than the rule. Clippy counts them even in a macro, so
+/// this is the one lint that an expansion ever allows.
+fn allow_parameters(rule: usize, more: usize) -> Option<TokenStream> {
+    let is_over = rule <= CLIPPY_PARAMETERS && rule + more > CLIPPY_PARAMETERS;
+    is_over.then(|| quote!(#[cfg_attr(clippy, allow(clippy::too_many_arguments))]))
 }

@@ -8,7 +8,7 @@ use super::{Adagrad, assemble};
 use crate::compile::Assembly;
 use crate::family::testing::{expansion, read};
 use crate::ir::Pool;
-use crate::schedule::rule::Rule;
+use crate::schedule::rows::rule::Rule;
 use crate::target::Isa;
 
 fn elementwise() -> ItemFn {
@@ -30,7 +30,7 @@ fn rowwise() -> ItemFn {
 }
 
 fn rule(function: ItemFn) -> Rule {
-    read::<Adagrad>(&[quote!()], function).rule
+    read::<Adagrad>(&[quote!()], function).body.rule
 }
 
 fn assembly(function: &ItemFn, isa: Isa, width: Option<usize>) -> Assembly {
@@ -73,7 +73,7 @@ fn a_listed_width_has_no_loop_but_that_over_rows() {
 fn independent_sums_share_a_pass() {
     let sums_of_each_stage = |function: ItemFn| -> Vec<usize> {
         let stages = rule(function).stages();
-        stages.iter().map(|stage| stage.sums.len()).collect()
+        stages.iter().map(|stage| stage.reductions.len()).collect()
     };
     let function = |body| parse_quote!(fn rule(w: &mut Row, g: Row) { *w -= #body; });
     assert_eq!(sums_of_each_stage(function(quote!(g))), [0]);
@@ -119,11 +119,12 @@ fn passes_that_repeat_each_other_count_towards_the_limit() {
 #[test]
 fn rows_are_told_from_scalars() {
     let function = |body| parse_quote!(fn rule(w: &mut Row, h: &mut f32, g: Row) { #body });
-    assert!(refusal(quote!(), function(quote!(*h = g;))).contains("is assigned a row"));
+    assert!(refusal(quote!(), function(quote!(*h = g;))).contains("assigns a row to one number"));
+    assert!(refusal(quote!(), function(quote!(*w = *h;))).contains("assigns one number to a row"));
     assert!(refusal(quote!(), function(quote!(*w = g as f64 as f32;))).contains("only `f32`"));
     assert!(refusal(quote!(), function(quote!(*w = *w;))).contains("writes nothing"));
     // rustc refuses these, and the schedule must not fail before it can.
-    for body in [quote!(*w = *h;), quote!(*h = h.sum();), quote!(*w = 1.0f32.sum();)] {
+    for body in [quote!(*h = h.sum();), quote!(*w += 1.0f32.sum();)] {
         expansion::<Adagrad>(quote!(block_size = 3), &function(body)).unwrap();
     }
 }

@@ -28,20 +28,21 @@ pub struct Epilogue {
     result: Id,
     names: Names,
     may_panic: bool,
+    fast_math: bool,
 }
 
 impl Family for Epilogue {
     const NAME: &str = "epilogue";
-    const KEYS: &[&str] = &["isa", "cuda", "crate"];
+    const KEYS: &[&str] = &["isa", "cuda", "fast_math", "crate"];
     const IF_STACKED: Option<&str> = Some("one `#[epilogue]` is enough; remove this");
     const MARKS_PARAMETERS: bool = true;
-    const MEMBERS: &[&str] = &["with", "on_device"];
+    const MEMBERS: &[&str] = &["with", "with_batch", "on_device"];
     const IF_TOO_LARGE: &str = "shorten the body";
 
     type Legal = Formula;
 
     fn read(function: &ItemFn, markers: &[Vec<Attribute>], given: &Attributes) -> Result<Self> {
-        signature::read(function, markers, &given.helpers)
+        signature::read(function, markers, given)
     }
 
     fn names(&self) -> &Names {
@@ -49,7 +50,8 @@ impl Family for Epilogue {
     }
 
     fn legalize(&self, target: Target) -> std::result::Result<Formula, Unsupported> {
-        Formula::new(&self.graph, self.result, target)
+        let (graph, result) = self.relaxed(target.can_fuse());
+        Formula::new(&graph, result, target)
     }
 
     /// A long formula has two routines, each with a loop and a tail.
@@ -59,8 +61,11 @@ impl Family for Epilogue {
 
     /// One routine for lines that are columns of C, and one for lines that are rows.
     fn compile(&self, formula: Formula, routines: &mut Routines) -> Compiled<TokenStream> {
-        let [columns, rows] = [Origin::PerRow, Origin::PerCol]
-            .map(|along| self.inputs(&[Origin::Sum, Origin::PerElement, Origin::Output, along]));
+        let [columns, rows] =
+            [[Origin::PerRow, Origin::RowIndex], [Origin::PerCol, Origin::ColIndex]].map(|along| {
+                self.inputs(&along)
+                    | self.inputs(&[Origin::Sum, Origin::PerElement, Origin::Output])
+            });
         let mut add = |name, varying| {
             let assembly = routine(&formula, varying, routines.target, routines.pool)?;
             Ok(routines.add(name, assembly))
@@ -76,6 +81,13 @@ impl Family for Epilogue {
 }
 
 impl Epilogue {
+    /// The graph and its result, with whatever liberties it permits.
+    fn relaxed(&self, can_fuse: bool) -> (Graph, Id) {
+        let mut graph = self.graph.clone();
+        let result = if self.fast_math { graph.relax(self.result, can_fuse) } else { self.result };
+        (graph, result)
+    }
+
     /// The bit set of the parameters that have one of these origins.
     fn inputs(&self, origins: &[Origin]) -> u64 {
         let bit = |(at, parameter): (usize, &Parameter)| {

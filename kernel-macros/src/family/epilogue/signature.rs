@@ -1,24 +1,28 @@
 //! Checks that a function is an epilogue, and reads it.
 
-use syn::{Attribute, Error, Ident, ItemFn, Meta, Result, ReturnType};
+use syn::{Attribute, Error, ItemFn, Result, ReturnType};
 
 use super::Epilogue;
+use crate::family::Attributes;
 use crate::front::signature::{number_type, parameters};
-use crate::front::{self, Dialect, Helpers, Param, Passing, closest};
+use crate::front::{self, Dialect, Param, markers};
 use crate::schedule::elementwise::{Origin, Parameter};
 
 const EXAMPLE: &str = "fn relu(x: f32, #[per_col] bias: f32) -> f32 {\n    (x + bias).max(0.0)\n}";
 /// The runtime's `verify` has room for this many.
 const MAX_PARAMETERS: usize = 32;
 
-const MARKERS: [(&str, Origin); 4] = [
+const MARKERS: [(&str, Origin); 7] = [
     ("per_row", Origin::PerRow),
     ("per_col", Origin::PerCol),
     ("per_element", Origin::PerElement),
     ("output", Origin::Output),
+    ("row_index", Origin::RowIndex),
+    ("col_index", Origin::ColIndex),
+    ("batch_index", Origin::BatchIndex),
 ];
 
-pub fn read(function: &ItemFn, markers: &[Vec<Attribute>], helpers: &Helpers) -> Result<Epilogue> {
+pub fn read(function: &ItemFn, markers: &[Vec<Attribute>], given: &Attributes) -> Result<Epilogue> {
     let signature = &function.sig;
     let declared = parameters(signature)?;
     let parentheses = signature.paren_token.span.join();
@@ -43,43 +47,47 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>], helpers: &Helpers) ->
             let message = format!("`#[output]` is C's previous value; write `{returns}`");
             return Err(Error::new_spanned(&typed.ty, message));
         }
+        let is_index = matches!(origin, Origin::RowIndex | Origin::ColIndex | Origin::BatchIndex);
+        if is_index && !(ty.is_integer() && ty.bytes() >= 4) {
+            return Err(Error::new_spanned(
+                &typed.ty,
+                "an index is an `i32`, `u32`, `i64` or `u64`",
+            ));
+        }
         parameters.push(Parameter { ty, origin });
-        params.push(Param { name, ty, passing: Passing::Value });
+        params.push(Param::number(name, ty));
     }
     if function.block.stmts.is_empty() {
         let message = format!("write what becomes of one element here, as in:\n{EXAMPLE}");
         return Err(Error::new_spanned(&function.block, message));
     }
 
-    let body = front::parse(&params, &[returns], &function.block, (Dialect::Scalars, helpers))?;
+    let body =
+        front::parse(&params, &[returns], &function.block, (Dialect::Scalars, &given.helpers))?;
     let result = body.results[0];
     let parameter_names = params.into_iter().map(|param| param.name).collect();
     let (graph, names, may_panic) = (body.graph, body.names, body.may_panic);
-    Ok(Epilogue { parameters, parameter_names, graph, result, names, may_panic })
+    Ok(Epilogue {
+        parameters,
+        parameter_names,
+        graph,
+        result,
+        names,
+        may_panic,
+        fast_math: given.fast_math,
+    })
 }
 
-fn origin(markers: &[Attribute], earlier: &[Parameter]) -> Result<Origin> {
-    let Some(marker) = markers.first() else {
+fn origin(marked: &[Attribute], earlier: &[Parameter]) -> Result<Origin> {
+    let Some((origin, marker)) = markers::kind(marked, &MARKERS, &[])? else {
         return Ok(if earlier.is_empty() { Origin::Sum } else { Origin::Scalar });
     };
-    let word = marker.path().get_ident().map(Ident::to_string).unwrap_or_default();
-    let Some((_, origin)) = MARKERS.into_iter().find(|(name, _)| word == *name) else {
-        let advice = match closest(&word, MARKERS.map(|(name, _)| name)) {
-            Some(near) => format!("did you mean `#[{near}]`?"),
-            None => "use `#[per_row]`, `#[per_col]`, `#[per_element]` or `#[output]`".into(),
-        };
-        return Err(Error::new_spanned(marker, format!("unknown kind of parameter; {advice}")));
+    let message = if earlier.is_empty() {
+        "the first parameter is the element of the product; put one before this"
+    } else if origin == Origin::Output && earlier.iter().any(|other| other.origin == origin) {
+        "C has one previous value; remove this parameter"
+    } else {
+        return Ok(origin);
     };
-    let (at, message) = match markers.get(1) {
-        Some(second) => (second, "a parameter is of one kind; remove this"),
-        _ if !matches!(marker.meta, Meta::Path(_)) => (marker, "this takes no arguments"),
-        _ if earlier.is_empty() => {
-            (marker, "the first parameter is the element of the product; put one before this")
-        }
-        _ if origin == Origin::Output && earlier.iter().any(|other| other.origin == origin) => {
-            (marker, "C has one previous value; remove this parameter")
-        }
-        _ => return Ok(origin),
-    };
-    Err(Error::new_spanned(at, message))
+    Err(Error::new_spanned(marker, message))
 }

@@ -7,7 +7,7 @@ use syn::{Error, ItemFn, Result};
 
 use super::Epilogue;
 use crate::expand::{self, Table};
-use crate::graph::rust::{Renderer, input, type_path};
+use crate::graph::rust::{Renderer, element_type, input, type_path};
 use crate::ptx;
 use crate::schedule::elementwise::{self, Origin};
 
@@ -17,7 +17,9 @@ pub fn table(epilogue: &Epilogue, function: &ItemFn, wants_ptx: bool) -> Result<
     let (sum, output, count) = (&types[0], type_path(graph[*result].ty), types.len());
     let labels: Vec<_> = (0..count).map(|at| label(epilogue, name, at)).collect();
     let formula = scalar_formula(epilogue, &labels);
-    let module = wants_ptx.then(|| ptx::epilogue::module(parameters, graph, *result)).transpose();
+    let module = wants_ptx.then(|| epilogue.relaxed(true));
+    let module =
+        module.map(|(graph, result)| ptx::epilogue::module(parameters, &graph, result)).transpose();
     let module = module.map_err(|why| Error::new(function.sig.paren_token.span.join(), why))?;
     Ok(Table {
         items: quote!(const __kernels_function: fn(#(#types),*) -> #output = #name; #formula),
@@ -40,11 +42,11 @@ fn label(epilogue: &Epilogue, function: &Ident, at: usize) -> String {
 
 /// The formula as scalar Rust, with what the runtime must know to call and to verify it.
 fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
-    let Epilogue { parameters, graph, result, .. } = epilogue;
+    let Epilogue { parameters, graph, result, fast_math, .. } = epilogue;
     let (sum, output) = (type_path(parameters[0].ty), type_path(graph[*result].ty));
     let descriptions = parameters.iter().zip(labels).map(|(parameter, label)| {
-        let (ty, origin) = (type_path(parameter.ty), format_ident!("{}", format!("{:?}", parameter.origin)));
-        quote!(__kernels::__private::EpilogueParameter::new::<#ty>(#label, __kernels::__private::Origin::#origin))
+        let (ty, origin) = (element_type(parameter.ty), format_ident!("{}", format!("{:?}", parameter.origin)));
+        quote!(__kernels::__private::EpilogueParameter { name: #label, origin: __kernels::__private::Origin::#origin, ty: #ty })
     });
     let names: Vec<_> = (0..parameters.len()).map(input).collect();
     let reads = parameters.iter().enumerate().map(|(at, parameter)| {
@@ -52,7 +54,7 @@ fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
         quote!(let #name: #ty = unsafe { __elements.read(#at) };)
     });
     let named = &expand::constant_names(&epilogue.names.constants);
-    let body = Renderer { graph, named, fast_math: false }.block(*result);
+    let body = Renderer { graph, named, fast_math: *fast_math }.block(*result);
     let (may_panic, count) = (epilogue.may_panic, parameters.len());
     let zero_sign_is_free = graph.zero_sign_is_free(&[*result]);
     quote! {
@@ -64,6 +66,7 @@ fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
             const PARAMETERS: &'static [__kernels::__private::EpilogueParameter; #count] =
                 &[#(#descriptions),*];
             const ZERO_SIGN_IS_FREE: ::core::primitive::bool = #zero_sign_is_free;
+            const FAST_MATH: ::core::primitive::bool = #fast_math;
 
             #[inline(always)]
             unsafe fn compute<const __AS_WRITTEN: ::core::primitive::bool>(
@@ -76,44 +79,71 @@ fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
     }
 }
 
+/// A member that binds the arguments.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Binder {
+    With,
+    WithBatch,
+    OnDevice,
+}
+
 /// For each parameter that the product does not supply: its declaration, and the call of the runtime's
 /// constructor for its origin.
-fn arguments(epilogue: &Epilogue, is_on_device: bool) -> Vec<Option<[TokenStream; 2]>> {
+fn arguments(epilogue: &Epilogue, binder: Binder) -> Vec<Option<[TokenStream; 2]>> {
     let names = expand::parameter_names(&epilogue.parameter_names);
     let each = epilogue.parameters.iter().zip(names).map(|(parameter, name)| {
         let ty = type_path(parameter.ty);
-        let (list, matrix) = match is_on_device {
-            true => (quote!(&'a __kernels::gpu::ptx::Buffer<#ty>), quote!(__kernels::gpu::MatRef)),
-            false => (quote!(&'a [#ty]), quote!(__kernels::MatRef)),
+        let (list, matrix) = match binder {
+            Binder::OnDevice => {
+                (quote!(&'a __kernels::gpu::ptx::Buffer<#ty>), quote!(__kernels::gpu::MatRef))
+            }
+            _ => (quote!(&'a [#ty]), quote!(__kernels::MatRef)),
         };
         let (taken, constructor) = match parameter.origin {
-            Origin::Sum | Origin::Output => return None,
             Origin::Scalar => (ty, quote!(scalar)),
             Origin::PerRow => (list, quote!(per_row)),
             Origin::PerCol => (list, quote!(per_col)),
+            Origin::PerElement if binder == Binder::WithBatch => {
+                (quote!(__kernels::BatchRef<'a, #ty>), quote!(batch))
+            }
             Origin::PerElement => (quote!(#matrix<'a, #ty>), quote!(per_element)),
+            _ => return None,
         };
         Some([quote!(#name: #taken), quote!(#constructor(#name))])
     });
     each.collect()
 }
 
+/// `with`, and `with_batch` if it would differ.
 fn with(epilogue: &Epilogue, [sum, output]: [&TokenStream; 2]) -> TokenStream {
-    let arguments = arguments(epilogue, false);
-    let declared = arguments.iter().flatten().map(|[declaration, _]| declaration);
-    let values =
-        arguments.iter().cloned().map(|it| it.map_or(quote!(FROM_STRIP), |[_, call]| call));
-    let (count, reads_output) = (arguments.len(), epilogue.inputs(&[Origin::Output]) != 0);
+    let member = |binder| {
+        let arguments = arguments(epilogue, binder);
+        let declared = arguments.iter().flatten().map(|[declaration, _]| declaration);
+        let values =
+            arguments.iter().cloned().map(|it| it.map_or(quote!(FROM_STRIP), |[_, call]| call));
+        let (count, reads_output) = (arguments.len(), epilogue.inputs(&[Origin::Output]) != 0);
+        quote! {
+            <'a>(#(#declared),*) -> __kernels::BoundEpilogue<'a, #sum, #output, #count, #reads_output> {
+                let __arguments = [#(__kernels::__private::EpilogueArgument::#values),*];
+                // There is one argument for each of the table's parameters, of its origin and type.
+                unsafe { __kernels::__private::bind_epilogue(&__kernels_table, __arguments) }
+            }
+        }
+    };
+    let with = member(Binder::With);
+    let with_batch = (epilogue.inputs(&[Origin::PerElement]) != 0)
+        .then(|| member(Binder::WithBatch))
+        .into_iter();
     quote! {
         /// The epilogue with its arguments, for `Gemm::epilogue`.
         #[inline]
-        pub fn with<'a>(
-            #(#declared),*
-        ) -> __kernels::BoundEpilogue<'a, #sum, #output, #count, #reads_output> {
-            let __arguments = [#(__kernels::__private::EpilogueArgument::#values),*];
-            // There is one argument for each of the table's parameters, of its origin and type.
-            unsafe { __kernels::__private::bind_epilogue(&__kernels_table, __arguments) }
-        }
+        pub fn with #with
+
+        #(
+            /// As `with`, with a matrix of each `#[per_element]` argument for each matrix of C.
+            #[inline]
+            pub fn with_batch #with_batch
+        )*
     }
 }
 
@@ -122,10 +152,12 @@ fn on_device(
     labels: &[String],
     [sum, output]: [&TokenStream; 2],
 ) -> TokenStream {
-    let each = arguments(epilogue, true).into_iter().zip(labels).filter_map(|(argument, label)| {
-        let [declaration, call] = argument?;
-        Some((declaration, quote!((#label, __kernels::__private::DeviceOperand::#call))))
-    });
+    let each = arguments(epilogue, Binder::OnDevice).into_iter().zip(labels).filter_map(
+        |(argument, label)| {
+            let [declaration, call] = argument?;
+            Some((declaration, quote!((#label, __kernels::__private::DeviceOperand::#call))))
+        },
+    );
     let (declared, operands): (Vec<_>, Vec<_>) = each.unzip();
     quote! {
         /// As `with`, on device buffers, for `gpu::Gemm::epilogue`.

@@ -15,7 +15,7 @@ use self::options::{Options, Tuning};
 use self::tiling::{Shortage, Tiling};
 use super::{Attributes, Compiled, Family, Obstacle};
 use crate::expand::{Routines, Table};
-use crate::front::Names;
+use crate::front::{Names, Param};
 use crate::ir::Class;
 use crate::legalize::Unsupported;
 use crate::schedule::fixed::Size;
@@ -30,6 +30,8 @@ pub struct Microkernel {
     options: Options,
     /// With A as the vector operand, and then with B, unless that is the same fold.
     folds: Vec<Fold>,
+    /// Those after the third, which are given at run time.
+    parameters: Vec<Param>,
     names: Names,
     may_panic: bool,
 }
@@ -38,7 +40,7 @@ impl Family for Microkernel {
     const NAME: &str = "microkernel";
     const KEYS: &[&str] = options::KEYS;
     const IF_STACKED: Option<&str> = None;
-    const MEMBERS: &[&str] = &["fixed"];
+    const MEMBERS: &[&str] = &["fixed", "with"];
     const IF_TOO_LARGE: &str = "leave out the tile or the fixed size";
 
     /// One for each fold.

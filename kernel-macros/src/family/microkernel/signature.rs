@@ -5,24 +5,37 @@ use syn::{Error, ItemFn, Result, ReturnType};
 use super::Microkernel;
 use super::options::Options;
 use crate::front::signature::{number_type, parameters};
-use crate::front::{self, Dialect, Helpers, Param, Passing};
+use crate::front::{self, Dialect, Helpers, Param};
 use crate::graph::Op;
 use crate::schedule::step::{ACC, Fold, SCALAR, VECTOR};
 
 const EXAMPLE: &str = "fn sum(acc: f32, a: f32, b: f32) -> f32 {\n    a.mul_add(b, acc)\n}";
 
+/// The accumulator, and the elements of A and B.
+const FOLDED: usize = 3;
+/// The runtime's `Parameters` has room for this many.
+const MAX_PARAMETERS: usize = 8;
+
 pub fn read(function: &ItemFn, options: Options, helpers: &Helpers) -> Result<Microkernel> {
     let signature = &function.sig;
     let parameters = parameters(signature)?;
-    if parameters.len() != 3 {
+    if parameters.len() < FOLDED {
         let message = format!(
             "a microkernel takes the accumulator and one element each of A and B:\n{EXAMPLE}"
         );
         return Err(Error::new(signature.paren_token.span.join(), message));
     }
-    let param = |(name, typed): (_, &syn::PatType)| {
-        Ok(Param { name, ty: number_type(&typed.ty)?, passing: Passing::Value })
-    };
+    if let Some((_, extra)) = parameters.get(FOLDED + MAX_PARAMETERS) {
+        let message =
+            format!("a microkernel is limited to {MAX_PARAMETERS} parameters after its third");
+        return Err(Error::new_spanned(extra, message));
+    }
+    if let Some((_, extra)) = parameters.get(FOLDED).filter(|_| options.fixed.is_some()) {
+        let message = "a kernel of fixed size takes no parameters; remove `m`, `n` and `k`, or make this a constant";
+        return Err(Error::new_spanned(extra, message));
+    }
+    let param =
+        |(name, typed): (_, &syn::PatType)| Ok(Param::number(name, number_type(&typed.ty)?));
     let params = parameters.into_iter().map(param).collect::<Result<Vec<_>>>()?;
     let types = [ACC, VECTOR, SCALAR].map(|at| params[at].ty);
 
@@ -39,7 +52,10 @@ pub fn read(function: &ItemFn, options: Options, helpers: &Helpers) -> Result<Mi
     }
 
     let mut body = front::parse(&params, &[acc], &function.block, (Dialect::Scalars, helpers))?;
-    let next = body.results[0];
+    let next = body.graph.rewrite(body.results[0], |graph, node, _| match node.op {
+        Op::Input(at @ FOLDED..) => Some(graph.add(Op::Parameter(at - FOLDED), node.ty, &[])),
+        _ => None,
+    });
     let is_sum = body.graph.adds_to(next, ACC);
     let identity = match &options.identity {
         Some(expr) => body.constant(expr.clone(), acc),
@@ -70,5 +86,6 @@ pub fn read(function: &ItemFn, options: Options, helpers: &Helpers) -> Result<Mi
         ..fold.clone()
     });
     let folds = [fold].into_iter().chain(exchanged).collect();
-    Ok(Microkernel { options, folds, names: body.names, may_panic: body.may_panic })
+    let parameters = params.into_iter().skip(FOLDED).collect();
+    Ok(Microkernel { options, folds, parameters, names: body.names, may_panic: body.may_panic })
 }

@@ -6,7 +6,7 @@ use syn::Result;
 
 use super::Microkernel;
 use crate::expand::{self, Table};
-use crate::graph::rust::{Renderer, input, type_path};
+use crate::graph::rust::{Renderer, element_type, input, type_path};
 use crate::ptx;
 use crate::schedule::fixed::Size;
 use crate::schedule::step::{ACC, SCALAR, VECTOR};
@@ -20,7 +20,7 @@ const PORTABLE_NR: usize = 4;
 pub fn table(kernel: &Microkernel, name: &Ident, wants_ptx: bool) -> Result<Table> {
     let (fold, options) = (&kernel.folds[0], &kernel.options);
     let [acc, a, b] = fold.types.map(type_path);
-    let step = scalar_step(kernel, name);
+    let step = scalar_step(kernel);
 
     let [mr, nr] = options.tuning(Isa::Portable).sides();
     let (mr, nr) =
@@ -41,26 +41,50 @@ pub fn table(kernel: &Microkernel, name: &Ident, wants_ptx: bool) -> Result<Tabl
     });
     let size = options.fixed.map_or(quote!(None), |Size { m, n, k }| quote!(Some([#m, #n, #k])));
 
+    let parameter_types = Vec::from_iter(kernel.parameters.iter().map(|it| it.ty));
     let gpu = options.tuning(Isa::Ptx);
-    let module = wants_ptx.then(|| ptx::gemm::module(fold, gpu.sides(), gpu.unroll));
+    let module =
+        wants_ptx.then(|| ptx::gemm::module(fold, &parameter_types, gpu.sides(), gpu.unroll));
+    let (ty, constructor, fields, members) = match &parameter_types[..] {
+        [] => (quote!(Table), quote!(table), quote!(::core::option::Option::#size), quote!(#fixed)),
+        types => {
+            let types = types.iter().copied().map(element_type);
+            (quote!(UnboundTable), quote!(unbound_table), quote!(&[#(#types),*]), with(kernel))
+        }
+    };
+    let parameter_types = parameter_types.into_iter().map(type_path);
     Ok(Table {
-        items: quote!(const _: fn(#acc, #a, #b) -> #acc = #name; #step),
+        items: quote!(const __kernels_function: fn(#acc, #a, #b #(, #parameter_types)*) -> #acc = #name; #step),
         layouts: vec![&tile::ARGS, &tile::STREAMING, &tile::HINT, &dot::ARGS, &pack::ARGS],
-        ty: quote!(__kernels::Table<#a, #b, #acc>),
-        constructor: quote!(__kernels::__private::table::<__kernels_step>),
-        fields: quote!(::core::option::Option::#size),
+        ty: quote!(__kernels::#ty<#a, #b, #acc>),
+        constructor: quote!(__kernels::__private::#constructor::<__kernels_step>),
+        fields,
         variant_constructor: quote!(__kernels::__private::variant),
         portable: quote! {
             __kernels::__private::Portable::<__kernels_step, #mr, #nr>::KERNELS,
             ::core::option::Option::None
         },
-        members: quote!(#fixed),
+        members,
         ptx: module.transpose().map_err(|why| gpu.refusal(why))?.map(|module| (module, quote!())),
     })
 }
 
+fn with(kernel: &Microkernel) -> TokenStream {
+    let [acc, a, b] = kernel.folds[0].types.map(type_path);
+    let names = expand::parameter_names(kernel.parameters.iter().map(|it| &it.name));
+    let types = kernel.parameters.iter().map(|it| type_path(it.ty));
+    quote! {
+        /// The kernel with its parameters, for `Gemm::kernel`.
+        #[inline]
+        #[must_use]
+        pub const fn with(#(#names: #types),*) -> __kernels::Table<#a, #b, #acc> {
+            __kernels::__private::bind_table(&__kernels_table, &[#(__kernels::__private::repeated(#names)),*])
+        }
+    }
+}
+
 /// The fold as scalar Rust, with what the runtime must know to drive and to verify it.
-fn scalar_step(kernel: &Microkernel, name: &Ident) -> TokenStream {
+fn scalar_step(kernel: &Microkernel) -> TokenStream {
     let fold = &kernel.folds[0];
     let [acc, a, b] = fold.types.map(type_path);
     let [acc_name, a_name, b_name] = [ACC, VECTOR, SCALAR].map(input);
@@ -70,9 +94,13 @@ fn scalar_step(kernel: &Microkernel, name: &Ident) -> TokenStream {
     let (next, identity) = (renderer.block(fold.next), renderer.block(fold.identity));
     let exact_next = Renderer { fast_math: false, ..renderer }.block(fold.next);
     let reference = if kernel.may_panic {
-        quote!(<Self as __kernels::__private::Fold>::step)
+        quote!(<Self as __kernels::__private::Fold>::step(#acc_name, #a_name, #b_name, __parameters))
     } else {
-        quote!(#name)
+        let parameters = 0..kernel.parameters.len();
+        quote!(__kernels_function(#acc_name, #a_name, #b_name #(, __parameters.get(#parameters))*))
+    };
+    let signature = quote! {
+        (#acc_name: #acc, #a_name: #a, #b_name: #b, __parameters: &__kernels::__private::Parameters) -> #acc
     };
     let is_symmetric = kernel.folds.len() == 1;
     let sums_integer_products = fold.types.iter().all(|ty| ty.is_integer()) && fold.sums_products();
@@ -85,7 +113,6 @@ fn scalar_step(kernel: &Microkernel, name: &Ident) -> TokenStream {
             type B = #b;
             type Acc = #acc;
             const IDENTITY: #acc = #identity;
-            const REFERENCE: fn(#acc, #a, #b) -> #acc = #reference;
             const FAST_MATH: ::core::primitive::bool = #fast_math;
             const IS_REORDERABLE: ::core::primitive::bool = #is_reorderable;
             const SUMS_INTEGER_PRODUCTS: ::core::primitive::bool = #sums_integer_products;
@@ -93,10 +120,13 @@ fn scalar_step(kernel: &Microkernel, name: &Ident) -> TokenStream {
             const IS_SYMMETRIC: ::core::primitive::bool = #is_symmetric;
 
             #[inline(always)]
-            fn step(#acc_name: #acc, #a_name: #a, #b_name: #b) -> #acc #next
+            fn step #signature #next
 
             #[inline(always)]
-            fn exact_step(#acc_name: #acc, #a_name: #a, #b_name: #b) -> #acc #exact_next
+            fn exact_step #signature #exact_next
+
+            #[inline]
+            fn reference #signature { #reference }
         }
     }
 }

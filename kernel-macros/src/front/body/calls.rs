@@ -87,11 +87,13 @@ impl Reader<'_> {
 
     /// `row.map(function)`. The graph has a row as one of its elements, so this is a call.
     pub(super) fn map(&mut self, row: &Expr, function: &Expr, whole: &Expr) -> Result<TermId> {
-        let element = self.value(row)?;
-        self.require(element, Ty::F32)?;
+        let elements = self.value(row)?;
+        self.require(elements, Ty::F32)?;
+        let element = self.regard(elements, false, row)?;
         let result = self.invoke(function, vec![(Value::Number(element), None)], whole)?;
         let result = self.number(result, whole)?;
-        self.require(result, Ty::F32).map(|()| result)
+        self.require(result, Ty::F32)?;
+        self.regard(result, true, whole)
     }
 
     fn invoke(&mut self, function: &Expr, arguments: Vec<Argument>, whole: &Expr) -> Result<Value> {
@@ -183,19 +185,21 @@ impl Reader<'_> {
         }
         self.charge(function.operations, whole)?;
         args.iter().zip(&function.parameters).try_for_each(|(&arg, it)| self.require(arg, it.0))?;
-        let output = |this: &mut Self, node| {
+        let output = |this: &mut Self, (node, is_row)| {
             let ty = this.exactly(function.graph[node].ty);
             let kind = Kind::Helper { function: function.clone(), path: path.clone(), node };
-            this.push(kind, &args, ty, whole).map(Value::Number)
+            let term = this.push(kind, &args, ty, whole)?;
+            this.terms[term].is_row = is_row;
+            Ok(Value::Number(term))
         };
-        for ((_, place), &(_, written)) in arguments.iter().zip(&function.parameters) {
-            if let Some((place, node)) = place.as_ref().zip(written) {
-                let value = output(self, node)?;
+        for (at, (_, place)) in arguments.iter().enumerate() {
+            if let Some((place, node)) = place.as_ref().zip(function.parameters[at].1) {
+                let value = output(self, (node, self.terms[args[at]].is_row))?;
                 self.replace(place, value, whole)?;
             }
         }
-        let mut results =
-            function.results.iter().map(|&node| output(self, node)).collect::<Result<Vec<_>>>()?;
+        let results = function.results.iter().map(|&result| output(self, result));
+        let mut results = results.collect::<Result<Vec<_>>>()?;
         Ok(if results.len() == 1 { results.remove(0) } else { Value::Parts(results) })
     }
 }

@@ -7,6 +7,7 @@ use quote::ToTokens;
 use syn::{BinOp, Error, Expr, ItemConst, Lit, Result, UnOp, parse_quote};
 
 use super::{MAX_OPERATIONS, Reader, Value, too_long};
+use crate::front::Dialect;
 use crate::front::infer::{Known, Var};
 use crate::front::signature::{is_named, scalar_type};
 use crate::front::syntax::{
@@ -42,6 +43,9 @@ impl Reader<'_> {
             Expr::Cast(cast) if is_named(&cast.ty, "usize") => self.position(&cast.expr),
             Expr::Closure(closure) => Ok(self.closure(closure)),
             Expr::Call(call) => self.call_function(call, expr),
+            Expr::MethodCall(call) if call.method == "fill" && self.dialect == Dialect::Rows => {
+                self.fill(call)
+            }
             _ => self.value(expr).map(Value::Number),
         }
     }
@@ -96,11 +100,8 @@ impl Reader<'_> {
             return self.number(counter, expr);
         }
         if let Some(place) = self.place(expr) {
-            let mut value = self.number(self.at(&place).clone(), expr)?;
-            if matches!(self.terms[value].kind, Kind::Use) {
-                value = self.terms[value].args[0];
-            }
-            return self.push(Kind::Use, &[value], self.terms[value].ty, expr);
+            let value = self.number(self.at(&place).clone(), expr)?;
+            return self.regard(value, self.terms[value].is_row, expr);
         }
         let no_value = || Error::new_spanned(expr, "this has no value; end it in an expression");
         match expr {
@@ -201,6 +202,14 @@ impl Reader<'_> {
         let is_lazy = matches!(binary.op, BinOp::And(_) | BinOp::Or(_));
         let before = if is_lazy { self.variables.clone() } else { Vec::new() };
         let right = self.value(&binary.right)?;
+        if call.compares() && [left, right].iter().any(|&side| self.terms[side].is_row) {
+            let method = format!("{call:?}").to_lowercase();
+            let message = format!(
+                "a row is compared by `{method}`, and `select` then chooses each element; \
+                 write it as in `x.{method}(0.5).select(0.0, x)`"
+            );
+            return Err(Error::new_spanned(binary, message));
+        }
         // What the right of `&&` or `||` assigns counts only where it would have run.
         match binary.op {
             BinOp::And(_) => {

@@ -54,7 +54,10 @@ impl Reader<'_> {
         }
         let (call, arity) = self.look_up(name)?;
         if args.len() != arity {
-            let message = format!("`{name}` takes {} besides its receiver", arity - 1);
+            let mut message = format!("`{name}` takes {} besides its receiver", arity - 1);
+            if matches!(call, Call::Min | Call::Max) && self.dialect == Dialect::Rows {
+                message += &format!("; for one number from a row, write `x.reduce_{name}()`");
+            }
             return Err(Error::new_spanned(whole, message));
         }
         let term = match self.count(args[arity - 1]) {
@@ -67,8 +70,10 @@ impl Reader<'_> {
             _ => self.apply(call, args, whole)?,
         };
         // Only rows have these methods, whatever literals went into them.
-        if matches!(call, Call::Select | Call::Sum | Call::Mean) {
+        if call == Call::Select {
             self.require(term, Ty::F32)?;
+        } else if call.reduces() || matches!(call, Call::Exchange(_)) {
+            self.require(self.terms[term].args[0], Ty::F32)?;
         }
         Ok(term)
     }
@@ -82,7 +87,7 @@ impl Reader<'_> {
         let (word, names) = (name.to_string(), || methods().map(|method| method.0));
         let advice = match (word.as_str(), closest(&word, names())) {
             ("pow", _) => "write `wrapping_pow` for an integer, or `powi` for a float".into(),
-            ("len", _) => "for the mean of a row, write `x.mean()`".into(),
+            ("len", _) => "only a row has a length; write the number".into(),
             (word, _) if word.contains("_div") || word.contains("_rem") => {
                 "shift with `>>`, or cast to a float".into()
             }
@@ -143,11 +148,11 @@ impl Reader<'_> {
             self.unify(operand, other)?;
         }
         let ty = match (call, self.types.known(operand)) {
-            (Call::Eq | Call::Ne | Call::Lt | Call::Le | Call::Gt | Call::Ge, _)
-            | (Call::IsNan | Call::IsFinite, _) => self.exactly(Ty::Bool),
+            _ if call.compares() => self.exactly(Ty::Bool),
+            (Call::IsNan | Call::IsFinite, _) => self.exactly(Ty::Bool),
             (Call::ToBits, Known::Exactly(ty)) => self.exactly(ty.unsigned()),
             (Call::ToBits, _) => return Err(Error::new_spanned(at, NOT_EVIDENT)),
-            (Call::CountOnes, _) => self.exactly(Ty::U32),
+            (Call::CountOnes | Call::Len, _) => self.exactly(Ty::U32),
             (Call::AbsDiff, Known::Exactly(ty)) if ty.is_integer() => self.exactly(ty.unsigned()),
             _ => operand,
         };

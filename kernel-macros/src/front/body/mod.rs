@@ -18,7 +18,7 @@ use syn::{Block, Error, Ident, ItemConst, Result, Stmt};
 use self::calls::Closure;
 use super::infer::{Known, Types, Var};
 use super::syntax::hygiene;
-use super::term::{Body, Kind, Term, TermId};
+use super::term::{Body, Call, Kind, Term, TermId};
 use super::{Dialect, Helpers, NamedType, Param, Passing};
 use crate::graph::Ty;
 
@@ -91,6 +91,7 @@ pub fn read(
     for (position, param) in params.iter().enumerate() {
         let ty = reader.exactly(param.ty);
         let value = reader.push(Kind::Input(position), &[], ty, &param.name)?;
+        reader.terms[value].is_row = param.is_row;
         reader.declare(param.name.as_ref(), param.passing, Value::Number(value));
     }
     let last = block.stmts.last().map_or(block.to_token_stream(), Stmt::to_token_stream);
@@ -143,8 +144,31 @@ impl Reader<'_> {
         self.charge(usize::from(!matches!(kind, Kind::Use)), at)?;
         let mut tokens = at.to_token_stream().into_iter();
         let source: TokenStream = tokens.next().into_iter().chain(tokens.last()).collect();
-        self.terms.push(Term { kind, args: args.to_vec(), ty, constant: None, source });
+        let is_row = args.iter().any(|&arg| self.terms[arg].is_row)
+            && !matches!(kind, Kind::Call(call) if call.reduces());
+        if is_row
+            && matches!(
+                kind,
+                Kind::Cast | Kind::Convert | Kind::Position | Kind::Call(Call::ToBits)
+            )
+        {
+            let message = "a row holds only `f32`; convert each element inside a `map`, as in \
+                           `x.map(|v| (v as i32 & 7) as f32)`";
+            return Err(Error::new_spanned(at, message));
+        }
+        self.terms.push(Term { kind, args: args.to_vec(), ty, is_row, constant: None, source });
         Ok(self.terms.len() - 1)
+    }
+
+    /// The same value, taken for a row or else for one element.
+    fn regard(&mut self, term: TermId, is_row: bool, at: &dyn ToTokens) -> Result<TermId> {
+        let value = match self.terms[term].kind {
+            Kind::Use => self.terms[term].args[0],
+            _ => term,
+        };
+        let used = self.push(Kind::Use, &[value], self.terms[value].ty, at)?;
+        self.terms[used].is_row = is_row;
+        Ok(used)
     }
 
     fn unify(&mut self, expected: Var, term: TermId) -> Result<()> {

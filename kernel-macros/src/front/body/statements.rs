@@ -151,7 +151,38 @@ impl Reader<'_> {
             let args = [self.value(place)?, self.number(value, whole)?];
             value = Value::Number(self.call(call, &args, whole)?);
         }
+        self.check_rows(place, &value, whole)?;
         self.store(place, value).map(|()| UNIT)
+    }
+
+    /// The graph has a row as one of its elements, and rustc's own error would give no advice.
+    fn check_rows(&self, target: &Expr, value: &Value, whole: &Expr) -> Result<()> {
+        let is_row = |value: &Value| match *value {
+            Value::Number(term) => Some(self.terms[term].is_row),
+            _ => None,
+        };
+        let message = match (self.place(target).and_then(|it| is_row(self.at(&it))), is_row(value))
+        {
+            (Some(true), Some(false)) => {
+                "this assigns one number to a row; to set every element, write it as in `w.fill(0.0)`"
+            }
+            (Some(false), Some(true)) => {
+                "this assigns a row to one number; reduce it, as in `x.sum()`, `x.mean()` or \
+                 `x.reduce_max()`"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new_spanned(whole, message))
+    }
+
+    /// `row.fill(value)`.
+    pub(super) fn fill(&mut self, call: &syn::ExprMethodCall) -> Result<Value> {
+        let [value] = Vec::from_iter(&call.args)[..] else {
+            return Err(Error::new_spanned(call, "`fill` takes 1 besides its receiver"));
+        };
+        let element = self.value(value)?;
+        let row = self.regard(element, true, value)?;
+        self.store(&call.receiver, Value::Number(row)).map(|()| UNIT)
     }
 
     fn store(&mut self, target: &Expr, value: Value) -> Result<()> {
@@ -247,6 +278,11 @@ impl Reader<'_> {
         }
         let condition = self.value(&branch.cond)?;
         self.require(condition, Ty::Bool)?;
+        if self.terms[condition].is_row {
+            let message = "this holds for some elements of a row and not for others; choose each with \
+                           `select`, as in `x.is_nan().select(0.0, x)`";
+            return Err(Error::new_spanned(&branch.cond, message));
+        }
         let before = self.variables.clone();
         let then = self.block(&branch.then_branch)?;
         let mut after_then = std::mem::replace(&mut self.variables, before);

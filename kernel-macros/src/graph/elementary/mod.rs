@@ -44,6 +44,8 @@ struct Precision {
     /// `P`, lowest power first, with `ln erfc(-y) = y + y P(y)` for `y` in `-erf_limit..=0`:
     /// a Remez fit, weighted by the relative error that it causes in `erf`.
     erf: &'static [f64],
+    /// `P`, lowest power first, with `2ᶠ = 1 + f P(f)` for `|f| <= ½`: a Chebyshev fit.
+    exp2: &'static [f64],
 }
 
 const SINGLE: Precision = Precision {
@@ -68,6 +70,7 @@ const SINGLE: Precision = Precision {
         -3.8100034e-4,
         -4.07078369e-5,
     ],
+    exp2: &[LN_2, 2.40226508e-1, 5.55035711e-2, 9.61808256e-3, 1.33908634e-3, 1.54531629e-4],
 };
 
 const DOUBLE: Precision = Precision {
@@ -108,32 +111,50 @@ const DOUBLE: Precision = Precision {
         1.609551469675786e-13,
         3.579106322365286e-15,
     ],
+    exp2: &[
+        LN_2,
+        2.4022650695910097e-1,
+        5.55041086648216e-2,
+        9.618129107606888e-3,
+        1.3333558146416936e-3,
+        1.540353044173605e-4,
+        1.525273382983612e-5,
+        1.321544258792169e-6,
+        1.0178062445845774e-7,
+        7.072585949269223e-9,
+        4.4549605981865186e-10,
+    ],
 };
 
 impl Graph {
     /// `function` of an `f32` or `f64`.
     pub fn elementary(&mut self, function: Elementary, x: Id) -> Id {
-        let mut formula = self.formula(x);
-        match function {
-            Elementary::Exp => formula.exp(x),
-            Elementary::Ln => formula.ln(x),
-            Elementary::Tanh => formula.tanh(x),
-            Elementary::Erf => formula.erf(x),
-            Elementary::Exp2 => formula.exp2(x),
-            Elementary::ExpM1 => formula.exp_m1(x),
-            Elementary::Ln1p => formula.ln_1p(x),
-            Elementary::Sin => formula.sin(x),
-            Elementary::Cos => formula.cos(x),
-        }
+        self.formula(x, None).elementary(function, x)
     }
 
     pub fn powf(&mut self, base: Id, exponent: Id) -> Id {
-        self.formula(base).powf(base, exponent)
+        self.formula(base, None).powf(base, exponent)
     }
 
-    fn formula(&mut self, x: Id) -> Formula<'_> {
+    /// For code that can branch: some conditions that nearly all arguments meet, and a shorter formula that
+    /// gives the same bits where they all hold. With no `function` it is `powf`.
+    pub fn shortcut(&mut self, function: Option<Elementary>, args: &[Id]) -> (Vec<Id>, Id) {
+        let mut formula = self.formula(args[0], Some(Vec::new()));
+        let value = match function {
+            Some(function) => formula.elementary(function, args[0]),
+            None => formula.powf(args[0], args[1]),
+        };
+        (formula.assumed.unwrap_or_default(), value)
+    }
+
+    fn formula(&mut self, x: Id, assumed: Option<Vec<Id>>) -> Formula<'_> {
         let ty = self[x].ty;
-        Formula { graph: self, ty, precision: if ty == Ty::F32 { &SINGLE } else { &DOUBLE } }
+        Formula {
+            graph: self,
+            ty,
+            precision: if ty == Ty::F32 { &SINGLE } else { &DOUBLE },
+            assumed,
+        }
     }
 }
 
@@ -145,6 +166,8 @@ struct Formula<'g> {
     graph: &'g mut Graph,
     ty: Ty,
     precision: &'static Precision,
+    /// In a shortcut, the conditions so far.
+    assumed: Option<Vec<Id>>,
 }
 
 /// A node, or a number to make one of.
@@ -172,23 +195,57 @@ impl Operand for u64 {
 }
 
 impl Formula<'_> {
+    fn elementary(&mut self, function: Elementary, x: Id) -> Id {
+        match function {
+            Elementary::Exp => self.exp(x),
+            Elementary::Ln => self.ln(x),
+            Elementary::Tanh => self.tanh(x),
+            Elementary::Erf => self.erf(x),
+            Elementary::Exp2 => self.exp2(x),
+            Elementary::ExpM1 => self.exp_m1(x),
+            Elementary::Ln1p => self.ln_1p(x),
+            Elementary::Sin => self.sin(x),
+            Elementary::Cos => self.cos(x),
+        }
+    }
+
     fn exp(&mut self, x: Id) -> Id {
-        let Precision { exp_limit, bias, .. } = *self.precision;
-        let x = self.at_least(x, -exp_limit);
-        let x = self.at_most(x, exp_limit);
-        let (exponent, n) = self.multiple_of_ln_2(x, 2 * bias);
+        let x = self.limit_exponent(x, 1.0);
+        let (exponent, n) = self.multiple_of_ln_2(x, 2 * self.precision.bias);
         let r = self.exact_remainder(x, n);
-        self.scaled_exp(r, exponent)
+        self.scaled(exponent, |formula| formula.small_exp_m1(r))
     }
 
     fn exp2(&mut self, x: Id) -> Id {
-        let Precision { exp_limit, bias, .. } = *self.precision;
-        let x = self.at_least(x, -exp_limit * LOG2_E);
-        let x = self.at_most(x, exp_limit * LOG2_E);
+        let (x, Precision { exp2, bias, .. }) = (self.limit_exponent(x, LOG2_E), *self.precision);
         let (exponent, n) = self.nearest_multiple(x, 1.0, 2 * bias);
         let fraction = self.op(Op::Sub, x, n);
-        let r = self.op(Op::Mul, fraction, LN_2);
-        self.scaled_exp(r, exponent)
+        self.scaled(exponent, |formula| {
+            let series = formula.balanced_polynomial(fraction, exp2);
+            formula.op(Op::Mul, fraction, series)
+        })
+    }
+
+    /// Keeps an exponent, of so many units for each of `exp`'s, where its power is zero or infinite at
+    /// worst. A shortcut assumes that the power is normal.
+    fn limit_exponent(&mut self, x: Id, units: f64) -> Id {
+        let Precision { exp_limit, bias, .. } = *self.precision;
+        if self.is_shortcut() {
+            let size = self.unary(Op::Abs, x);
+            self.assume_less(size, (bias - 3) as f64 * LN_2 * units);
+            return x;
+        }
+        let x = self.at_least(x, -exp_limit * units);
+        self.at_most(x, exp_limit * units)
+    }
+
+    fn is_shortcut(&self) -> bool {
+        self.assumed.is_some()
+    }
+
+    fn assume_less(&mut self, value: Id, limit: impl Operand) {
+        let holds = self.compare(Comparison::Lt, value, limit);
+        self.assumed.iter_mut().for_each(|conditions| conditions.push(holds));
     }
 
     /// `2 (h (eʳ - 1) + (h - ½))` for `h = 2ⁿ⁻¹`, which is in range even if 2ⁿ is not.
@@ -221,21 +278,37 @@ impl Formula<'_> {
         self.op(Op::CopySign, result, x)
     }
 
-    /// `2ⁿ eʳ`, given `n` plus twice the bias in the low bits of `exponent`.
-    fn scaled_exp(&mut self, r: Id, exponent: Id) -> Id {
+    /// `2ⁿ (1 + growth)`, given `n` plus twice the bias in the low bits of `exponent`.
+    fn scaled(&mut self, exponent: Id, growth: impl FnOnce(&mut Self) -> Id) -> Id {
+        if self.is_shortcut() {
+            let biased = self.op(Op::Sub, exponent, self.precision.bias);
+            let (whole, growth) = (self.power_of_two(biased), growth(self));
+            return self.mul_add(whole, growth, whole);
+        }
         // 2ⁿ may be out of range where the result is not, so it is applied in two halves.
         let first = self.op(Op::Shr, exponent, 1);
         let second = self.op(Op::Sub, exponent, first);
         let [first, second] = [first, second].map(|half| self.power_of_two(half));
-        let growth = self.small_exp_m1(r);
+        let growth = growth(self);
         let partial = self.mul_add(first, growth, first);
         self.op(Op::Mul, partial, second)
     }
 
-    /// `e` and `m` for a positive `x = 2ᵉ m`, with `m` near 1.
+    /// `e` and `m` for a positive `x = 2ᵉ m`, with `m` near 1. A shortcut assumes that `x` is normal.
     fn split(&mut self, x: Id) -> (Id, Id) {
         let Precision { fraction_bits, bias, .. } = *self.precision;
         let unit = 1u64 << fraction_bits;
+        if self.is_shortcut() {
+            let bits = self.as_bits(x);
+            let above_least = self.op(Op::Sub, bits, unit);
+            self.assume_less(above_least, 2 * bias * unit);
+            let shifted = self.op(Op::Sub, bits, self.bits_of(FRAC_1_SQRT_2));
+            let whole = self.op(Op::And, shifted, unit.wrapping_neg());
+            let (m, signed) =
+                (self.op(Op::Sub, bits, whole), self.graph.bitcast(shifted, self.ty.signed()));
+            let e = self.op(Op::Shr, signed, u64::from(fraction_bits));
+            return (self.graph.cast(e, self.ty), self.as_float(m));
+        }
         let is_subnormal = self.compare(Comparison::Lt, x, 0.5f64.powi(bias as i32 - 1));
         let raised = self.op(Op::Mul, x, unit as f64);
         let normal = self.select(is_subnormal, raised, x);
@@ -266,6 +339,9 @@ impl Formula<'_> {
         let ln_m = self.mul_add(s, correction, f);
         let low = self.mul_add(e, ln_2[1], ln_m);
         let finite = self.mul_add(e, ln_2[0], low);
+        if self.is_shortcut() {
+            return finite;
+        }
 
         let is_finite = self.compare(Comparison::Lt, x, f64::INFINITY);
         let positive = self.select(is_finite, finite, x);
@@ -354,6 +430,18 @@ impl Formula<'_> {
         let mut coefficients = lowest_first.rev();
         let highest = coefficients.next().expect("a polynomial has a term").node(self);
         coefficients.fold(highest, |sum, coefficient| self.mul_add(sum, x, coefficient))
+    }
+
+    /// The same by Estrin's scheme, whose chain of roundings is shorter.
+    fn balanced_polynomial(&mut self, mut x: Id, lowest_first: &[f64]) -> Id {
+        let mut terms: Vec<Id> = lowest_first.iter().map(|it| it.node(self)).collect();
+        while terms.len() > 1 {
+            let joined =
+                |pair: &[Id]| pair.get(1).map_or(pair[0], |&high| self.mul_add(high, x, pair[0]));
+            terms = terms.chunks(2).map(joined).collect();
+            x = self.op(Op::Mul, x, x);
+        }
+        terms[0]
     }
 
     fn with_sign_of(&mut self, x: Id, magnitude: Id) -> Id {

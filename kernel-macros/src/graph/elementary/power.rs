@@ -3,30 +3,23 @@
 //! An error in that product is multiplied by its size, which can be in the hundreds. So the logarithm
 //! is carried as the sum of two floats, the second holding what rounding took from the first.
 
-use super::{Comparison, Formula, Id, Op, Precision, Ty};
+use super::{Comparison, Formula, Id, Op, Precision, Ty, inverse_factorial};
 use crate::graph::Rounding;
 
 impl Formula<'_> {
     pub(super) fn powf(&mut self, x: Id, y: Id) -> Id {
         use Comparison::{Eq, Lt, Ne};
-        let (Precision { exp_limit, bias, .. }, base) = (*self.precision, self.unary(Op::Abs, x));
+        if self.is_shortcut() {
+            let logarithm = self.precise_ln(x);
+            return self.exp_of_product(y, logarithm);
+        }
+        let base = self.unary(Op::Abs, x);
         let (ln, ln_low) = self.precise_ln(base);
         let (is_finite, is_zero) =
             (self.compare(Lt, base, f64::INFINITY), self.compare(Eq, base, 0.0));
         let ln = self.select(is_finite, ln, base);
         let ln = self.select(is_zero, f64::NEG_INFINITY, ln);
-
-        let (product, low) = self.exact_product(y, ln);
-        let low = self.mul_add(y, ln_low, low);
-        let size = self.unary(Op::Abs, product);
-        let is_in_range = self.compare(Lt, size, exp_limit);
-        let low = self.select(is_in_range, low, 0.0);
-        let product = self.at_least(product, -exp_limit);
-        let product = self.at_most(product, exp_limit);
-        let (exponent, n) = self.multiple_of_ln_2(product, 2 * bias);
-        let r = self.exact_remainder(product, n);
-        let r = self.op(Op::Add, r, low);
-        let magnitude = self.scaled_exp(r, exponent);
+        let magnitude = self.exp_of_product(y, (ln, ln_low));
 
         // These are 1 even where the product is NaN: x⁰, 1ʸ, and -1 to an infinite power.
         let (is_unit, is_number) = (self.compare(Eq, base, 1.0), self.compare(Eq, y, y));
@@ -49,6 +42,26 @@ impl Formula<'_> {
         self.select(has_fraction, root, whole_power)
     }
 
+    fn exp_of_product(&mut self, y: Id, (ln, ln_low): (Id, Id)) -> Id {
+        let (product, low) = self.exact_product(y, ln);
+        let mut low = self.mul_add(y, ln_low, low);
+        if !self.is_shortcut() {
+            let size = self.unary(Op::Abs, product);
+            let is_in_range = self.compare(Comparison::Lt, size, self.precision.exp_limit);
+            low = self.select(is_in_range, low, 0.0);
+        }
+        let product = self.limit_exponent(product, 1.0);
+        let (exponent, n) = self.multiple_of_ln_2(product, 2 * self.precision.bias);
+        let r = self.exact_remainder(product, n);
+        let r = self.op(Op::Add, r, low);
+        let coefficients = Vec::from_iter((2..=self.precision.exp_degree).map(inverse_factorial));
+        self.scaled(exponent, |formula| {
+            let (series, square) =
+                (formula.balanced_polynomial(r, &coefficients), formula.op(Op::Mul, r, r));
+            formula.mul_add(square, series, r)
+        })
+    }
+
     /// `e ln 2 + 2s + ⅔s³ + ..`, as in `ln`. The terms after those are too small for their
     /// rounding to show.
     fn precise_ln(&mut self, x: Id) -> (Id, Id) {
@@ -69,8 +82,8 @@ impl Formula<'_> {
             (self.graph.float(self.ty, rounded), rounded.mul_add(-3.0, 2.0) / 3.0);
         let (third, low) = self.exact_product(cube, two_thirds);
         let low = self.mul_add(cube_low, two_thirds, low);
-        let series =
-            self.polynomial(square, (2..=ln_terms + 2).map(|k| 2.0 / f64::from(2 * k + 1)));
+        let coefficients = Vec::from_iter((2..=ln_terms + 2).map(|k| 2.0 / f64::from(2 * k + 1)));
+        let series = self.balanced_polynomial(square, &coefficients);
         let series = self.mul_add(square, series, rest);
         let low = self.mul_add(cube, series, low);
         let slope = self.polynomial(square, [2.0; 3].into_iter());

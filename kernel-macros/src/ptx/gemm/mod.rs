@@ -14,6 +14,7 @@
 //! | `alpha`, `beta` | Of the accumulator's type, in the low bits |
 //! | `start` | What each fold starts from: 0 for the identity, 1 for C, 2 for zero |
 //! | `operand0`.. | For the epilogue |
+//! | `parameter0`.. | The kernel's own, if it has any |
 
 mod output;
 mod panel;
@@ -26,8 +27,8 @@ use super::code::Code;
 use super::epilogue;
 use super::module::{HEADER, Module};
 use super::reg::{Class, Reg};
-use super::scalar::Values;
-use crate::graph::{Graph, Id};
+use super::scalar::{Values, from_word};
+use crate::graph::{Graph, Id, Ty};
 use crate::schedule::step::{ACC, Fold, SCALAR as B, VECTOR as A};
 
 const FROM_C: usize = 1;
@@ -54,6 +55,7 @@ struct Matrix<'c> {
 /// Fails, and says why, if the sizes that the user gave do not fit.
 pub fn module(
     fold: &Fold,
+    parameters: &[Ty],
     [mr, nr]: [Option<usize>; 2],
     unroll: Option<usize>,
 ) -> Result<Module, String> {
@@ -63,7 +65,7 @@ pub fn module(
         fold.next = fold.graph.fuse(fold.next);
     }
     let code = Code::default();
-    kernel(&code, &fold, tiling);
+    kernel(&code, &fold, parameters, tiling);
     let plain_epilogue = format!("{HEADER}\n{}", epilogue::identity(fold.types[ACC]));
     let scratch = format!(".shared .align 16 .b8 scratch[{}];", tiling.shared_bytes());
     let entry = code.finish_entry("gemm", THREADS, tiling.resident_blocks());
@@ -77,11 +79,14 @@ pub fn module(
     })
 }
 
-fn kernel(code: &Code, fold: &Fold, tiling: Tiling) {
+fn kernel(code: &Code, fold: &Fold, parameters: &[Ty], tiling: Tiling) {
     let [m, n, k] = ["m", "n", "k"].map(|name| code.parameter(name));
     let [a, b, c] = ["a", "b", "c"].map(|name| Matrix::parameter(code, name));
     let [alpha, beta, start] = ["alpha", "beta", "start"].map(|name| code.parameter(name));
     let operands = epilogue::operand_names().map(|name| code.parameter(&name)).collect();
+    let parameter = |(at, &ty)| from_word(code.parameter(&format!("parameter{at}")), ty);
+    let known = Values::new(code, &fold.graph)
+        .with_parameters(parameters.iter().enumerate().map(parameter).collect());
 
     let (thread, scratch) = (code.value(Class::B32, "%tid.x"), code.value(Class::B32, "scratch"));
     let spans = spans(thread, [m, n], tiling);
@@ -98,7 +103,7 @@ fn kernel(code: &Code, fold: &Fold, tiling: Tiling) {
 
     let step = |offset| {
         let operands = panels.each_ref().map(|panel| panel.read(offset));
-        apply_step(code, (&fold.graph, fold.next), &accumulators, operands);
+        apply_step(&known, (&fold.graph, fold.next), &accumulators, operands);
     };
     fold_over_k(k.copy(), tiling.depth(), &panels, step);
 
@@ -149,13 +154,13 @@ fn fold_over_k(left: Reg, depth: usize, panels: &[Panel; 2], step: impl Fn(usize
 
 /// One step on every accumulator. What depends on A alone, or B alone, is computed once.
 fn apply_step<'c>(
-    code: &'c Code,
+    given: &Values<'c>,
     (graph, next): (&'c Graph, Id),
     accumulators: &[Reg<'c>],
     [a, b]: [Vec<Reg<'c>>; 2],
 ) {
-    let constants = Values::new(code, graph).get_all(&graph.frontier(next, 0));
-    let known = Values::new(code, graph).with_nodes(constants);
+    let constants = given.clone().get_all(&graph.frontier(next, 0));
+    let known = given.clone().with_nodes(constants);
     let [rows, columns] = [(A, a), (B, b)].map(|(input, operands)| {
         let parts = graph.frontier(next, 1 << input);
         let hoist = |operand| known.clone().with_input(input, operand).get_all(&parts);

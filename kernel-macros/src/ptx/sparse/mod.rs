@@ -20,7 +20,7 @@ use std::collections::BTreeSet;
 use super::code::Code;
 use super::module::{HEADER, Module};
 use crate::graph::Graph;
-use crate::schedule::rule::{Rule, SUM_LANES};
+use crate::schedule::rows::rule::{Rule, SUM_LANES};
 
 const THREADS: usize = 256;
 const KEY_BYTES: usize = 8;

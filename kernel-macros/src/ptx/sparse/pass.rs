@@ -7,10 +7,11 @@
 use std::ops::Range;
 
 use super::update::{Gather, Group};
-use crate::graph::{Id, Op, Ty};
+use crate::graph::{Id, Op, Reduction, Ty};
+use crate::ptx::cast::cast;
 use crate::ptx::reg::{Class, Reg};
 use crate::ptx::scalar::{Values, literal, operation};
-use crate::schedule::rule::{Role, Rule, SUM_LANES};
+use crate::schedule::rows::rule::{Exchanged, Role, Rule, SUM_LANES};
 
 /// Elements for each lane in a slice of a row of unlisted width.
 const SLICE: usize = 4;
@@ -38,27 +39,28 @@ pub struct Passes<'c, 'a> {
 }
 
 struct Slice<'c> {
-    /// The bytes from the start of the row.
-    offset: Reg<'c>,
+    /// The elements of the row before it.
+    start: Reg<'c>,
     elements: Vec<Element<'c>>,
 }
 
 /// One element of every operand that is read.
 struct Element<'c> {
     exists: Reg<'c>,
-    /// The bytes from the start of the slice.
+    /// How far it is past the lane's first in the slice, in elements.
     offset: usize,
     inputs: Vec<(usize, Reg<'c>)>,
 }
 
 pub fn fits_registers(rule: &Rule, per_lane: usize) -> bool {
-    per_lane * rows_read(rule, &rule.roots()).len().max(1) <= ROW_REGISTERS
+    rule.exchanged.is_empty()
+        && per_lane * rows_read(rule, &rule.roots()).len().max(1) <= ROW_REGISTERS
 }
 
 /// The tables and batches that `roots` depend on.
 fn rows_read(rule: &Rule, roots: &[Id]) -> Vec<usize> {
     let is_read = |at: usize| roots.iter().any(|&root| rule.graph[root].inputs >> at & 1 == 1);
-    let is_row = |at: usize| matches!(rule.operands[at].role, Role::Table | Role::Batch);
+    let is_row = |at: usize| rule.operands[at].role.is_row();
     (0..rule.operands.len()).filter(|&at| is_row(at) && is_read(at)).collect()
 }
 
@@ -72,31 +74,40 @@ impl<'c, 'a> Passes<'c, 'a> {
     ) -> Self {
         let passes = Self { rule, group, operands, source, width, whole_row: None };
         let whole_row = per_lane.map(|length| {
-            passes.load(literal(width.code(), Ty::U64, 0), length - 1..length, &rule.roots())
+            passes.load(literal(width.code(), Ty::U64, 0)..width, length - 1..length, &rule.roots())
         });
         Self { whole_row, ..passes }
     }
 
-    /// The values of some [`Op::Sum`] nodes, from one pass.
-    pub fn sum(&self, known: &Values<'c>, sums: &[Id]) -> Vec<Reg<'c>> {
-        let terms: Vec<Id> = sums.iter().map(|&sum| self.rule.graph[sum].args[0]).collect();
-        let lanes: Vec<Reg> = sums.iter().map(|_| literal(self.width.code(), ELEMENT, 0)).collect();
-        self.each_element(known, &terms, |terms, _, _| {
-            for (&lane, &term) in lanes.iter().zip(terms) {
-                lane.set(operation(Op::Add, ELEMENT, &[lane, term]));
+    /// The values of some [`Op::Reduce`] nodes, from one pass.
+    pub fn reduce(&self, known: &Values<'c>, reductions: &[Id]) -> Vec<Reg<'c>> {
+        let start = |&id| {
+            let reduction = self.rule.reduction(id);
+            let op = match reduction {
+                Reduction::Sum => Op::Add,
+                Reduction::Max => Op::Max,
+                Reduction::Min => Op::Min,
+            };
+            (op, literal(self.width.code(), ELEMENT, reduction.identity().to_bits().into()))
+        };
+        let lanes: Vec<(Op, Reg)> = reductions.iter().map(start).collect();
+        self.each_element(known, &self.rule.terms(reductions), false, |terms, _, _| {
+            for (&(op, lane), &term) in lanes.iter().zip(terms) {
+                lane.set(operation(op, ELEMENT, &[lane, term]));
             }
         });
-        lanes.into_iter().map(|lane| self.group.total(lane)).collect()
+        lanes.into_iter().map(|(op, lane)| self.group.total(op, lane)).collect()
     }
 
     /// Stores the new rows of the tables.
     pub fn write(&self, known: &Values<'c>) {
         let (tables, roots): (Vec<_>, Vec<_>) =
             self.rule.writes_to(Role::Table).into_iter().unzip();
-        self.each_element(known, &roots, |values, slice, element| {
+        self.each_element(known, &roots, true, |values, slice, element| {
             for (&at, &value) in tables.iter().zip(values) {
-                let row = (self.operands[at] + slice.offset).global();
-                row.plus(element.offset).store(ELEMENT, &[value]);
+                let ty = self.rule.operands[at].ty;
+                let row = (self.operands[at] + slice.start * ty.bytes()).global();
+                row.plus(element.offset * ty.bytes()).store(ty, &[value]);
             }
         });
     }
@@ -106,6 +117,7 @@ impl<'c, 'a> Passes<'c, 'a> {
         &self,
         known: &Values<'c>,
         roots: &[Id],
+        writes: bool,
         body: impl Fn(&[Reg<'c>], &Slice, &Element),
     ) {
         let code = self.width.code();
@@ -120,38 +132,55 @@ impl<'c, 'a> Passes<'c, 'a> {
                 });
             }
         };
+        let (zero, width, step) = (literal(code, Ty::U64, 0), self.width, SLICE * SUM_LANES);
         match &self.whole_row {
             _ if roots.is_empty() => {}
             Some(row) => visit(row),
+            None if !writes || self.rule.exchanged.is_empty() => {
+                code.for_each(zero, width, step, |start| {
+                    visit(&self.load(start..width, 0..SLICE, roots))
+                });
+            }
+            // Lanes read each other's elements. So a slice and the one opposite are read whole before
+            // either is written, and the next update waits for this one.
             None => {
-                code.for_each(literal(code, Ty::U64, 0), self.width, SLICE * SUM_LANES, |start| {
-                    visit(&self.load(start, 0..SLICE, roots));
-                })
+                let has_halves = self.rule.exchanged.iter().any(|twin| twin.halves);
+                let middle = if has_halves { width >> 1 } else { width };
+                code.for_each(zero, middle, step, |start| {
+                    let parts = [Some(start..middle), has_halves.then(|| start + middle..width)];
+                    let load = |part| self.load(part, 0..SLICE, roots);
+                    let slices: Vec<Slice> = parts.into_iter().flatten().map(load).collect();
+                    self.group.wait();
+                    slices.iter().for_each(visit);
+                });
+                self.group.wait();
             }
         }
     }
 
-    /// What `roots` need of the slice from element `start` of the row. Each lane has from
-    /// `lengths.start` to `lengths.end` elements of it.
-    fn load(&self, start: Reg<'c>, lengths: Range<usize>, roots: &[Id]) -> Slice<'c> {
+    /// What `roots` need of the first slice of this part of the row. Each lane has from `lengths.start`
+    /// to `lengths.end` elements of it.
+    fn load(&self, part: Range<Reg<'c>>, lengths: Range<usize>, roots: &[Id]) -> Slice<'c> {
+        let start = part.start;
         let (code, read) = (start.code(), rows_read(self.rule, roots));
-        let left = (self.width - start).min(lengths.end * SUM_LANES).narrow();
+        let left = (part.end - start).min(lengths.end * SUM_LANES).narrow();
         let elements = (0..lengths.end).map(|at| Element {
             exists: match lengths.contains(&at) {
                 true => (self.group.lane.narrow() + at * SUM_LANES).lt(left),
                 false => code.value(Class::Predicate, 1),
             },
-            offset: at * SUM_LANES * ELEMENT.bytes(),
+            offset: at * SUM_LANES,
             inputs: Vec::new(),
         });
-        let mut slice = Slice { offset: start * ELEMENT.bytes(), elements: elements.collect() };
+        let mut slice = Slice { start, elements: elements.collect() };
 
-        let (tables, batches): (Vec<usize>, Vec<usize>) =
-            read.into_iter().partition(|&at| self.rule.operands[at].role == Role::Table);
+        let (tables, batches): (Vec<usize>, Vec<usize>) = read
+            .into_iter()
+            .partition(|&at| self.rule.operands[self.order(at).source].role == Role::Table);
         let tables: Vec<_> =
-            tables.into_iter().map(|at| (at, slice.read(self.operands[at]))).collect();
+            tables.into_iter().map(|at| (at, self.read(&slice, at, None))).collect();
         let weighted = |at: usize, (row, weight): (Reg<'c>, Reg<'c>)| -> Vec<Reg<'c>> {
-            let values = slice.read(self.operands[at] + row).into_iter();
+            let values = self.read(&slice, at, Some(row)).into_iter();
             values.map(|value| operation(Op::Mul, ELEMENT, &[weight, value])).collect()
         };
         let BatchRows { gather, first, rest } = &self.source;
@@ -176,19 +205,38 @@ impl<'c, 'a> Passes<'c, 'a> {
         }
         slice
     }
-}
 
-impl<'c> Slice<'c> {
-    /// The lane's elements of the row at `row`, with zeros past its end.
-    fn read(&self, row: Reg<'c>) -> Vec<Reg<'c>> {
-        let (code, first) = (row.code(), (row + self.offset).global());
+    /// Which parameter an operand reads, and in what order.
+    fn order(&self, at: usize) -> Exchanged {
+        let twin = at.checked_sub(self.rule.parameters()).map(|twin| self.rule.exchanged[twin]);
+        twin.unwrap_or(Exchanged { source: at, pairs: false, halves: false })
+    }
+
+    /// The lane's elements of an operand's slice, with zeros past its end. A batch has its row at
+    /// the offset `row`, and is widened.
+    fn read(&self, slice: &Slice<'c>, at: usize, row: Option<Reg<'c>>) -> Vec<Reg<'c>> {
+        let Exchanged { source, pairs, halves } = self.order(at);
+        let (code, lane, ty) = (self.width.code(), self.group.lane, self.rule.operands[source].ty);
+        let row =
+            row.map_or(self.operands[source], |offset| self.operands[source] + offset * ty.bytes());
+        let first = (row + slice.start * ty.bytes()).global();
         let read = |element: &Element| {
-            let value = literal(code, ELEMENT, 0);
-            code.guarded(element.exists, || {
-                first.plus(element.offset).load_into(ELEMENT, &[value])
-            });
-            value
+            let mut address = first.plus(element.offset * ty.bytes());
+            if pairs || halves {
+                let (own, middle) = (slice.start + lane + element.offset, self.width >> 1);
+                let paired = if pairs { own ^ 1 } else { own };
+                let opposite = || paired.lt(middle).select(paired + middle, paired - middle);
+                address =
+                    (row + (if halves { opposite() } else { paired } - lane) * ty.bytes()).global();
+            }
+            let value = literal(code, ty, 0);
+            code.guarded(element.exists, || address.load_into(ty, &[value]));
+            if self.rule.operands[source].role == Role::Batch {
+                cast(value, ty, ELEMENT)
+            } else {
+                value
+            }
         };
-        self.elements.iter().map(read).collect()
+        slice.elements.iter().map(read).collect()
     }
 }

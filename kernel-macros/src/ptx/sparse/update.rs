@@ -13,10 +13,9 @@ use crate::ptx::cast::cast;
 use crate::ptx::code::Code;
 use crate::ptx::reg::{Class, Reg};
 use crate::ptx::scalar::{Values, from_word, literal, operation};
-use crate::schedule::rule::{Extent, Role, Rule, SUM_LANES};
+use crate::schedule::rows::rule::{Extent, Role, Rule, SUM_LANES};
 
 const WARP: usize = 32;
-const ELEMENT_BYTES: usize = 4;
 
 /// How positions find their rows of the batch.
 #[derive(Clone, Copy)]
@@ -44,7 +43,7 @@ pub fn update(code: &Code, rule: &Rule, per_lane: Option<usize>) {
     let [failure, width, stride, weights, origin, coalesces] =
         names.map(|name| code.parameter(name));
     let operands: Vec<Reg> =
-        (0..rule.operands.len()).map(|at| code.parameter(&format!("operand{at}"))).collect();
+        (0..rule.parameters()).map(|at| code.parameter(&format!("operand{at}"))).collect();
     let gather = Gather { batch, stride, weights, origin: origin.narrow() };
 
     let (thread, undone) = (code.thread_in_grid(), batch.undone.global().load(Ty::U64));
@@ -60,10 +59,10 @@ pub fn update(code: &Code, rule: &Rule, per_lane: Option<usize>) {
     code.return_if(key.ge(limit));
 
     let address = |at: usize| match rule.operands[at].role {
-        Role::Table => operands[at] + (row * width + group.lane) * ELEMENT_BYTES,
+        Role::Table => operands[at] + (row * width + group.lane) * rule.operands[at].ty.bytes(),
         Role::Entry => operands[at] + row * rule.operands[at].ty.bytes(),
-        Role::Batch => operands[at] + group.lane * ELEMENT_BYTES,
-        Role::Hyperparameter => operands[at],
+        Role::Batch | Role::PerCol => operands[at] + group.lane * rule.operands[at].ty.bytes(),
+        Role::Scalar => operands[at],
     };
     let operands: Vec<Reg> = (0..operands.len()).map(address).collect();
     let (known, entries) = scalars(code, rule, &operands, width);
@@ -88,7 +87,7 @@ pub fn update(code: &Code, rule: &Rule, per_lane: Option<usize>) {
     );
 
     // Every lane has read the entries before one lane overwrites them.
-    code.emit("bar.warp.sync", &[&group.members]);
+    group.wait();
     code.guarded(group.lane.eq(0), || {
         for &(at, value) in &entries {
             operands[at].global().store(rule.operands[at].ty, &[value]);
@@ -117,9 +116,9 @@ fn scalars<'c>(
     let (mut known, mut entries) = (Values::new(code, &rule.graph), Vec::new());
     for (at, (operand, &register)) in rule.operands.iter().zip(operands).enumerate() {
         let value = match operand.role {
-            Role::Hyperparameter => from_word(register, operand.ty),
+            Role::Scalar => from_word(register, operand.ty),
             Role::Entry => register.global().load(operand.ty),
-            Role::Table | Role::Batch => continue,
+            Role::Table | Role::Batch | Role::PerCol => continue,
         };
         known = known.with_input(at, value);
         entries.extend(rule.writes.iter().any(|write| write.0 == at).then_some((at, value)));
@@ -144,8 +143,8 @@ fn apply<'c>(
 ) {
     for stage in rule.stages() {
         stage.scalars.iter().for_each(|&id| _ = known.get(id));
-        let sums = passes.sum(&known, &stage.sums);
-        known = known.with_nodes(stage.sums.into_iter().zip(sums));
+        let totals = passes.reduce(&known, &stage.reductions);
+        known = known.with_nodes(stage.reductions.into_iter().zip(totals));
     }
     passes.write(&known);
     // One entry's new value may be another's old one.
@@ -160,14 +159,14 @@ fn apply<'c>(
 }
 
 impl<'c> Gather<'c> {
-    /// For a key's position, the offset in bytes of its row of the batch, and its weight.
+    /// For a key's position, the offset in elements of its row of the batch, and its weight.
     pub fn row(self, key: Reg<'c>) -> (Reg<'c>, Reg<'c>) {
         let (code, batch) = (key.code(), self.batch);
         let position = key ^ (key >> batch.shift << batch.shift);
         let one = literal(code, Ty::F32, 1f32.to_bits().into());
         let (row, weight) = (position.copy(), one.copy());
         let (bag, given) =
-            (batch.bag_of + position * KEY_BYTES, self.weights + position * ELEMENT_BYTES);
+            (batch.bag_of + position * KEY_BYTES, self.weights + position * Ty::F32.bytes());
         code.guarded(batch.offsets.ne(0), || bag.global().load_into(Ty::U64, &[row]));
         code.guarded(self.weights.ne(0), || given.global().load_into(Ty::F32, &[weight]));
         code.when(batch.bag_sizes.ne(0), || {
@@ -175,7 +174,7 @@ impl<'c> Gather<'c> {
             let share = operation(Op::Div, Ty::F32, &[one, cast(size, Ty::U64, Ty::F32)]);
             weight.set(operation(Op::Mul, Ty::F32, &[weight, share]));
         });
-        (row * self.stride * ELEMENT_BYTES, weight)
+        (row * self.stride, weight)
     }
 }
 
@@ -186,12 +185,17 @@ impl<'c> Group<'c> {
         Self { lane: thread % SUM_LANES, members }
     }
 
-    /// Halves the lanes until one sum is left. Addition commutes, so every lane gets that sum.
-    pub fn total(self, own: Reg<'c>) -> Reg<'c> {
+    /// Orders what the lanes did to memory before this and what they do after.
+    pub fn wait(self) {
+        self.lane.code().emit("bar.warp.sync", &[&self.members]);
+    }
+
+    /// Halves the lanes until one value is left. `op` commutes, so every lane gets that value.
+    pub fn total(self, op: Op, own: Reg<'c>) -> Reg<'c> {
         (0..SUM_LANES.ilog2()).rev().fold(own, |sum, level| {
             let other =
                 sum.apply("shfl.sync.bfly.b32", &[&(1 << level), &(WARP - 1), &self.members]);
-            operation(Op::Add, Ty::F32, &[sum, other])
+            operation(op, Ty::F32, &[sum, other])
         })
     }
 }

@@ -1,7 +1,6 @@
 //! Covers a row with vectors: unrolled for a known width, and in a loop for any other.
 
-use super::RowLoop;
-use crate::ir::{Address, Condition, Inst, Reg, Run};
+use crate::ir::{Address, Builder, Condition, Inst, Reg, Run};
 use crate::schedule::CACHE_LINE;
 
 /// The most vectors that a pass is given at once.
@@ -16,80 +15,96 @@ pub struct Span {
     pub tail: Option<Reg>,
 }
 
+/// A pointer or an offset that moves along a row, and the size of the row's elements.
+pub type Cursor = (Reg, usize);
+
 impl Span {
-    pub fn at(self, address: Address) -> Run {
-        Run { address, element_bytes: 4, elements: self.elements, tail: self.tail }
+    /// Its elements, of the row whose cursor is at `row`.
+    pub fn of(self, row: Address, element_bytes: usize) -> Run {
+        let address = row.plus(self.first * element_bytes);
+        Run { address, element_bytes, elements: self.elements, tail: self.tail }
     }
 
     pub fn fills(self, lanes: usize) -> bool {
         self.elements == lanes && self.tail.is_none()
     }
+
+    /// Whether it is the one to prefetch for its cache line.
+    pub fn starts_line(self, element_bytes: usize) -> bool {
+        (self.first * element_bytes).is_multiple_of(CACHE_LINE)
+    }
 }
 
-impl RowLoop<'_, '_> {
-    pub(super) fn lanes(&self) -> usize {
-        self.plan.target.lanes(4)
-    }
+/// Gives a body blocks of whole vectors, and then what is left as one span.
+pub struct Walk {
+    pub lanes: usize,
+    /// The vectors in the longest block: a power of two.
+    pub longest: usize,
+    /// Whether the body divides, so that the last span should be as short as can be.
+    pub divides: bool,
+}
 
-    /// Gives `body` blocks of whole vectors, and then what is left as one span. If it `divides`,
-    /// that span is as short as can be.
-    pub(super) fn walk(
-        &mut self,
-        cursors: &[Reg],
-        divides: bool,
-        mut body: impl FnMut(&mut Self, &[Span]),
+impl Walk {
+    pub fn unrolled<'p, S: AsMut<Builder<'p>>>(
+        &self,
+        schedule: &mut S,
+        width: usize,
+        body: &mut dyn FnMut(&mut S, &[Span]),
     ) {
-        let lanes = self.lanes();
-        let Some(width) = self.plan.width else {
-            return self.walk_any_width(cursors, divides, body);
-        };
-        self.whole(width / lanes).chunks(BLOCK).for_each(|block| body(self, block));
-        let left = width % lanes;
+        self.whole(width / self.lanes).chunks(self.longest).for_each(|block| body(schedule, block));
+        let left = width % self.lanes;
         if left > 0 {
-            let tail = (!left.is_power_of_two()).then(|| self.b.tail(left));
-            body(self, &[Span { first: width - left, elements: left.next_power_of_two(), tail }]);
+            let tail = (!left.is_power_of_two()).then(|| schedule.as_mut().tail(left));
+            body(
+                schedule,
+                &[Span { first: width - left, elements: left.next_power_of_two(), tail }],
+            );
         }
     }
 
-    fn whole(&self, vectors: usize) -> Vec<Span> {
-        let lanes = self.lanes();
-        (0..vectors).map(|at| Span { first: at * lanes, elements: lanes, tail: None }).collect()
-    }
-
-    /// The cursors advance past each block of whole vectors.
-    fn walk_any_width(
-        &mut self,
-        cursors: &[Reg],
-        divides: bool,
-        mut body: impl FnMut(&mut Self, &[Span]),
+    /// For the width at `width`, which is not zero. The cursors advance past each block of whole
+    /// vectors. `tail` is that of the last span, if it is held.
+    pub fn looped<'p, S: AsMut<Builder<'p>>>(
+        &self,
+        schedule: &mut S,
+        (width, tail): (Address, Option<Reg>),
+        cursors: &[Cursor],
+        body: &mut dyn FnMut(&mut S, &[Span]),
     ) {
-        let lanes = self.lanes();
-        let (left, end) = (self.b.scalar(self.field("width")), self.b.label());
-        for vectors in (0..=BLOCK.ilog2()).rev().map(|power| 1 << power) {
-            let (elements, shorter) = (vectors * lanes, self.b.label());
-            self.b.branch(left, Condition::Less, elements, shorter);
-            let head = self.b.here();
-            body(self, &self.whole(vectors));
-            let b = &mut self.b;
-            cursors.iter().for_each(|&cursor| b.advance(cursor, 4 * elements));
+        let (lanes, b) = (self.lanes, schedule.as_mut());
+        let (left, end) = (b.scalar(width), b.label());
+        for vectors in (0..=self.longest.ilog2()).rev().map(|power| 1 << power) {
+            let b = schedule.as_mut();
+            let (elements, shorter) = (vectors * lanes, b.label());
+            b.branch(left, Condition::Less, elements, shorter);
+            let head = b.here();
+            body(schedule, &self.whole(vectors));
+            let b = schedule.as_mut();
+            cursors.iter().for_each(|&(cursor, bytes)| b.advance(cursor, bytes * elements));
             b.subtract(left, elements);
             b.branch(left, Condition::Equal, 0, end);
-            if vectors == BLOCK {
+            if vectors == self.longest {
                 b.branch(left, Condition::AtLeast, elements, head);
             }
             b.place(shorter);
         }
 
-        let tail = Some(self.tail.unwrap_or_else(|| self.b.tail(left)));
+        let b = schedule.as_mut();
+        let tail = Some(tail.unwrap_or_else(|| b.tail(left)));
         // A divider takes twice as long over a vector that fills a cache line as over half.
-        if divides && 4 * lanes == CACHE_LINE {
-            let longer = self.b.label();
-            self.b.branch(left, Condition::Greater, lanes / 2, longer);
-            body(self, &[Span { first: 0, elements: lanes / 2, tail }]);
-            self.b.push(Inst::Jump(end));
-            self.b.place(longer);
+        if self.divides && 4 * lanes == CACHE_LINE {
+            let longer = b.label();
+            b.branch(left, Condition::Greater, lanes / 2, longer);
+            body(schedule, &[Span { first: 0, elements: lanes / 2, tail }]);
+            schedule.as_mut().push(Inst::Jump(end));
+            schedule.as_mut().place(longer);
         }
-        body(self, &[Span { first: 0, elements: lanes, tail }]);
-        self.b.place(end);
+        body(schedule, &[Span { first: 0, elements: lanes, tail }]);
+        schedule.as_mut().place(end);
+    }
+
+    fn whole(&self, vectors: usize) -> Vec<Span> {
+        let lanes = self.lanes;
+        (0..vectors).map(|at| Span { first: at * lanes, elements: lanes, tail: None }).collect()
     }
 }

@@ -24,7 +24,7 @@ pub static ARGS: Layout = Layout {
     fields: &[
         "v", "v_step", "s", "s_step", "s_stride", "k", "columns", "tail", "tiles", "from",
         "from_stride", "to", "to_stride", "scaling", "alpha", "beta", "v_next", "s_next",
-        "from_next", "to_next", "ahead", "streaming", "hint", "hint_step",
+        "from_next", "to_next", "ahead", "parameters", "streaming", "hint", "hint_step",
     ],
 };
 pub static STREAMING: Layout =
@@ -78,6 +78,7 @@ pub fn scales(step: &Step) -> bool {
 pub fn schedule(step: &Step, tile: Tile, target: Target, pool: &mut Pool) -> Routine {
     let (mut builder, [args]) = Builder::new(target, pool);
     let (b, field) = (&mut builder, ARGS.at(args));
+    b.parameters = Some(field("parameters"));
     let schedule = Schedule {
         tail: tile.masked.then(|| b.tail(field("tail"))),
         invariants: step.invariants(b),

@@ -3,9 +3,10 @@
 mod operand;
 mod zero_points;
 
+use std::fmt;
+
 pub use self::operand::{Input, Operand};
 pub use self::zero_points::ZeroPoint;
-use super::grid::Grid;
 use super::output::{Finisher, check_readable, finish_zeros};
 use super::pack::Side;
 use super::parallel::{self, Threading, each_in_batch};
@@ -13,6 +14,7 @@ use super::plan::{LONGEST_UNBLOCKED, Problem, Small, SumBlocks, Summation};
 use super::run;
 use super::table::Table;
 use super::table::kernel::{Kernel, Scaling};
+use crate::grid::Grid;
 use crate::tuning::tuning;
 use crate::view::Raw;
 use crate::{BatchMut, Epilogue, Error, Number};
@@ -35,6 +37,27 @@ pub struct Job<'a, A, B, Acc> {
     pub beta: Option<Acc>,
     pub zero_points: Option<(ZeroPoint<'a, A>, ZeroPoint<'a, B>)>,
     pub options: Options,
+}
+
+impl<A: Copy, B: Copy, Acc: Copy> Clone for Job<'_, A, B, Acc> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+impl<A, B, Acc: fmt::Debug> Job<'_, A, B, Acc> {
+    /// Adds the operands' shapes and the options.
+    pub fn describe(&self, product: &mut fmt::DebugStruct) {
+        let Options { accumulates, is_reproducible, conjugates, threading } = self.options;
+        product.field("a", &self.a.shape()).field("b", &self.b.shape());
+        product
+            .field("alpha", &self.alpha)
+            .field("beta", &self.beta)
+            .field("accumulate", &accumulates);
+        product.field("zero_points", &self.zero_points.is_some()).field("conjugates", &conjugates);
+        product.field("reproducible", &is_reproducible);
+        product.field("threads", &threading.limit).field("split", &threading.split);
+    }
 }
 
 impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
@@ -126,12 +149,12 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     /// The job as a small product, if it is of such a size. The sizes must agree. Tidying the
     /// strides that are never stepped along would slow the very smallest.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn small<const TIDY: bool, Out>(
+    fn small<'t, const TIDY: bool, Out>(
         &self,
-        table: &Table<A, B, Acc>,
+        table: &'t Table<A, B, Acc>,
         c: Raw<Out>,
         size: [usize; 3],
-    ) -> Option<Small> {
+    ) -> Option<Small<'t>> {
         #[inline(always)]
         fn grid<const TIDY: bool, T>(raw: Raw<T>) -> Grid {
             if TIDY { Grid::of(raw.normalised()) } else { Grid::as_given(raw) }
@@ -142,6 +165,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         }
         Some(Small {
             kernels: table.selected().kernels,
+            parameters: &table.parameters,
             v: grid::<TIDY, _>(a),
             s: grid::<TIDY, _>(b).t(),
             c: grid::<TIDY, _>(c),
@@ -163,13 +187,13 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
     {
         self.check::<E::Output>(table, size)?;
-        epilogue.check(size[0], size[1])?;
+        epilogue.check([c.count, size[0], size[1]])?;
         let may_reorder = table.is_reorderable && !self.options.accumulates;
         let blocks = self.sums_in_blocks(table, size[2]).then(|| SumBlocks::new::<Acc>(size));
         each_in_batch(c, size, self.options.threading, |index, c, threading| {
             let (a, b) = (self.a.nth(index), self.b.nth(index));
             let job = Job { a, b, options: Options { threading, ..self.options }, ..self };
-            let finisher = Finisher::new(c, self.scalars(), epilogue);
+            let finisher = Finisher { batch: index, ..Finisher::new(c, self.scalars(), epilogue) };
             // SAFETY: the job was checked against this matrix, which no other thread has.
             unsafe {
                 if E::IS_IDENTITY
@@ -230,7 +254,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
 
         let kernels = self.kernels(table, [m, n]);
         let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
-        let problem = |kernel, v, s, size, output| Problem { kernel, v, s, size, output, blocks };
+        let parameters = &table.parameters;
+        let problem =
+            |kernel, v, s, size, output| Problem { kernel, parameters, v, s, size, output, blocks };
         let orientations = [
             problem(kernels[1], b.as_v(kernels[1]), a.as_s(), [n, m, k], output.t()),
             problem(kernels[0], a.as_v(kernels[0]), b.as_s(), size, output),

@@ -2,10 +2,10 @@
 
 use std::panic::RefUnwindSafe;
 
-use crate::gemm::grid::Grid;
 use crate::gemm::pack::{OperandData, Prepacked, Produce, Side, Unpacked};
 use crate::gemm::table::Table;
 use crate::gemm::table::kernel::Kernel;
+use crate::grid::Grid;
 use crate::number::convert;
 use crate::pool::room_for;
 use crate::view::Raw;

@@ -6,11 +6,11 @@ use num_complex::Complex;
 
 use super::Part;
 use crate::gemm::call::{Input, Operand};
-use crate::gemm::grid::Grid;
 use crate::gemm::pack::{OperandData, Prepacked, Produce, Side};
-use crate::gemm::scratch::Scratch;
 use crate::gemm::table::Table;
 use crate::gemm::table::kernel::Kernel;
+use crate::grid::Grid;
+use crate::scratch::Scratch;
 use crate::{Error, MatRef};
 
 /// A factor of up to this size is produced whole, for a real product to use like any matrix.

@@ -9,8 +9,8 @@ use num_traits::{One, Zero};
 use super::Part;
 use super::method::Method;
 use crate::epilogue::{Epilogue, Strip};
-use crate::gemm::grid::{Grid, chunks, share};
 use crate::gemm::parallel::Threading;
+use crate::grid::{Grid, chunks, share};
 use crate::threads;
 
 const STAGED: usize = 128;
@@ -20,6 +20,8 @@ const ELEMENTS_PER_THREAD: usize = 16 << 10;
 pub struct Finisher<'a, T, E> {
     /// By the lines of X and of Y.
     pub c: Grid,
+    /// Which matrix of a batch that is.
+    pub batch: usize,
     /// Whether X is B.
     pub is_transposed: bool,
     pub alpha: Complex<T>,
@@ -158,6 +160,7 @@ impl<T: Part, E: Epilogue<Input = Complex<T>>> Finisher<'_, T, E> {
         let is_one_line = self.is_contiguous(axis);
         let (length, lines) = if is_one_line { (values.len(), 1) } else { (1, values.len()) };
         Strip {
+            batch: self.batch,
             row,
             col,
             lines_are_rows: ((axis == 1) != self.is_transposed) == is_one_line,

@@ -6,7 +6,7 @@ use super::factor::Form;
 use super::{Part, Product};
 use crate::Epilogue;
 use crate::gemm::call::Input;
-use crate::gemm::grid::even_block;
+use crate::grid::even_block;
 
 /// The scratch for sums: more of it for deeper products, whose operands cost more to pack again.
 const SUM_BYTES_PER_STEP: usize = 16 << 10;

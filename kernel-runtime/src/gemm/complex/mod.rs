@@ -20,13 +20,13 @@ use self::finish::Finisher;
 use self::method::Method;
 pub use self::part::Part;
 use super::call::{Input, Job, Options};
-use super::grid::{Grid, chunks};
 use super::output::Store;
 use super::pack::Side;
 use super::parallel::each_in_batch;
-use super::scratch::{OnStack, Scratch, total_bytes};
 use super::table::Table;
+use crate::grid::{Grid, chunks};
 use crate::pool::Buffer;
+use crate::scratch::{OnStack, Scratch, total_bytes};
 use crate::{BatchMut, Epilogue, Error, MatMut};
 
 /// Scratch of up to this size is taken on the stack.
@@ -51,12 +51,13 @@ impl<T: Part> Job<'_, Complex<T>, Complex<T>, Complex<T>> {
             let (output, accumulator) = (type_name::<E::Output>(), type_name::<Complex<T>>());
             return Err(Error::UnreadableOutput { output, accumulator });
         }
-        epilogue.check(m, n)?;
+        epilogue.check([c.count, m, n])?;
 
         let signs = conjugates.map(|conjugate| if conjugate { -T::ONE } else { T::ONE });
         each_in_batch(c, [m, n, k.saturating_mul(4)], self.options.threading, |at, c, threading| {
             let finisher = Finisher {
                 c: Grid::of(c),
+                batch: at,
                 is_transposed: false,
                 alpha,
                 beta,

@@ -9,8 +9,8 @@ use half::{bf16, f16};
 use super::{Corrections, Destination, Finish, Output};
 use crate::Error;
 use crate::epilogue::{Epilogue, Strip};
-use crate::gemm::grid::{Grid, chunks};
 use crate::gemm::table::kernel::Scaling;
+use crate::grid::{Grid, chunks};
 use crate::number::{Arithmetic, Number, convert};
 use crate::view::Raw;
 
@@ -43,6 +43,8 @@ pub fn check_readable<Acc: Number, Out: 'static>() -> Result<(), Error> {
 /// C must have a [`reader`] if beta is not zero or the folds resume from it.
 pub struct Finisher<'a, E: Epilogue> {
     pub c: Grid,
+    /// Which matrix of a batch that is.
+    pub batch: usize,
     pub alpha: E::Input,
     pub beta: E::Input,
     pub corrections: Option<&'a Corrections<'a, E::Input>>,
@@ -51,7 +53,7 @@ pub struct Finisher<'a, E: Epilogue> {
 
 impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
     pub fn new(c: Raw<E::Output>, [alpha, beta]: [E::Input; 2], epilogue: &'a E) -> Self {
-        Self { c: Grid::of(c), alpha, beta, corrections: None, epilogue }
+        Self { c: Grid::of(c), batch: 0, alpha, beta, corrections: None, epilogue }
     }
 
     pub fn output(&self, resumes: bool) -> Output<'_> {
@@ -133,6 +135,7 @@ impl<E: Epilogue<Input: Number, Output: Copy + 'static>> Finish for Finisher<'_,
     unsafe fn store(&self, origin: [usize; 2], shape: [usize; 2], sums: Grid, axis: usize) {
         let (c, across) = (self.c.from(origin[0], origin[1]), 1 - axis);
         let strip = Strip {
+            batch: self.batch,
             row: origin[0],
             col: origin[1],
             lines_are_rows: axis == 1,

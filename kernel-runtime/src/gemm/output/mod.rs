@@ -10,10 +10,10 @@ mod stages;
 pub use self::corrections::Corrections;
 pub use self::finish::{Finisher, check_readable};
 pub use self::stages::{Chain, Map, Store, Stores};
-use super::grid::{Grid, chunks};
 use super::pack::transpose;
-use super::scratch::Scratch;
 use super::table::kernel::{Kernel, Scaling};
+use crate::grid::{Grid, chunks};
+use crate::scratch::Scratch;
 
 /// The typed steps that lead from sums to C. Positions and grids are by C's rows and columns.
 pub trait Finish: Sync {

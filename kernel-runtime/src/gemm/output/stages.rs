@@ -1,42 +1,15 @@
 //! The epilogues that are not compiled: storing a sum, a closure, and one after another.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 
 use half::{bf16, f16};
 
 use crate::Error;
 use crate::epilogue::{Epilogue, Sealed, Strip};
-use crate::gemm::grid::chunks;
 use crate::gemm::pack::convert_run;
-
-impl Strip {
-    /// Some elements of one line.
-    pub(in crate::gemm) fn piece<From, To>(&self, line: usize, elements: &Range<usize>) -> Strip {
-        let (down, across) =
-            if self.lines_are_rows { (line, elements.start) } else { (elements.start, line) };
-        let offset = |stride: isize, bytes: usize| {
-            line as isize * stride + (elements.start * bytes) as isize
-        };
-        Strip {
-            row: self.row + down,
-            col: self.col + across,
-            length: elements.len(),
-            lines: 1,
-            from: self.from.wrapping_offset(offset(self.from_stride, size_of::<From>())),
-            to: self.to.wrapping_offset(offset(self.to_stride, size_of::<To>())),
-            ..*self
-        }
-    }
-
-    fn each_line<From, To>(&self, mut visit: impl FnMut(*const From, *mut To)) {
-        for line in 0..self.lines {
-            let piece = self.piece::<From, To>(line, &(0..self.length));
-            visit(piece.from.cast(), piece.to.cast());
-        }
-    }
-}
+use crate::grid::chunks;
 
 /// An element type in which sums of type `Acc` can be stored with no epilogue: `Acc` itself, or
 /// `f16` or `bf16` for `f32`. Sealed.
@@ -106,12 +79,19 @@ unsafe impl<Acc, Out: Stores<Acc>> Epilogue for Store<Acc, Out> {
 }
 
 /// Applies a closure to each element.
+#[derive(Clone, Copy)]
 pub struct Map<F, X>(F, PhantomData<fn(X)>);
 
 #[doc(hidden)]
 impl<F, X> Map<F, X> {
     pub fn new(function: F) -> Self {
         Self(function, PhantomData)
+    }
+}
+
+impl<F, X> fmt::Debug for Map<F, X> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Map").finish_non_exhaustive()
     }
 }
 
@@ -131,6 +111,7 @@ unsafe impl<X: Copy, Y, F: Fn(X) -> Y + Sync> Epilogue for Map<F, X> {
 }
 
 /// One epilogue, and then another on its results.
+#[derive(Clone, Copy, Debug)]
 pub struct Chain<First, Second>(pub First, pub Second);
 
 impl<First, Second> Sealed for Chain<First, Second> {}
@@ -145,14 +126,14 @@ where
     type Output = Second::Output;
     const READS_OUTPUT: bool = First::READS_OUTPUT || Second::READS_OUTPUT;
 
-    fn check(&self, rows: usize, cols: usize) -> Result<(), Error> {
+    fn check(&self, shape: [usize; 3]) -> Result<(), Error> {
         use std::any::TypeId;
         if First::READS_OUTPUT && TypeId::of::<First::Output>() != TypeId::of::<Second::Output>() {
             let reason =
                 "an epilogue with an `#[output]` argument needs a `.map` that keeps its type";
             return Err(Error::Options { reason });
         }
-        self.0.check(rows, cols).and_then(|()| self.1.check(rows, cols))
+        self.0.check(shape).and_then(|()| self.1.check(shape))
     }
 
     unsafe fn apply(&self, strip: &Strip) {

@@ -6,8 +6,8 @@ use std::slice;
 use half::{bf16, f16};
 
 use super::halves;
-use crate::gemm::grid::{Grid, chunks};
 use crate::gemm::table::kernel::{Routine, Transposer};
+use crate::grid::{Grid, chunks};
 use crate::number::{Number, convert};
 
 /// A kernel reads words, each of `group` consecutive steps of k. The last is padded with zeros.

@@ -12,9 +12,9 @@ pub use self::format::{Format, convert_run};
 pub use self::prepacked::{Prepacked, Side, Unpacked};
 pub use self::transpose::transpose;
 pub use self::words::{OperandData, Packing, Produce, Words};
-use super::grid::{Grid, chunks};
-use super::scratch::Scratch;
 use super::table::kernel::{MoveArgs, call};
+use crate::grid::{Grid, chunks};
+use crate::scratch::Scratch;
 
 /// The scratch in which a computed operand is produced, a piece at a time.
 pub const STAGING_BYTES: usize = 32 << 10;

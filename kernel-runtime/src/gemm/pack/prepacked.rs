@@ -2,18 +2,19 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 
 use super::{Format, OperandData, Packing, Produce, STAGING_BYTES, Words, pack};
 use crate::dispatch::Identity;
-use crate::gemm::grid::{Grid, chunks};
-use crate::gemm::scratch::Scratch;
 use crate::gemm::table::Table;
 use crate::gemm::table::kernel::Kernel;
+use crate::grid::{Grid, chunks};
 use crate::pool::{Buffer, Memory};
+use crate::scratch::Scratch;
 use crate::view::Raw;
-use crate::{Error, MatRef, Number};
+use crate::{Error, MatMut, MatRef, Number};
 
 /// Which operand of a product something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,11 +26,16 @@ pub enum Side {
 
 #[doc(hidden)]
 pub struct Prepacked<T> {
-    memory: Memory,
+    /// Shared with its blocks.
+    memory: Arc<Memory>,
+    /// The bytes before its first panel.
+    offset: usize,
     kernel: &'static Kernel,
     side: Side,
     /// Lines and steps.
     size: [usize; 2],
+    /// The lines of the panels for each of its own: two if it is complex.
+    parts: usize,
     /// The only table that may use it, if there is just one.
     only_for: Option<&'static Identity>,
     /// The sum of each line, for zero points.
@@ -40,11 +46,11 @@ pub struct Prepacked<T> {
 }
 
 impl<T: Number> Prepacked<T> {
-    pub fn lhs<B, Acc>(table: &'static Table<T, B, Acc>, a: MatRef<T>) -> Result<Self, Error> {
+    pub fn lhs<B, Acc>(table: &Table<T, B, Acc>, a: MatRef<T>) -> Result<Self, Error> {
         Self::new(table.selected().kernels[0], Side::Lhs, a)
     }
 
-    pub fn rhs<A, Acc>(table: &'static Table<A, T, Acc>, b: MatRef<T>) -> Result<Self, Error> {
+    pub fn rhs<A, Acc>(table: &Table<A, T, Acc>, b: MatRef<T>) -> Result<Self, Error> {
         Self::new(table.selected().kernels[1], Side::Rhs, b.t())
     }
 
@@ -75,10 +81,21 @@ impl<T> Prepacked<T> {
         // SAFETY: the memory was sized for the whole source.
         unsafe { pack(format, source, (&(0..lines), &(0..steps)), to, Scratch::of(&staging)) };
         let (only_for, line_sums, regrouped, elements) = Default::default();
-        Ok(Self { memory, kernel, side, size, only_for, line_sums, regrouped, elements })
+        Ok(Self {
+            memory: memory.into(),
+            offset: 0,
+            kernel,
+            side,
+            size,
+            parts,
+            only_for,
+            line_sums,
+            regrouped,
+            elements,
+        })
     }
 
-    pub fn only_for<A, B, Acc>(self, table: &'static Table<A, B, Acc>) -> Self {
+    pub fn only_for<A, B, Acc>(self, table: &Table<A, B, Acc>) -> Self {
         Self { only_for: Some(table.dispatch.identity), ..self }
     }
 
@@ -90,6 +107,11 @@ impl<T> Prepacked<T> {
 
     pub fn bytes(&self) -> usize {
         self.memory.bytes() + self.regrouped.get().map_or(0, |second| second.bytes())
+    }
+
+    #[inline]
+    fn first(&self) -> *mut u8 {
+        self.memory.as_ptr().wrapping_add(self.offset)
     }
 
     pub(in crate::gemm) fn side(&self) -> Side {
@@ -114,7 +136,7 @@ impl<T> Prepacked<T> {
         let strides = if self.side == Side::Lhs { (1, pitch) } else { (pitch, 1) };
         // Whoever asks has not checked the table.
         (is_matrix && self.only_for.is_none()).then(|| Raw {
-            first: self.memory.as_ptr().cast(),
+            first: self.first().cast(),
             shape: self.shape(),
             strides,
         })
@@ -122,7 +144,7 @@ impl<T> Prepacked<T> {
 
     pub(in crate::gemm) fn words(&self) -> Words {
         let (kernel, [_, steps]) = (self.kernel, self.size);
-        Packing::vectors(kernel).words_at(&kernel.vector, self.memory.as_ptr(), steps)
+        Packing::vectors(kernel).words_at(&kernel.vector, self.first(), steps)
     }
 
     /// The part of `lines` in each panel, with its words from `word` on.
@@ -144,6 +166,82 @@ impl<T> Prepacked<T> {
             (Packing::vectors(kernel), kernel.vector.word_bytes, kernel.vector.group)
         };
         layout(kernel) == layout(self.kernel)
+    }
+}
+
+impl<T: Copy + Sync> Prepacked<T> {
+    /// Shares the panels if the block starts one and has every step, and otherwise packs it anew.
+    pub fn block(&self, origin: (usize, usize), shape: (usize, usize)) -> Result<Self, Error> {
+        Raw::<T> { first: std::ptr::null_mut(), shape: self.shape(), strides: (0, 0) }
+            .block(origin, shape)?;
+        let Self { kernel, side, parts, only_for, .. } = *self;
+        let [first, size] =
+            [origin, shape].map(|(i, j)| if side == Side::Lhs { [i, j] } else { [j, i] });
+        if size[1] == self.size[1] && (first[0] * parts).is_multiple_of(kernel.mr) {
+            let skipped =
+                Packing::vectors(kernel).bytes(&kernel.vector, [first[0] * parts, size[1]]);
+            let (memory, (line_sums, regrouped)) = (Arc::clone(&self.memory), Default::default());
+            return Ok(Self {
+                memory,
+                offset: self.offset + skipped,
+                size,
+                line_sums,
+                regrouped,
+                ..*self
+            });
+        }
+        let copy = Memory::new(size[0] * size[1] * size_of::<T>())?;
+        let of_parts = Grid::dense(copy.as_ptr(), size[0] * parts, size_of::<T>() / parts);
+        // SAFETY: the block lies in the operand and fits the copy, whose lines are contiguous, so that the
+        // parts of complex ones are real lines.
+        let block = unsafe {
+            self.read(first, size, Grid::dense(copy.as_ptr(), size[0], size_of::<T>()));
+            Self::of(kernel, side, (size, parts), OperandData::Matrix(of_parts))?
+        };
+        Ok(Self { only_for, ..block })
+    }
+
+    pub fn unpack(&self, to: MatMut<T>) -> Result<(), Error> {
+        let (found, expected) = (to.raw().shape, self.shape());
+        if found != expected {
+            return Err(Error::UnequalShapes {
+                what: "the output",
+                found,
+                other: "the packed matrix",
+                expected,
+            });
+        }
+        let to = Grid::of(if self.side == Side::Lhs { to } else { to.t() }.raw());
+        // SAFETY: the output is of the operand's size, and is borrowed for writing.
+        unsafe { self.read([0, 0], self.size, to) };
+        Ok(())
+    }
+
+    /// Writes the elements of so many lines and steps, from the `first` of each, to the start of `to`.
+    ///
+    /// # Safety
+    ///
+    /// They lie in the operand, and `to` is valid over them.
+    unsafe fn read(&self, first: [usize; 2], size: [usize; 2], to: Grid) {
+        let [lines, steps] = [0, 1].map(|axis| first[axis]..first[axis] + size[axis]);
+        if lines.is_empty() || steps.is_empty() {
+            return;
+        }
+        if self.parts == 1 {
+            // SAFETY: the ranges lie in the operand.
+            return unsafe { Unpacked(self, self.side).produce(lines, steps, to) };
+        }
+        for (part, words) in self.by_panels(&(2 * lines.start..2 * lines.end), steps.start) {
+            let to = to.from(part.start / 2 - lines.start, 0);
+            for (step, line) in
+                (0..steps.len()).flat_map(|step| (0..part.len() / 2).map(move |it| (step, it)))
+            {
+                // SAFETY: the two parts of an element are neighbours in one panel.
+                unsafe {
+                    to.at(line, step).cast::<T>().write(words.at(2 * line, step).cast::<T>().read())
+                };
+            }
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Transposes a grid of words, square by square.
 
-use crate::gemm::grid::Grid;
 use crate::gemm::table::kernel::{MoveArgs, Transposer, call};
+use crate::grid::Grid;
 
 /// Copies `from`, contiguous along its second axis, to `to`, contiguous along its first.
 ///

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use super::format::Format;
 use crate::cpu::CACHE_LINE;
-use crate::gemm::grid::Grid;
-use crate::gemm::scratch::Scratch;
 use crate::gemm::table::kernel::Kernel;
+use crate::grid::Grid;
+use crate::scratch::Scratch;
 
 #[derive(Clone, Copy)]
 pub enum OperandData<'a> {

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::Threading;
-use crate::gemm::grid::{Grid, share};
+use crate::grid::{Grid, share};
 use crate::tuning::tuning;
 use crate::view::Raw;
 use crate::{BatchMut, Error, threads};

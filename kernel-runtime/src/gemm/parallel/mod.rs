@@ -4,11 +4,11 @@ mod batch;
 mod rounds;
 
 pub use self::batch::each_in_batch;
-use super::grid::share;
 use super::plan::{self, Choice, Plan, Problem, Split, Summation, Task};
 use super::run;
-use super::scratch::{Scratch, total_bytes};
+use crate::grid::share;
 use crate::pool::Buffer;
+use crate::scratch::{Scratch, total_bytes};
 use crate::tuning::{Tuning, tuning};
 use crate::{Error, threads};
 

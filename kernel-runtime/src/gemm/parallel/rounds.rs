@@ -4,11 +4,11 @@
 
 use super::ThreadScratch;
 use crate::Error;
-use crate::gemm::grid::{chunks, even_block, share};
 use crate::gemm::pack::{Format, OperandData, Packing, pack};
 use crate::gemm::plan::{Blocking, Plan, Problem, Split, Task};
-use crate::gemm::scratch::{Scratch, total_bytes};
+use crate::grid::{chunks, even_block, share};
 use crate::pool::Buffer;
+use crate::scratch::{Scratch, total_bytes};
 use crate::tuning::ThreadLimits;
 
 /// An operand that all threads pack together.

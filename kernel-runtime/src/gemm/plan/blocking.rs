@@ -2,8 +2,8 @@
 
 use super::Problem;
 use super::strategy::{self, PAGE, Strategy, Traversal};
-use crate::gemm::grid::even_block;
 use crate::gemm::pack::{OperandData, Packing, STAGING_BYTES};
+use crate::grid::even_block;
 use crate::tuning::{InPlaceLimits, Tuning};
 
 /// How a problem is cut up. Sizes along m and n are multiples of the tile's, and `kc` of a word's.

@@ -28,7 +28,7 @@ pub use self::small::Small;
 pub use self::split::{Split, depth_parts, useful_threads};
 pub use self::strategy::Strategy;
 pub use self::sum::{LONGEST_UNBLOCKED, SumBlocks, Summation};
-use super::scratch::total_bytes;
+use crate::scratch::total_bytes;
 use crate::tuning::Tuning;
 
 /// The loops that one thread runs.

@@ -3,16 +3,17 @@
 use std::ops::Range;
 
 use super::SumBlocks;
-use crate::gemm::grid::even_block;
 use crate::gemm::output::Output;
 use crate::gemm::pack::OperandData;
-use crate::gemm::table::kernel::Kernel;
+use crate::gemm::table::kernel::{Kernel, Parameters};
+use crate::grid::even_block;
 
 /// It is valid if the CPU can run the kernel, the operands and the output are of its types and
 /// valid over the size, and m and n are not zero. Only a valid one may be run.
 #[derive(Clone, Copy)]
 pub struct Problem<'a> {
     pub kernel: &'static Kernel,
+    pub parameters: &'a Parameters,
     pub v: OperandData<'a>,
     pub s: OperandData<'a>,
     /// m, n and k.

@@ -1,15 +1,16 @@
 //! Products that are over before a plan could help: which they are, and how each is taken.
 
 use super::Summation;
-use crate::gemm::grid::Grid;
-use crate::gemm::table::kernel::{DOT_OVERSHOOT, Kernel, Scaling};
+use crate::gemm::table::kernel::{DOT_OVERSHOOT, Kernel, Parameters, Scaling};
+use crate::grid::Grid;
 use crate::tuning::small::*;
 
 /// It is valid on the terms of a `Problem`, and if C holds accumulators.
 #[derive(Clone, Copy)]
-pub struct Small {
+pub struct Small<'a> {
     /// With `v` as `V`, and with `s`.
     pub kernels: [&'static Kernel; 2],
+    pub parameters: &'a Parameters,
     pub v: Grid,
     pub s: Grid,
     pub c: Grid,
@@ -18,7 +19,7 @@ pub struct Small {
     pub resumes: bool,
 }
 
-impl Small {
+impl Small<'_> {
     /// The scratch that it may take on the stack.
     pub const STACK_BYTES: usize = 16 << 10;
 

@@ -1,8 +1,8 @@
 //! Divides a product among threads.
 
 use super::{Plan, Problem, Task};
-use crate::gemm::grid::share;
 use crate::gemm::pack::Packing;
+use crate::grid::share;
 use crate::tuning::ThreadLimits;
 
 /// How many threads a problem of this cost can keep busy.

@@ -2,8 +2,8 @@
 
 use super::Problem;
 use crate::cpu::CACHE_LINE;
-use crate::gemm::grid::Grid;
 use crate::gemm::pack::{OperandData, Packing};
+use crate::grid::Grid;
 use crate::tuning::{BlockSizes, InPlaceLimits, Tuning};
 
 pub const PAGE: usize = 4096;

@@ -5,8 +5,8 @@
 //! on the shape alone, and not on how the product is cut up for the caches.
 
 use crate::Number;
-use crate::gemm::grid::even_block;
 use crate::gemm::table::kernel::Scaling;
+use crate::grid::even_block;
 
 /// A sum of up to this many steps has no blocks.
 pub const LONGEST_UNBLOCKED: usize = 768;

@@ -4,10 +4,11 @@ use std::fmt::Write;
 
 use super::*;
 use crate::cpu::Caches;
-use crate::gemm::grid::Grid;
 use crate::gemm::output::{Finisher, Store};
 use crate::gemm::pack::{Format, OperandData, Words};
+use crate::gemm::table::kernel::Parameters;
 use crate::gemm::table::kernel::{Dot, Kernel, Routine, Tiles};
+use crate::grid::Grid;
 use crate::view::Raw;
 
 const NEVER_RUN: Routine = |_| unreachable!("a plan was run");
@@ -72,8 +73,16 @@ fn with_problems<T>(
     let blocks = (k > LONGEST_UNBLOCKED).then(|| SumBlocks::new::<f32>(size));
     let (output, blocks) = (finisher.output(false), blocks.as_ref());
     visit(&[
-        Problem { kernel, v: b_as_v, s: a, size: [n, m, k], output: output.t(), blocks },
-        Problem { kernel, v: a, s: b_as_s, size, output, blocks },
+        Problem {
+            kernel,
+            parameters: Parameters::NONE,
+            v: b_as_v,
+            s: a,
+            size: [n, m, k],
+            output: output.t(),
+            blocks,
+        },
+        Problem { kernel, parameters: Parameters::NONE, v: a, s: b_as_s, size, output, blocks },
     ])
 }
 

@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use super::streaming::{NextBlock, Stream};
 use super::tiles::Block;
-use crate::gemm::grid::{Grid, chunks};
 use crate::gemm::pack::{OperandData, Words, pack};
 use crate::gemm::plan::{Blocking, Problem, Task};
-use crate::gemm::scratch::Scratch;
 use crate::gemm::table::kernel::Scaling;
+use crate::grid::{Grid, chunks};
+use crate::scratch::Scratch;
 
 /// # Safety
 ///
@@ -121,7 +121,12 @@ impl Pass<'_> {
         shape: [usize; 2],
         stream: Option<&mut Stream>,
     ) {
-        let Self { problem: Problem { kernel, output, blocks, .. }, stage, scratch, .. } = self;
+        let Self {
+            problem: Problem { kernel, parameters, output, blocks, .. },
+            stage,
+            scratch,
+            ..
+        } = self;
         let here = |grid: Grid| grid.from(origin[0] - self.m.start, origin[1] - self.n.start);
         let (in_c, total) = (|c: Grid| c.from(origin[0], origin[1]), here(scratch.total));
         let (direct, unscaled) = (output.direct(kernel), Scaling::default());
@@ -141,8 +146,16 @@ impl Pass<'_> {
             None => (sums, unscaled),
         };
         let size = [shape[0], shape[1], kernel.vector.words(self.k.len())];
-        let block =
-            Block { v, s, size, from: resumes.then_some(sums), to, scaling, blocks: several };
+        let block = Block {
+            parameters,
+            v,
+            s,
+            size,
+            from: resumes.then_some(sums),
+            to,
+            scaling,
+            blocks: several,
+        };
         let upcoming = match stage.ends {
             true => output.columns().map(in_c).or(is_totalled.then_some(total)).or(block.from),
             false => Some(to),
@@ -162,7 +175,7 @@ impl Pass<'_> {
             // takes it there, or to the strip.
             if is_totalled && stage.ends && direct.is_none_or(|(_, scaling)| scaling.kind != 0) {
                 let ((to, scaling), size) = (finished, [shape[0], shape[1], 0]);
-                Block { v, s, size, from: Some(total), to, scaling, blocks: None }
+                Block { parameters, v, s, size, from: Some(total), to, scaling, blocks: None }
                     .run_in_cache(kernel);
             }
             if stage.ends && direct.is_none() {

@@ -1,11 +1,11 @@
 //! Products of a few columns, as dot products along k. `V` is read once, where it is.
 
-use crate::gemm::grid::{Grid, chunks, even_block};
 use crate::gemm::output::Finish;
 use crate::gemm::pack::{Packing, pack};
 use crate::gemm::plan::{Dots, Problem, SumBlocks, Task};
-use crate::gemm::scratch::Scratch;
 use crate::gemm::table::kernel::{DOT_OVERSHOOT, DotArgs, Kernel, call};
+use crate::grid::{Grid, chunks, even_block};
+use crate::scratch::Scratch;
 
 /// # Safety
 ///

@@ -10,7 +10,7 @@ mod tiles;
 
 pub use self::small::{small, small_in_place};
 use super::plan::{Plan, Problem, Task};
-use super::scratch::Scratch;
+use crate::scratch::Scratch;
 
 /// Panics if `scratch` is smaller than the plan asks for.
 ///

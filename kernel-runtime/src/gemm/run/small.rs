@@ -4,12 +4,12 @@ use std::mem::MaybeUninit;
 
 use super::dots;
 use super::tiles::Block;
-use crate::gemm::grid::Grid;
 use crate::gemm::output::Finish;
 use crate::gemm::pack::{Words, transpose};
 use crate::gemm::plan::{Small, SumBlocks, Summation};
-use crate::gemm::scratch::{OnStack, Scratch};
+use crate::grid::Grid;
 use crate::pool::Buffer;
+use crate::scratch::{OnStack, Scratch};
 use crate::tuning::small::FEWEST_TRANSPOSED;
 
 /// Runs the product if a kernel can use the operands as they stand.
@@ -57,10 +57,10 @@ pub unsafe fn small(
 }
 
 #[inline(always)]
-fn block<'b>(small: &Small, v: Grid) -> Block<'b> {
-    let Small { s, c, size, scaling, resumes, .. } = *small;
+fn block<'b>(small: &Small<'b>, v: Grid) -> Block<'b> {
+    let Small { parameters, s, c, size, scaling, resumes, .. } = *small;
     let [v, s] = [v, s].map(|grid| Words { grid, panels: None });
-    Block { v, s, size, from: resumes.then_some(c), to: c, scaling, blocks: None }
+    Block { parameters, v, s, size, from: resumes.then_some(c), to: c, scaling, blocks: None }
 }
 
 /// # Safety

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::tiles::{Block, call_tiles, each_block, next_run, tiles_of_height};
-use crate::gemm::grid::Grid;
 use crate::gemm::pack::Words;
 use crate::gemm::table::kernel::{Hint, Kernel, Routine, Streaming, TileArgs, call};
+use crate::grid::Grid;
 
 /// What carries over from one strip of a block of `V` to the next.
 pub struct Stream {

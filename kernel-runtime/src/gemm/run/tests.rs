@@ -5,13 +5,14 @@ use std::sync::Mutex;
 
 use super::*;
 use crate::cpu::Caches;
-use crate::gemm::grid::Grid;
 use crate::gemm::output::{Destination, Finish, Finisher, Output, Store};
 use crate::gemm::pack::{Format, OperandData};
 use crate::gemm::parallel::{Threading, product};
 use crate::gemm::plan::{LONGEST_UNBLOCKED, SumBlocks, Summation};
+use crate::gemm::table::kernel::Parameters;
 use crate::gemm::table::kernel::{Kernel, Routine, TileArgs, Tiles};
 use crate::gemm::table::{Fold, Portable};
+use crate::grid::Grid;
 use crate::pool::Buffer;
 use crate::tuning::Tuning;
 use crate::view::Raw;
@@ -23,19 +24,22 @@ impl Fold for Sum {
     type B = f64;
     type Acc = f64;
     const IDENTITY: f64 = 0.0;
-    const REFERENCE: fn(f64, f64, f64) -> f64 = Self::step;
     const FAST_MATH: bool = false;
     const SUMS_INTEGER_PRODUCTS: bool = false;
     const IS_REORDERABLE: bool = false;
     const ZERO_SIGN_IS_FREE: bool = false;
     const IS_SYMMETRIC: bool = true;
 
-    fn step(acc: f64, a: f64, b: f64) -> f64 {
+    fn step(acc: f64, a: f64, b: f64, _: &Parameters) -> f64 {
         acc + a * b
     }
 
-    fn exact_step(acc: f64, a: f64, b: f64) -> f64 {
-        Self::step(acc, a, b)
+    fn exact_step(acc: f64, a: f64, b: f64, parameters: &Parameters) -> f64 {
+        Self::step(acc, a, b, parameters)
+    }
+
+    fn reference(acc: f64, a: f64, b: f64, parameters: &Parameters) -> f64 {
+        Self::step(acc, a, b, parameters)
     }
 }
 
@@ -59,7 +63,15 @@ fn each_problem(
         let output = finisher.output(false);
         let blocks =
             (choice >> 4 == 1 && k > LONGEST_UNBLOCKED).then(|| SumBlocks::new::<f64>(size));
-        visit(&Problem { kernel, v, s, size, output, blocks: blocks.as_ref() });
+        visit(&Problem {
+            kernel,
+            parameters: Parameters::NONE,
+            v,
+            s,
+            size,
+            output,
+            blocks: blocks.as_ref(),
+        });
     }
 }
 
@@ -168,7 +180,8 @@ fn quantised_blocks_can_be_multiplied_into_a_reduction() {
         scaling,
         finish,
     };
-    let problem = Problem { kernel: &KERNEL, v, s, size, output, blocks: None };
+    let problem =
+        Problem { kernel: &KERNEL, parameters: Parameters::NONE, v, s, size, output, blocks: None };
     // SAFETY: the vectors cover the size, and the kernel is plain Rust.
     unsafe { product(&[problem; 2], Summation::Tiles, Threading::default()) }.unwrap();
     let expected = (0..m).map(|i| (0..k).map(|step| 2.0 * n as f64 * value(i, step)).sum::<f64>());

@@ -4,14 +4,15 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
-use crate::gemm::grid::{Grid, chunks};
 use crate::gemm::pack::Words;
 use crate::gemm::plan::SumBlocks;
-use crate::gemm::table::kernel::{Kernel, Routine, Scaling, TileArgs, Tiles, call};
+use crate::gemm::table::kernel::{Kernel, Parameters, Routine, Scaling, TileArgs, Tiles, call};
+use crate::grid::{Grid, chunks};
 
 /// Part of a product, with its operands where the kernel reads them.
 #[derive(Clone, Copy)]
 pub struct Block<'b> {
+    pub parameters: &'b Parameters,
     pub v: Words,
     pub s: Words,
     /// m and n, which are not zero, and k in words.
@@ -73,6 +74,7 @@ impl Block<'_> {
             alpha: self.scaling.alpha,
             beta: self.scaling.beta,
             ahead: 0,
+            parameters: self.parameters,
             streaming: ptr::null_mut(),
             hint: MaybeUninit::uninit(),
             hint_step: MaybeUninit::uninit(),

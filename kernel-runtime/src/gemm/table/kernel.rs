@@ -8,7 +8,7 @@
 use std::mem::MaybeUninit;
 
 use crate::gemm::pack::Format;
-use crate::number::{Number, repeated};
+use crate::number::{Number, from_bits, repeated};
 
 /// Takes a pointer to its arguments.
 pub type Routine = unsafe fn(*mut ());
@@ -91,6 +91,21 @@ impl Scaling {
     }
 }
 
+/// The values of a function's parameters after its third, each repeated to fill a word.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+#[doc(hidden)]
+pub struct Parameters(pub(crate) [u64; 8]);
+
+impl Parameters {
+    pub const NONE: &Self = &Self([0; 8]);
+
+    #[inline(always)]
+    pub fn get<T: Number>(&self, at: usize) -> T {
+        from_bits(self.0[at])
+    }
+}
+
 /// A run of tiles. Each `_next` leads from one tile to the next, each `_step` from one word of k
 /// to the next, and each `_stride` from one column to the next. A run of several tiles changes
 /// `v`, `s`, `from`, `to` and `tiles`.
@@ -125,6 +140,7 @@ pub struct TileArgs {
     pub to_next: isize,
     /// How far past `v` to prefetch.
     pub ahead: isize,
+    pub parameters: *const Parameters,
     /// Only for the routines that take hints.
     pub streaming: *mut Streaming,
     /// Two words for those routines' own use.

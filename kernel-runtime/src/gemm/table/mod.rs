@@ -2,13 +2,15 @@
 
 pub mod kernel;
 mod portable;
+mod unbound;
 mod verify;
 
 use std::fmt;
 use std::sync::atomic::Ordering;
 
-use self::kernel::Kernel;
+use self::kernel::{Kernel, Parameters};
 pub use self::portable::Portable;
+pub use self::unbound::{UnboundTable, bind_table, unbound_table};
 use crate::dispatch::{Dispatch, Identity, Requirements, impl_table};
 use crate::{Error, Number};
 
@@ -19,8 +21,6 @@ pub trait Fold: 'static {
     type B: Number;
     type Acc: Number;
     const IDENTITY: Self::Acc;
-    /// What every variant must agree with.
-    const REFERENCE: fn(Self::Acc, Self::A, Self::B) -> Self::Acc;
     const FAST_MATH: bool;
     const IS_REORDERABLE: bool;
     /// Whether the fold is `Σ a * b` in wrapping integers.
@@ -29,17 +29,20 @@ pub trait Fold: 'static {
     /// Whether A and B, of one type, can be exchanged.
     const IS_SYMMETRIC: bool;
 
-    fn step(acc: Self::Acc, a: Self::A, b: Self::B) -> Self::Acc;
+    fn step(acc: Self::Acc, a: Self::A, b: Self::B, parameters: &Parameters) -> Self::Acc;
 
     /// The step with none of the liberties of `fast_math`.
-    fn exact_step(acc: Self::Acc, a: Self::A, b: Self::B) -> Self::Acc;
+    fn exact_step(acc: Self::Acc, a: Self::A, b: Self::B, parameters: &Parameters) -> Self::Acc;
+
+    /// What every variant must agree with.
+    fn reference(acc: Self::Acc, a: Self::A, b: Self::B, parameters: &Parameters) -> Self::Acc;
 }
 
 /// What `verify` compares with. It is data, so that only programs that call `verify` compile it.
 #[derive(Clone, Copy)]
 pub(in crate::gemm) struct Function<A, B, Acc> {
     pub identity: Acc,
-    pub step: fn(Acc, A, B) -> Acc,
+    pub step: fn(Acc, A, B, &Parameters) -> Acc,
     pub fast_math: bool,
     pub zero_sign_is_free: bool,
 }
@@ -100,6 +103,13 @@ pub struct Table<A, B, Acc> {
     pub(in crate::gemm) is_reorderable: bool,
     pub(in crate::gemm) sums_integer_products: bool,
     pub(in crate::gemm) function: Function<A, B, Acc>,
+    pub(crate) parameters: Parameters,
+    /// How many of those it has.
+    #[cfg_attr(
+        not(all(feature = "cuda", any(unix, windows))),
+        expect(dead_code, reason = "only a GPU asks")
+    )]
+    pub(crate) parameter_count: usize,
 }
 
 /// # Safety
@@ -123,10 +133,12 @@ pub const unsafe fn table<F: Fold>(
         sums_integer_products: F::SUMS_INTEGER_PRODUCTS,
         function: Function {
             identity: F::IDENTITY,
-            step: F::REFERENCE,
+            step: F::reference,
             fast_math: F::FAST_MATH,
             zero_sign_is_free: F::ZERO_SIGN_IS_FREE,
         },
+        parameters: *Parameters::NONE,
+        parameter_count: 0,
     }
 }
 

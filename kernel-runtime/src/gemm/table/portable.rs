@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Fold;
-use super::kernel::{Kernel, Routine, TileArgs, Tiles};
+use super::kernel::{Kernel, Parameters, Routine, TileArgs, Tiles};
 use crate::gemm::pack::Format;
 
 #[doc(hidden)]
@@ -69,6 +69,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         let mut sums = [[F::IDENTITY; ROWS]; COLUMNS];
         // SAFETY: these are the tile's rows and columns, and k steps of each operand.
         unsafe {
+            let parameters = &*args.parameters;
             if !from.is_null() {
                 for j in 0..COLUMNS {
                     sums[j] = *from
@@ -87,7 +88,11 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
                             false => (*s.cast::<F::A>(), *v.cast::<F::B>().add(row + i)),
                         };
                         let sum = &mut sums[j][i];
-                        *sum = if EXACT { F::exact_step(*sum, a, b) } else { F::step(*sum, a, b) };
+                        *sum = if EXACT {
+                            F::exact_step(*sum, a, b, parameters)
+                        } else {
+                            F::step(*sum, a, b, parameters)
+                        };
                     }
                 }
                 (v, s) = (v.wrapping_offset(args.v_step), s.wrapping_offset(args.s_step));
@@ -159,7 +164,7 @@ pub unsafe fn fixed<F: Fold, const M: usize, const N: usize, const K: usize>(
         )
     };
     let step = |sums: [F::Acc; N], (&a, b): (&F::A, &[F::B; N])| {
-        std::array::from_fn(|j| F::step(sums[j], a, b[j]))
+        std::array::from_fn(|j| F::step(sums[j], a, b[j], Parameters::NONE))
     };
     for (sums, a) in c.iter_mut().zip(a) {
         *sums = a.iter().zip(b).fold([F::IDENTITY; N], step);

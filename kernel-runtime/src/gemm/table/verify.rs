@@ -1,16 +1,16 @@
 //! Compares each routine of a variant with the function that it was compiled from.
 
 use super::kernel::Kernel;
-use super::{Function, Table, Variant};
+use super::{Table, Variant};
 use crate::dispatch::{Numbers, Samples, are_same};
-use crate::gemm::grid::Grid;
 use crate::gemm::output::{Finisher, Store};
 use crate::gemm::pack::{OperandData, Packing};
 use crate::gemm::plan::{Blocking, Dots, Plan, Problem, Strategy};
 use crate::gemm::run;
-use crate::gemm::scratch::Scratch;
+use crate::grid::Grid;
 use crate::number::Number;
 use crate::pool::Buffer;
+use crate::scratch::Scratch;
 use crate::view::Raw;
 
 /// Past the largest unroll, and a vector of dot products, with some left over.
@@ -20,7 +20,7 @@ const COLUMNS: usize = 14;
 
 /// A product whose leading blocks are all the smaller cases. Every matrix is row-major.
 struct Case<'f, A, B, Acc> {
-    function: &'f Function<A, B, Acc>,
+    table: &'f Table<A, B, Acc>,
     size: [usize; 3],
     a: Vec<A>,
     /// Transposed.
@@ -31,14 +31,15 @@ struct Case<'f, A, B, Acc> {
 }
 
 impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
-    fn new(function: &'f Function<A, B, Acc>, size @ [m, n, k]: [usize; 3]) -> Self {
+    fn new(table: &'f Table<A, B, Acc>, size @ [m, n, k]: [usize; 3]) -> Self {
+        let function = &table.function;
         let mut samples =
             Samples::new(1, if function.fast_math { Numbers::Signed } else { Numbers::Special });
         let (a, b, start) = (samples.take(m * k), samples.take(n * k), samples.take(m * n));
         let fold = |at: usize, mut acc: Acc| {
             let mut largest = 1.0f64;
             for (&a, &b) in a[at / n * k..][..k].iter().zip(&b[at % n * k..]) {
-                acc = (function.step)(acc, a, b);
+                acc = (function.step)(acc, a, b, &table.parameters);
                 largest = largest.max(acc.as_f64().abs());
             }
             (acc, if function.fast_math { 4.0 * k as f64 * Acc::EPSILON * largest } else { 0.0 })
@@ -48,13 +49,13 @@ impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
                 .map(|at| fold(at, if resumes { start[at] } else { function.identity }))
                 .collect()
         });
-        Self { function, size, a, b, start, expected }
+        Self { table, size, a, b, start, expected }
     }
 
     fn compare(&self, resumes: bool, [row, col]: [usize; 2], found: Acc) -> Result<(), String> {
         let (expected, tolerance) = self.expected[usize::from(resumes)][row * self.size[1] + col];
         let is_near = (expected.as_f64() - found.as_f64()).abs() < tolerance;
-        if is_near || are_same(found, expected, self.function.zero_sign_is_free) {
+        if is_near || are_same(found, expected, self.table.function.zero_sign_is_free) {
             return Ok(());
         }
         Err(format!("element ({row}, {col}) is {found:?} and not {expected:?}"))
@@ -86,7 +87,15 @@ impl<'f, A: Number, B: Number, Acc: Number> Case<'f, A, B, Acc> {
         let (output, size) = (finisher.output(trial.resumes), [shape[0], shape[1], k]);
         let (a, b) = (a.source(), b.source());
         let (v, s, output) = if a_is_v { (a, b, output) } else { (b, a, output.t()) };
-        let problem = Problem { kernel, v, s, size, output, blocks: None };
+        let problem = Problem {
+            kernel,
+            parameters: &self.table.parameters,
+            v,
+            s,
+            size,
+            output,
+            blocks: None,
+        };
         let scratch =
             Buffer::take(plan.scratch_bytes(&problem)).map_err(|error| error.to_string())?;
         // SAFETY: the variant can run, the buffers cover the shape, and `plans` offers only what
@@ -203,7 +212,7 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
         let [m, n] =
             [0, 1].map(|axis| plans.iter().map(|(shape, ..)| shape[axis]).max().unwrap_or(1));
         let k = (DEPTH + 1) * kernel.vector.group;
-        let case = Case::new(&table.function, if a_is_v { [m, n, k] } else { [n, m, k] });
+        let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
         for (shape, plan, trial) in plans {
             case.check((kernel, a_is_v), shape, plan, trial)?;
         }
@@ -212,7 +221,7 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
     let Some((routine, size @ [m, n, k])) = variant.fixed.zip(table.fixed_size) else {
         return Ok(());
     };
-    let case = Case::new(&table.function, size);
+    let case = Case::new(table, size);
     let (b, mut c) = (Lines::new(&case.b, [n, k], false).elements, case.start.clone());
     let (a, b) = (case.a.as_ptr().cast_mut(), b.as_ptr().cast_mut());
     // SAFETY: the variant can run, and the matrices are of its size.

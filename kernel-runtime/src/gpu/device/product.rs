@@ -83,7 +83,9 @@ impl<A, B, Acc: Number> DeviceProduct<'_, A, B, Acc> {
         let (shape, scales) = ([m, n, k].map(|size| size as u64), [alpha, beta].map(repeated));
         operands.resize(epilogue_words, 0);
         let matrices = [a.words(), b.words(), c.words()].concat();
-        let words = [&shape[..], &matrices, &scales, &[start as u64], &operands].concat();
+        let parameters = &table.parameters.0[..table.parameter_count];
+        let words =
+            [&shape[..], &matrices, &scales, &[start as u64], &operands, parameters].concat();
         let blocks = m.div_ceil(threads[0] * tile[0]) * n.div_ceil(threads[1] * tile[1]);
         let entry = program.entry(stream.device(), "gemm")?;
         // SAFETY: the views cover the shape, C may be written, and the operands are the epilogue's.

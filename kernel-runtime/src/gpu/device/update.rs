@@ -1,5 +1,6 @@
 //! Queues a sparse update: checks the indices, sorts them, and applies the rule.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::Rows;
@@ -8,37 +9,55 @@ use super::workspace::{Scratch, WORD};
 use crate::gpu::backends::Cuda;
 use crate::gpu::ptx::{Buffer, Error, Pod, same_device};
 use crate::gpu::stream::{Stream, lock};
-use crate::sparse::private::{Parameter, ParameterRole as Role};
-use crate::{RowIndex, RuleTable};
+use crate::number::{ElementType, repeated};
+use crate::rows::{Role, RowParameter};
+use crate::{Number, RowIndex, RuleTable};
 
 /// An argument of a rule's `apply_on`.
 #[derive(Debug)]
 #[doc(hidden)]
-pub enum DeviceArgument<'a> {
-    Singles(&'a Buffer<f32>),
-    Doubles(&'a Buffer<f64>),
-    MutableSingles(&'a mut Buffer<f32>),
-    MutableDoubles(&'a mut Buffer<f64>),
-    Single(f32),
-    Double(f64),
+pub struct DeviceArgument<'a> {
+    word: u64,
+    /// The device and the length, if it is a buffer.
+    buffer: Option<(usize, usize)>,
+    ty: ElementType,
+    is_mutable: bool,
+    borrow: PhantomData<&'a ()>,
 }
 
-impl DeviceArgument<'_> {
+#[doc(hidden)]
+impl<'a> DeviceArgument<'a> {
+    pub fn value<T: Number>(value: T) -> Self {
+        Self {
+            word: repeated(value),
+            buffer: None,
+            ty: T::TYPE,
+            is_mutable: false,
+            borrow: PhantomData,
+        }
+    }
+
+    pub fn shared<T: Number + Pod>(list: &'a Buffer<T>) -> Self {
+        Self { word: list.raw(), buffer: Some((list.device(), list.len())), ..Self::value(T::ZERO) }
+    }
+
+    pub fn mutable<T: Number + Pod>(list: &'a mut Buffer<T>) -> Self {
+        Self { is_mutable: true, ..Self::shared(list) }
+    }
+
     /// Its word, and its length if it is a buffer. Panics unless it has the parameter's type.
-    fn bind(&self, parameter: &Parameter, stream: Stream<'_, Cuda>) -> Result<(u64, usize), Error> {
-        fn buffer<T: Pod>(list: &Buffer<T>, stream: Stream<Cuda>) -> Result<(u64, usize), Error> {
-            same_device("buffer", list.device(), stream).map(|()| (list.raw(), list.len()))
-        }
-        let is_buffer = parameter.role != Role::Hyperparameter;
-        match (self, is_buffer, parameter.is_mutable, parameter.is_double) {
-            (Self::Singles(list), true, false, false) => buffer(list, stream),
-            (Self::Doubles(list), true, false, true) => buffer(list, stream),
-            (Self::MutableSingles(list), true, true, false) => buffer(list, stream),
-            (Self::MutableDoubles(list), true, true, true) => buffer(list, stream),
-            (Self::Single(value), false, _, false) => Ok((value.to_bits().into(), 0)),
-            (Self::Double(value), false, _, true) => Ok((value.to_bits(), 0)),
-            _ => panic!("`{}` was given an argument of another type", parameter.name),
-        }
+    fn bind(
+        &self,
+        parameter: &RowParameter,
+        stream: Stream<'_, Cuda>,
+    ) -> Result<(u64, usize), Error> {
+        let RowParameter { name, role, ty, is_mutable } = *parameter;
+        // The table has the type that a CPU widens a batch to. A device reads it as it is stored.
+        let fits = (self.is_mutable, self.buffer.is_none()) == (is_mutable, role == Role::Scalar)
+            && (self.ty == ty || role == Role::Batch);
+        assert!(fits, "`{name}` was given an argument of another type");
+        let Some((device, len)) = self.buffer else { return Ok((self.word, 0)) };
+        same_device("buffer", device, stream).map(|()| (self.word, len))
     }
 }
 
@@ -49,12 +68,13 @@ pub fn apply_rule_on<I: RowIndex + Pod>(
     rows: Rows<'_, I>,
     arguments: &[DeviceArgument],
 ) -> Result<(), Error> {
-    let (parameters, sizes) = (table.rule.parameters, rows.sizes());
+    let (parameters, sizes) = (table.function.parameters, rows.sizes());
     assert_eq!(parameters.len(), arguments.len(), "a rule takes one argument for each parameter");
     rows.devices().try_for_each(|device| same_device("buffer", device, stream))?;
     let bound = arguments.iter().zip(parameters).map(|(given, taken)| given.bind(taken, stream));
     let (operands, lengths): (Vec<u64>, Vec<usize>) = bound.collect::<Result<_, _>>()?;
     sizes.check()?;
+    table.function.check_width(table.name(), rows.width)?;
     let table_rows = sizes.check_arguments(parameters.iter().zip(lengths))?;
 
     // A key is a row and a position. Its top bit stays clear, to be less than the lack of a key.

@@ -1,15 +1,8 @@
 use kernels::{Row, Rows, adagrad_kernel};
 
 #[adagrad_kernel]
-fn branches_on_a_row(w: &mut Row, g: Row) {
-    if g.lt(0.0) {
-        *w -= g;
-    }
-}
-
-#[adagrad_kernel]
-fn scalar_into_row(w: &mut Row, g: Row) {
-    *w = g.sum();
+fn sum_of_a_number(h: &mut f32, rate: f32) {
+    *h += rate.sum();
 }
 
 mod impostor {

@@ -40,6 +40,11 @@ fn slice(x: f32, #[per_col] bias: &[f32]) -> f32 {
     x
 }
 
+#[epilogue]
+fn float_index(x: f32, #[row_index] i: f32) -> f32 {
+    x + i
+}
+
 fn main() {
     // A refused epilogue causes no further error where it is used.
     let _ = misspelt::with(&[0.0]);

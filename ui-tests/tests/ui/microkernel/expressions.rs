@@ -50,4 +50,24 @@ fn remainder(acc: f32, a: f32, b: f32) -> f32 {
     acc + a % b
 }
 
+#[microkernel]
+fn length(acc: f32, a: f32, b: f32) -> f32 {
+    acc + a.len() * b
+}
+
+#[microkernel]
+fn binary_logarithm(acc: f32, a: f32, b: f32) -> f32 {
+    acc + a.log2() * b
+}
+
+#[microkernel]
+fn power(acc: i32, a: i32, b: i32) -> i32 {
+    acc + a.pow(2) * b
+}
+
+#[microkernel]
+fn float_distance(acc: f32, a: f32, b: f32) -> f32 {
+    acc + a.abs_diff(b)
+}
+
 fn main() {}

@@ -1,13 +1,14 @@
 //! One pass over a row: where its operands are, and the arithmetic on its vectors.
 
-use super::plan::{Piece, Plan};
+use super::plan::Plan;
 use super::root::Root;
-use super::walk::Span;
 use super::{Position, RowLoop};
 use crate::graph::{Id, Op, Ty};
-use crate::ir::{Address, Inst, IntOp, Reg, Source, Values};
+use crate::ir::{Inst, IntOp, Reg, Run, Source, Values};
 use crate::schedule::CACHE_LINE;
-use crate::schedule::rule::{Extent, Role};
+use crate::schedule::rows::piece::Piece;
+use crate::schedule::rows::rule::{Extent, Operand, Role};
+use crate::schedule::rows::walk::{Cursor, Span};
 
 pub(super) struct Pass<'a> {
     pub piece: &'a Piece,
@@ -19,8 +20,8 @@ pub(super) struct Pass<'a> {
     /// How its roots are refined, if it has any and the target can.
     root: Option<Root>,
     /// For each operand that the pass walks, a pointer or, if those are not held, a position
-    /// that it shares with the others of its role.
-    cursors: Vec<Option<Reg>>,
+    /// that it shares with the others of its role and size.
+    cursors: Vec<Option<Cursor>>,
 }
 
 impl<'a> Pass<'a> {
@@ -58,34 +59,43 @@ impl<'a> Pass<'a> {
     }
 
     fn point_at(&mut self, rows: &mut RowLoop, position: Position, others: &[usize]) {
-        let Position { table_offset, batch, .. } = position;
-        let (mut shared, advances) = ([None; 2], rows.plan.width.is_none());
+        let (mut shared, advances) = (Vec::<(Reg, Reg)>::new(), rows.plan.width.is_none());
         for at in self.loads(rows.plan).into_iter().map(|(at, _)| at).chain(others.iter().copied())
         {
             if self.cursors[at].is_some() {
                 continue;
             }
-            let is_batch = rows.plan.rule.operands[at].role == Role::Batch;
-            let start = if is_batch { batch } else { table_offset };
-            self.cursors[at] = Some(if rows.held.pointers {
+            let Operand { role, ty, .. } = rows.plan.rule.operands[at];
+            let start = match role {
+                Role::Batch => position.batch,
+                _ => position.in_table(ty.bytes()).offset,
+            };
+            let cursor = if rows.held.pointers {
                 let pointer = pointer(rows, at, start);
                 if pointer == start && advances { rows.b.scalar(start) } else { pointer }
+            } else if let Some(&(_, copy)) = shared.iter().find(|it| it.0 == start) {
+                copy
             } else {
-                *shared[usize::from(is_batch)].get_or_insert_with(|| rows.b.scalar(start))
-            });
+                shared.push((start, rows.b.scalar(start)));
+                shared[shared.len() - 1].1
+            };
+            self.cursors[at] = Some((cursor, ty.bytes()));
         }
     }
 
-    pub fn distinct_cursors(&self) -> Vec<Reg> {
-        let mut cursors: Vec<Reg> = self.cursors.iter().flatten().copied().collect();
-        cursors.sort_by_key(|cursor| cursor.id);
+    pub fn distinct_cursors(&self) -> Vec<Cursor> {
+        let mut cursors: Vec<Cursor> = self.cursors.iter().flatten().copied().collect();
+        cursors.sort_by_key(|(cursor, _)| cursor.id);
         cursors.dedup();
         cursors
     }
 
-    pub fn address(&self, rows: &mut RowLoop, operand: usize) -> Address {
-        let cursor = self.cursors[operand].expect("the pass points at each operand that it uses");
-        if rows.held.pointers { cursor } else { pointer(rows, operand, cursor) }.at(0)
+    /// An operand's elements in `span`.
+    pub fn run(&self, rows: &mut RowLoop, operand: usize, span: Span) -> Run {
+        let (cursor, bytes) =
+            self.cursors[operand].expect("it points at each operand that it uses");
+        let row = if rows.held.pointers { cursor } else { pointer(rows, operand, cursor) };
+        span.of(row.at(0), bytes)
     }
 
     /// The piece's outputs for each span, computed a node at a time for all of them.
@@ -131,7 +141,7 @@ impl<'a> Pass<'a> {
     fn load(&self, rows: &mut RowLoop, span: Span, needed: &[Id]) -> Values<'a> {
         let (graph, mut values) = (&self.piece.graph, self.scalars.clone());
         for (operand, input) in self.loads(rows.plan) {
-            let run = Source::Run(span.at(self.address(rows, operand).plus(4 * span.first)));
+            let run = Source::Run(self.run(rows, operand, span));
             let uses = needed.iter().flat_map(|&id| &graph[id].args).filter(|&&arg| arg == input);
             if rows.held.pointers && uses.count() == 1 {
                 values.bind(input, run);

@@ -57,6 +57,35 @@ impl Grid {
     pub fn is_contiguous(self, axis: usize, element_bytes: usize) -> bool {
         self.strides[axis] == element_bytes as isize
     }
+
+    /// Copies numbers of this size, one at a time.
+    ///
+    /// # Safety
+    ///
+    /// Both grids are valid and aligned over the shape, and apart.
+    pub unsafe fn copy_to(self, to: Grid, shape: [usize; 2], element_bytes: usize) {
+        unsafe fn each<T>(from: Grid, to: Grid, [rows, columns]: [usize; 2]) {
+            for j in 0..columns {
+                // SAFETY: the position lies within the shape.
+                (0..rows).for_each(|i| unsafe {
+                    to.at(i, j).cast::<T>().write(from.at(i, j).cast::<T>().read())
+                });
+            }
+        }
+        let copy =
+            [each::<u8>, each::<u16>, each::<u32>, each::<u64>][element_bytes.ilog2() as usize];
+        let reach =
+            |axis: usize| self.strides[axis].unsigned_abs().max(to.strides[axis].unsigned_abs());
+        let is_turned = shape[0] == 1 || (shape[1] > 1 && reach(1) < reach(0));
+        // SAFETY: `copy` moves elements of this size, and turning both grids moves the same ones.
+        unsafe {
+            if is_turned {
+                copy(self.t(), to.t(), [shape[1], shape[0]])
+            } else {
+                copy(self, to, shape)
+            }
+        }
+    }
 }
 
 /// `range` in pieces of `size`, the last perhaps shorter. An empty range is one empty piece, so

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::grid::Grid;
 use crate::cpu::CACHE_LINE;
+use crate::grid::Grid;
 use crate::pool::Buffer;
 
 /// Uninitialised bytes, from the start of a cache line.

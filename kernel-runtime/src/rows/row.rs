@@ -1,4 +1,4 @@
-//! `Row` and `Mask`: what a rule's body means when it runs as written.
+//! `Row` and `Mask`: what a function of rows means when it runs as written.
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -6,14 +6,15 @@ use std::ops::{
     Add, AddAssign, BitAnd, BitOr, BitXor, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign,
 };
 
-use super::routine::sum;
+use super::reduce::{Reduction, reduce};
+use super::stored::Stored;
 
 thread_local! {
     /// The width of the open arena, and the elements of its rows.
     static ARENA: RefCell<(usize, Vec<f32>)> = const { RefCell::new((0, Vec::new())) };
 }
 
-/// One row of a table or of the batch, in the body of an `#[adagrad_kernel]` function.
+/// One row of `f32`, in the body of a `#[row_kernel]` or `#[adagrad_kernel]` function.
 ///
 /// Operators and methods act on each element, and take an `f32` wherever they take a second
 /// row. Compiled variants never build one: only `reference` and `verify` do.
@@ -53,7 +54,7 @@ impl Elements for f32 {
     }
 }
 
-/// Holds the rows of one call of a rule. No row outlives that call, since a rule's body has
+/// Holds the rows of one call of a function. No row outlives that call, since its body has
 /// nowhere to put one.
 pub struct Arena(PhantomData<*const ()>);
 
@@ -64,12 +65,15 @@ impl Arena {
         Self(PhantomData)
     }
 
-    pub fn load(&self, elements: &[f32]) -> Row {
-        Row::from_fn(&|at| elements[at])
+    pub fn load(&self, elements: &[impl Stored]) -> Row {
+        Row::from_fn(&|at| elements[at].widen())
     }
 
-    pub fn store(&self, row: Row, elements: &mut [f32]) {
-        elements.iter_mut().enumerate().for_each(|(at, element)| *element = row.at(at));
+    pub fn store(&self, row: Row, elements: &mut [impl Stored]) {
+        elements
+            .iter_mut()
+            .enumerate()
+            .for_each(|(at, element)| *element = Stored::narrow(row.at(at)));
     }
 }
 
@@ -101,6 +105,10 @@ impl Row {
         Row::from_fn(&|at| function(self.at(at), other.at(at)))
     }
 
+    fn reduce(self, kind: Reduction) -> f32 {
+        reduce(width(), [kind], |at| [self.at(at)])[0]
+    }
+
     fn compare(self, other: impl RowOperand, holds: fn(&f32, &f32) -> bool) -> Mask {
         Mask::from_fn(|at| holds(&self.at(at), &other.at(at)))
     }
@@ -114,7 +122,39 @@ impl Row {
     /// The sum of the elements: element `i` is added into lane `i % 16`, and then the upper half
     /// of the lanes is added to the lower until one is left.
     pub fn sum(self) -> f32 {
-        sum(width(), |at| self.at(at))
+        self.reduce(Reduction::Sum)
+    }
+
+    /// The greatest element. NaNs are ignored, and with nothing else it is minus infinity.
+    pub fn reduce_max(self) -> f32 {
+        self.reduce(Reduction::Max)
+    }
+
+    /// The least element. NaNs are ignored, and with nothing else it is infinity.
+    pub fn reduce_min(self) -> f32 {
+        self.reduce(Reduction::Min)
+    }
+
+    /// The width.
+    #[allow(clippy::len_without_is_empty, reason = "a kernel's body has no use for one")]
+    pub fn len(self) -> u32 {
+        width() as u32
+    }
+
+    /// Sets every element.
+    pub fn fill(&mut self, value: f32) {
+        *self = Row::from_fn(&|_| value);
+    }
+
+    /// `[a, b, c, d]` as `[b, a, d, c]`. The width must be even, and a multiple of 4 in a function that
+    /// also [swaps halves](Self::swap_halves).
+    pub fn swap_pairs(self) -> Row {
+        Row::from_fn(&|at| self.at(at ^ 1))
+    }
+
+    /// `[a, b, c, d]` as `[c, d, a, b]`. The width must be even.
+    pub fn swap_halves(self) -> Row {
+        Row::from_fn(&|at| self.at((at + width() / 2) % width()))
     }
 
     /// The [sum](Self::sum) divided by the width.

@@ -1,8 +1,8 @@
 //! What a routine keeps in registers, and what it gives up first when they run short.
 
 use super::Plan;
-use super::walk::BLOCK;
 use crate::ir::Class;
+use crate::schedule::rows::walk::BLOCK;
 
 /// Whatever is not held is read from the routine's arguments at each use.
 #[derive(Clone, Copy)]

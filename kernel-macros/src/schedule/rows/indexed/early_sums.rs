@@ -3,10 +3,10 @@
 //! A sum, a root, a division and a store are one chain, too long for a CPU to overlap many of. So
 //! the pass that writes one row also sums a later one, and a ring holds the totals in between.
 
-use super::plan::SCALAR_BYTES;
-use super::sum::Summer;
+use super::reduce::Reducer;
 use super::{Position, RowLoop, SLOTS, single};
 use crate::ir::{Address, Condition, Inst, Int, IntOp, Label, Reg, Source};
+use crate::schedule::rows::partials::SCALAR_BYTES;
 
 /// The rows by which the sums lead, and so the totals in each sum's ring.
 const LEAD: usize = 4;
@@ -36,7 +36,7 @@ impl EarlySums {
 impl<'a> RowLoop<'a, '_> {
     /// Sums the first rows, if the routine is to take its sums early.
     pub(super) fn start_early_sums(&mut self, cursor: Reg, batch: Reg) -> Option<EarlySums> {
-        let slots = self.slots + 2 + self.plan.stages[0].sums.len() * RING_BYTES / 8;
+        let slots = self.slots + 2 + self.plan.stages[0].reductions.len() * RING_BYTES / 8;
         if !self.held.early || slots > SLOTS {
             return None;
         }
@@ -51,7 +51,7 @@ impl<'a> RowLoop<'a, '_> {
         self.b.branch(step, Condition::AtMost, 8, found);
         self.find_batch_row_of_pair(item, batch);
         self.b.place(found);
-        let totals = self.sum(&self.plan.stages[0].pass, Position::in_batch(batch));
+        let totals = self.reduce(&self.plan.stages[0], Position::in_batch(batch));
         self.record(early, totals);
         self.b.advance(item, self.field("step"));
         self.b.advance(batch, self.field("stride"));
@@ -93,19 +93,19 @@ impl<'a> RowLoop<'a, '_> {
     /// Takes the current row's totals from the rings.
     pub(super) fn recall(&mut self, early: EarlySums) {
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));
-        for (at, sum) in self.plan.stages[0].sums.iter().enumerate() {
+        for (at, sum) in self.plan.stages[0].reductions.iter().enumerate() {
             self.scalars[sum.0] = Some(self.b.load(Source::Splat(early.ring(at), 4)).into());
         }
     }
 
     /// Starts on the sums of the row that leads the one at `batch`.
-    pub(super) fn look_ahead(&mut self, early: EarlySums, cursor: Reg, batch: Reg) -> Summer<'a> {
+    pub(super) fn look_ahead(&mut self, early: EarlySums, cursor: Reg, batch: Reg) -> Reducer<'a> {
         let [out, back] = early.detour;
         self.b.branch(cursor, Condition::AtLeastUnsigned, early.limit, out);
         self.b.push(Inst::Set { dst: early.batch, value: batch.into() });
         self.b.advance(early.batch, early.lead);
         self.b.place(back);
-        Summer::new(self, &self.plan.stages[0].pass, Position::in_batch(early.batch))
+        Reducer::new(self, &self.plan.stages[0], Position::in_batch(early.batch))
     }
 
     /// Puts totals in the place of the oldest.

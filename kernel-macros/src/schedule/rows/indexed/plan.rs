@@ -1,0 +1,101 @@
+//! Cuts a rule into the pieces of its row loop, for one target and perhaps one width.
+
+use crate::graph::{Graph, Id, Op, Ty};
+use crate::legalize::Unsupported;
+use crate::schedule::rows::partials::SCALAR_BYTES;
+use crate::schedule::rows::piece::{Piece, carried};
+use crate::schedule::rows::rule::{Extent, Role, Rule};
+use crate::target::Target;
+
+/// A rule, ready to be scheduled for one target.
+pub struct Plan {
+    pub rule: Rule,
+    pub extents: Vec<Extent>,
+    pub target: Target,
+    /// The one width that it serves, or `None` for any.
+    pub width: Option<usize>,
+    /// What is computed once for the whole call.
+    pub hoisted: Piece,
+    pub stages: Vec<PlannedStage>,
+    /// Narrows the new value of each entry that is stored in less than a lane.
+    pub narrowed: Piece,
+}
+
+pub struct PlannedStage {
+    pub scalars: Piece,
+    /// The terms of `reductions` or, in the last stage, the new elements of the tables.
+    pub pass: Piece,
+    pub reductions: Vec<Id>,
+}
+
+impl Plan {
+    pub fn new(rule: &Rule, target: Target, width: Option<usize>) -> Result<Plan, Unsupported> {
+        let target = width.map_or(target, |width| target.narrowed(4 * width));
+        let rule = rule.rewritten(|graph, root| {
+            let root = width.map_or(root, |width| fix_width(graph, root, width));
+            if rule.fast_math { graph.relax(root, target.can_fuse()) } else { root }
+        });
+        let (graph, extents) = (&rule.graph, rule.extents());
+        let needed = graph.reachable(&rule.roots());
+        // Computes those of `nodes`, which are sorted, that are used elsewhere.
+        let scalars = |nodes: &[Id]| {
+            let mut roots = rule.used_outside(nodes, &needed);
+            // A constant is copied into each piece that uses it, but one that is stored has no user.
+            let stored = rule.writes_to(Role::Entry).into_iter().map(|(_, value)| value);
+            roots.extend(stored.filter(|id| nodes.contains(id) && graph[*id].op.is_constant()));
+            let outputs = Vec::from_iter(roots.into_iter().map(|id| (id, carried(graph[id].ty))));
+            let is_given = |id: Id| nodes.binary_search(&id).is_err() || graph[id].args.is_empty();
+            Piece::cut(graph, &outputs, is_given).legalize(target.narrowed(SCALAR_BYTES))
+        };
+        let is_per_call = |id: &Id| extents[id.0] == Extent::Call;
+        let hoisted = scalars(&Vec::from_iter(needed.iter().copied().filter(is_per_call)))?;
+        let stages = rule.stages().into_iter().map(|stage| {
+            let roots = match &stage.reductions[..] {
+                [] => rule.writes_to(Role::Table).into_iter().map(|(_, value)| value).collect(),
+                reductions => rule.terms(reductions),
+            };
+            let outputs = Vec::from_iter(roots.into_iter().map(|id| (id, graph[id].ty)));
+            let is_given = |id: Id| extents[id.0] != Extent::Element || graph[id].args.is_empty();
+            Ok(PlannedStage {
+                scalars: scalars(&stage.scalars)?,
+                pass: Piece::cut(graph, &outputs, is_given).legalize(target)?,
+                reductions: stage.reductions,
+            })
+        });
+        let stages = stages.collect::<Result<_, _>>()?;
+        let entries = rule.writes_to(Role::Entry).into_iter().map(|(_, id)| (id, graph[id].ty));
+        let narrow = Vec::from_iter(entries.filter(|(_, ty)| ty.bytes() < 4));
+        let narrowed =
+            Piece::cut(graph, &narrow, |_| true).legalize(target.narrowed(SCALAR_BYTES))?;
+        Ok(Plan { rule, extents, target, width, hoisted, stages, narrowed })
+    }
+
+    /// Whether the first sums depend on no table, and are long enough to be worth taking early.
+    pub fn can_sum_early(&self) -> bool {
+        let is_known_early = |&(id, _): &(Id, Id)| match self.rule.graph[id].op {
+            Op::Input(at) if self.rule.operands[at].role == Role::Batch => true,
+            _ => self.extents[id.0] == Extent::Call,
+        };
+        let first = &self.stages[0];
+        self.width.is_none_or(|width| 4 * width > SCALAR_BYTES)
+            && !first.reductions.is_empty()
+            && first.pass.inputs.iter().all(is_known_early)
+    }
+
+    pub fn is_element(&self, id: Id) -> bool {
+        self.extents[id.0] == Extent::Element
+    }
+}
+
+/// Makes the width a literal. Dividing by a power of two is the same as multiplying.
+fn fix_width(graph: &mut Graph, root: Id, width: usize) -> Id {
+    graph.rewrite(root, |graph, node, args| match node.op {
+        Op::Width if node.ty == Ty::U32 => Some(graph.bits(Ty::U32, width as u64)),
+        Op::Width => Some(graph.float(Ty::F32, width as f64)),
+        Op::Div if width.is_power_of_two() && graph[node.args[1]].op == Op::Width => {
+            let reciprocal = graph.float(Ty::F32, 1.0 / width as f64);
+            Some(graph.add(Op::Mul, Ty::F32, &[args[0], reciprocal]))
+        }
+        _ => None,
+    })
+}

@@ -1,0 +1,103 @@
+//! Cuts out of a rule a part that runs at one extent, and legalises it.
+//!
+//! Each has a lane width of its own, so an `f64` among the scalars does not slow the rest.
+
+use crate::graph::{Comparison, Graph, Id, Op, Ty};
+use crate::ir::Order;
+use crate::legalize::{Legalizer, Unsupported, lane_bytes};
+use crate::target::Target;
+
+/// Part of a rule. Values enter and leave it as they would lie in memory.
+#[derive(Clone, PartialEq)]
+pub struct Piece {
+    pub graph: Graph,
+    /// Each pair is a node of the rule, and the node of `graph` that stands for it.
+    pub inputs: Vec<(Id, Id)>,
+    pub outputs: Vec<(Id, Id)>,
+    pub order: Order,
+    pub lane_bytes: usize,
+}
+
+/// The type in which a computed value passes between pieces: a truth value as one or zero, and
+/// nothing narrower than a lane.
+pub fn carried(ty: Ty) -> Ty {
+    match ty {
+        Ty::Bool | Ty::F16 | Ty::Bf16 => Ty::F32,
+        _ if ty.bytes() < 4 => Ty::I32,
+        _ => ty,
+    }
+}
+
+impl Piece {
+    /// Computes each of `outputs`, as the type beside it, from constants and from what is `given`. An
+    /// operand comes in its own type, and anything else as it is [`carried`].
+    pub fn cut(source: &Graph, outputs: &[(Id, Ty)], given: impl Fn(Id) -> bool) -> Piece {
+        let is_input = |id: Id| given(id) && !source[id].op.is_constant();
+        let roots = Vec::from_iter(outputs.iter().map(|it| it.0));
+        let mut nodes = source.depth_first(&roots, is_input);
+        let operands = nodes.iter().flat_map(|&id| &source[id].args).chain(&roots);
+        nodes.extend(Vec::from_iter(operands.copied().filter(|&id| is_input(id))));
+        nodes.sort();
+        nodes.dedup();
+
+        let (mut graph, mut inputs) = (Graph::default(), Vec::new());
+        let mut copies = vec![Id(0); source.len()];
+        for id in nodes {
+            let node = &source[id];
+            copies[id.0] = if is_input(id) {
+                let ty = if let Op::Input(_) = node.op { node.ty } else { carried(node.ty) };
+                inputs.push((id, graph.add(Op::Input(inputs.len()), ty, &[])));
+                convert(&mut graph, inputs[inputs.len() - 1].1, node.ty)
+            } else {
+                graph.add(
+                    node.op,
+                    node.ty,
+                    &Vec::from_iter(node.args.iter().map(|it| copies[it.0])),
+                )
+            };
+        }
+        let sent = |&(id, ty): &(Id, Ty)| (id, convert(&mut graph, copies[id.0], ty));
+        let outputs: Vec<_> = outputs.iter().map(sent).collect();
+        let lane_bytes = lane_bytes(&graph, &Vec::from_iter(outputs.iter().map(|it| it.1)));
+        Piece { graph, inputs, outputs, order: Order::DEPTH_FIRST.clone(), lane_bytes }
+    }
+
+    /// The same piece, in the operations of `target`.
+    pub fn legalize(&self, target: Target) -> Result<Piece, Unsupported> {
+        let (source, roots) = (&self.graph, self.roots());
+        let mut legalizer = Legalizer::new(target, self.lane_bytes);
+        let unrounded = Vec::from_iter(roots.iter().map(|&root| source.before_rounding(root)));
+        let mut outputs = self.outputs.clone();
+        for (output, value) in outputs.iter_mut().zip(legalizer.import(source, &unrounded, 0, 0)?) {
+            output.1 = legalizer.pack(value, source[output.1].ty)?;
+        }
+        let mut graph = legalizer.graph;
+        let input = |&(id, own): &(Id, Id)| (id, graph.add(source[own].op, source[own].ty, &[]));
+        let inputs = self.inputs.iter().map(input).collect();
+        let order = Order::new(&graph, &Vec::from_iter(outputs.iter().map(|it| it.1)));
+        Ok(Piece { graph, inputs, outputs, order, lane_bytes: self.lane_bytes })
+    }
+
+    pub fn roots(&self) -> Vec<Id> {
+        self.outputs.iter().map(|&(_, output)| output).collect()
+    }
+
+    pub fn divides(&self) -> bool {
+        self.graph.contains(&self.roots(), |node| matches!(node.op, Op::Div | Op::Sqrt))
+    }
+}
+
+/// To or from the type in which `value` is carried. No value changes.
+fn convert(graph: &mut Graph, value: Id, to: Ty) -> Id {
+    match (graph[value].ty, to) {
+        (Ty::Bool, Ty::F32) => {
+            let [one, zero] = [1.0, 0.0].map(|number| graph.float(to, number));
+            graph.select(value, one, zero)
+        }
+        (from, Ty::Bool) => {
+            let zero = graph.float(from, 0.0);
+            graph.compare(Comparison::Ne, value, zero)
+        }
+        _ => graph.cast(value, to),
+    }
+}

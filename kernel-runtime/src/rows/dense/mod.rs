@@ -1,0 +1,20 @@
+//! Applies a `#[row_kernel]` to each row of dense matrices.
+//!
+//! The compiler cuts the function into steps: passes over a row's elements, and the scalars between
+//! them. `bound` checks a call, and `run` takes one block of rows at a time through every step.
+
+mod bound;
+mod routine;
+mod run;
+mod table;
+mod verify;
+
+pub use self::bound::BoundRowKernel;
+pub use self::table::{RowTable, RowVariant};
+
+/// What generated code names.
+pub mod private {
+    pub use super::bound::{RowArgument, bind_rows};
+    pub use super::routine::{Extent, StepArgs, each_line};
+    pub use super::table::{Prefetch, Program, row_table, row_variant};
+}
