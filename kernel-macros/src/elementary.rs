@@ -78,11 +78,13 @@ fn rename_calls(tokens: TokenStream, found: &mut bool) -> TokenStream {
         };
         let is_called = matches!(tokens.get(at + 1),
             Some(TokenTree::Group(group)) if group.delimiter() == Delimiter::Parenthesis);
+        let is_const_block =
+            matches!(&tokens[..at], [.., TokenTree::Ident(word)] if word == "const");
         match &mut tokens[at] {
             TokenTree::Ident(name) if is_member && is_called && front::is_elementary(name) => {
                 (*name, *found) = (format_ident!("__{name}", span = name.span()), true);
             }
-            TokenTree::Group(group) => {
+            TokenTree::Group(group) if !is_const_block => {
                 let span = group.span();
                 *group = Group::new(group.delimiter(), rename_calls(group.stream(), found));
                 group.set_span(span);

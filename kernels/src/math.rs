@@ -127,10 +127,11 @@ functions! {
     erf, __erf;
 }
 
-/// `x` to any power, with the special cases of the C library's `pow`.
+/// `x` to any power, with the special cases of the C library's `pow`. The exponent is of the same type, or
+/// an `f32` for a [`Row`].
 #[method]
 #[inline]
-pub fn powf<T: Real + sealed::Exponent<T>>(x: T, exponent: T) -> T {
+pub fn powf<T: Real>(x: T, exponent: impl sealed::Exponent<T>) -> T {
     x.__powf(exponent)
 }
 

@@ -1,6 +1,6 @@
 //! Classifies single pieces of syntax, and says what to write in place of those that are refused.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::{Attribute, BinOp, Error, Expr, Ident, Path, Result, UnOp};
 
@@ -93,6 +93,15 @@ pub fn limit_type(path: &Path) -> Option<Ty> {
 /// compared on stable Rust, but they print their context.
 pub fn hygiene(name: &Ident) -> String {
     format!("{:?}", Span::call_site().resolved_at(name.span()))
+}
+
+pub fn identifiers(tokens: TokenStream) -> Vec<Ident> {
+    let within = |token| match token {
+        TokenTree::Group(group) => identifiers(group.stream()),
+        TokenTree::Ident(name) => vec![name],
+        _ => Vec::new(),
+    };
+    tokens.into_iter().flat_map(within).collect()
 }
 
 pub fn is_labelled(expr: &Expr) -> bool {

@@ -21,6 +21,10 @@ pub struct Term {
     pub ty: Var,
     /// Whether it is a `Row` or a `Mask`, of which `ty` is the element.
     pub is_row: bool,
+    /// The `map`s on whose element it depends, as a bit for each depth of call.
+    pub maps: u32,
+    /// Whether it is a `&mut` parameter itself, and not the value behind it.
+    pub is_borrow: bool,
     /// As it was written, if rustc can evaluate it.
     pub constant: Option<Expr>,
     /// The first and last tokens, for errors.

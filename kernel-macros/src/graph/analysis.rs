@@ -1,6 +1,6 @@
 //! Facts about a graph that let a schedule do less work.
 
-use super::{Graph, Id, Op, Reduction};
+use super::{Graph, Id, Op};
 
 impl Graph {
     /// For each node, whether it is never NaN, given that the inputs in the bit set `numbers`
@@ -55,9 +55,7 @@ impl Graph {
 
     /// Whether a zero may have either sign, as Rust allows of `min` and `max`.
     pub fn zero_sign_is_free(&self, roots: &[Id]) -> bool {
-        let is_extreme =
-            |op| matches!(op, Op::Min | Op::Max | Op::Reduce(Reduction::Max | Reduction::Min));
-        self.contains(roots, |node| node.ty.is_float() && is_extreme(node.op))
+        self.contains(roots, |node| node.ty.is_float() && matches!(node.op, Op::Min | Op::Max))
     }
 
     /// Whether `root` is `input` plus or minus terms that do not depend on it.

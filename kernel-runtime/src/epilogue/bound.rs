@@ -19,7 +19,7 @@ const INDEXED: usize = 128;
 /// Every kind of argument is a matrix, in which a stride of zero repeats an element.
 #[derive(Clone, Copy)]
 pub struct EpilogueArgument<'a> {
-    place: Place,
+    location: Location,
     shape: (usize, usize),
     /// In bytes.
     strides: (isize, isize),
@@ -29,7 +29,7 @@ pub struct EpilogueArgument<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Location {
     Strip,
     Inline(u64),
     Borrowed(*const u8),
@@ -44,7 +44,7 @@ unsafe impl Sync for EpilogueArgument<'_> {}
 impl<'a> EpilogueArgument<'a> {
     /// The sum, C's previous value or an index.
     pub const FROM_STRIP: Self = Self {
-        place: Place::Strip,
+        location: Location::Strip,
         shape: (1, 1),
         strides: (0, 0),
         batch: None,
@@ -53,7 +53,7 @@ impl<'a> EpilogueArgument<'a> {
 
     #[inline]
     pub fn scalar<T: Number>(value: T) -> Self {
-        Self { place: Place::Inline(repeated(value)), ..Self::FROM_STRIP }
+        Self { location: Location::Inline(repeated(value)), ..Self::FROM_STRIP }
     }
 
     #[inline]
@@ -79,8 +79,8 @@ impl<'a> EpilogueArgument<'a> {
     fn borrowed<T>(first: *const T, shape: (usize, usize), (down, across): (isize, isize)) -> Self {
         // A stride can overflow only on an axis that is never stepped along.
         let bytes = |stride: isize| stride.wrapping_mul(size_of::<T>() as isize);
-        let (place, strides) = (Place::Borrowed(first.cast()), (bytes(down), bytes(across)));
-        Self { place, shape, strides, ..Self::FROM_STRIP }
+        let (location, strides) = (Location::Borrowed(first.cast()), (bytes(down), bytes(across)));
+        Self { location, shape, strides, ..Self::FROM_STRIP }
     }
 
     /// The bytes between the elements of a line, and between lines.
@@ -129,11 +129,11 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
     #[inline(always)]
     fn cursor(&self, at: usize, strip: &Strip) -> Cursor {
         let argument = &self.arguments[at];
-        match &argument.place {
-            Place::Strip if at == 0 => Cursor { first: strip.from, stride: strip.from_stride },
-            Place::Strip => Cursor { first: strip.to, stride: strip.to_stride },
-            Place::Inline(bits) => Cursor { first: std::ptr::from_ref(bits).cast(), stride: 0 },
-            Place::Borrowed(first) => {
+        match &argument.location {
+            Location::Strip if at == 0 => Cursor { first: strip.from, stride: strip.from_stride },
+            Location::Strip => Cursor { first: strip.to, stride: strip.to_stride },
+            Location::Inline(bits) => Cursor { first: std::ptr::from_ref(bits).cast(), stride: 0 },
+            Location::Borrowed(first) => {
                 let (down, across) = argument.strides;
                 let matrix = argument.batch.map_or(0, |(_, stride)| strip.batch as isize * stride);
                 let offset = matrix + strip.row as isize * down + strip.col as isize * across;

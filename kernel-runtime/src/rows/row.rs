@@ -125,14 +125,14 @@ impl Row {
         self.reduce(Reduction::Sum)
     }
 
-    /// The greatest element. NaNs are ignored, and with nothing else it is minus infinity.
+    /// The greatest element. NaNs are ignored, and with nothing else it is minus infinity. A zero is positive.
     pub fn reduce_max(self) -> f32 {
-        self.reduce(Reduction::Max)
+        self.reduce(Reduction::Max) + 0.0
     }
 
-    /// The least element. NaNs are ignored, and with nothing else it is infinity.
+    /// The least element. NaNs are ignored, and with nothing else it is infinity. A zero is positive.
     pub fn reduce_min(self) -> f32 {
-        self.reduce(Reduction::Min)
+        self.reduce(Reduction::Min) + 0.0
     }
 
     /// The width.
@@ -149,7 +149,8 @@ impl Row {
     /// `[a, b, c, d]` as `[b, a, d, c]`. The width must be even, and a multiple of 4 in a function that
     /// also [swaps halves](Self::swap_halves).
     pub fn swap_pairs(self) -> Row {
-        Row::from_fn(&|at| self.at(at ^ 1))
+        // A swap whose result is not used asks nothing of the width.
+        Row::from_fn(&|at| self.at((at ^ 1).min(width() - 1)))
     }
 
     /// `[a, b, c, d]` as `[c, d, a, b]`. The width must be even.

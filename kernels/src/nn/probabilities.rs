@@ -41,7 +41,7 @@ fn total(exponentials: Row) -> f32 {
 }
 
 /// `exp(x)` for an `x` that is not positive. It is shorter than the general one, since it cannot overflow
-/// and gives up the subnormal results. Its error is below that of the subtraction that gave `x`.
+/// and gives up the subnormal results. Its relative error is below 5e-7.
 #[helper]
 fn exp_of_negative(x: f32) -> f32 {
     let x = if x < UNDERFLOW { UNDERFLOW } else { x };
@@ -51,4 +51,15 @@ fn exp_of_negative(x: f32) -> f32 {
     let (square, low) = (r * r, r.mul_add(SERIES[0], 1.0));
     let high = r.mul_add(SERIES[4], SERIES[3]).mul_add(square, r.mul_add(SERIES[2], SERIES[1]));
     high.mul_add(square, low) * f32::from_bits(rounded.to_bits() << 23)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_short_exponential_keeps_its_bound() {
+        for x in (0..=870_000).map(|step| step as f32 / -1e4) {
+            let error = f64::from(super::exp_of_negative(x)) / f64::from(x).exp() - 1.0;
+            assert!(error.abs() < 5e-7, "{error:e} at {x}");
+        }
+    }
 }

@@ -157,3 +157,32 @@ fn every_tier_has_assembly() {
     assert!(isas.ends_with(&["avx2", "avx", "neon"]), "{isas:?}");
     assert_eq!(isas.contains(&"avx512"), cfg!(feature = "avx512"));
 }
+
+#[kernels::helper]
+fn halve(row: &mut Row) {
+    *row *= 0.5;
+}
+
+#[row_kernel]
+fn borrowed(y: &mut Row, inverse: &mut f32, x: Row) {
+    let twice = |row: &mut Row| {
+        halve(row);
+        halve(&mut *row);
+    };
+    let mut own = *y;
+    twice(&mut own);
+    twice(y);
+    let _ = x.swap_pairs();
+    *y += own + kernels::math::powf(x, 2.0).map(|v| v - x.len() as f32);
+    *inverse = 1.0 / x.reduce_max();
+}
+
+#[test]
+fn writes_pass_back_through_calls_and_an_extreme_of_zero_is_positive() {
+    let (mut y, mut inverse);
+    everywhere!(
+        borrowed(row_mut(&mut y), &mut inverse, row(&[-0.0, -1.0, -2.0])),
+        { (y, inverse) = ([8.0; 3], [0.0]) },
+        { assert_eq!((y, inverse), ([1.0, 2.0, 5.0], [f32::INFINITY])) }
+    );
+}

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use syn::{Error, Expr, ItemFn, Pat, Path, Result, ReturnType};
 
-use super::statements::Place;
-use super::{Reader, Value};
+use super::statements::{Place, indirect_write};
+use super::{Reader, Value, element_meets_row};
 use crate::front::helper::Helper;
 use crate::front::signature::{parameters, passing, ungroup};
 use crate::front::syntax::owner_and_item;
@@ -27,7 +27,7 @@ pub(super) struct Closure {
     first_call: OnceCell<Value>,
 }
 
-/// An argument, and where it goes back to if it is a `&mut`.
+/// An argument, and where it could go back to as a `&mut`.
 type Argument = (Value, Option<Place>);
 
 impl Reader<'_> {
@@ -48,8 +48,11 @@ impl Reader<'_> {
             let visible: Vec<usize> = self.visible().collect();
             for at in visible.into_iter().rev() {
                 if self.variables[at].passing == Passing::Value {
-                    self.variables
-                        .push(super::Variable { outer: scope, ..self.variables[at].clone() });
+                    self.variables.push(super::Variable {
+                        outer: scope,
+                        is_moved: true,
+                        ..self.variables[at].clone()
+                    });
                     scope = Some(self.variables.len() - 1);
                 }
             }
@@ -80,7 +83,13 @@ impl Reader<'_> {
         let mut arguments = Vec::new();
         for argument in &call.args {
             let referent = if let Expr::Reference(it) = argument { &it.expr } else { argument };
-            arguments.push((self.any(referent)?, self.place(referent)));
+            let is_borrowed = matches!(argument, Expr::Reference(_));
+            let is_writable = |place: &Place| {
+                self.variables[place.0].passing == Passing::Mutable
+                    || (is_borrowed && !self.holds_borrow(place))
+            };
+            let place = self.place(referent).filter(is_writable);
+            arguments.push((self.any(referent)?, place));
         }
         self.invoke(&call.func, arguments, whole)
     }
@@ -90,10 +99,17 @@ impl Reader<'_> {
         let elements = self.value(row)?;
         self.require(elements, Ty::F32)?;
         let element = self.regard(elements, false, row)?;
+        let own = 1 << self.calls;
+        self.terms[element].maps = own;
         let result = self.invoke(function, vec![(Value::Number(element), None)], whole)?;
         let result = self.number(result, whole)?;
         self.require(result, Ty::F32)?;
-        self.regard(result, true, whole)
+        if self.terms[result].maps & !own != 0 {
+            return Err(element_meets_row(whole));
+        }
+        let mapped = self.regard(result, true, whole)?;
+        self.terms[mapped].maps = 0;
+        Ok(mapped)
     }
 
     fn invoke(&mut self, function: &Expr, arguments: Vec<Argument>, whole: &Expr) -> Result<Value> {
@@ -142,7 +158,9 @@ impl Reader<'_> {
                 if let Pat::Type(typed) = pattern { passing(&typed.ty).0 } else { Passing::Value };
             given.push(value.clone());
             self.bind(pattern, passing, value)?;
-            borrowed.extend(place.filter(|_| passing == Passing::Mutable).zip(self.scope));
+            if passing == Passing::Mutable {
+                borrowed.extend(Some(place.ok_or_else(|| indirect_write(whole))?).zip(self.scope));
+            }
         }
         self.calls += 1;
         let mut result = self.effect(&closure.body)?;
@@ -193,7 +211,8 @@ impl Reader<'_> {
             Ok(Value::Number(term))
         };
         for (at, (_, place)) in arguments.iter().enumerate() {
-            if let Some((place, node)) = place.as_ref().zip(function.parameters[at].1) {
+            if let Some(node) = function.parameters[at].1 {
+                let place = place.as_ref().ok_or_else(|| indirect_write(whole))?;
                 let value = output(self, (node, self.terms[args[at]].is_row))?;
                 self.replace(place, value, whole)?;
             }

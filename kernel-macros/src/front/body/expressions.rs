@@ -2,16 +2,17 @@
 
 use std::rc::Rc;
 
-use proc_macro2::TokenTree;
 use quote::ToTokens;
 use syn::{BinOp, Error, Expr, ItemConst, Lit, Result, UnOp, parse_quote};
 
 use super::{MAX_OPERATIONS, Reader, Value, too_long};
 use crate::front::Dialect;
+use crate::front::Passing;
+use crate::front::groups::without_parentheses;
 use crate::front::infer::{Known, Var};
 use crate::front::signature::{is_named, scalar_type};
 use crate::front::syntax::{
-    is_constant, is_labelled, limit_type, operator, operator_compares, unsupported,
+    identifiers, is_constant, is_labelled, limit_type, operator, operator_compares, unsupported,
 };
 use crate::front::term::{Call, Kind, TermId};
 use crate::graph::Ty;
@@ -56,24 +57,18 @@ impl Reader<'_> {
 
     /// A constant expression, with the `const`s of the body that it needs, so that it can stand outside.
     pub(super) fn enclosed(&self, expr: &Expr) -> Expr {
-        let (mut items, mut tokens) =
-            (Vec::<Rc<ItemConst>>::new(), Vec::from_iter(expr.to_token_stream()));
-        while let Some(token) = tokens.pop() {
-            match token {
-                TokenTree::Group(group) => tokens.extend(group.stream()),
-                TokenTree::Ident(name) if items.iter().all(|item| item.ident != name) => {
-                    if let Some(Value::Constant(item)) =
-                        self.declaration(&name).map(|at| &self.variables[at].value)
-                    {
-                        tokens.extend(item.to_token_stream());
-                        items.push(item.clone());
-                    }
-                }
-                _ => {}
+        let (mut items, mut names) =
+            (Vec::<Rc<ItemConst>>::new(), identifiers(expr.to_token_stream()));
+        while let Some(name) = names.pop() {
+            if let Some(Value::Constant(item)) =
+                self.declaration(&name).map(|at| &self.variables[at].value)
+                && items.iter().all(|known| known.ident != name)
+            {
+                names.extend(identifiers(item.to_token_stream()));
+                items.push(item.clone());
             }
         }
-        let (items, inner) =
-            (items.iter().map(|item| &**item), crate::front::groups::without_parentheses(expr));
+        let (items, inner) = (items.iter().map(|item| &**item), without_parentheses(expr));
         if items.len() == 0 { expr.clone() } else { parse_quote!({ #(#items)* #inner }) }
     }
 
@@ -101,7 +96,11 @@ impl Reader<'_> {
         }
         if let Some(place) = self.place(expr) {
             let value = self.number(self.at(&place).clone(), expr)?;
-            return self.regard(value, self.terms[value].is_row, expr);
+            let used = self.regard(value, self.terms[value].is_row, expr)?;
+            if self.variables[place.0].passing == Passing::Mutable {
+                self.terms[used].is_borrow = matches!(without_parentheses(expr), Expr::Path(_));
+            }
+            return Ok(used);
         }
         let no_value = || Error::new_spanned(expr, "this has no value; end it in an expression");
         match expr {

@@ -49,6 +49,8 @@ struct Variable {
     name: Option<Rc<[String; 2]>>,
     passing: Passing,
     value: Value,
+    /// Whether it is the copy that a `move` closure took.
+    is_moved: bool,
     /// The one that was innermost when this was declared.
     outer: Option<usize>,
 }
@@ -119,6 +121,12 @@ pub fn read(
     Ok(Body { terms, types, written, results, finals, operations })
 }
 
+/// The graph has a row as one of its elements, so it could not tell the two apart.
+fn element_meets_row(at: &dyn ToTokens) -> Error {
+    let message = "the element of a `map` cannot be combined with a whole row; reduce that row before the `map`";
+    Error::new_spanned(at, message)
+}
+
 fn too_long(at: &dyn ToTokens) -> Error {
     Error::new_spanned(at, format!("a kernel's body is limited to {MAX_OPERATIONS} operations"))
 }
@@ -156,7 +164,21 @@ impl Reader<'_> {
                            `x.map(|v| (v as i32 & 7) as f32)`";
             return Err(Error::new_spanned(at, message));
         }
-        self.terms.push(Term { kind, args: args.to_vec(), ty, is_row, constant: None, source });
+        let maps = args.iter().fold(0, |maps, &arg| maps | self.terms[arg].maps);
+        if maps != 0 && args.iter().any(|&arg| self.terms[arg].is_row) {
+            return Err(element_meets_row(at));
+        }
+        let is_borrow = matches!(kind, Kind::Call(Call::Select)) && self.terms[args[1]].is_borrow;
+        self.terms.push(Term {
+            kind,
+            args: args.to_vec(),
+            ty,
+            is_row,
+            maps,
+            is_borrow,
+            constant: None,
+            source,
+        });
         Ok(self.terms.len() - 1)
     }
 
@@ -167,7 +189,9 @@ impl Reader<'_> {
             _ => term,
         };
         let used = self.push(Kind::Use, &[value], self.terms[value].ty, at)?;
-        self.terms[used].is_row = is_row;
+        let Term { maps, is_borrow, .. } = self.terms[term];
+        let used_term = &mut self.terms[used];
+        (used_term.is_row, used_term.maps, used_term.is_borrow) = (is_row, maps, is_borrow);
         Ok(used)
     }
 
@@ -200,7 +224,7 @@ impl Reader<'_> {
 
     fn declare(&mut self, name: Option<&Ident>, passing: Passing, value: Value) {
         let name = name.map(|name| Rc::new([name.to_string(), hygiene(name)]));
-        self.variables.push(Variable { name, passing, value, outer: self.scope });
+        self.variables.push(Variable { name, passing, value, is_moved: false, outer: self.scope });
         self.scope = Some(self.variables.len() - 1);
     }
 

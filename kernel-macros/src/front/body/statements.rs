@@ -5,16 +5,23 @@ use std::rc::Rc;
 use quote::ToTokens;
 use syn::{Block, Error, Expr, Item, Pat, RangeLimits, Result, Stmt, Type, UnOp};
 
-use super::{Reader, UNIT, Value, Variable, too_long};
+use super::{Reader, UNIT, Value, Variable, element_meets_row, too_long};
 use crate::front::infer::Known;
 use crate::front::signature::{is_named, scalar_type, ungroup};
-use crate::front::syntax::{NO_MACROS, operator, refuse_cfg};
+use crate::front::syntax::{NO_MACROS, identifiers, operator, refuse_cfg};
 use crate::front::term::{Call, TermId};
 use crate::front::{Dialect, Passing};
 use crate::graph::Ty;
 
 /// A variable, and the way down to one of its parts.
 pub(super) type Place = (usize, Vec<usize>);
+
+/// A `&mut` is copied in and out again, which needs to know whose it is.
+pub(super) fn indirect_write(at: &dyn ToTokens) -> Error {
+    let message = "a kernel cannot write through a reference that it has renamed or chosen; \
+                   give the `&mut` parameter itself, or borrow a variable here";
+    Error::new_spanned(at, message)
+}
 
 impl Reader<'_> {
     pub(super) fn block(&mut self, block: &Block) -> Result<Value> {
@@ -40,8 +47,20 @@ impl Reader<'_> {
             .iter()
             .filter_map(|it| if let Stmt::Item(it) = it { Some(it) } else { None });
         let scope = Some(self.variables.len().wrapping_add(items.clone().count()).wrapping_sub(1));
+        // A constant is evaluated with those that are in scope where it is used.
+        let mut mentioned = Vec::new();
+        for at in self.visible() {
+            if let Value::Constant(outer) = &self.variables[at].value {
+                mentioned.extend(identifiers(outer.expr.to_token_stream()));
+            }
+        }
         for item in items {
             let (name, attributes, value) = match item {
+                Item::Const(it) if mentioned.contains(&it.ident) => {
+                    let message =
+                        "an outer constant is defined by another of this name; rename this one";
+                    return Err(Error::new_spanned(&it.ident, message));
+                }
                 Item::Const(it) => (&it.ident, &it.attrs, Value::Constant(Rc::new(it.clone()))),
                 Item::Fn(it) => (&it.sig.ident, &it.attrs, Self::function(it, scope)?),
                 _ => {
@@ -181,8 +200,21 @@ impl Reader<'_> {
             return Err(Error::new_spanned(call, "`fill` takes 1 besides its receiver"));
         };
         let element = self.value(value)?;
+        if self.terms[element].maps != 0 {
+            return Err(element_meets_row(call));
+        }
+        if self.place(&call.receiver).is_some_and(|place| self.holds_borrow(&place)) {
+            return Err(indirect_write(call));
+        }
         let row = self.regard(element, true, value)?;
         self.store(&call.receiver, Value::Number(row)).map(|()| UNIT)
+    }
+
+    /// Whether this is another name for a `&mut` parameter.
+    pub(super) fn holds_borrow(&self, place: &Place) -> bool {
+        let is_borrow =
+            matches!(*self.at(place), Value::Number(term) if self.terms[term].is_borrow);
+        is_borrow && self.variables[place.0].passing != Passing::Mutable
     }
 
     fn store(&mut self, target: &Expr, value: Value) -> Result<()> {
@@ -199,6 +231,12 @@ impl Reader<'_> {
     }
 
     pub(super) fn replace(&mut self, place: &Place, value: Value, at: &dyn ToTokens) -> Result<()> {
+        if self.variables[place.0].is_moved {
+            return Err(Error::new_spanned(
+                at,
+                "a `move` closure cannot assign to its copies; remove that word",
+            ));
+        }
         let old = self.at(place).clone();
         self.unify_values(&old, &value, at)?;
         let part = |value, &index: &usize| match value {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::run::{Job, Steps};
+use super::job::{Job, Steps};
 use super::table::{RowTable, RowVariant};
 use crate::grid::Grid;
 use crate::number::repeated;

@@ -1,13 +1,15 @@
 //! Applies a `#[row_kernel]` to each row of dense matrices.
 //!
 //! The compiler cuts the function into steps: passes over a row's elements, and the scalars between
-//! them. `bound` checks a call, and `run` takes one block of rows at a time through every step.
+//! them. `bound` checks a call, `job` sizes its blocks of rows, and `run` takes each through every step.
 
 mod bound;
+mod job;
 mod routine;
 mod run;
 mod table;
 mod verify;
+mod workspace;
 
 pub use self::bound::BoundRowKernel;
 pub use self::table::{RowTable, RowVariant};

@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 
 use super::bound::{RowArgument, run};
-use super::run::Steps;
+use super::job::Steps;
 use super::table::RowTable;
 use crate::Error;
 use crate::dispatch::{Numbers, SampleList, Samples};

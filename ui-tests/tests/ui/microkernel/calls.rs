@@ -61,4 +61,32 @@ fn variable_power(acc: f32, a: f32, b: i32) -> f32 {
     acc + a.powi(b)
 }
 
+#[microkernel]
+fn indexed_by_value(acc: f32, a: u8, b: f32) -> f32 {
+    let bump = |count: &mut f32| *count += b;
+    let mut counts = [0.0f32; 2];
+    bump(&mut counts[(a & 1) as usize]);
+    acc + counts[0]
+}
+
+#[microkernel]
+fn stateful(acc: f32, a: f32, b: f32) -> f32 {
+    let mut calls = a;
+    let mut next = move || {
+        calls += b;
+        calls
+    };
+    acc + next()
+}
+
+#[microkernel]
+fn shadowed(acc: f32, a: f32, b: f32) -> f32 {
+    const STEP: f32 = 1.0;
+    const DOUBLE: f32 = 2.0 * STEP;
+    acc + {
+        const STEP: f32 = 5.0;
+        a * DOUBLE + b * STEP
+    }
+}
+
 fn main() {}

@@ -50,4 +50,32 @@ fn width(w: &mut Row) {
     *w /= w.len();
 }
 
+#[row_kernel]
+fn ranks(y: &mut Row, x: Row) {
+    *y = x.map(|v| x.gt(v).select(1.0, 0.0).sum());
+}
+
+#[row_kernel]
+fn nested_maps(y: &mut Row, x: Row) {
+    *y = x.map(|v| x.map(|u| u * v).sum());
+}
+
+#[row_kernel]
+fn renamed(y: &mut Row, x: &mut Row) {
+    *x += 1.0;
+    for row in [y] {
+        row.fill(0.0);
+    }
+}
+
+#[row_kernel]
+fn chosen(y: &mut Row, x: &mut Row, flag: f32) {
+    fn bump(row: &mut Row) {
+        *row += 1.0;
+    }
+    bump(x);
+    let row = if flag > 0.0 { x } else { y };
+    bump(row);
+}
+
 fn main() {}
