@@ -39,18 +39,19 @@ impl RowOperand for Row {}
 impl RowOperand for f32 {}
 
 trait Elements: Copy {
-    fn at(self, position: usize) -> f32;
+    /// A copy, since the closure of a `map` may itself use the arena.
+    fn elements(self) -> Vec<f32>;
 }
 
 impl Elements for Row {
-    fn at(self, position: usize) -> f32 {
-        ARENA.with_borrow(|(_, elements)| elements[self.start + position])
+    fn elements(self) -> Vec<f32> {
+        ARENA.with_borrow(|(width, elements)| elements[self.start..][..*width].to_vec())
     }
 }
 
 impl Elements for f32 {
-    fn at(self, _: usize) -> f32 {
-        self
+    fn elements(self) -> Vec<f32> {
+        vec![self; width()]
     }
 }
 
@@ -66,14 +67,13 @@ impl Arena {
     }
 
     pub fn load(&self, elements: &[impl Stored]) -> Row {
-        Row::from_fn(&|at| elements[at].widen())
+        Row::new(elements.iter().map(|element| element.widen()).collect())
     }
 
     pub fn store(&self, row: Row, elements: &mut [impl Stored]) {
-        elements
-            .iter_mut()
-            .enumerate()
-            .for_each(|(at, element)| *element = Stored::narrow(row.at(at)));
+        for (element, value) in elements.iter_mut().zip(row.elements()) {
+            *element = Stored::narrow(value);
+        }
     }
 }
 
@@ -93,30 +93,34 @@ pub fn zip_rows(row: Row, other: impl RowOperand, function: fn(f32, f32) -> f32)
 }
 
 impl Row {
-    fn from_fn(element: &dyn Fn(usize) -> f32) -> Row {
-        let new: Vec<f32> = (0..width()).map(element).collect();
+    fn new(mut new: Vec<f32>) -> Row {
         ARENA.with_borrow_mut(|(width, elements)| {
-            elements.extend(new);
+            elements.append(&mut new);
             Row { start: elements.len() - *width, not_send: PhantomData }
         })
     }
 
+    /// Every operation on elements comes here, so that a crate of kernels compiles no loop for it.
+    fn combine([mut x, y, z]: [Vec<f32>; 3], function: &dyn Fn(f32, f32, f32) -> f32) -> Row {
+        for (at, x) in x.iter_mut().enumerate() {
+            *x = function(*x, y[at], z[at]);
+        }
+        Row::new(x)
+    }
+
     fn zip(self, other: impl RowOperand, function: fn(f32, f32) -> f32) -> Row {
-        Row::from_fn(&|at| function(self.at(at), other.at(at)))
+        Row::combine([self.elements(), other.elements(), 0.0.elements()], &|x, y, _| function(x, y))
     }
 
     fn reduce(self, kind: Reduction) -> f32 {
-        reduce(width(), [kind], |at| [self.at(at)])[0]
-    }
-
-    fn compare(self, other: impl RowOperand, holds: fn(&f32, &f32) -> bool) -> Mask {
-        Mask::from_fn(|at| holds(&self.at(at), &other.at(at)))
+        let elements = self.elements();
+        reduce(elements.len(), [kind], |at| [elements[at]])[0]
     }
 
     /// Applies a closure or a helper to each element. It may use all that a scalar kernel can, but
     /// for the types of 64 bits.
     pub fn map(self, function: impl Fn(f32) -> f32) -> Row {
-        Row::from_fn(&|at| function(self.at(at)))
+        Row::combine([self.elements(), 0.0.elements(), 0.0.elements()], &|x, _, _| function(x))
     }
 
     /// The sum of the elements: element `i` is added into lane `i % 16`, and then the upper half
@@ -143,19 +147,23 @@ impl Row {
 
     /// Sets every element.
     pub fn fill(&mut self, value: f32) {
-        *self = Row::from_fn(&|_| value);
+        *self = Row::new(value.elements());
     }
 
     /// `[a, b, c, d]` as `[b, a, d, c]`. The width must be even, and a multiple of 4 in a function that
     /// also [swaps halves](Self::swap_halves).
     pub fn swap_pairs(self) -> Row {
-        // A swap whose result is not used asks nothing of the width.
-        Row::from_fn(&|at| self.at((at ^ 1).min(width() - 1)))
+        let mut elements = self.elements();
+        // A swap whose result is not used asks nothing of the width, so the last may have no pair.
+        elements.chunks_mut(2).for_each(<[f32]>::reverse);
+        Row::new(elements)
     }
 
     /// `[a, b, c, d]` as `[c, d, a, b]`. The width must be even.
     pub fn swap_halves(self) -> Row {
-        Row::from_fn(&|at| self.at((at + width() / 2) % width()))
+        let mut elements = self.elements();
+        elements.rotate_left(width() / 2);
+        Row::new(elements)
     }
 
     /// The [sum](Self::sum) divided by the width.
@@ -165,7 +173,7 @@ impl Row {
 
     /// `self * factor + addend`, rounded once.
     pub fn mul_add(self, factor: impl RowOperand, addend: impl RowOperand) -> Row {
-        Row::from_fn(&|at| self.at(at).mul_add(factor.at(at), addend.at(at)))
+        Row::combine([self.elements(), factor.elements(), addend.elements()], &f32::mul_add)
     }
 
     /// The lesser of each pair. A NaN is ignored, even a signalling one.
@@ -236,57 +244,52 @@ impl Row {
 
     /// Where an element is NaN.
     pub fn is_nan(self) -> Mask {
-        Mask::from_fn(|at| self.at(at).is_nan())
+        Mask(self.map(|x| x.is_nan().into()))
     }
 
     /// Where an element is neither NaN nor infinite.
     pub fn is_finite(self) -> Mask {
-        Mask::from_fn(|at| self.at(at).is_finite())
+        Mask(self.map(|x| x.is_finite().into()))
     }
 
     /// Where `self == other`.
     pub fn eq(self, other: impl RowOperand) -> Mask {
-        self.compare(other, f32::eq)
+        Mask(self.zip(other, |x, y| (x == y).into()))
     }
 
     /// Where `self != other`.
     pub fn ne(self, other: impl RowOperand) -> Mask {
-        self.compare(other, f32::ne)
+        Mask(self.zip(other, |x, y| (x != y).into()))
     }
 
     /// Where `self < other`.
     pub fn lt(self, other: impl RowOperand) -> Mask {
-        self.compare(other, f32::lt)
+        Mask(self.zip(other, |x, y| (x < y).into()))
     }
 
     /// Where `self <= other`.
     pub fn le(self, other: impl RowOperand) -> Mask {
-        self.compare(other, f32::le)
+        Mask(self.zip(other, |x, y| (x <= y).into()))
     }
 
     /// Where `self > other`.
     pub fn gt(self, other: impl RowOperand) -> Mask {
-        self.compare(other, f32::gt)
+        Mask(self.zip(other, |x, y| (x > y).into()))
     }
 
     /// Where `self >= other`.
     pub fn ge(self, other: impl RowOperand) -> Mask {
-        self.compare(other, f32::ge)
+        Mask(self.zip(other, |x, y| (x >= y).into()))
     }
 }
 
 impl Mask {
-    fn from_fn(holds: impl Fn(usize) -> bool) -> Mask {
-        Mask(Row::from_fn(&|at| f32::from(holds(at))))
-    }
-
-    fn holds(self, position: usize) -> bool {
-        self.0.at(position) != 0.0
-    }
-
     /// The elements of `then` where the mask holds, and those of `otherwise` elsewhere.
     pub fn select(self, then: impl RowOperand, otherwise: impl RowOperand) -> Row {
-        Row::from_fn(&|at| if self.holds(at) { then.at(at) } else { otherwise.at(at) })
+        let operands = [self.0.elements(), then.elements(), otherwise.elements()];
+        Row::combine(operands, &|holds, then, otherwise| {
+            if holds != 0.0 { then } else { otherwise }
+        })
     }
 }
 
@@ -302,7 +305,7 @@ impl Not for Mask {
     type Output = Mask;
 
     fn not(self) -> Mask {
-        Mask::from_fn(|at| !self.holds(at))
+        self.0.eq(0.0)
     }
 }
 
@@ -345,7 +348,7 @@ macro_rules! logic {
             type Output = Mask;
 
             fn $method(self, other: Mask) -> Mask {
-                Mask::from_fn(|at| self.holds(at).$method(other.holds(at)))
+                Mask(self.0.zip(other.0, |x, y| (x != 0.0).$method(y != 0.0).into()))
             }
         }
     )*};

@@ -112,7 +112,7 @@ mod functions {
         (*entry, *byte) = (*byte + y.len() as f32, 100.0 * other.reduce_max());
     }
 
-    #[row_kernel]
+    #[row_kernel(inline)]
     pub fn halves(#[stored(f16)] y: &mut Row, x: Row) {
         let e = (x + *y - x.reduce_max()).exp();
         *y = e / e.sum();

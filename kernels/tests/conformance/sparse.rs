@@ -170,7 +170,7 @@ mod rules {
         *w -= g.abs().lt(limit).select(g, g / *h * limit);
     }
 
-    #[adagrad_kernel(block_size = [12])]
+    #[adagrad_kernel(block_size = [12], inline)]
     pub fn narrow(
         #[stored(f16)] w: &mut Row,
         #[stored(i8)] h: &mut Row,

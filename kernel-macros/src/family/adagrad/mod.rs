@@ -35,7 +35,8 @@ pub struct Adagrad {
 
 impl Family for Adagrad {
     const NAME: &str = "adagrad_kernel";
-    const KEYS: &[&str] = &["block_size", "prefetch", "isa", "cuda", "fast_math", "crate"];
+    const KEYS: &[&str] =
+        &["block_size", "prefetch", "isa", "cuda", "fast_math", "inline", "crate"];
     const IF_STACKED: Option<&str> = Some("a rule takes one attribute; merge the two");
     const MARKS_PARAMETERS: bool = true;
     const MEMBERS: &[&str] = &["apply", "apply_on", "reference"];

@@ -30,6 +30,7 @@ fn routine(name: TokenStream, operands: &[Operand], body: TokenStream) -> TokenS
     });
     quote! {
         // Each operand is borrowed once, in the role that the table declares for it.
+        #[inline]
         unsafe fn #name(__args: *mut ()) {
             let __update = |__width: ::core::primitive::usize, #(#parts: #types),*| { #body };
             unsafe { __kernels::__private::each_row(__args, |__row| __update(__row.width(), #(#values),*)) }

@@ -33,7 +33,7 @@ pub struct Epilogue {
 
 impl Family for Epilogue {
     const NAME: &str = "epilogue";
-    const KEYS: &[&str] = &["isa", "cuda", "fast_math", "crate"];
+    const KEYS: &[&str] = &["isa", "cuda", "fast_math", "inline", "crate"];
     const IF_STACKED: Option<&str> = Some("one `#[epilogue]` is enough; remove this");
     const MARKS_PARAMETERS: bool = true;
     const MEMBERS: &[&str] = &["with", "with_batch", "on_device"];

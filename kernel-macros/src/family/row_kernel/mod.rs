@@ -32,7 +32,7 @@ pub struct RowKernel {
 
 impl Family for RowKernel {
     const NAME: &str = "row_kernel";
-    const KEYS: &[&str] = &["isa", "fast_math", "crate"];
+    const KEYS: &[&str] = &["isa", "fast_math", "inline", "crate"];
     const IF_STACKED: Option<&str> = Some("a row kernel takes one attribute; merge the two");
     const MARKS_PARAMETERS: bool = true;
     const MEMBERS: &[&str] = &["with"];

@@ -91,6 +91,7 @@ fn routine(
     });
     quote! {
         // Each place is borrowed once, as the type that the table declares for it.
+        #[inline]
         unsafe fn #name(__args: *mut ()) {
             let __compute = |__width: ::core::primitive::usize, #(#declarations),*| { #body };
             unsafe { __kernels::__private::each_line(__args, |__line| __compute(__line.length(), #(#values),*)) }

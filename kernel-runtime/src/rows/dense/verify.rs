@@ -32,17 +32,23 @@ impl RowTable {
         let function = &self.program.function;
         let reference =
             if function.may_panic { Steps::Of(self.portable()) } else { Steps::AsWritten };
-        self.dispatch.verify(|variant| {
-            for (case, (width, numbers)) in function.cases(STREAMED_WIDTHS.into_iter()).enumerate() {
+        let cases = function.cases(STREAMED_WIDTHS.into_iter()).enumerate().map(
+            |(case, (width, numbers))| {
                 // The steps between passes have a lane for each row.
-                let shape @ (rows, _) = (1 + case % 19, width);
-                let (steps, pitch) = match STREAMED_WIDTHS.contains(&width) {
-                    true => (Steps::Streaming(variant), width),
-                    false => (Steps::Of(variant), width + GAP),
-                };
-                // SAFETY: the variant can run, and the reference is Rust.
-                let [found, expected] = [steps, reference].map(|it| unsafe { self.trial(it, (shape, pitch), numbers) });
-                for (parameter, (found, expected)) in function.parameters.iter().zip(found?.iter().zip(&expected?)) {
+                let shape = (1 + case % 19, width);
+                let pitch = if STREAMED_WIDTHS.contains(&width) { width } else { width + GAP };
+                // SAFETY: the reference is Rust.
+                (shape, pitch, numbers, unsafe { self.trial(reference, (shape, pitch), numbers) })
+            },
+        );
+        let cases: Vec<_> = cases.collect();
+        self.dispatch.verify(|variant| {
+            for &(shape @ (rows, width), pitch, numbers, ref expected) in &cases {
+                let steps = if pitch == width { Steps::Streaming(variant) } else { Steps::Of(variant) };
+                // SAFETY: the variant can run.
+                let found = unsafe { self.trial(steps, (shape, pitch), numbers) }?;
+                let pairs = found.iter().zip(expected.as_ref()?);
+                for (parameter, (found, expected)) in function.parameters.iter().zip(pairs) {
                     if let Some((at, how)) = found.difference(expected, function.agreement()) {
                         let name = parameter.name;
                         return Err(format!("at {rows}×{width}, on {numbers:?} numbers, element {at} of {name} {how}"));
