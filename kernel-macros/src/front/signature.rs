@@ -45,7 +45,9 @@ pub fn number_type(ty: &Type) -> Result<Ty> {
 
 fn not_a_number(ty: &Type) -> Error {
     let choices = one_of(Ty::NUMBERS.map(Ty::name));
-    let may_be_alias = matches!(ty, Type::Path(path) if !path.path.is_ident("bool"));
+    let is_primitive =
+        ["bool", "char", "usize", "isize", "u128", "i128"].iter().any(|it| is_named(ty, it));
+    let may_be_alias = matches!(ty, Type::Path(_)) && !is_primitive;
     let why = if may_be_alias { " by that name: a macro cannot see through aliases" } else { "" };
     Error::new_spanned(ty, format!("write {choices}{why}"))
 }

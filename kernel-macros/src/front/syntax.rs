@@ -56,8 +56,8 @@ pub fn operator(op: &BinOp) -> Result<(Call, bool)> {
         BinOp::ShlAssign(_) => (Call::Shl, true),
         BinOp::ShrAssign(_) => (Call::Shr, true),
         _ => {
-            let message = "a kernel has no `%`; mask an integer with `&`, \
-                           or write `x - y * (x / y).floor()`";
+            let message = "a kernel has no `%`; mask an integer with `&` for a power of two, \
+                           or else cast to floats and write `x - y * (x / y).floor()`";
             return Err(Error::new_spanned(op, message));
         }
     })

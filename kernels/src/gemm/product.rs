@@ -27,7 +27,7 @@ use crate::{BatchMut, Epilogue, Error, Number, Table, bf16, f16};
 /// ```
 #[diagnostic::on_unimplemented(
     message = "there is no stock product of `{Self}` and `{B}`",
-    note = "write a `#[microkernel]` for these types, and pass its table to `.kernel(..)`"
+    note = "pass a table to `.kernel(..)`: `stock::f32_i8::TABLE`, `stock::u8_u8::TABLE`, or that of your own `#[microkernel]`"
 )]
 pub trait Product<B = Self>: Packable + Sealed<B> + Implies<B, Is: Packable> {
     /// The type of the sums, of alpha and of beta.

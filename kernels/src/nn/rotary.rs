@@ -34,6 +34,8 @@ impl Pairing {
 
 /// Fills the tables that the two rotations take, with a row for each position up to 2²¹.
 ///
+/// The frequency of the first element of each pair must be negated, as [`Pairing::frequencies`] does.
+///
 /// ```
 /// use kernels::nn::{self, Pairing};
 /// use kernels::{MatMut, MatRef};

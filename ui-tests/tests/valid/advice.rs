@@ -6,6 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use kernels::activations::silu;
 use kernels::{Row, adagrad_kernel, epilogue, f16, microkernel, row_kernel};
 
 mod facade {
@@ -36,6 +37,9 @@ fn floats(x: f32, #[per_row] y: f32, #[output] old: f64) -> f64 {
     let mut value = (x - y).abs() + (x - y * (x / y).floor()) + x.sin() / x.cos();
     for _ in 0..4 {
         value = value.copysign(y).signum() + x.ln() * std::f32::consts::LOG2_E;
+    }
+    for term in [x, y] {
+        value += term;
     }
     let name = value;
     old + f64::from(x) + f64::from(name.round_ties_even())
@@ -84,8 +88,10 @@ fn rows(
     #[stored(u8)] total: &mut f32,
 ) {
     *total = x.sum() + x.mean() + x.reduce_max() - x.reduce_min();
-    *y = x.lt(0.5).select(0.0, x) + x.is_nan().select(0.0, x) + x.map(|v| (v as i32 & 7) as f32);
-    *y += x.swap_pairs() * x.swap_halves();
+    *y =
+        x.lt(0.5).select(0.0, 1.0) + x.is_nan().select(0.0, 1.0) + x.map(|v| (v as i32 & 7) as f32);
+    *y += x.swap_pairs() * x.swap_halves() + x.map(silu) + x.map(|v| v.exp());
+    *total += x.gt(0.5).select(1.0, 0.0).sum() + (x * x).sum();
     w.fill(0.0);
 }
 

@@ -42,17 +42,18 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>], given: &Attributes) -
 
     let (mut parameters, mut params) = (Vec::<Parameter>::new(), Vec::new());
     for ((name, typed), markers) in declared.into_iter().zip(markers) {
-        let (ty, origin) = (number_type(&typed.ty)?, origin(markers, &parameters)?);
-        if origin == Origin::Output && ty != returns {
-            let message = format!("`#[output]` is C's previous value; write `{returns}`");
-            return Err(Error::new_spanned(&typed.ty, message));
-        }
+        let (ty, origin) = (number_type(&typed.ty), origin(markers, &parameters)?);
         let is_index = matches!(origin, Origin::RowIndex | Origin::ColIndex | Origin::BatchIndex);
-        if is_index && !(ty.is_integer() && ty.bytes() >= 4) {
+        if is_index && !ty.as_ref().is_ok_and(|ty| ty.is_integer() && ty.bytes() >= 4) {
             return Err(Error::new_spanned(
                 &typed.ty,
                 "an index is an `i32`, `u32`, `i64` or `u64`",
             ));
+        }
+        let ty = ty?;
+        if origin == Origin::Output && ty != returns {
+            let message = format!("`#[output]` is C's previous value; write `{returns}`");
+            return Err(Error::new_spanned(&typed.ty, message));
         }
         parameters.push(Parameter { ty, origin });
         params.push(Param::number(name, ty));

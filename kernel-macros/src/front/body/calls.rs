@@ -96,6 +96,10 @@ impl Reader<'_> {
 
     /// `row.map(function)`. The graph has a row as one of its elements, so this is a call.
     pub(super) fn map(&mut self, row: &Expr, function: &Expr, whole: &Expr) -> Result<TermId> {
+        if matches!(function, Expr::Path(it) if owner_and_item(&it.path).is_some()) {
+            let message = "`map` takes a closure or a helper; write it as in `x.map(|v| v.exp())`";
+            return Err(Error::new_spanned(function, message));
+        }
         let elements = self.value(row)?;
         self.require(elements, Ty::F32)?;
         let element = self.regard(elements, false, row)?;
@@ -200,6 +204,11 @@ impl Reader<'_> {
                 whole,
                 "this helper is for rows, and there are none here",
             ));
+        }
+        if !function.takes_rows && args.iter().any(|&arg| self.terms[arg].is_row) {
+            let message = "this helper takes numbers, and is given a row; apply it to each element, as in \
+                           `x.map(silu)`";
+            return Err(Error::new_spanned(whole, message));
         }
         self.charge(function.operations, whole)?;
         args.iter().zip(&function.parameters).try_for_each(|(&arg, it)| self.require(arg, it.0))?;

@@ -205,7 +205,7 @@ impl Reader<'_> {
             let method = format!("{call:?}").to_lowercase();
             let message = format!(
                 "a row is compared by `{method}`, and `select` then chooses each element; \
-                 write it as in `x.{method}(0.5).select(0.0, x)`"
+                 write it as in `x.{method}(0.5).select(0.0, 1.0)`"
             );
             return Err(Error::new_spanned(binary, message));
         }

@@ -54,7 +54,10 @@ impl Reader<'_> {
         }
         let (call, arity) = self.look_up(name)?;
         if args.len() != arity {
-            let mut message = format!("`{name}` takes {} besides its receiver", arity - 1);
+            let mut message = format!(
+                "`{name}` takes {} besides its receiver",
+                ["no argument", "1 argument", "2 arguments"][arity - 1]
+            );
             if matches!(call, Call::Min | Call::Max) && self.dialect == Dialect::Rows {
                 message += &format!("; for one number from a row, write `x.reduce_{name}()`");
             }
@@ -79,7 +82,8 @@ impl Reader<'_> {
     }
 
     fn look_up(&self, name: &Ident) -> Result<(Call, usize)> {
-        let extra = if self.dialect == Dialect::Rows { ROW_METHODS } else { &[] };
+        let has_rows = self.dialect == Dialect::Rows;
+        let extra = if has_rows { ROW_METHODS } else { &[] };
         let methods = || METHODS.iter().chain(extra);
         if let Some(&(_, call, arity)) = methods().find(|method| name == method.0) {
             return Ok((call, arity));
@@ -94,7 +98,13 @@ impl Reader<'_> {
             ("log2", _) => "write `x.ln() * std::f32::consts::LOG2_E`".into(),
             ("tan", _) => "write `x.sin() / x.cos()`".into(),
             ("into", _) => "name the type, as in `f64::from(x)`".into(),
+            ("count", _) if has_rows => "write it as in `x.gt(0.5).select(1.0, 0.0).sum()`".into(),
+            ("dot", _) if has_rows => "write it as in `(x * x).sum()`".into(),
             (_, Some(near)) => format!("did you mean `{near}`?"),
+            _ if has_rows => format!(
+                "a row has `map`, for any scalar function, and `fill`. It can call {}",
+                one_of(names())
+            ),
             _ => format!("it can call {}", one_of(names())),
         };
         Err(Error::new_spanned(name, format!("a kernel cannot call `{name}`; {advice}")))

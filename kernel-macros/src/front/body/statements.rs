@@ -197,7 +197,7 @@ impl Reader<'_> {
     /// `row.fill(value)`.
     pub(super) fn fill(&mut self, call: &syn::ExprMethodCall) -> Result<Value> {
         let [value] = Vec::from_iter(&call.args)[..] else {
-            return Err(Error::new_spanned(call, "`fill` takes 1 besides its receiver"));
+            return Err(Error::new_spanned(call, "`fill` takes 1 argument besides its receiver"));
         };
         let element = self.value(value)?;
         if self.terms[element].maps != 0 {
@@ -318,7 +318,7 @@ impl Reader<'_> {
         self.require(condition, Ty::Bool)?;
         if self.terms[condition].is_row {
             let message = "this holds for some elements of a row and not for others; choose each with \
-                           `select`, as in `x.is_nan().select(0.0, x)`";
+                           `select`, as in `x.is_nan().select(0.0, 1.0)`";
             return Err(Error::new_spanned(&branch.cond, message));
         }
         let before = self.variables.clone();
@@ -388,8 +388,8 @@ impl Reader<'_> {
     /// What a loop goes through.
     fn items_of(&mut self, expr: &Expr) -> Result<Vec<Value>> {
         let refusal = || {
-            let message = "a kernel loops only over a range of literals, as in `0..4`, or over an array \
-                           that its body builds";
+            let message = "a kernel loops only over a range of literals, or over an array that its body \
+                           builds, with no `iter()`; write it as in `for _ in 0..4` or `for term in [x, y]`";
             Error::new_spanned(expr, message)
         };
         match expr {

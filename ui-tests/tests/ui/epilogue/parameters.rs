@@ -45,6 +45,11 @@ fn float_index(x: f32, #[row_index] i: f32) -> f32 {
     x + i
 }
 
+#[epilogue]
+fn index_as_usize(x: f32, #[row_index] _: usize) -> f32 {
+    x
+}
+
 fn main() {
     // A refused epilogue causes no further error where it is used.
     let _ = misspelt::with(&[0.0]);

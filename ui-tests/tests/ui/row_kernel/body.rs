@@ -78,4 +78,24 @@ fn chosen(y: &mut Row, x: &mut Row, flag: f32) {
     bump(row);
 }
 
+#[row_kernel]
+fn scalar_helper_of_a_row(x: &mut Row) {
+    *x = kernels::activations::silu(*x);
+}
+
+#[row_kernel]
+fn map_of_a_method(x: &mut Row) {
+    *x = x.map(f32::exp);
+}
+
+#[row_kernel]
+fn counted(total: &mut f32, x: Row) {
+    *total = x.gt(0.0).count();
+}
+
+#[row_kernel]
+fn dotted(total: &mut f32, x: Row) {
+    *total = x.dot(x);
+}
+
 fn main() {}
