@@ -133,7 +133,7 @@ mod functions {
         (1e4 * (x * scale + bias).max(residual) + keep * f32::from(old)) as i16
     }
 
-    #[epilogue]
+    #[epilogue(inline)]
     pub fn positions(
         x: f32,
         #[row_index] i: i32,
