@@ -69,7 +69,7 @@ pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
 /// ```
 ///
 /// Each `block_size` gets a fully unrolled routine, and any other width runs a general one.
-/// `prefetch` is the default for [`Rows::prefetch`]. `isa`, `fast_math`, `crate` and the body's
+/// `prefetch` is the default for [`Rows::prefetch`]. `isa`, `fast_math`, `inline`, `crate` and the body's
 /// subset of Rust are as for [`microkernel`]. `name::reference` takes the arguments of `name::apply`, and
 /// calls the function as written. `name::TABLE` is a [`RuleTable`], and `name::ASSEMBLY` has the
 /// listings.
@@ -105,8 +105,9 @@ pub use kernel_macros::adagrad_kernel;
 /// # Ok::<(), kernels::Error>(())
 /// ```
 ///
-/// The body is in the subset of Rust that [`microkernel`] takes, and `isa`, `cuda`, `fast_math` and `crate`
-/// mean the same. [`Elementwise`] runs an epilogue with no product. `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
+/// The body is in the subset of Rust that [`microkernel`] takes, and `isa`, `cuda`, `fast_math`,
+/// `inline` and `crate` mean the same. [`Elementwise`] runs an epilogue with no product.
+/// `name::TABLE` is an [`EpilogueTable`], and `name::ASSEMBLY` has the listings.
 pub use kernel_macros::epilogue;
 /// Makes a function one that the body of any attribute can call, from any module or crate.
 ///
@@ -203,7 +204,7 @@ pub use kernel_macros::microkernel;
 /// ```
 ///
 /// Rows are computed in `f32`. `#[stored(T)]` keeps a row or an entry in memory as `f16`, `bf16`, `i8` or
-/// `u8`: a store rounds ties to even, and an integer saturates. `isa`, `fast_math`, `crate` and the body's
+/// `u8`: a store rounds ties to even, and an integer saturates. `isa`, `fast_math`, `inline`, `crate` and the body's
 /// subset of Rust are as for [`microkernel`]. `name::with` returns a [`BoundRowKernel`], `name::TABLE` is a
 /// [`RowTable`], and `name::ASSEMBLY` has the listings.
 pub use kernel_macros::row_kernel;
