@@ -31,16 +31,18 @@ pub fn type_path(ty: Ty) -> TokenStream {
     if ty.is_half() { quote!(__kernels::#name) } else { quote!(::core::primitive::#name) }
 }
 
-/// The runtime's `ElementType`.
-pub fn element_type(ty: Ty) -> TokenStream {
-    let variant = format_ident!("{}", format!("{ty:?}"));
-    quote!(__kernels::__private::ElementType::#variant)
+/// The variant of the runtime's enum `name` that is called what `value` is here.
+pub fn runtime_variant(name: &str, value: impl std::fmt::Debug) -> TokenStream {
+    let [name, variant] = [name, &format!("{value:?}")].map(|it| format_ident!("{it}"));
+    quote!(__kernels::__private::#name::#variant)
 }
 
-/// The runtime's `Reduction`.
+pub fn element_type(ty: Ty) -> TokenStream {
+    runtime_variant("ElementType", ty)
+}
+
 pub fn reduction(reduction: Reduction) -> TokenStream {
-    let variant = format_ident!("{}", format!("{reduction:?}"));
-    quote!(__kernels::__private::Reduction::#variant)
+    runtime_variant("Reduction", reduction)
 }
 
 impl Renderer<'_> {

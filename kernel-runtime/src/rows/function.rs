@@ -1,7 +1,7 @@
 //! What the compiler tells the runtime about a function of rows.
 
 use crate::Error;
-use crate::dispatch::{Agreement, Numbers};
+use crate::dispatch::{Agreement, Numbers, SampleList};
 use crate::number::ElementType;
 
 /// What all variants of a function share.
@@ -81,8 +81,20 @@ impl RowFunction {
         })
     }
 
-    pub(crate) fn agreement(&self) -> Agreement {
-        Agreement { zero_sign_is_free: self.zero_sign_is_free, fast_math: self.fast_math }
+    /// Where the arguments after two runs first disagree: in which parameter, at which element, and how.
+    #[inline]
+    pub(crate) fn difference(
+        &self,
+        found: &[SampleList],
+        expected: &[SampleList],
+    ) -> Option<(&'static str, usize, String)> {
+        let agreement =
+            Agreement { zero_sign_is_free: self.zero_sign_is_free, fast_math: self.fast_math };
+        self.parameters.iter().zip(found.iter().zip(expected)).find_map(
+            |(parameter, (found, expected))| {
+                found.difference(expected, agreement).map(|(at, how)| (parameter.name, at, how))
+            },
+        )
     }
 }
 

@@ -36,15 +36,10 @@ impl RuleTable {
                 // SAFETY: the variant can run, and the reference is Rust that serves any width.
                 let [found, expected] = [variant.routine(width), reference]
                     .map(|routine| unsafe { self.trial(routine, width, numbers) });
-                for (parameter, (found, expected)) in
-                    rule.parameters.iter().zip(found?.iter().zip(&expected?))
-                {
-                    if let Some((at, how)) = found.difference(expected, rule.agreement()) {
-                        let name = parameter.name;
-                        return Err(format!(
-                            "at width {width}, on {numbers:?} numbers, {name}[{at}] {how}"
-                        ));
-                    }
+                if let Some((name, at, how)) = rule.difference(&found?, &expected?) {
+                    return Err(format!(
+                        "at width {width}, on {numbers:?} numbers, {name}[{at}] {how}"
+                    ));
                 }
             }
             Ok(())

@@ -1,13 +1,13 @@
 //! An epilogue's table, its scalar form and its public members.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::{Error, ItemFn, Result};
 
 use super::Epilogue;
 use crate::expand::{self, Table};
-use crate::graph::rust::{Renderer, element_type, input, type_path};
+use crate::graph::rust::{Renderer, element_type, input, runtime_variant, type_path};
 use crate::ptx;
 use crate::schedule::elementwise::{self, Origin};
 
@@ -45,8 +45,9 @@ fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
     let Epilogue { parameters, graph, result, fast_math, .. } = epilogue;
     let (sum, output) = (type_path(parameters[0].ty), type_path(graph[*result].ty));
     let descriptions = parameters.iter().zip(labels).map(|(parameter, label)| {
-        let (ty, origin) = (element_type(parameter.ty), format_ident!("{}", format!("{:?}", parameter.origin)));
-        quote!(__kernels::__private::EpilogueParameter { name: #label, origin: __kernels::__private::Origin::#origin, ty: #ty })
+        let (ty, origin) =
+            (element_type(parameter.ty), runtime_variant("Origin", parameter.origin));
+        quote!(__kernels::__private::EpilogueParameter { name: #label, origin: #origin, ty: #ty })
     });
     let names: Vec<_> = (0..parameters.len()).map(input).collect();
     let reads = parameters.iter().enumerate().map(|(at, parameter)| {

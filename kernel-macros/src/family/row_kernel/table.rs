@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 use super::{RowKernel, portable};
 use crate::expand::Table;
 use crate::family::rows::{Body, describe};
-use crate::graph::rust::type_path;
+use crate::graph::rust::{runtime_variant, type_path};
 use crate::schedule::rows::dense::{ARGS, Prefetch};
 use crate::schedule::rows::rule::Role;
 
@@ -23,8 +23,7 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
     let function = body.description(|parameter| format!("`{parameter}` of `{}`", name.unraw()));
     let temporaries =
         program.places[body.rule.operands.len() + 1..].iter().map(|&it| describe("", it));
-    let extents =
-        program.steps.iter().map(|step| format_ident!("{}", format!("{:?}", step.extent)));
+    let extents = program.steps.iter().map(|step| runtime_variant("Extent", step.extent));
     let prefetches = program.prefetches.iter().map(|Prefetch { source, is_ahead, half, .. }| {
         let half = half.map_or(quote!(None), |half| quote!(Some(#half)));
         quote!(__kernels::__private::Prefetch { source: #source, is_ahead: #is_ahead, half: ::core::option::Option::#half })
@@ -39,7 +38,7 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
         fields: quote!(__kernels::__private::Program {
             function: #function,
             temporaries: &[#(#temporaries),*],
-            steps: &[#(__kernels::__private::Extent::#extents),*],
+            steps: &[#(#extents),*],
             prefetches: &[#(#prefetches),*],
             streamed: &[#(#streamed),*],
             operations: #operations,

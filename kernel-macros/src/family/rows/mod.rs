@@ -9,7 +9,7 @@ use syn::ext::IdentExt;
 
 pub use self::signature::{Body, Declared};
 use crate::graph::Ty;
-use crate::graph::rust::{element_type, input, type_path};
+use crate::graph::rust::{element_type, input, runtime_variant, type_path};
 use crate::schedule::rows::rule::{Exchanged, Operand, Role};
 
 /// The name of an operand's memory for the current row.
@@ -23,10 +23,10 @@ pub fn borrowed(is_mutable: bool, ty: TokenStream) -> TokenStream {
 
 /// The runtime's `RowParameter`.
 pub fn describe(name: &str, Operand { role, ty, is_mutable }: Operand) -> TokenStream {
-    let (role, ty) = (format_ident!("{}", format!("{role:?}")), element_type(ty));
+    let (role, ty) = (runtime_variant("Role", role), element_type(ty));
     quote!(__kernels::__private::RowParameter {
         name: #name,
-        role: __kernels::__private::Role::#role,
+        role: #role,
         ty: #ty,
         is_mutable: #is_mutable,
     })

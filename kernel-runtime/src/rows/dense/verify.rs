@@ -44,15 +44,14 @@ impl RowTable {
         let cases: Vec<_> = cases.collect();
         self.dispatch.verify(|variant| {
             for &(shape @ (rows, width), pitch, numbers, ref expected) in &cases {
-                let steps = if pitch == width { Steps::Streaming(variant) } else { Steps::Of(variant) };
+                let steps =
+                    if pitch == width { Steps::Streaming(variant) } else { Steps::Of(variant) };
                 // SAFETY: the variant can run.
                 let found = unsafe { self.trial(steps, (shape, pitch), numbers) }?;
-                let pairs = found.iter().zip(expected.as_ref()?);
-                for (parameter, (found, expected)) in function.parameters.iter().zip(pairs) {
-                    if let Some((at, how)) = found.difference(expected, function.agreement()) {
-                        let name = parameter.name;
-                        return Err(format!("at {rows}×{width}, on {numbers:?} numbers, element {at} of {name} {how}"));
-                    }
+                if let Some((name, at, how)) = function.difference(&found, expected.as_ref()?) {
+                    return Err(format!(
+                        "at {rows}×{width}, on {numbers:?} numbers, element {at} of {name} {how}"
+                    ));
                 }
             }
             Ok(())
