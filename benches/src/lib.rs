@@ -8,6 +8,7 @@ pub mod gemm;
 mod neighbours;
 pub mod peak;
 pub mod peers;
+pub mod quant;
 pub mod report;
 pub mod sparse;
 pub mod timing;

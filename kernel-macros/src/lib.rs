@@ -38,6 +38,7 @@ use proc_macro::TokenStream;
 
 use crate::family::Family;
 use crate::family::adagrad::Adagrad;
+use crate::family::block_kernel::BlockKernel;
 use crate::family::epilogue::Epilogue;
 use crate::family::microkernel::Microkernel;
 use crate::family::row_kernel::RowKernel;
@@ -74,6 +75,12 @@ pub fn row_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     on_function(arguments, item, family::expand::<RowKernel>)
 }
 
+/// Compiles how a group of quantised weights joins a sum into the kernels of a format.
+#[proc_macro_attribute]
+pub fn block_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    on_function(arguments, item, family::expand::<BlockKernel>)
+}
+
 /// Makes a function one that kernels can call.
 #[proc_macro_attribute]
 pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -97,6 +104,7 @@ pub fn resume(state: TokenStream) -> TokenStream {
             Epilogue::NAME => family::expand::<Epilogue>(call),
             Adagrad::NAME => family::expand::<Adagrad>(call),
             RowKernel::NAME => family::expand::<RowKernel>(call),
+            BlockKernel::NAME => family::expand::<BlockKernel>(call),
             _ => helper::expand(call),
         });
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()

@@ -147,6 +147,31 @@ pub enum Error {
     #[error("{what} would reach {value}, and its type holds at most {most}")]
     #[non_exhaustive]
     IndexOverflow { what: &'static str, value: u64, most: u64 },
+
+    /// A number that describes a format is not one of those that are supported.
+    #[error("{what} is {found}, and must be {allowed}")]
+    #[non_exhaustive]
+    Setting { what: &'static str, found: usize, allowed: &'static str },
+
+    /// A format of weights has only whole blocks.
+    #[error("k is {k}, and {format} needs a multiple of its block of {block}")]
+    #[non_exhaustive]
+    PartialBlock { format: &'static str, block: usize, k: usize },
+
+    /// A quantised weight has more bits than its format.
+    #[error("the code at {position:?} is {code}, which does not fit {bits} bits")]
+    #[non_exhaustive]
+    CodeTooLarge { code: u8, position: (usize, usize), bits: u32 },
+
+    /// A weight is not finite, or its block's scale would not be.
+    #[error("the weight at {position:?} is {value}, which {format} cannot hold")]
+    #[non_exhaustive]
+    Unrepresentable { format: &'static str, value: String, position: (usize, usize) },
+
+    /// Activations are rounded only for a product with quantised weights.
+    #[error("`int8_activations` needs a `QuantizedMatrix` as B, and this {}×{} B is not one", shape.0, shape.1)]
+    #[non_exhaustive]
+    DenseWeights { shape: (usize, usize) },
 }
 
 impl Error {

@@ -13,6 +13,7 @@ macro_rules! impl_copy {
     };
 }
 
+mod blocks;
 mod constant;
 pub mod cpu;
 mod dispatch;
@@ -34,6 +35,7 @@ mod threads;
 mod tuning;
 mod view;
 
+pub use blocks::{BlockTable, BlockVariant};
 pub use dispatch::Listing;
 pub use epilogue::{BoundEpilogue, Elementwise, Epilogue, EpilogueTable, EpilogueVariant};
 pub use error::Error;

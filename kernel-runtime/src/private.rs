@@ -1,5 +1,6 @@
 //! What generated code and the `kernels` crate name. None of it is a stable interface.
 
+pub use crate::blocks::private::*;
 pub use crate::constant::{castable, entry, guessed};
 pub use crate::dispatch::{Identity, PtxModule, Requirements, fill_holes, identity, listing};
 pub use crate::epilogue::private::*;
@@ -7,7 +8,7 @@ pub use crate::frame::Frame;
 pub use crate::gemm::private::*;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub use crate::gpu::device::private::*;
-pub use crate::number::{ElementType, repeated};
+pub use crate::number::{ElementType, from_bits, repeated};
 pub use crate::rows::private::*;
 pub use crate::sparse::private::*;
 

@@ -59,6 +59,17 @@ impl<'m> Scratch<'m> {
         self.first
     }
 
+    /// So many `T`s, which are no more aligned than a cache line. Panics if they do not fit.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else uses these bytes while the slice lives.
+    #[cfg(feature = "quant")]
+    pub unsafe fn slice<T>(self, count: usize) -> &'m mut [MaybeUninit<T>] {
+        // SAFETY: `start` checks that they fit, and uninitialised items are valid.
+        unsafe { std::slice::from_raw_parts_mut(self.start(count * size_of::<T>()).cast(), count) }
+    }
+
     /// A dense grid of this shape, contiguous along its first axis. Panics if it does not fit.
     #[inline]
     pub fn grid(self, [rows, columns]: [usize; 2], element_bytes: usize) -> Grid {

@@ -12,6 +12,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Multiply matrices | [`Gemm`], with [`Packed`] for weights |
+//! | Multiply by quantised weights, as in a GGUF file | The module `quant`, or [`macro@block_kernel`] for another format |
 //! | Multiply by a fold of your own | [`macro@microkernel`] |
 //! | Finish each element on its way into C | [`macro@epilogue`], or one of the [`epilogues`] |
 //! | Map each element of a matrix | [`Elementwise`], with any epilogue |
@@ -21,8 +22,8 @@
 //! | Run a loop of your own on the same threads | [`threads::for_each`] |
 //! | Run on a GPU | [`gpu`], with the feature `cuda`, `opencl` or `amd` |
 //!
-//! The feature `nn` adds the stock row kernels, `ndarray` converts views, `capi` exports BLAS symbols, and `avx512`, which is on by
-//! default, compiles those variants in.
+//! The feature `nn` adds the stock row kernels, `quant` the quantised weights, `ndarray` converts views, `capi`
+//! exports BLAS symbols, and `avx512`, which is on by default, compiles those variants in.
 
 // The attributes expand to paths that start with `::kernels`, here as anywhere.
 extern crate self as kernels;
@@ -37,6 +38,8 @@ pub mod gpu;
 pub mod math;
 #[cfg(feature = "nn")]
 pub mod nn;
+#[cfg(feature = "quant")]
+pub mod quant;
 pub mod stock;
 pub mod threads;
 
@@ -74,6 +77,45 @@ pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
 /// calls the function as written. `name::TABLE` is a [`RuleTable`], and `name::ASSEMBLY` has the
 /// listings.
 pub use kernel_macros::adagrad_kernel;
+/// Compiles how a group of quantised weights joins a sum into the kernels of a format.
+///
+/// A weight is a code of a few bits, which stands for an integer. An activation is rounded to an integer
+/// too. The function is called for each group of 32 of them, and returns the next accumulator.
+///
+/// | Parameter | Is |
+/// |---|---|
+/// | first | The accumulator |
+/// | second | The dot product of the group's integers with the activations', which is exact |
+/// | third, fourth | The scale of the activations' integers, and their sum |
+/// | any other | A field that is stored with each group, of up to 32 bits; at most four |
+/// | `#[per_block]` | A field that all the groups of a block share; at most four |
+///
+/// ```
+/// use kernels::{block_kernel, f16};
+///
+/// /// Weights of -1, 0 or 1, with a scale for each block.
+/// #[block_kernel(bits = 2, zero = 1)]
+/// fn ternary(acc: f32, dot: f32, x_scale: f32, _x_sum: f32, #[per_block] scale: f16) -> f32 {
+///     (scale.to_f32() * dot).mul_add(x_scale, acc)
+/// }
+///
+/// ternary::TABLE.verify()?;
+/// # Ok::<(), kernels::Error>(())
+/// ```
+///
+/// The same function decodes: a weight is `ternary(-0.0, integer, 1.0, 1.0, scale)`. With the feature `quant`,
+/// `QuantizedMatrix::from_blocks` makes an operand from `name::TABLE`, which is a [`BlockTable`].
+///
+/// | Argument | Meaning |
+/// |---|---|
+/// | `bits` | Of a code: 2 to 8 |
+/// | `zero` | A code stands for itself less this; 0 by default |
+/// | `values = [..]` | Or, with up to 4 bits, it stands for its entry here, an `i8` |
+/// | `group = 16` | Calls the function for each 16 weights |
+///
+/// `isa`, `inline`, `crate` and the body's subset of Rust are as for [`microkernel`], with no type of 64 bits.
+/// `name::ASSEMBLY` has the listings.
+pub use kernel_macros::block_kernel;
 /// Compiles a function of one element into vector routines that finish a product.
 ///
 /// The first parameter is the element, after alpha and beta, and the result is stored in C. Each
@@ -217,8 +259,8 @@ pub mod __private {
 }
 
 pub use kernel_runtime::{
-    BatchMut, BatchRef, BoundEpilogue, BoundRowKernel, Complex, Elementwise, Epilogue,
-    EpilogueTable, EpilogueVariant, Error, HugePages, Listing, Mask, MatMut, MatRef, Number,
-    Operand, Row, RowIndex, RowOperand, RowTable, RowVariant, Rows, RuleTable, RuleVariant, Stores,
-    Table, UnboundTable, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
+    BatchMut, BatchRef, BlockTable, BlockVariant, BoundEpilogue, BoundRowKernel, Complex,
+    Elementwise, Epilogue, EpilogueTable, EpilogueVariant, Error, HugePages, Listing, Mask, MatMut,
+    MatRef, Number, Operand, Row, RowIndex, RowOperand, RowTable, RowVariant, Rows, RuleTable,
+    RuleVariant, Stores, Table, UnboundTable, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
 };

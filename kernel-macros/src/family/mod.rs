@@ -3,6 +3,7 @@
 
 pub mod adagrad;
 mod attributes;
+pub mod block_kernel;
 pub mod epilogue;
 pub mod microkernel;
 mod pipeline;

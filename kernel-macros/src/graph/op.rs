@@ -68,6 +68,16 @@ pub enum Op {
     DotAdd(Ty, Ty),
     /// The sum of the products of the two `i16`s in a lane of `a` and of `b`.
     PairProducts,
+    /// The sum of the products of two `u8`s of `a` and two `i8`s of `b`, which must fit an `i16`.
+    BytePairProducts,
+    /// The products of the `i8`s in one half of `a` and of `b`, as `i16`s, plus `c` if there is one.
+    ByteProducts {
+        high: bool,
+    },
+    /// The sum of the two `i16`s in a lane.
+    PairSums,
+    /// For each byte of `b`, which is below 16, that entry of the same 16 bytes of `a`.
+    Lookup,
     /// `a * b + c` in 32 bits, for `i16`s packed at the start of `a` and `b`.
     WideMulAdd,
     /// As `CountOnes`, in several instructions, but fewer than shifts and masks would take.

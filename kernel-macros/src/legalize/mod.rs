@@ -28,6 +28,7 @@ impl Unsupported {
                 )
             }
             Op::Shl | Op::Shr => format!("{isa} can shift only by a literal"),
+            Op::BytePairProducts => format!("{isa} cannot multiply whole registers of bytes"),
             _ => format!("{isa} has no {op:?} on `{ty}`"),
         }
     }

@@ -1,5 +1,6 @@
 //! Schedules: each lays one kind of routine out as loops and unrolled steps, for any target.
 
+pub mod blocks;
 pub mod dot;
 pub mod elementwise;
 pub mod fixed;

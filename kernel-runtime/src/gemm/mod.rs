@@ -9,7 +9,8 @@
 //! | `pack` | Brings the operands into the form that those routines read |
 //! | `output` | Takes finished sums to C |
 //!
-//! `complex` makes complex products into real ones. `docs/architecture.md` defines the terms.
+//! `complex` makes complex products into real ones, and `quantized` multiplies by block-quantised
+//! weights. `docs/architecture.md` defines the terms.
 
 mod call;
 mod complex;
@@ -17,6 +18,8 @@ mod output;
 mod pack;
 mod parallel;
 mod plan;
+#[cfg(feature = "quant")]
+mod quantized;
 mod run;
 mod table;
 
@@ -32,6 +35,8 @@ pub mod private {
     pub use super::complex::Part;
     pub use super::output::{Chain, Map, Store};
     pub use super::pack::{Format, Prepacked, Side};
+    #[cfg(feature = "quant")]
+    pub use super::quantized::{BlockMatrix, RoundedRows, check};
     pub use super::table::kernel::{
         Dot, DotArgs, Hint, Kernel, MoveArgs, Parameters, Routine, Streaming, TileArgs, Tiles,
         Transposer,

@@ -1,6 +1,8 @@
 //! The values for each microarchitecture that has been measured.
 
-use super::{BlockSizes, Costs, DotLimits, InPlaceLimits, RowLimits, ThreadLimits, Tuning};
+use super::{
+    BlockSizes, Costs, DotLimits, InPlaceLimits, QuantizedLimits, RowLimits, ThreadLimits, Tuning,
+};
 use crate::cpu::Caches;
 
 impl Tuning {
@@ -76,6 +78,14 @@ impl Tuning {
                 staged_bytes: l2 / 2,
                 task_operations: 1 << 18,
                 mapped_elements: 1 << 15,
+            },
+            quantized: QuantizedLimits {
+                strip_bytes: l2 / 2,
+                strip_rows: [24, 64],
+                float_rows: 2,
+                decoding_rows: 8,
+                thread_steps: 1 << 19,
+                task_columns: 1024,
             },
             widened_lines: [64, 256],
         }

@@ -26,6 +26,8 @@ pub struct Tuning {
     pub blocks: BlockSizes,
     pub threads: ThreadLimits,
     pub rows: RowLimits,
+    #[cfg_attr(not(feature = "quant"), expect(dead_code, reason = "it has no driver"))]
+    pub quantized: QuantizedLimits,
     /// The rows and the columns that C must have for narrow operands to be widened as they are
     /// packed, and not at each load: if both are matrices, and if one is already packed.
     pub widened_lines: [usize; 2],
@@ -159,6 +161,23 @@ pub struct RowLimits {
     pub task_operations: usize,
     /// The same, in elements, for an epilogue on its own.
     pub mapped_elements: usize,
+}
+
+/// How a product with block-quantised weights is cut up.
+#[cfg_attr(not(feature = "quant"), expect(dead_code, reason = "it has no driver"))]
+pub struct QuantizedLimits {
+    /// A strip of rounded rows, which stays in L2. Its fewest rows repay unpacking the weights, and the
+    /// sums of its most stay in L1.
+    pub strip_bytes: usize,
+    pub strip_rows: [usize; 2],
+    /// Up to so many `f32` rows each decode the weights in registers, sooner than pack them once.
+    pub float_rows: usize,
+    /// Such a row takes as long as this many rounded ones.
+    pub decoding_rows: usize,
+    /// The multiply-adds with rounded rows that make a thread worth its start.
+    pub thread_steps: usize,
+    /// The columns beside which rounding a task's rows anew costs little.
+    pub task_columns: usize,
 }
 
 /// The limits of products that are over before a plan could help. They are the same on every CPU,

@@ -47,7 +47,8 @@ impl<A, B, Acc: fmt::Debug, K: fmt::Debug, E: fmt::Debug> fmt::Debug for Gemm<'_
 
 impl<'a, A, B, Acc> Gemm<'a, A, B, Acc> {
     /// The product of `a` (m×k) and `b` (k×n). Each is a [`MatRef`](crate::MatRef), a
-    /// [`&Packed`](crate::Packed) or a [`BatchRef`](crate::BatchRef).
+    /// [`&Packed`](crate::Packed) or a [`BatchRef`](crate::BatchRef), or one of the operands of the module
+    /// `quant`.
     #[inline]
     pub fn new(a: impl Into<Operand<'a, A>>, b: impl Into<Operand<'a, B>>) -> Self {
         Self { job: Job::new(a.into(), b.into()), kernels: Stock, stages: Plain }
@@ -145,6 +146,18 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
         self
     }
 
+    /// Rounds A to 8 bits first, with a scale for each 32 elements of a row, and multiplies in integers. B
+    /// must be a [`&QuantizedMatrix`](crate::quant::QuantizedMatrix).
+    ///
+    /// That is several times as fast, and gives the same bits on every ISA. Each element of A moves by at
+    /// most 1/254 of the largest of its 32. A NaN or an infinity makes its row of C NaN.
+    #[cfg(feature = "quant")]
+    #[inline]
+    pub fn int8_activations(mut self) -> Self {
+        self.job.options.rounds_activations = true;
+        self
+    }
+
     /// Computes the product into `c`: a [`MatMut`](crate::MatMut) or a `&mut` of one, or a
     /// [`BatchMut`](crate::BatchMut) for one product for each of its matrices. An operand that is not a batch
     /// serves them all.
@@ -169,7 +182,8 @@ impl<'a, A, B, Acc, E> Gemm<'a, A, B, Acc, Stock, E> {
     /// Folds with the table of a [`#[microkernel]`](crate::microkernel) function: its `TABLE`, or what its
     /// `with` returned if it has parameters.
     #[inline]
-    pub fn kernel(self, table: &Table<A, B, Acc>) -> Gemm<'a, A, B, Acc, &Table<A, B, Acc>, E> {
+    pub fn kernel(mut self, table: &Table<A, B, Acc>) -> Gemm<'a, A, B, Acc, &Table<A, B, Acc>, E> {
+        self.job.options.has_own_kernel = true;
         Gemm { job: self.job, kernels: table, stages: self.stages }
     }
 }

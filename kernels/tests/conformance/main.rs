@@ -19,6 +19,8 @@ mod samples;
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(feature = "quant")]
+mod blocks;
 mod complex;
 mod driver;
 mod epilogue;

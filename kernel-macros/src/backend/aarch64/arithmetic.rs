@@ -1,7 +1,7 @@
 //! Selects the operations that act on each lane alone.
 
 use super::Selector;
-use super::syntax::{BYTES, low_half, whole};
+use super::syntax::{BYTES, listed_whole, low_half, whole};
 use crate::features::Features;
 use crate::graph::{Comparison, Op, Rounding, Ty};
 use crate::ir::{Class, Reg, Source};
@@ -14,7 +14,7 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
             x == y && x.bytes() == 1 && target.extensions.contains(Features::DOTPROD)
         }
         Op::MulAdd if ty == Ty::F16 => target.extensions.contains(Features::FP16),
-        Op::WideMulAdd => true,
+        Op::WideMulAdd | Op::ByteProducts { .. } | Op::PairSums | Op::Lookup => true,
         Op::Extend(_) | Op::Pack(_) | Op::Unzip { .. } | Op::Swap(_) | Op::Broadcast => true,
         Op::And | Op::Or | Op::Xor | Op::Not | Op::Select | Op::Compare(..) => true,
         Op::MulAdd => ty.is_float(),
@@ -81,6 +81,18 @@ impl Selector<'_> {
                 self.accumulate(dot, [lanes, BYTES], dst, args);
             }
             Op::WideMulAdd => self.accumulate("smlal".into(), [lanes, low_half(2)], dst, args),
+            Op::ByteProducts { high } => self.byte_products(high, dst, args),
+            Op::PairSums => {
+                let pairs = read(self.in_register(args[0]), whole(2));
+                self.emit("saddlp", &[write(dst, lanes), pairs]);
+            }
+            Op::Lookup => {
+                let [table, indices] = [args[0], args[1]].map(|arg| self.in_register(arg));
+                self.emit(
+                    "tbl",
+                    &[write(dst, BYTES), read(table, listed_whole(1)), read(indices, BYTES)],
+                );
+            }
             Op::Compare(comparison, of) => self.compare(comparison, of, dst, args),
             Op::Select => self.blend(dst, args),
             Op::ShlBy(_) | Op::ShrBy(_) | Op::Shr => self.shift(op, ty, dst, args),
@@ -129,6 +141,16 @@ impl Selector<'_> {
         self.emit(opcode, &[update(sum, sum_form), read(x, factor_form), read(y, factor_form)]);
         if sum != dst {
             self.load_into(dst, sum.into());
+        }
+    }
+
+    fn byte_products(&mut self, high: bool, dst: Reg, args: &[Source]) {
+        let (suffix, bytes) = if high { ("2", BYTES) } else { ("", low_half(1)) };
+        if let [x, y] = *args {
+            let [x, y] = [x, y].map(|factor| read(self.in_register(factor), bytes));
+            self.emit(opcode("smull", suffix), &[write(dst, whole(2)), x, y]);
+        } else {
+            self.accumulate(opcode("smlal", suffix), [whole(2), bytes], dst, args);
         }
     }
 

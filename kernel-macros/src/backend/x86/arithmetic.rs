@@ -39,7 +39,7 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
         Op::Shr | Op::ShrBy(_) => short_or_evex || !ty.is_signed(),
         Op::Mul | Op::Min | Op::Max | Op::Abs => short_or_evex,
         Op::CountOnes => has(Features::AVX512VPOPCNTDQ),
-        Op::CountOnesByTable => has_avx2(target),
+        Op::CountOnesByTable | Op::BytePairProducts | Op::Lookup => has_avx2(target),
         _ => false,
     }
 }
@@ -143,6 +143,8 @@ impl Selector<'_> {
             Op::CountOnes => int("vpopcnt").needing(Features::AVX512VPOPCNTDQ),
             Op::MulLowHalves => int("vpmulud"),
             Op::PairProducts => integer("vpmaddwd", "", 2),
+            Op::BytePairProducts => integer("vpmaddubsw", "", 1),
+            Op::Lookup => integer("vpshufb", "", 1),
             Op::Truncate => "vcvttps2dq".into(),
             Op::Cast(Ty::I32) => float("vcvtdq2"),
             Op::Cast(Ty::U32) => float("vcvtudq2"),

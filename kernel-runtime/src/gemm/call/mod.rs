@@ -1,6 +1,8 @@
 //! A product as the caller described it: checked, and then handed to the driver.
 
 mod operand;
+#[cfg(feature = "quant")]
+mod quantized;
 mod zero_points;
 
 use std::fmt;
@@ -24,6 +26,9 @@ use crate::{BatchMut, Epilogue, Error, Number};
 pub struct Options {
     pub accumulates: bool,
     pub is_reproducible: bool,
+    pub rounds_activations: bool,
+    /// Whether the table is the caller's, and so need not be a sum of products.
+    pub has_own_kernel: bool,
     /// For A and for B. Only complex products heed it.
     pub conjugates: [bool; 2],
     pub threading: Threading,
@@ -48,14 +53,18 @@ impl<A: Copy, B: Copy, Acc: Copy> Clone for Job<'_, A, B, Acc> {
 impl<A, B, Acc: fmt::Debug> Job<'_, A, B, Acc> {
     /// Adds the operands' shapes and the options.
     pub fn describe(&self, product: &mut fmt::DebugStruct) {
-        let Options { accumulates, is_reproducible, conjugates, threading } = self.options;
+        let Options {
+            accumulates, is_reproducible, rounds_activations, conjugates, threading, ..
+        } = self.options;
         product.field("a", &self.a.shape()).field("b", &self.b.shape());
         product
             .field("alpha", &self.alpha)
             .field("beta", &self.beta)
             .field("accumulate", &accumulates);
         product.field("zero_points", &self.zero_points.is_some()).field("conjugates", &conjugates);
-        product.field("reproducible", &is_reproducible);
+        product
+            .field("reproducible", &is_reproducible)
+            .field("int8_activations", &rounds_activations);
         product.field("threads", &threading.limit).field("split", &threading.split);
     }
 }
@@ -121,6 +130,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     fn is_usual(&self) -> bool {
         self.zero_points.is_none()
             && !self.options.is_reproducible
+            && !self.options.rounds_activations
             && self.scalars()[0] != Acc::ZERO
     }
 
@@ -224,6 +234,8 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             a.check("the slice of A's zero points", m)?;
             b.check("the slice of B's zero points", n)?;
         }
+        #[cfg(feature = "quant")]
+        self.check_rounding()?;
         self.a.check_table(table).and_then(|()| self.b.check_table(table))
     }
 
@@ -252,6 +264,13 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
         let output = finisher.output(self.options.accumulates);
 
+        #[cfg(feature = "quant")]
+        if let Some((x, weights)) = self.quantized(m) {
+            // SAFETY: the shapes were checked, and every stock product with a B of `f32` sums in `f32`.
+            return unsafe {
+                super::quantized::product((x, m), weights, output, self.options.threading)
+            };
+        }
         let kernels = self.kernels(table, [m, n]);
         let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
         let parameters = &table.parameters;

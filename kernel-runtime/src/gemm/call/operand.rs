@@ -2,7 +2,7 @@
 
 use std::panic::RefUnwindSafe;
 
-use crate::gemm::pack::{OperandData, Prepacked, Produce, Side, Unpacked};
+use crate::gemm::pack::{Coded, Decoded, OperandData, Prepacked, Produce, Side, Unpacked};
 use crate::gemm::table::Table;
 use crate::gemm::table::kernel::Kernel;
 use crate::grid::Grid;
@@ -11,13 +11,17 @@ use crate::pool::room_for;
 use crate::view::Raw;
 use crate::{BatchRef, Error, MatMut, MatRef, Number};
 
-/// A or B of a product: made with `into` from a [`MatRef`], a [`BatchRef`] or a `&Packed`.
+/// A or B of a product: made with `into` from a [`MatRef`], a [`BatchRef`], a `&Packed` or a
+/// `&QuantizedMatrix`.
 pub struct Operand<'a, T>(Kind<'a, T>);
 
 enum Kind<'a, T> {
     Matrix(MatRef<'a, T>),
     Batch(BatchRef<'a, T>),
     Packed(&'a Prepacked<T>),
+    /// Only if `T` is `f32`.
+    #[cfg_attr(not(feature = "quant"), expect(dead_code, reason = "nothing else is coded"))]
+    Coded(&'a dyn Coded),
     /// Of this many rows and columns.
     Computed(&'a (dyn Produce + RefUnwindSafe), (usize, usize)),
 }
@@ -68,7 +72,20 @@ impl<T> Prepacked<T> {
     }
 }
 
+#[cfg(feature = "quant")]
+impl<'a> Operand<'a, f32> {
+    pub(in crate::gemm) fn coded(matrix: &'a dyn Coded) -> Self {
+        Self(Kind::Coded(matrix))
+    }
+}
+
 impl<'a, T> Operand<'a, T> {
+    #[cfg(feature = "quant")]
+    pub(super) fn as_coded<C: Coded>(self) -> Option<&'a C> {
+        let Kind::Coded(matrix) = self.0 else { return None };
+        (matrix as &dyn std::any::Any).downcast_ref()
+    }
+
     /// # Safety
     ///
     /// It produces elements of `T` over the shape, by the lines of the side that it is used as.
@@ -86,6 +103,7 @@ impl<'a, T> Operand<'a, T> {
                 matrix.raw().shape
             }
             Kind::Packed(panels) => panels.shape(),
+            Kind::Coded(matrix) => matrix.shape(),
             Kind::Computed(_, shape) => shape,
         }
     }
@@ -170,6 +188,7 @@ impl<'a, T> Operand<'a, T> {
 pub enum Input<'a, T> {
     Matrix(Grid),
     Packed(Unpacked<'a, T>),
+    Coded(Decoded<'a>),
     Computed(&'a (dyn Produce + RefUnwindSafe)),
 }
 
@@ -180,6 +199,7 @@ impl<'a, T: Sync> Input<'a, T> {
                 Input::Matrix(Grid::of(if side == Side::Lhs { matrix } else { matrix.t() }.raw()))
             }
             Kind::Packed(panels) => Input::Packed(Unpacked(panels, side)),
+            Kind::Coded(matrix) => Input::Coded(Decoded(matrix, side)),
             Kind::Computed(elements, _) => Input::Computed(elements),
         }
     }
@@ -195,6 +215,7 @@ impl<'a, T: Sync> Input<'a, T> {
         match self {
             Input::Matrix(grid) => OperandData::Matrix(*grid),
             Input::Packed(unpacked) => OperandData::Computed(unpacked),
+            Input::Coded(decoded) => OperandData::Computed(decoded),
             Input::Computed(elements) => OperandData::Computed(*elements),
         }
     }

@@ -157,7 +157,7 @@ impl<'a, T: Part> Factor<'a, T> {
                 // SAFETY: the ranges lie in the operand.
                 return unsafe { self.write_grid(grid.from(first[0], first[1]), shape, to) };
             }
-            Input::Computed(_) => unreachable!("only real operands are computed"),
+            Input::Coded(_) | Input::Computed(_) => unreachable!("only real operands are computed"),
         };
         // Each panel is a grid of complex numbers, with two lines for each.
         let axis = usize::from(!packed.is_upright());

@@ -46,6 +46,9 @@ impl<T: Part> Job<'_, Complex<T>, Complex<T>, Complex<T>> {
         let [m, n, k] = self.size(&c)?;
         let (alpha, beta) = (self.alpha.unwrap_or(One::one()), self.beta.unwrap_or(Zero::zero()));
         let Options { accumulates, conjugates, .. } = self.options;
+        if self.options.rounds_activations {
+            return Err(Error::DenseWeights { shape: (k, n) });
+        }
         let is_readable = TypeId::of::<E::Output>() == TypeId::of::<Complex<T>>();
         if E::READS_OUTPUT || (!is_readable && (accumulates || !beta.is_zero())) {
             let (output, accumulator) = (type_name::<E::Output>(), type_name::<Complex<T>>());

@@ -9,6 +9,8 @@ mod stages;
 
 pub use self::corrections::Corrections;
 pub use self::finish::{Finisher, check_readable};
+#[cfg(feature = "quant")]
+pub use self::finish::{Reader, reader};
 pub use self::stages::{Chain, Map, Store, Stores};
 use super::pack::transpose;
 use super::table::kernel::{Kernel, Scaling};

@@ -1,5 +1,6 @@
 //! Copies operands into the arrangement that a kernel reads.
 
+mod coded;
 mod format;
 mod halves;
 mod prepacked;
@@ -8,6 +9,7 @@ mod words;
 
 use std::ops::Range;
 
+pub use self::coded::{Coded, Decoded};
 pub use self::format::{Format, convert_run};
 pub use self::prepacked::{Prepacked, Side, Unpacked};
 pub use self::transpose::transpose;

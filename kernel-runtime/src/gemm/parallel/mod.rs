@@ -63,20 +63,20 @@ pub unsafe fn product(
 }
 
 /// Scratch for each thread, all taken before any output is written.
-struct ThreadScratch {
+pub struct ThreadScratch {
     buffer: Buffer,
     threads: usize,
     bytes: usize,
 }
 
 impl ThreadScratch {
-    fn take(threads: usize, bytes: usize) -> Result<Self, Error> {
+    pub fn take(threads: usize, bytes: usize) -> Result<Self, Error> {
         let bytes = bytes.next_multiple_of(4096);
         Ok(Self { buffer: Buffer::take(threads.saturating_mul(bytes))?, threads, bytes })
     }
 
     /// Gives each task scratch that no other running task has.
-    fn each(&self, tasks: usize, work: &(dyn Fn(usize, Scratch) + Sync)) {
+    pub fn each(&self, tasks: usize, work: &(dyn Fn(usize, Scratch) + Sync)) {
         threads::run_in_slots(self.threads, tasks, &|task, slot| {
             work(task, Scratch::of(&self.buffer).part(slot * self.bytes, self.bytes));
         });

@@ -1,0 +1,119 @@
+//! Block-quantised weights: the routines that multiply one panel of them, or decode it.
+//!
+//! A lane is a column of the weights, so no sum crosses lanes, and every target adds the same terms in the
+//! same order. The runtime's `BlockArgs` documents the contract.
+
+mod codes;
+pub mod decoded;
+mod dot;
+pub mod form;
+pub mod join;
+mod panel;
+pub mod rounded;
+
+use self::codes::Codes;
+use self::dot::Multiplier;
+use self::form::{Form, WORDS};
+use self::join::Join;
+use self::rounded::Plan;
+use super::Layout;
+use crate::graph::{Graph, Id};
+use crate::ir::{Address, Builder, Class, Reg, Run, Source};
+use crate::legalize::Unsupported;
+use crate::target::Target;
+
+pub static ARGS: Layout = Layout {
+    name: "BlockArgs",
+    fields: &[
+        "segment",
+        "segments",
+        "block",
+        "left_in_block",
+        "block_segments",
+        "x",
+        "rows",
+        "sums",
+        "decoded_stride",
+        "staging",
+    ],
+};
+
+/// The bytes between rows of sums, as in the runtime.
+const SUMS_STRIDE: usize = 576;
+
+/// A form and its function, in one target's operations.
+#[derive(PartialEq)]
+pub struct Program {
+    form: Form,
+    /// The registers that span a panel's columns.
+    pub vectors: usize,
+    /// For rounded activations.
+    multiplier: Multiplier,
+    join: Join,
+    /// For decoding.
+    codes: Codes,
+    weight: Join,
+}
+
+/// Which constants stay in registers for a whole routine.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Hoisting {
+    None,
+    /// Those of its innermost work.
+    Inner,
+    All,
+}
+
+impl Hoisting {
+    /// The fastest first.
+    pub const CHOICES: [Self; 3] = [Self::All, Self::Inner, Self::None];
+}
+
+impl Program {
+    pub fn new(function: (&Graph, Id), form: &Form, target: Target) -> Result<Self, Unsupported> {
+        let (multiplier, codes) = (Multiplier::new(form, target)?, Codes::unsigned(form));
+        Ok(Self {
+            form: form.clone(),
+            // A segment of each takes half of the registers.
+            vectors: target.backend().registers(target, Class::Vector).len() / (2 * WORDS),
+            join: Join::of_dot(function, form, multiplier.codes.bias, target)?,
+            weight: Join::of_code(function, form, codes.bias, target)?,
+            multiplier,
+            codes,
+        })
+    }
+
+    /// For [`rounded::many_rows`], the fastest first.
+    pub fn plans(&self) -> Vec<Plan> {
+        let words = self.form.group / 4;
+        let plan = |rows, resident| Plan { rows, resident, hoisting: Hoisting::Inner };
+        let of_rows = |rows| [words, words / 2, words / 4, 0].map(|resident| plan(rows, resident));
+        let leanest = Plan { hoisting: Hoisting::None, ..plan(1, 0) };
+        [4, 2].into_iter().flat_map(of_rows).chain([leanest]).collect()
+    }
+}
+
+/// A whole register of `f32`s or words.
+fn vector_at(b: &Builder, address: Address) -> Run {
+    Run { address, element_bytes: 4, elements: b.target().lanes(4), tail: None }
+}
+
+/// Each vector of each row of the sums.
+fn sum_runs(b: &Builder, first: Reg, rows: usize, vectors: usize) -> Vec<Run> {
+    let offset = |at| at / vectors * SUMS_STRIDE + at % vectors * b.target().vector_bytes;
+    (0..rows * vectors).map(|at| vector_at(b, first.at(offset(at)))).collect()
+}
+
+/// Runs `body` with all the sums in registers.
+fn with_sums(
+    b: &mut Builder,
+    args: Reg,
+    [rows, vectors]: [usize; 2],
+    body: impl FnOnce(&mut Builder, &[Reg]),
+) {
+    let first = b.scalar(ARGS.at(args)("sums"));
+    let runs = sum_runs(b, first, rows, vectors);
+    let sums: Vec<Reg> = runs.iter().map(|&run| b.load(Source::Run(run))).collect();
+    body(b, &sums);
+    runs.into_iter().zip(sums).for_each(|(run, sum)| b.store(run, sum.into()));
+}

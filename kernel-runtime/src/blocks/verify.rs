@@ -1,0 +1,132 @@
+//! Compares each variant of a block kernel with the function as written.
+
+use std::array;
+
+use super::form::{FieldWords, Form, Panel, SEGMENT};
+use super::routine::{BlockArgs, RoundedSegment, STAGING_BYTES, SUMS_STRIDE};
+use super::{BlockTable, BlockVariant, portable};
+use crate::Error;
+use crate::dispatch::{Numbers, Samples, are_same};
+use crate::number::ElementType;
+
+/// A routine starts at the second of these, and so crosses from one block of two into the next.
+const SEGMENTS: usize = 3;
+/// A whole round of the rows that any routine takes together, and some left over.
+const ROWS: usize = 7;
+
+/// How the codes of both operands are drawn.
+#[derive(Clone, Copy, Debug)]
+enum Codes {
+    Random,
+    /// Every activation is this, and each column has one code throughout. A sum that can overflow does.
+    Uniform(i32),
+}
+
+impl<G, B> BlockTable<G, B> {
+    /// Runs every variant that this CPU can on sample weights, and compares it bit for bit with the
+    /// function. A NaN matches any NaN.
+    pub fn verify(&self) -> Result<(), Error> {
+        let cases = [
+            (Codes::Random, Numbers::Signed),
+            (Codes::Random, Numbers::Special),
+            (Codes::Uniform(127), Numbers::Signed),
+            (Codes::Uniform(-127), Numbers::Signed),
+        ];
+        self.dispatch.verify(|variant| {
+            cases.into_iter().try_for_each(|(codes, numbers)| {
+                compare(self.form, variant, codes, &mut Samples::new(1, numbers)).map_err(|fault| {
+                    format!("{fault}, with {codes:?} codes and {numbers:?} floats")
+                })
+            })
+        })
+    }
+}
+
+#[inline]
+fn compare(
+    form: &'static Form,
+    variant: &BlockVariant,
+    codes: Codes,
+    samples: &mut Samples,
+) -> Result<(), String> {
+    let panel = Panel::new(form, variant.columns, 2);
+    let weights = weights(panel, codes, samples);
+    let rounded: Vec<_> = (0..SEGMENTS * ROWS).map(|_| activations(codes, samples)).collect();
+    let floats = samples.take::<f32>(SEGMENTS * SEGMENT);
+    let (rounded, floats) = (rounded.as_ptr().cast(), floats.as_ptr().cast());
+
+    // A further column and a further row must stay as they are.
+    let columns = panel.columns + 1;
+    let (found, expected) = (variant.routines, portable::routines::<true>());
+    let (apart, decoded_rows) = (SUMS_STRIDE / size_of::<f32>(), (SEGMENTS - 1) * SEGMENT);
+    let routines = [
+        ("rows", [found.rows, expected.rows], rounded, ROWS, apart),
+        ("one_row", [found.one_row, expected.one_row], rounded, 1, apart),
+        ("two_rows", [found.two_rows, expected.two_rows], rounded, 2, apart),
+        ("f32_row", [found.f32_row, expected.f32_row], floats, 1, apart),
+        ("decode", [found.decode, expected.decode], floats, decoded_rows, columns),
+    ];
+    for (name, routines, x, rows, stride) in routines {
+        let mut before = vec![0.0; (rows + 1) * stride];
+        before
+            .chunks_mut(stride)
+            .for_each(|row| row[..columns].copy_from_slice(&samples.take(columns)));
+        let [found, expected] = routines.map(|routine| {
+            let (mut sums, mut staging) = (before.clone(), vec![0; STAGING_BYTES]);
+            let args = BlockArgs {
+                x,
+                rows,
+                sums: sums.as_mut_ptr(),
+                decoded_stride: (stride * size_of::<f32>()) as isize,
+                staging: staging.as_mut_ptr(),
+                ..BlockArgs::new(panel, weights.as_ptr(), 1, SEGMENTS - 1)
+            };
+            // SAFETY: the variant can run, and each operand has at least these segments and rows.
+            unsafe { args.call(routine) };
+            sums
+        });
+        let differs =
+            |&at: &usize| !are_same::<f32>(found[at], expected[at], form.zero_sign_is_free);
+        if let Some(at) = (0..found.len()).find(differs) {
+            let (row, column, [found, expected]) =
+                (at / stride, at % stride, [found[at], expected[at]]);
+            return Err(format!(
+                "`{name}` gives {found:?} and not {expected:?} at ({row}, {column})"
+            ));
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+fn weights(panel: Panel, codes: Codes, samples: &mut Samples) -> Vec<u8> {
+    let (form, mut bytes) = (panel.form, vec![0; panel.bytes(SEGMENTS)]);
+    let fields = |types: &[ElementType], samples: &mut Samples| -> FieldWords {
+        array::from_fn(|at| types.get(at).map_or(0, |&ty| samples.word(ty)))
+    };
+    for (segment, column) in (0..SEGMENTS).flat_map(|it| (0..panel.columns).map(move |j| (it, j))) {
+        let [block, start] = panel.offsets(segment);
+        panel.write_fields(&mut bytes[block..], column, None, &fields(form.block_fields, samples));
+        for group in 0..form.groups() {
+            let fields = fields(form.group_fields, samples);
+            panel.write_fields(&mut bytes[start..], column, Some(group), &fields);
+        }
+        // The greatest codes, or for a table all of them. Bits that do not fit are dropped.
+        let uniform = !(column + segment % 2 * panel.columns) as u8;
+        let codes = array::from_fn(|_| match codes {
+            Codes::Random => samples.word(ElementType::U8) as u8,
+            Codes::Uniform(_) => uniform,
+        });
+        panel.write_codes(&mut bytes[start..], column, &codes);
+    }
+    bytes
+}
+
+#[inline]
+fn activations(codes: Codes, samples: &mut Samples) -> RoundedSegment {
+    let codes = array::from_fn(|_| match codes {
+        Codes::Random => i32::from(samples.word(ElementType::I8) as i8).max(-127),
+        Codes::Uniform(code) => code,
+    });
+    RoundedSegment::new(&codes, samples.take(1)[0])
+}

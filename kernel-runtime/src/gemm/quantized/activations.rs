@@ -1,0 +1,184 @@
+//! Rounds activations to 8 bits, with a scale for each segment of a row.
+
+use std::any::TypeId;
+use std::array;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use crate::blocks::{RoundedSegment, SEGMENT};
+use crate::gemm::output::{Reader, reader};
+use crate::gemm::pack::Coded;
+use crate::grid::{Grid, chunks, even_block};
+use crate::pool::room_for;
+use crate::tuning::tuning;
+use crate::view::Raw;
+use crate::{Error, MatRef, Operand};
+
+/// A segment of smaller numbers is given this range, so that its scale has a finite reciprocal.
+const LEAST_RANGE: f32 = 256.0 * f32::MIN_POSITIVE;
+/// Adding this leaves the nearest integer in the low bits of a float.
+const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+
+/// A matrix of floats, with any strides.
+#[derive(Clone, Copy)]
+pub struct FloatRows {
+    grid: Grid,
+    k: usize,
+    read: Reader<f32>,
+    /// Whether each row is `f32`s with no gaps.
+    is_plain: bool,
+}
+
+/// Rounded rows, in strips of a few dozen. A strip has a segment for every row, and then the next.
+#[doc(hidden)]
+pub struct RoundedRows {
+    shape: (usize, usize),
+    pub(super) strip_rows: usize,
+    segments: Vec<RoundedSegment>,
+}
+
+/// The rows of a strip: as many as stay in L2, and no thin last strip.
+pub fn strip_rows(m: usize, k: usize) -> usize {
+    let limits = &tuning().quantized;
+    let row_bytes = k.div_ceil(SEGMENT).max(1).saturating_mul(size_of::<RoundedSegment>());
+    even_block(
+        m,
+        (limits.strip_bytes / row_bytes).clamp(limits.strip_rows[0], limits.strip_rows[1]),
+        1,
+    )
+}
+
+impl FloatRows {
+    /// `None` unless the elements are `f32` or half floats.
+    pub fn new<T: 'static>(raw: Raw<T>) -> Option<Self> {
+        let grid = Grid::of(raw);
+        let is_plain =
+            TypeId::of::<T>() == TypeId::of::<f32>() && grid.is_contiguous(1, size_of::<T>());
+        Some(Self { grid, k: raw.shape.1, read: reader::<f32, T>()?, is_plain })
+    }
+
+    /// One segment of a row, with zeros past the row's end.
+    ///
+    /// # Safety
+    ///
+    /// The matrix is still borrowed, and has this row.
+    #[inline(always)]
+    pub unsafe fn segment(self, row: usize, segment: usize) -> [f32; SEGMENT] {
+        let first = segment * SEGMENT;
+        if self.is_plain && first + SEGMENT <= self.k {
+            // SAFETY: these 32 elements lie in the row, one after another.
+            return unsafe { *self.grid.at(row, first).cast() };
+        }
+        // SAFETY: as for this function.
+        unsafe { self.gathered(row, first) }
+    }
+
+    #[inline(never)]
+    unsafe fn gathered(self, row: usize, first: usize) -> [f32; SEGMENT] {
+        // SAFETY: the element lies in the row, and `read` is for its type.
+        let element = |step| unsafe { (self.read)(self.grid.at(row, step)) };
+        array::from_fn(|at| if first + at < self.k { element(first + at) } else { 0.0 })
+    }
+
+    /// Fills `to` with these rows, as one strip.
+    ///
+    /// # Safety
+    ///
+    /// The matrix is still borrowed, and has these rows.
+    pub unsafe fn round(self, rows: Range<usize>, to: &mut [MaybeUninit<RoundedSegment>]) {
+        // It is the same arithmetic, in registers that are twice as wide.
+        #[cfg(target_arch = "x86_64")]
+        if crate::cpu::has("avx2") {
+            #[target_feature(enable = "avx2")]
+            unsafe fn with_avx2(
+                x: FloatRows,
+                rows: Range<usize>,
+                to: &mut [MaybeUninit<RoundedSegment>],
+            ) {
+                // SAFETY: the rows lie in the matrix.
+                unsafe { x.round_each(rows, to) }
+            }
+            // SAFETY: the CPU has the feature, and the rows lie in the matrix.
+            return unsafe { with_avx2(self, rows, to) };
+        }
+        // SAFETY: the rows lie in the matrix.
+        unsafe { self.round_each(rows, to) }
+    }
+
+    #[inline(always)]
+    unsafe fn round_each(self, rows: Range<usize>, to: &mut [MaybeUninit<RoundedSegment>]) {
+        for (at, row) in rows.clone().enumerate() {
+            for segment in 0..self.k.div_ceil(SEGMENT) {
+                // SAFETY: the row lies in the matrix.
+                to[segment * rows.len() + at]
+                    .write(rounded(&unsafe { self.segment(row, segment) }));
+            }
+        }
+    }
+}
+
+/// The greatest magnitude becomes 127. A NaN or an infinity makes the scale NaN.
+#[inline(always)]
+fn rounded(x: &[f32; SEGMENT]) -> RoundedSegment {
+    // Magnitudes are in the order of their bits, with NaNs last.
+    let magnitudes = x.iter().map(|value| value.abs().to_bits());
+    let greatest = f32::from_bits(magnitudes.fold(LEAST_RANGE.to_bits(), u32::max));
+    let (steps, scale) = (127.0 / greatest, greatest / 127.0);
+    let mut codes = [0; SEGMENT];
+    for (code, value) in codes.iter_mut().zip(x) {
+        let nearest = (value * steps + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits());
+        *code = nearest.cast_signed().clamp(-127, 127);
+    }
+    RoundedSegment::new(&codes, if greatest.is_finite() { scale } else { f32::NAN })
+}
+
+impl RoundedRows {
+    pub fn new(x: MatRef<f32>) -> Result<Self, Error> {
+        let (shape @ (m, k), floats) =
+            (x.raw().shape, FloatRows::new(x.raw()).expect("it is of f32"));
+        let (strip_rows, per_row) = (strip_rows(m, k), k.div_ceil(SEGMENT));
+        let mut segments = room_for(m * per_row)?;
+        for rows in chunks(&(0..if k == 0 { 0 } else { m }), strip_rows) {
+            let to = &mut segments.spare_capacity_mut()[rows.start * per_row..rows.end * per_row];
+            // SAFETY: `x` is borrowed, and has these rows.
+            unsafe { floats.round(rows, to) };
+        }
+        // SAFETY: the strips cover every row, and each of their segments has been written.
+        unsafe { segments.set_len(m * per_row) };
+        Ok(Self { shape, strip_rows, segments })
+    }
+
+    pub fn rows_and_cols(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    pub fn operand(&self) -> Operand<'_, f32> {
+        Operand::coded(self)
+    }
+
+    /// The strip that has this row.
+    pub(super) fn strip(&self, row: usize) -> &[RoundedSegment] {
+        let (per_row, first) = (self.shape.1.div_ceil(SEGMENT), row - row % self.strip_rows);
+        &self.segments[first * per_row..self.shape.0.min(first + self.strip_rows) * per_row]
+    }
+}
+
+impl Coded for RoundedRows {
+    fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    unsafe fn decode(&self, rows: Range<usize>, cols: Range<usize>, to: Grid) {
+        for (i, row) in rows.enumerate() {
+            let (strip, within) = (self.strip(row), row % self.strip_rows);
+            let height = self.strip_rows.min(self.shape.0 - (row - within));
+            for (j, step) in cols.clone().enumerate() {
+                let RoundedSegment { codes, scale, .. } = &strip[step / SEGMENT * height + within];
+                // SAFETY: the position lies within the ranges, over which `to` is valid.
+                unsafe {
+                    to.at(i, j).cast::<f32>().write(scale * f32::from(codes[step % SEGMENT]))
+                };
+            }
+        }
+    }
+}
