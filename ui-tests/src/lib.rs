@@ -19,6 +19,8 @@ mod manual {
     struct Inference;
     #[doc = include_str!("../../docs/rows.md")]
     struct Rows;
+    #[doc = include_str!("../../docs/quantized.md")]
+    struct Quantized;
     #[doc = include_str!("../../docs/complex.md")]
     struct Complex;
     #[doc = include_str!("../../docs/sparse.md")]

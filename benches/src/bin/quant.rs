@@ -192,11 +192,14 @@ fn check(
     Ok(())
 }
 
-/// Loads one word from each cache line, which is the fastest that they can be fetched.
+/// Loads one word from each cache line, in several streams, which is the fastest that they can be fetched.
 fn read(words: &[f32], threads: usize) {
+    const STREAMS: usize = 4;
     let part = |words: &[f32]| {
-        let lines = words.as_chunks::<16>().0.iter();
-        black_box(lines.fold(0, |all, line| all ^ line[0].to_bits()));
+        let lines = words.as_chunks::<16>().0;
+        let length = lines.len() / STREAMS;
+        let each = (0..length).flat_map(|at| (0..STREAMS).map(move |stream| stream * length + at));
+        black_box(each.fold(0, |all, at| all ^ lines[at][0].to_bits()));
     };
     let parts: Vec<_> = words.chunks(words.len().div_ceil(threads)).collect();
     rayon::in_place_scope(|scope| {

@@ -74,6 +74,11 @@ pub enum Op {
     ByteProducts {
         high: bool,
     },
+    /// Each byte of `a`, times the sign of that of `b`.
+    TimesSign,
+    /// Across lanes, in a register of 16 bytes: those of `a` and then those of `b`, at half their width,
+    /// which they fit.
+    Narrow,
     /// The sum of the two `i16`s in a lane.
     PairSums,
     /// For each byte of `b`, which is below 16, that entry of the same 16 bytes of `a`.

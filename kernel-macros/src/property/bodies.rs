@@ -65,6 +65,21 @@ impl Writer {
         format!("fn f({}) -> {output} {{ {} }}", parameters.join(", "), self.body(&types, output))
     }
 
+    pub fn block_kernel(&mut self) -> String {
+        let narrow: Vec<Ty> = TYPES.split(' ').filter(|ty| !ty.ends_with("64")).collect();
+        let types: Vec<Ty> = (0..self.rng.usize(1..=3)).map(|_| self.pick(&narrow)).collect();
+        let mut parameters = Vec::new();
+        for at in 0..self.rng.usize(4..=12) {
+            let ty = if at < 4 { "f32" } else { self.pick(&types) };
+            let marker = if at >= 4 && at % 2 == 1 { "#[per_block]" } else { "" };
+            parameters.push(format!("{marker} p{at}: {ty}"));
+            self.variables.push((format!("p{at}"), ty));
+        }
+        // No block kernel has a variant for AVX.
+        self.is_plain = false;
+        format!("fn f({}) -> f32 {{ {} }}", parameters.join(", "), self.body(&types, "f32"))
+    }
+
     pub fn rule(&mut self) -> String {
         self.of_rows(17, &[("", "Row"), ("", "&Row"), ("", "&f32"), ("", "f32")])
     }

@@ -13,9 +13,9 @@ use syn::ItemFn;
 
 use self::bodies::Writer;
 use crate::compile::Assembly;
-use crate::family::{self, adagrad, epilogue, microkernel, row_kernel};
+use crate::family::{self, adagrad, block_kernel, epilogue, microkernel, row_kernel};
 use crate::target::Isa;
-use crate::{Adagrad, Epilogue, Invocation, Microkernel, RowKernel};
+use crate::{Adagrad, BlockKernel, Epilogue, Invocation, Microkernel, RowKernel};
 
 const BODIES: u64 = 700;
 const EXPANDED_ONE_IN: u64 = 233;
@@ -126,4 +126,12 @@ fn every_row_kernel_compiles() {
     let (expand, leanest) = (family::expand::<RowKernel>, row_kernel::tests::routines);
     let (write, arguments) = (Writer::row_kernel, &["", "fast_math"]);
     Attribute { write, arguments, most_on_gpu: 0, expand, leanest }.always_compiles();
+}
+
+#[test]
+fn every_block_kernel_compiles() {
+    let (expand, leanest) = (family::expand::<BlockKernel>, block_kernel::tests::leanest);
+    let arguments = &["bits = 3", "bits = 8, group = 16", "bits = 2, values = [-128, 0, 1, 127]"];
+    Attribute { write: Writer::block_kernel, arguments, most_on_gpu: 0, expand, leanest }
+        .always_compiles();
 }

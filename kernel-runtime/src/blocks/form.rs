@@ -20,6 +20,8 @@ type Join = fn([f32; 4], &[FieldWords; 2]) -> f32;
 #[doc(hidden)]
 pub struct Form {
     pub bits: u32,
+    /// Those of each code that are stored inverted.
+    pub flipped_bits: u8,
     /// The codes in one dot product: a segment, or half of one.
     pub group: usize,
     /// A code stands for its entry in `values` or, if there are none, for itself less `zero`.
@@ -155,6 +157,7 @@ impl Panel {
 
     #[inline]
     pub fn write_codes(self, segment: &mut [u8], column: usize, codes: &[u8; SEGMENT]) {
+        let codes = codes.map(|code| code ^ self.form.flipped_bits);
         let (words, mut stored) = (codes.as_chunks().0, [0; SEGMENT / 4]);
         for piece in self.form.pieces {
             stored[piece.stored] |=
@@ -174,7 +177,7 @@ impl Panel {
             words[piece.word] |= bits >> piece.shift & piece.masks();
         }
         let bytes = words.map(u32::to_ne_bytes);
-        let codes = std::array::from_fn(|at| bytes.as_flattened()[at]);
+        let codes = std::array::from_fn(|at| bytes.as_flattened()[at] ^ self.form.flipped_bits);
         match self.form.values {
             [] => codes.map(|code| i16::from(code) - self.form.zero as i16),
             values => codes.map(|code| values[usize::from(code)].into()),

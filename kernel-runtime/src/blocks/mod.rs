@@ -5,6 +5,7 @@
 
 mod form;
 mod portable;
+mod rounded;
 mod routine;
 mod table;
 mod verify;
@@ -13,15 +14,15 @@ pub use self::table::{BlockTable, BlockVariant};
 #[cfg(feature = "quant")]
 pub(crate) use self::{
     form::{FieldWords, Form, Panel, SEGMENT},
-    routine::{
-        BlockArgs, MOST_COLUMNS, RoundedSegment, Routines, STAGING_BYTES, SUMS_COLUMNS, SUMS_STRIDE,
-    },
+    rounded::{RoundArgs, RoundedSegment},
+    routine::{BlockArgs, MOST_COLUMNS, Routines, STAGING_BYTES, SUMS_COLUMNS, SUMS_STRIDE},
 };
 
 /// What generated code names.
 pub mod private {
     pub use super::form::{FieldWords, Form, Piece};
     pub use super::portable::portable_blocks;
+    pub use super::rounded::RoundArgs;
     pub use super::routine::BlockArgs;
     pub use super::table::{block_table, block_variant};
 }

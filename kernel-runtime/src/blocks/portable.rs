@@ -5,16 +5,17 @@
 use std::slice;
 
 use super::form::{FieldWords, SEGMENT};
-use super::routine::{BlockArgs, RoundedSegment, Routines, SUMS_STRIDE};
+use super::rounded::{RoundArgs, RoundedSegment};
+use super::routine::{BlockArgs, Routines, SUMS_STRIDE};
 
 const COLUMNS: usize = 8;
 
 /// The width of its panels, and its routines.
 #[doc(hidden)]
 #[inline]
-pub const fn portable_blocks() -> (usize, [unsafe fn(*mut ()); 5]) {
-    let Routines { rows, one_row, two_rows, f32_row, decode } = routines::<false>();
-    (COLUMNS, [rows, one_row, two_rows, f32_row, decode])
+pub const fn portable_blocks() -> (usize, [unsafe fn(*mut ()); 6]) {
+    let Routines { rows, one_row, two_rows, f32_row, decode, round } = routines::<false>();
+    (COLUMNS, [rows, one_row, two_rows, f32_row, decode, round])
 }
 
 pub const fn routines<const AS_WRITTEN: bool>() -> Routines {
@@ -24,6 +25,7 @@ pub const fn routines<const AS_WRITTEN: bool>() -> Routines {
         two_rows: rounded::<AS_WRITTEN>,
         f32_row: f32_row::<AS_WRITTEN>,
         decode: decode::<AS_WRITTEN>,
+        round,
     }
 }
 
@@ -55,8 +57,8 @@ impl Weights {
             (self.join)([acc, dot as f32, x.scale, sum], &self.fields[group])
         };
         match self.group {
-            SEGMENT => join(acc, dot(0) + dot(1), x.sums[0], 0),
-            _ => join(join(acc, dot(0), x.sums[1], 0), dot(1), x.sums[2], 1),
+            SEGMENT => join(acc, dot(0) + dot(1), x.sum, 0),
+            _ => join(join(acc, dot(0), x.half_sums[0], 0), dot(1), x.half_sums[1], 1),
         }
     }
 }
@@ -131,5 +133,15 @@ unsafe fn decode<const AS_WRITTEN: bool>(args: *mut ()) {
                 args.sums.byte_offset(offset).add(weights.column).write(weights.value(step));
             }
         });
+    }
+}
+
+#[inline]
+unsafe fn round(args: *mut ()) {
+    // SAFETY: it is given `RoundArgs`, both of whose runs have so many segments.
+    unsafe {
+        let RoundArgs { from, segments, to, stride } = *args.cast();
+        (0..segments)
+            .for_each(|at| to.byte_add(at * stride).write(RoundedSegment::new(&*from.add(at))));
     }
 }

@@ -13,10 +13,10 @@ pub const SUMS_STRIDE: usize = SUMS_COLUMNS * size_of::<f32>() + 64;
 
 type Routine = unsafe fn(*mut ());
 
-/// Each takes [`BlockArgs`], and touches every column of the panel.
+/// Each but the last takes [`BlockArgs`], and touches every column of the panel.
 #[derive(Clone, Copy)]
 pub struct Routines {
-    /// Joins each group to the sum of each row. `x` has a [`RoundedSegment`] for every row in turn, and
+    /// Joins each group to the sum of each row. `x` has a `RoundedSegment` for every row in turn, and
     /// then those of the next segment.
     pub rows: Routine,
     /// The same, for exactly so many rows.
@@ -26,6 +26,8 @@ pub struct Routines {
     pub f32_row: Routine,
     /// Writes the decoded weights to `sums`, a row for each step.
     pub decode: Routine,
+    /// Takes `RoundArgs`. It is the same for every kernel.
+    pub round: Routine,
 }
 
 /// Some segments of one panel, and what to do with them.
@@ -50,17 +52,6 @@ pub struct BlockArgs {
     pub staging: *mut u8,
     /// Only the portable routines read this.
     pub panel: Panel,
-}
-
-/// 32 activations of one row, each of which is `scale` times its code.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct RoundedSegment {
-    /// Never -128.
-    pub codes: [i8; SEGMENT],
-    pub scale: f32,
-    /// Of all the codes, and of each half.
-    pub sums: [f32; 3],
 }
 
 impl BlockArgs {
@@ -96,16 +87,5 @@ impl BlockArgs {
     pub(crate) unsafe fn call(mut self, routine: Routine) {
         // SAFETY: every routine of a block kernel takes a pointer to these arguments.
         unsafe { routine(std::ptr::from_mut(&mut self).cast()) }
-    }
-}
-
-impl RoundedSegment {
-    /// The codes are from -127 to 127.
-    #[inline(always)]
-    pub fn new(codes: &[i32; SEGMENT], scale: f32) -> Self {
-        let (low, high) = codes.split_at(SEGMENT / 2);
-        let (low, high) = (low.iter().sum::<i32>(), high.iter().sum::<i32>());
-        let sums = [(low + high) as f32, low as f32, high as f32];
-        Self { codes: std::array::from_fn(|at| codes[at] as i8), scale, sums }
     }
 }

@@ -6,13 +6,15 @@ use super::form::{FieldWords, Form};
 use super::routine::{MOST_COLUMNS, Routines};
 use crate::dispatch::{Dispatch, Identity, Requirements, impl_table};
 
+type ToWords<Fields> = fn(Fields) -> FieldWords;
+
 /// What a `#[block_kernel]` function was compiled into. `G` is the fields of a group and `B` those of a
 /// block: each a tuple, unless there is exactly one.
 pub struct BlockTable<G, B> {
     pub(crate) dispatch: Dispatch<BlockVariant>,
     pub(crate) form: &'static Form,
     #[cfg_attr(not(feature = "quant"), expect(dead_code, reason = "no matrix can be made"))]
-    pub(crate) to_words: (fn(G) -> FieldWords, fn(B) -> FieldWords),
+    pub(crate) to_words: (ToWords<G>, ToWords<B>),
 }
 
 /// A block kernel's code for one ISA.
@@ -29,13 +31,13 @@ impl_table!(BlockTable<G, B>, BlockVariant);
 #[inline]
 pub const fn block_variant(
     requirements: Requirements,
-    (columns, [rows, one_row, two_rows, f32_row, decode]): (usize, [unsafe fn(*mut ()); 5]),
+    (columns, [rows, one_row, two_rows, f32_row, decode, round]): (usize, [unsafe fn(*mut ()); 6]),
 ) -> BlockVariant {
     assert!(MOST_COLUMNS.is_multiple_of(columns));
     BlockVariant {
         requirements,
         columns,
-        routines: Routines { rows, one_row, two_rows, f32_row, decode },
+        routines: Routines { rows, one_row, two_rows, f32_row, decode, round },
     }
 }
 
@@ -47,8 +49,8 @@ pub const unsafe fn block_table<G, B>(
     identity: &'static Identity,
     variants: &'static [BlockVariant],
     form: &'static Form,
-    group_words: fn(G) -> FieldWords,
-    block_words: fn(B) -> FieldWords,
+    group_words: ToWords<G>,
+    block_words: ToWords<B>,
 ) -> BlockTable<G, B> {
     BlockTable {
         dispatch: Dispatch { identity, variants },

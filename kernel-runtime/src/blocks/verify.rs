@@ -3,7 +3,8 @@
 use std::array;
 
 use super::form::{FieldWords, Form, Panel, SEGMENT};
-use super::routine::{BlockArgs, RoundedSegment, STAGING_BYTES, SUMS_STRIDE};
+use super::rounded::{RoundArgs, RoundedSegment};
+use super::routine::{BlockArgs, STAGING_BYTES, SUMS_STRIDE};
 use super::{BlockTable, BlockVariant, portable};
 use crate::Error;
 use crate::dispatch::{Numbers, Samples, are_same};
@@ -11,15 +12,15 @@ use crate::number::ElementType;
 
 /// A routine starts at the second of these, and so crosses from one block of two into the next.
 const SEGMENTS: usize = 3;
-/// A whole round of the rows that any routine takes together, and some left over.
-const ROWS: usize = 7;
+/// A whole round of the four rows that a routine may take together, and two left over.
+const ROWS: usize = 6;
 
 /// How the codes of both operands are drawn.
 #[derive(Clone, Copy, Debug)]
 enum Codes {
     Random,
     /// Every activation is this, and each column has one code throughout. A sum that can overflow does.
-    Uniform(i32),
+    Uniform(f32),
 }
 
 impl<G, B> BlockTable<G, B> {
@@ -29,8 +30,8 @@ impl<G, B> BlockTable<G, B> {
         let cases = [
             (Codes::Random, Numbers::Signed),
             (Codes::Random, Numbers::Special),
-            (Codes::Uniform(127), Numbers::Signed),
-            (Codes::Uniform(-127), Numbers::Signed),
+            (Codes::Uniform(0.5), Numbers::Signed),
+            (Codes::Uniform(-3.0), Numbers::Signed),
         ];
         self.dispatch.verify(|variant| {
             cases.into_iter().try_for_each(|(codes, numbers)| {
@@ -49,6 +50,7 @@ fn compare(
     codes: Codes,
     samples: &mut Samples,
 ) -> Result<(), String> {
+    compare_rounding(variant, samples)?;
     let panel = Panel::new(form, variant.columns, 2);
     let weights = weights(panel, codes, samples);
     let rounded: Vec<_> = (0..SEGMENTS * ROWS).map(|_| activations(codes, samples)).collect();
@@ -60,6 +62,8 @@ fn compare(
     let (found, expected) = (variant.routines, portable::routines::<true>());
     let (apart, decoded_rows) = (SUMS_STRIDE / size_of::<f32>(), (SEGMENTS - 1) * SEGMENT);
     let routines = [
+        ("rows", [found.rows, expected.rows], rounded, 3, apart),
+        ("rows", [found.rows, expected.rows], rounded, ROWS - 1, apart),
         ("rows", [found.rows, expected.rows], rounded, ROWS, apart),
         ("one_row", [found.one_row, expected.one_row], rounded, 1, apart),
         ("two_rows", [found.two_rows, expected.two_rows], rounded, 2, apart),
@@ -124,9 +128,31 @@ fn weights(panel: Panel, codes: Codes, samples: &mut Samples) -> Vec<u8> {
 
 #[inline]
 fn activations(codes: Codes, samples: &mut Samples) -> RoundedSegment {
-    let codes = array::from_fn(|_| match codes {
-        Codes::Random => i32::from(samples.word(ElementType::I8) as i8).max(-127),
-        Codes::Uniform(code) => code,
-    });
-    RoundedSegment::new(&codes, samples.take(1)[0])
+    let mut x = [0.0; SEGMENT];
+    match codes {
+        Codes::Random => x.copy_from_slice(&samples.take(SEGMENT)),
+        Codes::Uniform(value) => x.fill(value),
+    }
+    // Most segments of special numbers would have a NaN, which would hide every other fault.
+    RoundedSegment::new(&x.map(|value| if value.abs() < 1e9 { value } else { 1.0 }))
+}
+
+#[inline]
+fn compare_rounding(variant: &BlockVariant, samples: &mut Samples) -> Result<(), String> {
+    let floats = samples.take::<f32>(ROWS * SEGMENT);
+    let (floats, unwritten) = (floats.as_chunks().0, RoundedSegment::new(&[1.0; SEGMENT]));
+    let mut found = [[unwritten; 2]; ROWS];
+    let (to, stride) = (found.as_mut_ptr().cast(), size_of_val(&found[0]));
+    // SAFETY: the variant can run, and both lists have so many items.
+    unsafe {
+        RoundArgs { from: floats.as_ptr(), segments: ROWS, to, stride }.call(variant.routines.round)
+    };
+    for ([found, next], floats) in found.into_iter().zip(floats) {
+        let expected = RoundedSegment::new(floats);
+        let is_right = found == expected || (found.scale.is_nan() && expected.scale.is_nan());
+        if !is_right || next != unwritten {
+            return Err(format!("`round` gives {found:?} and not {expected:?}"));
+        }
+    }
+    Ok(())
 }

@@ -28,9 +28,10 @@ use crate::{Error, MatRef, Operand};
 pub struct Int8Activations(Arc<RoundedRows>);
 
 impl Int8Activations {
-    /// Rounds the m×k matrix `x`, into a byte and a half for each element.
+    /// Rounds the m×k matrix `x`, into 1.75 bytes for each element.
+    #[inline]
     pub fn new(x: MatRef<f32>) -> Result<Self, Error> {
-        Ok(Self(RoundedRows::new(x)?.into()))
+        Ok(Self(RoundedRows::new(x, super::stock::q8_0::TABLE)?.into()))
     }
 
     /// The number of rows.

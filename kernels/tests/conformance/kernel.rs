@@ -87,10 +87,13 @@ impl Kernel {
         let Some(plain) = of_tier.last() else {
             return assert_eq!(isa, "avx", "{name} has no such variant on this architecture");
         };
+        // What the plain variant uses too says nothing of the others.
+        let mut extensions = tier.present.clone();
+        extensions.retain(|feature| !plain.features.contains(&feature.as_str()));
         for variant in &of_tier {
             if uses(variant, &tier.absent) {
                 assert!(!variant.can_run, "{name} ran {variant:?}, which this CPU should not");
-            } else if uses(variant, &tier.present) || std::ptr::eq(*variant, *plain) {
+            } else if uses(variant, &extensions) || std::ptr::eq(*variant, *plain) {
                 assert!(variant.can_run, "{name} did not run {variant:?}");
             }
         }

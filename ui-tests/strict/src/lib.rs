@@ -13,7 +13,7 @@
 #![forbid(clippy::missing_docs_in_private_items, clippy::multiple_unsafe_ops_per_block)]
 #![forbid(clippy::undocumented_unsafe_blocks, clippy::unwrap_used)]
 
-use facade::{Row, adagrad_kernel, curves, epilogue, f16, microkernel};
+use facade::{Row, adagrad_kernel, block_kernel, curves, epilogue, f16, microkernel};
 
 /// Its type is not evident where it is used.
 const SHIFT: u8 = 3;
@@ -58,6 +58,14 @@ pub fn outdated(sum: f32) -> f32 {
 pub fn update(row: &mut Row, total: &mut f32, grad: Row, rate: f32, _: f64) {
     *total += (grad * grad).mean();
     *row -= grad.tanh() * rate;
+}
+
+/// Ignores one of its fields.
+#[block_kernel(crate = facade, bits = 2, zero = 1)]
+#[inline]
+#[must_use]
+pub fn join(acc: f32, dot: f32, x_scale: f32, _: f32, scale: f16, #[per_block] _spare: u8) -> f32 {
+    (scale.to_f32() * dot).mul_add(x_scale, acc)
 }
 
 facade::scaling!(tripled, 1.0 + 2.0);

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use kernels::activations::silu;
-use kernels::{Row, adagrad_kernel, epilogue, f16, microkernel, row_kernel};
+use kernels::{Row, adagrad_kernel, block_kernel, epilogue, f16, microkernel, row_kernel};
 
 mod facade {
     pub(super) mod kernels {
@@ -16,6 +16,16 @@ mod facade {
 }
 
 const X: u8 = 3;
+
+#[block_kernel(bits = 4, zero = 8)]
+fn q4_0(acc: f32, dot: f32, x_scale: f32, _x_sum: f32, scale: f16) -> f32 {
+    (scale.to_f32() * dot).mul_add(x_scale, acc)
+}
+
+#[block_kernel(bits = 2, values = [-3, -1, 1, 3], isa = ["portable"])]
+fn odd(acc: f32, dot: f32, x_scale: f32, _: f32, #[per_block] scale: f32) -> f32 {
+    acc + dot * x_scale * scale
+}
 
 #[microkernel(cuda, fast_math, isa = "avx2", mr = 24, nr = 1)]
 fn sum(acc: f32, a: f32, b: f32) -> f32 {
@@ -153,7 +163,8 @@ fn every_piece_of_advice_is_in_a_kernel_that_compiles() {
 
 #[test]
 fn the_advised_kernels_compute_their_functions() {
-    let products = [sum::TABLE.verify(), min_plus::TABLE.verify()];
+    let products =
+        [sum::TABLE.verify(), min_plus::TABLE.verify(), q4_0::TABLE.verify(), odd::TABLE.verify()];
     let epilogues = [
         relu::TABLE.verify(),
         floats::TABLE.verify(),
@@ -162,5 +173,5 @@ fn the_advised_kernels_compute_their_functions() {
     ];
     let of_rows =
         [sgd::TABLE.verify(), shared::TABLE.verify(), center::TABLE.verify(), rows::TABLE.verify()];
-    assert_eq!([&products[..], &epilogues, &of_rows].concat(), vec![Ok(()); 10]);
+    assert_eq!([&products[..], &epilogues, &of_rows].concat(), vec![Ok(()); 12]);
 }

@@ -46,6 +46,7 @@ fn single_instruction(op: Op, ty: Ty) -> Option<&'static str> {
         Op::Cast(from) if from.is_float() && signed => "fcvtzs",
         Op::Cast(from) if from.is_float() => "fcvtzu",
         Op::Truncate => "fcvtzs",
+        Op::Narrow => "uzp1",
         Op::Add => "add",
         Op::Sub => "sub",
         Op::Neg => "neg",

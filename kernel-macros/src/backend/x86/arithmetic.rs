@@ -39,6 +39,8 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
         Op::Shr | Op::ShrBy(_) => short_or_evex || !ty.is_signed(),
         Op::Mul | Op::Min | Op::Max | Op::Abs => short_or_evex,
         Op::CountOnes => has(Features::AVX512VPOPCNTDQ),
+        Op::Narrow => true,
+        Op::TimesSign => has_avx2(target) && !evex,
         Op::CountOnesByTable | Op::BytePairProducts | Op::Lookup => has_avx2(target),
         _ => false,
     }
@@ -144,6 +146,8 @@ impl Selector<'_> {
             Op::MulLowHalves => int("vpmulud"),
             Op::PairProducts => integer("vpmaddwd", "", 2),
             Op::BytePairProducts => integer("vpmaddubsw", "", 1),
+            Op::TimesSign => int("vpsign"),
+            Op::Narrow => integer("vpackss", if bytes == 2 { "dw" } else { "wb" }, bytes),
             Op::Lookup => integer("vpshufb", "", 1),
             Op::Truncate => "vcvttps2dq".into(),
             Op::Cast(Ty::I32) => float("vcvtdq2"),

@@ -3,7 +3,7 @@
 mod signature;
 mod table;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -17,8 +17,10 @@ use crate::graph::{Graph, Id};
 use crate::ir::{Pool, Routine};
 use crate::legalize::Unsupported;
 use crate::schedule::blocks::form::{Form, SEGMENT};
-use crate::schedule::blocks::{Hoisting, Program, decoded, rounded};
+use crate::schedule::blocks::{Hoisting, Program, activations, decoded, rounded};
 use crate::target::Target;
+
+type Schedule = fn(&Program, Hoisting, Target, &mut Pool) -> Routine;
 
 pub struct BlockKernel {
     form: Form,
@@ -61,11 +63,12 @@ impl Family for BlockKernel {
             rounded::many_rows(&program, plan, target, pool)
         })?;
         let mut functions = vec![routines.add("rows", many_rows)];
-        let others: [(_, fn(&Program, _, _, &mut Pool) -> _); _] = [
+        let others: [(_, Schedule); _] = [
             ("one_row", rounded::few_rows::<1>),
             ("two_rows", rounded::few_rows::<2>),
             ("f32_row", decoded::one_row),
             ("decode", decoded::decode),
+            ("round", |_, _, target, pool| activations::round(target, pool)),
         ];
         let wanted = if routines.is_assembled { others.len() } else { 1 };
         for (name, schedule) in others.into_iter().take(wanted) {

@@ -11,6 +11,7 @@ use crate::graph::Ty;
 use crate::legalize::lane_bytes;
 use crate::schedule::blocks::form::{Field, Form, Meaning, SEGMENT};
 use crate::schedule::blocks::join::FIELDS;
+use crate::target::Isa;
 
 const EXAMPLE: &str = "#[block_kernel(bits = 4, zero = 8)]\n\
     fn q4_0(acc: f32, dot: f32, x_scale: f32, _x_sum: f32, scale: f16) -> f32 {\n    \
@@ -23,6 +24,12 @@ pub fn read(
     markers: &[Vec<Attribute>],
     given: &Attributes,
 ) -> Result<BlockKernel> {
+    if let Some((_, tokens)) = given.naming(Isa::Ptx) {
+        return Err(Error::new_spanned(
+            tokens,
+            "a block kernel runs only on CPUs; leave `ptx` out",
+        ));
+    }
     let signature = &function.sig;
     let declared = parameters(signature)?;
     if declared.len() < FIELDS {

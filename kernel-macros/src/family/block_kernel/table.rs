@@ -8,9 +8,9 @@ use super::signature::MOST_FIELDS;
 use crate::expand::{self, Table};
 use crate::graph::Ty;
 use crate::graph::rust::{Renderer, element_type, input, type_path};
-use crate::schedule::blocks::ARGS;
 use crate::schedule::blocks::form::{Form, Meaning, Piece};
 use crate::schedule::blocks::join::FIELDS;
+use crate::schedule::blocks::{ARGS, activations};
 
 pub fn table(kernel: &BlockKernel, name: &Ident) -> Table {
     let [group, block] = [false, true].map(|is_per_block| Fields::new(&kernel.form, is_per_block));
@@ -20,7 +20,7 @@ pub fn table(kernel: &BlockKernel, name: &Ident) -> Table {
         ([group.ty(), block.ty()], [group.to_words(), block.to_words()]);
     Table {
         items: functions,
-        layouts: vec![&ARGS],
+        layouts: vec![&ARGS, &activations::ARGS],
         ty: quote!(__kernels::BlockTable<#group_ty, #block_ty>),
         constructor: quote!(__kernels::__private::block_table),
         fields: quote!(#form, #(#to_words),*),
@@ -70,6 +70,7 @@ fn tuple(parts: Vec<TokenStream>) -> TokenStream {
 
 fn form(kernel: &BlockKernel, fields: [&Fields; 2]) -> TokenStream {
     let form @ Form { bits, group, meaning, .. } = &kernel.form;
+    let flipped_bits = form.flipped_bits();
     let zero_sign_is_free = kernel.graph.zero_sign_is_free(&[kernel.result]);
     let (zero, values) = match meaning {
         Meaning::Offset(zero) => (*zero, &[][..]),
@@ -81,6 +82,7 @@ fn form(kernel: &BlockKernel, fields: [&Fields; 2]) -> TokenStream {
     let [of_group, of_block] = fields.map(|it| it.types.iter().copied().map(element_type));
     quote!(&__kernels::__private::Form {
         bits: #bits,
+        flipped_bits: #flipped_bits,
         group: #group,
         zero: #zero,
         values: &[#(#values),*],

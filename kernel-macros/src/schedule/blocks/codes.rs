@@ -10,7 +10,7 @@ pub const TABLE: usize = WORDS;
 #[derive(Clone, PartialEq)]
 pub struct Codes {
     pub graph: Graph,
-    /// For each word: its operands, or their low and their high nibbles.
+    /// For each word: one register of operands, or two of their parts.
     pub words: Vec<Vec<Id>>,
     pub bias: i32,
     /// The largest magnitude of an operand.
@@ -21,7 +21,9 @@ pub struct Codes {
 impl Codes {
     pub fn unsigned(form: &Form) -> Self {
         match &form.meaning {
-            Meaning::Offset(zero) => Self::as_stored(form, *zero),
+            Meaning::Offset(zero) if form.flipped_bits() == 0 => Self::as_stored(form, *zero),
+            Meaning::Offset(zero) => Self::as_stored(form, *zero)
+                .map(|graph, word| vec![with_bytes(graph, Op::Xor, word, form.flipped_bits())]),
             Meaning::Table(values) => {
                 let least = values.iter().min().map_or(0, |&least| i32::from(least));
                 Self::looked_up(form, values, -least)
@@ -31,13 +33,15 @@ impl Codes {
 
     pub fn signed(form: &Form) -> Self {
         match &form.meaning {
-            Meaning::Offset(zero) if form.bits < 8 => Self::as_stored(form, *zero),
-            Meaning::Offset(zero) => {
-                let codes = Self { greatest: 128, ..Self::as_stored(form, zero - 128) };
-                codes.map(|graph, word| vec![with_bytes(graph, Op::Xor, word, 0x80)])
-            }
+            Meaning::Offset(zero) if form.flipped_bits() == 0 => Self::as_stored(form, *zero),
+            Meaning::Offset(zero) => Self { greatest: 128, ..Self::as_stored(form, zero - 128) },
             Meaning::Table(values) => Self::looked_up(form, values, 0),
         }
+    }
+
+    /// Follows each signed operand by its magnitude.
+    pub fn with_magnitudes(self) -> Self {
+        self.map(|graph, word| vec![word, graph.add(Op::Abs, Ty::I8, &[word])])
     }
 
     /// Halves each operand, for a multiplication that whole bytes would saturate.

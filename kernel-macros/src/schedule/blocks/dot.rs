@@ -1,37 +1,41 @@
 //! The integer dot product of a group of weights with a row's activations, for a column in each lane.
 
+use super::activations::{CENTRE, GREATEST};
 use super::codes::Codes;
-use super::form::Form;
+use super::form::{Form, SEGMENT};
 use crate::graph::{Id, Op, Ty, Unit};
 use crate::ir::{Builder, Reg, Source, Values};
 use crate::legalize::Unsupported;
 use crate::target::Target;
 
-/// Activations are never -128.
-const GREATEST_ACTIVATION: i32 = 127;
-
-/// How a target multiplies bytes, best first.
+/// How bytes are multiplied.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Method {
+enum Method {
     /// One instruction adds four products to a lane. The weights are of this type.
     Quads(Ty),
-    /// One adds two products in 16 bits. Those sums are added up for as long as they cannot overflow.
+    /// One adds two products in 16 bits, if the weights are unsigned and small. Those sums are added up for
+    /// as long as they cannot overflow.
     Pairs,
+    /// The same, starting from the activations' `centring`. That takes the bias out, so although the sums
+    /// may wrap on the way, a whole group ends within 16 bits.
+    CentredPairs,
+    /// The same for large weights, which pass their signs to the activations.
+    SignedPairs,
     /// One adds a product in 16 bits, for half of a register.
     Singles,
 }
 
 #[derive(Clone, PartialEq)]
 pub struct Multiplier {
-    pub method: Method,
+    method: Method,
     pub codes: Codes,
-    /// What each part of an operand is worth, as a literal of the codes' graph. Only pairs have these.
+    /// What each sum of pairs is worth, as a literal of the codes' graph.
     pub worths: Vec<Id>,
     /// The words whose products can be added in 16 bits.
     short_words: usize,
 }
 
-/// A dot product in progress. Each pair is for the parts of an operand, or the halves of a register.
+/// A dot product in progress. Each pair is for the nibbles of an operand, or the halves of a register.
 #[derive(Clone, Copy, Default)]
 pub struct Dot {
     short: [Option<Reg>; 2],
@@ -39,40 +43,59 @@ pub struct Dot {
     words: usize,
 }
 
+/// How many sums of so many products fit an `i16`.
+fn fitting(products: i32, greatest_weight: i32) -> i32 {
+    i32::from(i16::MAX) / (products * greatest_weight.max(1) * GREATEST)
+}
+
 impl Multiplier {
     pub fn new(form: &Form, target: Target) -> Result<Self, Unsupported> {
-        let choices = [
-            (Op::DotAdd(Ty::U8, Ty::I8), Method::Quads(Ty::U8)),
-            (Op::DotAdd(Ty::I8, Ty::I8), Method::Quads(Ty::I8)),
-            (Op::BytePairProducts, Method::Pairs),
-            (Op::ByteProducts { high: false }, Method::Singles),
-        ];
-        let (_, method) = choices
-            .into_iter()
-            .find(|&(op, _)| target.backend().supports(target, op, Ty::I32))
-            .ok_or(Unsupported { op: Op::BytePairProducts, ty: Ty::I16 })?;
-
-        let is_signed = matches!(method, Method::Quads(Ty::I8) | Method::Singles);
-        let mut codes = if is_signed { Codes::signed(form) } else { Codes::unsigned(form) };
-        let products = if method == Method::Pairs { 2 } else { 1 };
-        let fitting = |codes: &Codes| {
-            i32::from(i16::MAX) / (products * codes.greatest.max(1) * GREATEST_ACTIVATION)
-        };
-        let mut worths = Vec::new();
-        if method == Method::Pairs {
-            if fitting(&codes) == 0 {
-                codes = codes.in_nibbles();
+        let has = |op| target.backend().supports(target, op, Ty::I32);
+        let (unsigned, signed) = (Codes::unsigned(form), Codes::signed(form));
+        let is_centred =
+            form.group < SEGMENT && unsigned.bias == CENTRE && unsigned.greatest <= 2 * CENTRE;
+        let (method, mut codes) = match () {
+            _ if has(Op::DotAdd(Ty::U8, Ty::I8)) => (Method::Quads(Ty::U8), unsigned),
+            _ if has(Op::DotAdd(Ty::I8, Ty::I8)) => (Method::Quads(Ty::I8), signed),
+            _ if has(Op::ByteProducts { high: false }) => (Method::Singles, signed),
+            _ if !has(Op::BytePairProducts) => {
+                return Err(Unsupported { op: Op::BytePairProducts, ty: Ty::I16 });
             }
-            let parts = &[1, 16][..codes.words[0].len()];
-            worths.extend(parts.iter().map(|&worth| codes.graph.bits(Ty::I16, worth)));
-        }
-        let short_words = (1 << fitting(&codes).max(1).ilog2()).min(form.group / 4);
-        Ok(Self { method, codes, worths, short_words })
+            _ if is_centred => (Method::CentredPairs, unsigned),
+            _ if fitting(2, unsigned.greatest) > 0 => (Method::Pairs, unsigned),
+            _ if has(Op::TimesSign) => (Method::SignedPairs, signed.with_magnitudes()),
+            _ => (Method::Pairs, unsigned.in_nibbles()),
+        };
+        let (worths, fitting) = match method {
+            Method::Quads(_) => (&[][..], i32::MAX),
+            Method::Singles => (&[][..], fitting(1, codes.greatest)),
+            Method::Pairs => (&[1, 16][..codes.words[0].len()], fitting(2, codes.greatest)),
+            Method::CentredPairs => (&[1][..], fitting(2, CENTRE)),
+            Method::SignedPairs => (&[1][..], fitting(2, codes.greatest)),
+        };
+        let worths = worths.iter().map(|&worth| codes.graph.bits(Ty::I16, worth)).collect();
+        Ok(Self { method, codes, worths, short_words: 1 << fitting.ilog2() })
+    }
+
+    /// How much too large each weight is in the finished dot product.
+    pub fn bias(&self) -> i32 {
+        if self.method == Method::CentredPairs { 0 } else { self.codes.bias }
     }
 
     /// The words that a row takes at a time. `sdot` has the activations of four in one register.
     pub fn words_together(&self) -> usize {
         if self.method == Method::Quads(Ty::I8) { 4 } else { 1 }
+    }
+
+    /// `centring` is that of the activations, for this half of their segment.
+    pub fn start(&self, b: &mut Builder, centring: Source) -> Dot {
+        let mut dot = Dot::default();
+        match self.method {
+            Method::Quads(_) => dot.long[0] = Some(b.compute(Op::Literal(0), Ty::I32, &[])),
+            Method::CentredPairs => dot.short[0] = Some(b.load(centring)),
+            _ => {}
+        }
+        dot
     }
 
     /// Adds the products of one word. `constants` are values of the codes' graph.
@@ -84,29 +107,31 @@ impl Multiplier {
         constants: &Values,
     ) {
         // By now the other rows have had a turn, so these sums need not be waited for.
-        if dot.words.is_multiple_of(self.short_words) {
+        if dot.words > 0 && dot.words.is_multiple_of(self.short_words) {
             self.widen(b, dot, constants);
         }
         dot.words += 1;
-        match self.method {
-            Method::Quads(ty) => {
-                let sum =
-                    *dot.long[0].get_or_insert_with(|| b.compute(Op::Literal(0), Ty::I32, &[]));
+        match (self.method, dot.long[0]) {
+            (Method::Quads(ty), Some(sum)) => {
                 b.compute_into(sum, Op::DotAdd(ty, Ty::I8), Ty::I32, &[weights[0], x, sum.into()]);
             }
-            Method::Pairs => {
+            (Method::Singles, _) => {
+                for (short, high) in dot.short.iter_mut().zip([false, true]) {
+                    let op = Op::ByteProducts { high };
+                    match *short {
+                        Some(sum) => b.compute_into(sum, op, Ty::I16, &[weights[0], x, sum.into()]),
+                        None => *short = Some(b.compute(op, Ty::I16, &[weights[0], x])),
+                    }
+                }
+            }
+            (Method::SignedPairs, _) => {
+                let x = b.compute(Op::TimesSign, Ty::I8, &[x, weights[0]]).into();
+                dot.short[0] = Some(b.compute(Op::BytePairProducts, Ty::I16, &[weights[1], x]));
+            }
+            _ => {
                 for (short, &part) in dot.short.iter_mut().zip(weights) {
                     let products = b.compute(Op::BytePairProducts, Ty::I16, &[part, x]);
                     accumulate(b, short, products, Ty::I16);
-                }
-            }
-            Method::Singles => {
-                for (short, high) in dot.short.iter_mut().zip([false, true]) {
-                    let (op, factors) = (Op::ByteProducts { high }, [weights[0], x]);
-                    match *short {
-                        Some(sum) => b.compute_into(sum, op, Ty::I16, &[factors[0], x, sum.into()]),
-                        None => *short = Some(b.compute(op, Ty::I16, &factors)),
-                    }
                 }
             }
         }
@@ -114,11 +139,12 @@ impl Multiplier {
 
     fn widen(&self, b: &mut Builder, dot: &mut Dot, constants: &Values) {
         for (at, short) in std::mem::take(&mut dot.short).into_iter().flatten().enumerate() {
-            let (long, sums) = if self.method == Method::Pairs {
-                let worth = b.evaluate(&mut constants.clone(), self.worths[at]);
-                (0, b.compute(Op::PairProducts, Ty::I32, &[short.into(), worth]))
-            } else {
-                (at, b.compute(Op::PairSums, Ty::I32, &[short.into()]))
+            let (long, sums) = match self.worths.get(at) {
+                Some(&worth) => {
+                    let worth = b.evaluate(&mut constants.clone(), worth);
+                    (0, b.compute(Op::PairProducts, Ty::I32, &[short.into(), worth]))
+                }
+                None => (at, b.compute(Op::PairSums, Ty::I32, &[short.into()])),
             };
             accumulate(b, &mut dot.long[long], sums, Ty::I32);
         }
@@ -137,7 +163,7 @@ impl Multiplier {
                 });
                 b.compute(Op::Add, Ty::I32, &halves)
             }
-            _ => unreachable!("a group is a whole number of short sums"),
+            _ => unreachable!("a group has words"),
         }
     }
 }

@@ -77,6 +77,11 @@ impl Form {
         pieces
     }
 
+    /// The bits of each code that are stored inverted. Whole bytes are signed, as most targets want them.
+    pub fn flipped_bits(&self) -> u8 {
+        if self.bits == 8 { 0x80 } else { 0 }
+    }
+
     pub fn groups(&self) -> usize {
         SEGMENT / self.group
     }

@@ -3,6 +3,7 @@
 //! A lane is a column of the weights, so no sum crosses lanes, and every target adds the same terms in the
 //! same order. The runtime's `BlockArgs` documents the contract.
 
+pub mod activations;
 mod codes;
 pub mod decoded;
 mod dot;
@@ -76,7 +77,7 @@ impl Program {
             form: form.clone(),
             // A segment of each takes half of the registers.
             vectors: target.backend().registers(target, Class::Vector).len() / (2 * WORDS),
-            join: Join::of_dot(function, form, multiplier.codes.bias, target)?,
+            join: Join::of_dot(function, form, multiplier.bias(), target)?,
             weight: Join::of_code(function, form, codes.bias, target)?,
             multiplier,
             codes,
@@ -85,11 +86,16 @@ impl Program {
 
     /// For [`rounded::many_rows`], the fastest first.
     pub fn plans(&self) -> Vec<Plan> {
-        let words = self.form.group / 4;
-        let plan = |rows, resident| Plan { rows, resident, hoisting: Hoisting::Inner };
-        let of_rows = |rows| [words, words / 2, words / 4, 0].map(|resident| plan(rows, resident));
-        let leanest = Plan { hoisting: Hoisting::None, ..plan(1, 0) };
-        [4, 2].into_iter().flat_map(of_rows).chain([leanest]).collect()
+        let (words, codes) = (self.form.group / 4, &self.multiplier.codes);
+        // Unpacking that takes an instruction for each word costs no more than a load from staging.
+        let residents = match codes.graph.operations(&codes.operands()).count() {
+            ..=WORDS => vec![Some(words), None],
+            _ => [words, words / 2, words / 4, 0].map(Some).into(),
+        };
+        let plan = |rows, &resident| Plan { rows, resident, hoisting: Hoisting::Inner };
+        let plans =
+            [4, 2].into_iter().flat_map(|rows| residents.iter().map(move |it| plan(rows, it)));
+        plans.chain([Plan { rows: 1, resident: Some(0), hoisting: Hoisting::None }]).collect()
     }
 }
 

@@ -7,23 +7,21 @@
 
 use std::ops::Range;
 
+use super::activations;
 use super::dot::Dot;
-use super::form::SEGMENT;
 use super::join::{ACC, DOT, X_SCALE, X_SUM};
 use super::panel::{Segment, each_segment, hold_masks};
 use super::{ARGS, Hoisting, Program, SUMS_STRIDE, sum_runs, vector_at, with_sums};
-use crate::ir::{Builder, Condition, IntOp, Pool, Reg, Routine, Source, Values};
+use crate::ir::{Builder, Condition, Inst, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
-
-/// The runtime's `RoundedSegment`: 32 codes, their scale, their sum, and the sum of each half.
-const X_SEGMENT_BYTES: usize = SEGMENT + 16;
 
 #[derive(Clone, Copy)]
 pub struct Plan {
     /// The rows that advance together. The CPU cannot look far enough ahead to overlap them itself.
     pub rows: usize,
-    /// The words of a group that stay in registers. The rest are staged in memory.
-    pub resident: usize,
+    /// The words of a group that stay in registers, with the rest staged in memory. With `None`, they are
+    /// unpacked anew for each round of rows.
+    pub resident: Option<usize>,
     pub hoisting: Hoisting,
 }
 
@@ -43,23 +41,27 @@ pub fn many_rows(program: &Program, plan: Plan, target: Target, pool: &mut Pool)
     let (b, field) = (&mut builder, ARGS.at(args));
     let (masks, constants) = hoist(b, program, plan.hoisting);
     let next_x = b.scalar(field("x"));
-    let staging = (4 * plan.resident < program.form.group).then(|| b.scalar(field("staging")));
+    let is_staged = plan.resident.is_some_and(|words| 4 * words < program.form.group);
+    let staging = is_staged.then(|| b.scalar(field("staging")));
     each_segment(b, args, program, |b, segment| {
         let mut codes = vec![masks.clone(); program.vectors];
         for index in 0..program.form.groups() {
             let mut group = Group { program, segment, index, codes: &mut codes, words: Vec::new() };
-            group.unpack(b, &masks, plan.resident, staging);
+            plan.resident.inspect(|&resident| group.unpack(b, &masks, resident, staging));
             let terms = group.terms(b, &constants);
             let x = if index + 1 == program.form.groups() { next_x } else { b.scalar(next_x) };
             let [left, sums] = ["rows", "sums"].map(|name| b.scalar(field(name)));
             each_round(b, left, plan.rows, |b, rows| {
+                if plan.resident.is_none() {
+                    group.forget(b, &masks);
+                }
                 let (dots, runs) =
                     (group.dots(b, x, rows), sum_runs(b, sums, rows, program.vectors));
                 let before: Vec<_> = runs.iter().map(|&run| Source::Run(run)).collect();
                 let after = group.join(b, x, &terms, &dots, &before);
                 runs.into_iter().zip(after).for_each(|(run, sum)| b.store(run, sum));
                 b.advance(sums, rows * SUMS_STRIDE);
-                b.advance(x, rows * X_SEGMENT_BYTES);
+                b.advance(x, rows * activations::BYTES);
             });
         }
     });
@@ -91,7 +93,7 @@ pub fn few_rows<const ROWS: usize>(
                 joined = group.join(b, x, &terms, &dots, &joined);
             }
             sums.iter().zip(joined).for_each(|(&sum, value)| b.assign(sum, value));
-            b.advance(x, ROWS * X_SEGMENT_BYTES);
+            b.advance(x, ROWS * activations::BYTES);
         });
     });
     builder.finish()
@@ -117,14 +119,17 @@ fn hoist<'p>(
     (masks, constants)
 }
 
-/// Has `round` take the rows that are `left` so many at a time, which is a power of two, and then the rest.
+/// Has `round` take the rows that are `left` so many at a time, and then the rest.
 fn each_round(b: &mut Builder, left: Reg, most: usize, mut round: impl FnMut(&mut Builder, usize)) {
     b.count_down(left, most, |b| round(b, most));
     let end = b.label();
     b.branch(left, Condition::Equal, 0, end);
-    for rows in (0..most.ilog2()).rev().map(|power| 1 << power) {
-        let is_left = b.int(IntOp::And, left, rows);
-        b.when(is_left, |b| round(b, rows));
+    for rows in 1..most {
+        let more = b.label();
+        b.branch(left, Condition::NotEqual, rows, more);
+        round(b, rows);
+        b.push(Inst::Jump(end));
+        b.place(more);
     }
     b.place(end);
 }
@@ -134,6 +139,14 @@ impl<'p> Group<'p, '_> {
     fn range(&self) -> Range<usize> {
         let words = self.program.form.group / 4;
         self.index * words..(self.index + 1) * words
+    }
+
+    /// Starts again from the stored words.
+    fn forget(&mut self, b: &mut Builder, masks: &Values<'p>) {
+        let mut masks = masks.clone();
+        hold_masks(b, &self.program.multiplier.codes, &mut masks, 3);
+        self.codes.fill(masks);
+        self.words.clear();
     }
 
     fn unpack_next(&mut self, b: &mut Builder) {
@@ -152,10 +165,9 @@ impl<'p> Group<'p, '_> {
         resident: usize,
         staging: Option<Reg>,
     ) {
-        // Nothing that an earlier group loaded is kept, since its rows needed the registers.
-        let (mut masks, mut staged) = (masks.clone(), 0);
-        hold_masks(b, &self.program.multiplier.codes, &mut masks, 3);
-        self.codes.fill(masks);
+        // What an earlier group loaded has had to make room for its rows.
+        self.forget(b, masks);
+        let mut staged = 0;
         for word in 0..self.range().len() {
             self.unpack_next(b);
             let Some(staging) = staging.filter(|_| word >= resident) else { continue };
@@ -182,8 +194,12 @@ impl<'p> Group<'p, '_> {
     /// The dot product for each vector of each row.
     fn dots(&mut self, b: &mut Builder, x: Reg, rows: usize) -> Vec<Reg> {
         let Program { multiplier, vectors, .. } = self.program;
-        let (mut dots, together) =
-            (vec![Dot::default(); rows * vectors], multiplier.words_together());
+        let centring = x.at(activations::CENTRING + 4 * self.index);
+        let start = |at| {
+            multiplier.start(b, Source::Splat(centring.plus(at / vectors * activations::BYTES), 4))
+        };
+        let mut dots: Vec<Dot> = (0..rows * vectors).map(start).collect();
+        let together = multiplier.words_together();
         for first in (0..self.range().len()).step_by(together) {
             while self.words.len() < first + together {
                 self.unpack_next(b);
@@ -197,7 +213,7 @@ impl<'p> Group<'p, '_> {
                 .for_each(|operand| *operand = b.load(*operand).into());
             for (row, dots) in dots.chunks_mut(*vectors).enumerate() {
                 for (word, operands) in (self.range().start + first..).zip(&words) {
-                    let x = Source::Splat(x.at(row * X_SEGMENT_BYTES + 4 * word), 4);
+                    let x = Source::Splat(x.at(row * activations::BYTES + 4 * word), 4);
                     let x = b.load(x).into();
                     for (dot, operands) in dots.iter_mut().zip(operands) {
                         multiplier.add(b, dot, (operands, x), &self.codes[0]);
@@ -218,14 +234,21 @@ impl<'p> Group<'p, '_> {
         sums: &[Source],
     ) -> Vec<Source> {
         let Program { form, join, vectors, .. } = self.program;
-        let x_sum = if form.groups() == 1 { 1 } else { 2 + self.index };
+        let x_sum = if form.groups() == 1 {
+            activations::SUM
+        } else {
+            activations::HALF_SUMS + 4 * self.index
+        };
         let inputs = |(at, (&dot, &sum)): (usize, (&Reg, &Source))| {
             let (mut values, x) =
-                (terms[at % vectors].clone(), x.at(at / vectors * X_SEGMENT_BYTES));
-            let float = |at: usize| Source::Splat(x.plus(SEGMENT + 4 * at), 4);
-            for (position, source) in
-                [(ACC, sum), (DOT, dot.into()), (X_SCALE, float(0)), (X_SUM, float(x_sum))]
-            {
+                (terms[at % vectors].clone(), x.at(at / vectors * activations::BYTES));
+            let float = |offset| Source::Splat(x.plus(offset), 4);
+            for (position, source) in [
+                (ACC, sum),
+                (DOT, dot.into()),
+                (X_SCALE, float(activations::SCALE)),
+                (X_SUM, float(x_sum)),
+            ] {
                 join.input(position).inspect(|&id| values.bind(id, source));
             }
             values

@@ -5,19 +5,14 @@ use std::array;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use crate::blocks::{RoundedSegment, SEGMENT};
+use crate::blocks::{RoundArgs, RoundedSegment, Routines, SEGMENT};
 use crate::gemm::output::{Reader, reader};
 use crate::gemm::pack::Coded;
 use crate::grid::{Grid, chunks, even_block};
 use crate::pool::room_for;
 use crate::tuning::tuning;
 use crate::view::Raw;
-use crate::{Error, MatRef, Operand};
-
-/// A segment of smaller numbers is given this range, so that its scale has a finite reciprocal.
-const LEAST_RANGE: f32 = 256.0 * f32::MIN_POSITIVE;
-/// Adding this leaves the nearest integer in the low bits of a float.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+use crate::{BlockTable, Error, MatRef, Operand};
 
 /// A matrix of floats, with any strides.
 #[derive(Clone, Copy)]
@@ -62,19 +57,12 @@ impl FloatRows {
     /// # Safety
     ///
     /// The matrix is still borrowed, and has this row.
-    #[inline(always)]
     pub unsafe fn segment(self, row: usize, segment: usize) -> [f32; SEGMENT] {
         let first = segment * SEGMENT;
         if self.is_plain && first + SEGMENT <= self.k {
             // SAFETY: these 32 elements lie in the row, one after another.
             return unsafe { *self.grid.at(row, first).cast() };
         }
-        // SAFETY: as for this function.
-        unsafe { self.gathered(row, first) }
-    }
-
-    #[inline(never)]
-    unsafe fn gathered(self, row: usize, first: usize) -> [f32; SEGMENT] {
         // SAFETY: the element lies in the row, and `read` is for its type.
         let element = |step| unsafe { (self.read)(self.grid.at(row, step)) };
         array::from_fn(|at| if first + at < self.k { element(first + at) } else { 0.0 })
@@ -84,64 +72,45 @@ impl FloatRows {
     ///
     /// # Safety
     ///
-    /// The matrix is still borrowed, and has these rows.
-    pub unsafe fn round(self, rows: Range<usize>, to: &mut [MaybeUninit<RoundedSegment>]) {
-        // It is the same arithmetic, in registers that are twice as wide.
-        #[cfg(target_arch = "x86_64")]
-        if crate::cpu::has("avx2") {
-            #[target_feature(enable = "avx2")]
-            unsafe fn with_avx2(
-                x: FloatRows,
-                rows: Range<usize>,
-                to: &mut [MaybeUninit<RoundedSegment>],
-            ) {
-                // SAFETY: the rows lie in the matrix.
-                unsafe { x.round_each(rows, to) }
+    /// The matrix is still borrowed, and has these rows. The CPU can run the routines.
+    pub unsafe fn round(
+        self,
+        rows: Range<usize>,
+        to: &mut [MaybeUninit<RoundedSegment>],
+        routines: Routines,
+    ) {
+        let (segments, stride) =
+            (self.k.div_ceil(SEGMENT), rows.len() * size_of::<RoundedSegment>());
+        assert_eq!(to.len(), segments * rows.len());
+        let in_place = if self.is_plain { self.k / SEGMENT } else { 0 };
+        for (at, row) in rows.enumerate() {
+            let round = |from, first: usize, segments, to: &mut [MaybeUninit<RoundedSegment>]| {
+                let to = to.as_mut_ptr().wrapping_add(at).wrapping_byte_add(first * stride).cast();
+                // SAFETY: both calls below give whole segments, for each of which the strip has a place.
+                unsafe { RoundArgs { from, segments, to, stride }.call(routines.round) }
+            };
+            if in_place > 0 {
+                round(self.grid.at(row, 0).cast_const().cast(), 0, in_place, to);
             }
-            // SAFETY: the CPU has the feature, and the rows lie in the matrix.
-            return unsafe { with_avx2(self, rows, to) };
-        }
-        // SAFETY: the rows lie in the matrix.
-        unsafe { self.round_each(rows, to) }
-    }
-
-    #[inline(always)]
-    unsafe fn round_each(self, rows: Range<usize>, to: &mut [MaybeUninit<RoundedSegment>]) {
-        for (at, row) in rows.clone().enumerate() {
-            for segment in 0..self.k.div_ceil(SEGMENT) {
+            for segment in in_place..segments {
                 // SAFETY: the row lies in the matrix.
-                to[segment * rows.len() + at]
-                    .write(rounded(&unsafe { self.segment(row, segment) }));
+                round(&unsafe { self.segment(row, segment) }, segment, 1, to);
             }
         }
     }
-}
-
-/// The greatest magnitude becomes 127. A NaN or an infinity makes the scale NaN.
-#[inline(always)]
-fn rounded(x: &[f32; SEGMENT]) -> RoundedSegment {
-    // Magnitudes are in the order of their bits, with NaNs last.
-    let magnitudes = x.iter().map(|value| value.abs().to_bits());
-    let greatest = f32::from_bits(magnitudes.fold(LEAST_RANGE.to_bits(), u32::max));
-    let (steps, scale) = (127.0 / greatest, greatest / 127.0);
-    let mut codes = [0; SEGMENT];
-    for (code, value) in codes.iter_mut().zip(x) {
-        let nearest = (value * steps + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits());
-        *code = nearest.cast_signed().clamp(-127, 127);
-    }
-    RoundedSegment::new(&codes, if greatest.is_finite() { scale } else { f32::NAN })
 }
 
 impl RoundedRows {
-    pub fn new(x: MatRef<f32>) -> Result<Self, Error> {
+    /// Every kernel rounds alike, so any table will do.
+    pub fn new<G, B>(x: MatRef<f32>, table: &BlockTable<G, B>) -> Result<Self, Error> {
         let (shape @ (m, k), floats) =
             (x.raw().shape, FloatRows::new(x.raw()).expect("it is of f32"));
         let (strip_rows, per_row) = (strip_rows(m, k), k.div_ceil(SEGMENT));
         let mut segments = room_for(m * per_row)?;
         for rows in chunks(&(0..if k == 0 { 0 } else { m }), strip_rows) {
             let to = &mut segments.spare_capacity_mut()[rows.start * per_row..rows.end * per_row];
-            // SAFETY: `x` is borrowed, and has these rows.
-            unsafe { floats.round(rows, to) };
+            // SAFETY: `x` is borrowed, and has these rows. A selected variant can run.
+            unsafe { floats.round(rows, to, table.selected().routines) };
         }
         // SAFETY: the strips cover every row, and each of their segments has been written.
         unsafe { segments.set_len(m * per_row) };

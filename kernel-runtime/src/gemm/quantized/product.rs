@@ -141,9 +141,11 @@ impl Product<'_> {
         unsafe {
             match self.x {
                 Activations::Rounded(rounded) => return rounded.strip(rows.start).as_ptr().cast(),
-                Activations::ToRound(x) => {
-                    x.round(rows.clone(), scratch.slice(rows.len() * segments))
-                }
+                Activations::ToRound(x) => x.round(
+                    rows.clone(),
+                    scratch.slice(rows.len() * segments),
+                    self.weights.routines,
+                ),
                 Activations::Floats(x) => {
                     for (at, to) in scratch.slice(rows.len() * segments).iter_mut().enumerate() {
                         to.write(x.segment(rows.start + at / segments, at % segments));

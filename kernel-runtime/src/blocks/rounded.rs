@@ -1,0 +1,76 @@
+//! Activations that are rounded to 8 bits, a segment at a time.
+
+use std::array;
+
+use super::form::SEGMENT;
+
+/// A segment of smaller numbers is given this range, so that its scale has a finite reciprocal.
+const LEAST_RANGE: f32 = 256.0 * f32::MIN_POSITIVE;
+/// Adding this leaves the nearest integer in the low bits of a float.
+const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+
+/// 32 activations of one row, each of which is `scale` times its code. If the scale is NaN, the rest may be
+/// anything.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RoundedSegment {
+    /// Never -128.
+    pub codes: [i8; SEGMENT],
+    pub scale: f32,
+    pub sum: f32,
+    pub half_sums: [f32; 2],
+    /// For each half, -32 times the sum of the first two codes in each four, and of the last two.
+    centring: [[i16; 2]; 2],
+}
+
+/// Whole segments of one row, and where their rounded forms go.
+#[repr(C)]
+#[doc(hidden)]
+pub struct RoundArgs {
+    pub from: *const [f32; SEGMENT],
+    /// At least one.
+    pub segments: usize,
+    pub to: *mut RoundedSegment,
+    /// In bytes.
+    pub stride: usize,
+}
+
+impl RoundedSegment {
+    /// The greatest magnitude becomes 127. A NaN or an infinity makes the scale NaN.
+    #[inline]
+    pub fn new(x: &[f32; SEGMENT]) -> Self {
+        // Magnitudes are in the order of their bits, with NaNs last.
+        let magnitudes = x.iter().map(|value| value.abs().to_bits());
+        let range = f32::from_bits(magnitudes.fold(LEAST_RANGE.to_bits(), u32::max));
+        let steps = 127.0 / range;
+        let codes = x.map(|value| {
+            let nearest = (value * steps + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits());
+            nearest.cast_signed().clamp(-127, 127) as i8
+        });
+        let pairs: [[i16; 2]; 2] = array::from_fn(|half| {
+            let words = &codes.as_chunks::<4>().0[4 * half..][..4];
+            [0, 2].map(|at| {
+                words.iter().map(|word| i16::from(word[at]) + i16::from(word[at + 1])).sum()
+            })
+        });
+        let half_sums = pairs.map(|[first, last]| f32::from(first + last));
+        Self {
+            codes,
+            scale: if range.is_finite() { range / 127.0 } else { f32::NAN },
+            sum: half_sums[0] + half_sums[1],
+            half_sums,
+            centring: pairs.map(|half| half.map(|sum| -32 * sum)),
+        }
+    }
+}
+
+impl RoundArgs {
+    /// # Safety
+    ///
+    /// The CPU can run the routine, which is a variant's `round`. Both runs have so many segments.
+    #[inline]
+    pub(crate) unsafe fn call(mut self, routine: unsafe fn(*mut ())) {
+        // SAFETY: that routine takes a pointer to these arguments.
+        unsafe { routine(std::ptr::from_mut(&mut self).cast()) }
+    }
+}
