@@ -172,6 +172,26 @@ pub enum Error {
     #[error("`int8_activations` needs a `QuantizedMatrix` as B, and this {}×{} B is not one", shape.0, shape.1)]
     #[non_exhaustive]
     DenseWeights { shape: (usize, usize) },
+
+    /// More values are to be selected than a row has.
+    #[error("cannot select {count} values from each row of {columns}")]
+    #[non_exhaustive]
+    TooManySelected { count: usize, columns: usize },
+
+    /// An option that reads or masks C was given to a product that has none.
+    #[error("{what} needs a C, and `smallest`, `largest` and `row_sums` have none")]
+    #[non_exhaustive]
+    NeedsC { what: &'static str },
+
+    /// An operand of attention does not suit those before it. Shapes are heads, rows and columns.
+    #[error("{what} has heads, rows and columns of {found:?}, and attention needs {expected:?}")]
+    #[non_exhaustive]
+    AttentionShape { what: &'static str, found: [usize; 3], expected: [usize; 3] },
+
+    /// The heads of Q cannot be shared out among those of K and V.
+    #[error("Q has {heads} heads, which is no multiple of the {kv_heads} of K and V")]
+    #[non_exhaustive]
+    UnevenHeads { heads: usize, kv_heads: usize },
 }
 
 impl Error {

@@ -13,6 +13,7 @@ macro_rules! impl_copy {
     };
 }
 
+mod attention;
 mod blocks;
 mod constant;
 pub mod cpu;
@@ -39,7 +40,7 @@ pub use blocks::{BlockTable, BlockVariant};
 pub use dispatch::Listing;
 pub use epilogue::{BoundEpilogue, Elementwise, Epilogue, EpilogueTable, EpilogueVariant};
 pub use error::Error;
-pub use gemm::{Operand, Stores, Table, UnboundTable, Variant, ZeroPoint};
+pub use gemm::{Operand, Reducible, Stores, Table, UnboundTable, Variant, ZeroPoint};
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
 pub use number::Number;

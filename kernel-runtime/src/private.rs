@@ -1,5 +1,6 @@
 //! What generated code and the `kernels` crate name. None of it is a stable interface.
 
+pub use crate::attention::{apply_to_scores, attention_limits, check_attention, with_zeros};
 pub use crate::blocks::private::*;
 pub use crate::constant::{castable, entry, guessed};
 pub use crate::dispatch::{Identity, PtxModule, Requirements, fill_holes, identity, listing};
@@ -11,6 +12,7 @@ pub use crate::gpu::device::private::*;
 pub use crate::number::{ElementType, from_bits, repeated};
 pub use crate::rows::private::*;
 pub use crate::sparse::private::*;
+pub use crate::tuning::AttentionLimits;
 
 /// What the `kernels` crate offers of the thread layer.
 pub mod threads {

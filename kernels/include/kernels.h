@@ -35,7 +35,7 @@ int kernels_rowwise_sparse_adagrad_i64(int num_rows, int block_size, uint64_t pa
     const float *g, float *h, const int64_t *indices, float epsilon, float lr, float weight_decay,
     const double *counter, int64_t counter_halflife);
 
-/* GEMM and GEMV, as in the reference BLAS with 32-bit integers. A complex number is its real part
+/* GEMM, GEMV, SYRK and HERK, as in the reference BLAS with 32-bit integers. A complex number is its real part
  * and then its imaginary part. Bad arguments go to the process's xerbla_, if it has one.
  *
  * Define KERNELS_NO_FORTRAN or KERNELS_NO_CBLAS where another header declares the same names. */
@@ -63,6 +63,19 @@ void cgemv_(const char *trans, const int *m, const int *n, const void *alpha, co
     const int *lda, const void *x, const int *incx, const void *beta, void *y, const int *incy);
 void zgemv_(const char *trans, const int *m, const int *n, const void *alpha, const void *a,
     const int *lda, const void *x, const int *incx, const void *beta, void *y, const int *incy);
+
+void ssyrk_(const char *uplo, const char *trans, const int *n, const int *k, const float *alpha,
+    const float *a, const int *lda, const float *beta, float *c, const int *ldc);
+void dsyrk_(const char *uplo, const char *trans, const int *n, const int *k, const double *alpha,
+    const double *a, const int *lda, const double *beta, double *c, const int *ldc);
+void csyrk_(const char *uplo, const char *trans, const int *n, const int *k, const void *alpha,
+    const void *a, const int *lda, const void *beta, void *c, const int *ldc);
+void zsyrk_(const char *uplo, const char *trans, const int *n, const int *k, const void *alpha,
+    const void *a, const int *lda, const void *beta, void *c, const int *ldc);
+void cherk_(const char *uplo, const char *trans, const int *n, const int *k, const float *alpha,
+    const void *a, const int *lda, const float *beta, void *c, const int *ldc);
+void zherk_(const char *uplo, const char *trans, const int *n, const int *k, const double *alpha,
+    const void *a, const int *lda, const double *beta, void *c, const int *ldc);
 #endif
 
 #if !defined(KERNELS_NO_CBLAS) && !defined(CBLAS_H)
@@ -77,6 +90,7 @@ typedef enum CBLAS_TRANSPOSE {
     CblasConjTrans = 113,
     CblasConjNoTrans = 114
 } CBLAS_TRANSPOSE;
+typedef enum CBLAS_UPLO { CblasUpper = 121, CblasLower = 122 } CBLAS_UPLO;
 
 void cblas_sgemm(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE transa, CBLAS_TRANSPOSE transb, int m, int n,
     int k, float alpha, const float *a, int lda, const float *b, int ldb, float beta, float *c,
@@ -99,6 +113,19 @@ void cblas_cgemv(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans, int m, int n, const
     const void *a, int lda, const void *x, int incx, const void *beta, void *y, int incy);
 void cblas_zgemv(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans, int m, int n, const void *alpha,
     const void *a, int lda, const void *x, int incx, const void *beta, void *y, int incy);
+
+void cblas_ssyrk(CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE trans, int n, int k,
+    float alpha, const float *a, int lda, float beta, float *c, int ldc);
+void cblas_dsyrk(CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE trans, int n, int k,
+    double alpha, const double *a, int lda, double beta, double *c, int ldc);
+void cblas_csyrk(CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE trans, int n, int k,
+    const void *alpha, const void *a, int lda, const void *beta, void *c, int ldc);
+void cblas_zsyrk(CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE trans, int n, int k,
+    const void *alpha, const void *a, int lda, const void *beta, void *c, int ldc);
+void cblas_cherk(CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE trans, int n, int k,
+    float alpha, const void *a, int lda, float beta, void *c, int ldc);
+void cblas_zherk(CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE trans, int n, int k,
+    double alpha, const void *a, int lda, double beta, void *c, int ldc);
 #endif
 
 #ifdef __cplusplus

@@ -261,6 +261,7 @@ pub mod __private {
 pub use kernel_runtime::{
     BatchMut, BatchRef, BlockTable, BlockVariant, BoundEpilogue, BoundRowKernel, Complex,
     Elementwise, Epilogue, EpilogueTable, EpilogueVariant, Error, HugePages, Listing, Mask, MatMut,
-    MatRef, Number, Operand, Row, RowIndex, RowOperand, RowTable, RowVariant, Rows, RuleTable,
-    RuleVariant, Stores, Table, UnboundTable, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
+    MatRef, Number, Operand, Reducible, Row, RowIndex, RowOperand, RowTable, RowVariant, Rows,
+    RuleTable, RuleVariant, Stores, Table, UnboundTable, Variant, ZeroPoint, bf16, cpu, f16, pool,
+    settings,
 };

@@ -1,4 +1,4 @@
-/* Preloaded in front of libkernels, this passes each GEMM and GEMV on to the next library. At exit
+/* Preloaded in front of libkernels, this passes each GEMM, GEMV and SYRK on to the next library. At exit
  * it appends a line to the file $CALL_LOG for each that was used: its name, the number of calls,
  * and the library that served them. */
 
@@ -43,7 +43,11 @@ typedef const int *Int;
     COUNT(cblas_##letter##gemv,                                                                      \
           (CBLAS_LAYOUT layout, CBLAS_TRANSPOSE t, int m, int n, Scalar alpha, const T *a, int lda,  \
            const T *x, int incx, Scalar beta, T *y, int incy),                                       \
-          (layout, t, m, n, alpha, a, lda, x, incx, beta, y, incy))
+          (layout, t, m, n, alpha, a, lda, x, incx, beta, y, incy))                                  \
+    COUNT(cblas_##letter##syrk,                                                                      \
+          (CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE t, int n, int k, Scalar alpha,      \
+           const T *a, int lda, Scalar beta, T *c, int ldc),                                         \
+          (layout, uplo, t, n, k, alpha, a, lda, beta, c, ldc))
 
 COUNT_TYPE(s, float, float)
 COUNT_TYPE(d, double, double)

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use crate::number::ElementType;
 
+/// The codes that are unpacked at once.
 pub const SEGMENT: usize = 32;
 
 /// The fields of a group or of a block, each repeated to fill a word.
@@ -79,6 +80,25 @@ fn sizes(fields: &[ElementType]) -> impl Iterator<Item = usize> {
     fields.iter().map(|field| field.bytes())
 }
 
+/// Writes each field to `place`, counted from its own start.
+#[inline]
+fn write_each(
+    panel: &mut [u8],
+    starts: impl Iterator<Item = usize>,
+    place: Range<usize>,
+    words: impl Iterator<Item = u64>,
+) {
+    for (word, start) in words.zip(starts) {
+        let (to, word) = (&mut panel[start + place.start..], word.to_ne_bytes());
+        // A copy of a known length is not a call.
+        match place.len() {
+            1 => to[0] = word[0],
+            2 => to[..2].copy_from_slice(&word[..2]),
+            _ => to[..4].copy_from_slice(&word[..4]),
+        }
+    }
+}
+
 impl Piece {
     #[inline]
     fn masks(&self) -> u32 {
@@ -131,17 +151,46 @@ impl Panel {
         })
     }
 
-    /// `to` is the group's segment or, with no group, the block.
+    /// Writes a column's codes, which are whole segments, and the fields of each of its groups and blocks. Each
+    /// part of the layout is taken for every segment before the next, so that the loops are short and plain.
     #[inline]
-    pub fn write_fields(
+    pub fn write_column(
         self,
-        to: &mut [u8],
+        panel: &mut [u8],
         column: usize,
-        group: Option<usize>,
-        fields: &FieldWords,
+        codes: &[u8],
+        [groups, blocks]: [&[FieldWords]; 2],
     ) {
-        for (place, word) in self.field_places(column, group).zip(fields) {
-            to[place].iter_mut().zip(word.to_ne_bytes()).for_each(|(to, byte)| *to = byte);
+        let (form, block_bytes) = (self.form, self.bytes(self.block_segments));
+        let starts = (0..).step_by(block_bytes).flat_map(|block: usize| {
+            (block + self.block_bytes..block + block_bytes).step_by(self.segment_bytes)
+        });
+        for (at, place) in self.field_places(column, None).enumerate() {
+            write_each(
+                panel,
+                (0..).step_by(block_bytes),
+                place,
+                blocks.iter().map(|fields| fields[at]),
+            );
+        }
+        for group in 0..form.groups() {
+            for (at, place) in self.field_places(column, Some(group)).enumerate() {
+                let words = groups[group..].iter().step_by(form.groups()).map(|fields| fields[at]);
+                write_each(panel, starts.clone(), place, words);
+            }
+        }
+        let flipped = u32::from_ne_bytes([form.flipped_bits; 4]);
+        for (codes, start) in codes.as_chunks::<SEGMENT>().0.iter().zip(starts) {
+            let (words, mut stored) = (codes.as_chunks().0, [0; SEGMENT / 4]);
+            for piece in form.pieces {
+                let word = u32::from_ne_bytes(words[piece.word]) ^ flipped;
+                stored[piece.stored] |= (word & piece.masks()) << piece.shift;
+            }
+            let places =
+                panel[start..].as_chunks_mut().0[column..].iter_mut().step_by(self.columns);
+            places
+                .zip(&stored[..form.bits as usize])
+                .for_each(|(place, word)| *place = word.to_ne_bytes());
         }
     }
 
@@ -153,19 +202,6 @@ impl Panel {
             *word = u64::from_ne_bytes(std::array::from_fn(|at| bytes[at & (bytes.len() - 1)]));
         }
         fields
-    }
-
-    #[inline]
-    pub fn write_codes(self, segment: &mut [u8], column: usize, codes: &[u8; SEGMENT]) {
-        let codes = codes.map(|code| code ^ self.form.flipped_bits);
-        let (words, mut stored) = (codes.as_chunks().0, [0; SEGMENT / 4]);
-        for piece in self.form.pieces {
-            stored[piece.stored] |=
-                (u32::from_ne_bytes(words[piece.word]) & piece.masks()) << piece.shift;
-        }
-        for (at, word) in stored.into_iter().take(self.form.bits as usize).enumerate() {
-            segment[self.place(column, 4 * at, 4)].copy_from_slice(&word.to_ne_bytes());
-        }
     }
 
     /// The integers that a column's codes stand for.

@@ -20,9 +20,9 @@ pub(crate) use self::{
 
 /// What generated code names.
 pub mod private {
-    pub use super::form::{FieldWords, Form, Piece};
+    pub use super::form::{FieldWords, Form, Piece, SEGMENT};
     pub use super::portable::portable_blocks;
-    pub use super::rounded::RoundArgs;
+    pub use super::rounded::{RoundArgs, assert_block_layout};
     pub use super::routine::BlockArgs;
     pub use super::table::{block_table, block_variant};
 }

@@ -1,8 +1,10 @@
 //! Activations that are rounded to 8 bits, a segment at a time.
 
 use std::array;
+use std::mem::offset_of;
 
 use super::form::SEGMENT;
+use super::routine::SUMS_STRIDE;
 
 /// A segment of smaller numbers is given this range, so that its scale has a finite reciprocal.
 const LEAST_RANGE: f32 = 256.0 * f32::MIN_POSITIVE;
@@ -62,6 +64,22 @@ impl RoundedSegment {
             centring: pairs.map(|half| half.map(|sum| -32 * sum)),
         }
     }
+}
+
+/// Has rustc confirm what the compiler assumed: the stride of the sums, and then the offsets after a rounded
+/// segment's codes and its size.
+#[doc(hidden)]
+#[inline]
+pub const fn assert_block_layout(
+    sums_stride: usize,
+    [scale, sum, half_sums, centring, bytes]: [usize; 5],
+) {
+    assert!(sums_stride == SUMS_STRIDE && bytes == size_of::<RoundedSegment>());
+    assert!(scale == offset_of!(RoundedSegment, scale) && sum == offset_of!(RoundedSegment, sum));
+    assert!(
+        half_sums == offset_of!(RoundedSegment, half_sums)
+            && centring == offset_of!(RoundedSegment, centring)
+    );
 }
 
 impl RoundArgs {

@@ -108,20 +108,19 @@ fn weights(panel: Panel, codes: Codes, samples: &mut Samples) -> Vec<u8> {
     let fields = |types: &[ElementType], samples: &mut Samples| -> FieldWords {
         array::from_fn(|at| types.get(at).map_or(0, |&ty| samples.word(ty)))
     };
-    for (segment, column) in (0..SEGMENTS).flat_map(|it| (0..panel.columns).map(move |j| (it, j))) {
-        let [block, start] = panel.offsets(segment);
-        panel.write_fields(&mut bytes[block..], column, None, &fields(form.block_fields, samples));
-        for group in 0..form.groups() {
-            let fields = fields(form.group_fields, samples);
-            panel.write_fields(&mut bytes[start..], column, Some(group), &fields);
-        }
-        // The greatest codes, or for a table all of them. Bits that do not fit are dropped.
-        let uniform = !(column + segment % 2 * panel.columns) as u8;
-        let codes = array::from_fn(|_| match codes {
+    for column in 0..panel.columns {
+        let [groups, blocks] = [
+            (form.group_fields, SEGMENTS * form.groups()),
+            (form.block_fields, SEGMENTS.div_ceil(2)),
+        ]
+        .map(|(types, count)| Vec::from_iter((0..count).map(|_| fields(types, samples))));
+        let code = |step: usize| match codes {
             Codes::Random => samples.word(ElementType::U8) as u8,
-            Codes::Uniform(_) => uniform,
-        });
-        panel.write_codes(&mut bytes[start..], column, &codes);
+            // The greatest codes, or for a table all of them. Bits that do not fit are dropped.
+            Codes::Uniform(_) => !(column + step / SEGMENT % 2 * panel.columns) as u8,
+        };
+        let codes: Vec<u8> = (0..SEGMENTS * SEGMENT).map(code).collect();
+        panel.write_column(&mut bytes, column, &codes, [&groups, &blocks]);
     }
     bytes
 }

@@ -178,7 +178,7 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
     ///
     /// As for [`Epilogue::apply`].
     #[inline(never)]
-    unsafe fn apply_indexed(&self, strip: &Strip) {
+    unsafe fn apply_indexed(&self, strip: &Strip, row_shift: usize) {
         let mut lists = [[MaybeUninit::<u64>::uninit(); INDEXED]; N];
         for lines in chunks(&(0..strip.lines), INDEXED) {
             for elements in chunks(&(0..strip.length), INDEXED) {
@@ -195,7 +195,7 @@ impl<X, Y, const N: usize, const READS_OUTPUT: bool> BoundEpilogue<'_, X, Y, N, 
                         false if origin == Origin::BatchIndex => (1, 0),
                         false => (piece.lines, bytes as isize),
                     };
-                    let first = [piece.batch, piece.row, piece.col][axis];
+                    let first = [piece.batch, piece.row.wrapping_add(row_shift), piece.col][axis];
                     *input = Cursor { first: count_from(first, bytes, &mut list[..count]), stride };
                 }
                 // SAFETY: the piece lies within the strip, and each index has a list that covers it.
@@ -247,8 +247,8 @@ fn count_from(first: usize, bytes: usize, room: &mut [MaybeUninit<u64>]) -> *con
         // SAFETY: neither type is larger than a word.
         unsafe {
             match bytes {
-                4 => start.cast::<u32>().add(at).write((first + at) as u32),
-                _ => start.cast::<u64>().add(at).write((first + at) as u64),
+                4 => start.cast::<u32>().add(at).write(first.wrapping_add(at) as u32),
+                _ => start.cast::<u64>().add(at).write(first.wrapping_add(at) as isize as u64),
             }
         }
     }
@@ -298,10 +298,16 @@ unsafe impl<X, Y, const N: usize, const READS_OUTPUT: bool> Epilogue
 
     #[inline]
     unsafe fn apply(&self, strip: &Strip) {
+        // SAFETY: the strip is unchanged.
+        unsafe { self.apply_shifted(strip, 0) }
+    }
+
+    #[inline]
+    unsafe fn apply_shifted(&self, strip: &Strip, shift: usize) {
         // SAFETY: the strip lies within the shape that every argument was checked against.
         unsafe {
             if (1..N).any(|at| self.table.parameters[at].origin.axis().is_some()) {
-                self.apply_indexed(strip);
+                self.apply_indexed(strip, shift);
             } else {
                 self.apply_with(strip, std::array::from_fn(|at| self.cursor(at, strip)));
             }

@@ -101,4 +101,15 @@ pub unsafe trait Epilogue: Sealed + Sync {
     /// The strip is not empty, lies within a shape that passed `check`, and its pointers are valid.
     #[doc(hidden)]
     unsafe fn apply(&self, strip: &Strip);
+
+    /// As `apply`, with a number added to each `#[row_index]`.
+    ///
+    /// # Safety
+    ///
+    /// As for `apply`.
+    #[doc(hidden)]
+    unsafe fn apply_shifted(&self, strip: &Strip, _shift: usize) {
+        // SAFETY: the strip is unchanged.
+        unsafe { self.apply(strip) }
+    }
 }

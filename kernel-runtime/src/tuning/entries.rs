@@ -1,7 +1,8 @@
 //! The values for each microarchitecture that has been measured.
 
 use super::{
-    BlockSizes, Costs, DotLimits, InPlaceLimits, QuantizedLimits, RowLimits, ThreadLimits, Tuning,
+    AttentionLimits, BlockSizes, Costs, DotLimits, InPlaceLimits, QuantizedLimits, ReductionLimits,
+    RowLimits, ThreadLimits, Tuning,
 };
 use crate::cpu::Caches;
 
@@ -69,6 +70,17 @@ impl Tuning {
                 small_c_bytes: 64 << 10,
                 part_steps: 4096,
                 parts_bytes: 1 << 20,
+            },
+            reductions: ReductionLimits { block: [512, 1024], ordered_tasks: 128 },
+            attention: AttentionLimits {
+                rows: 192,
+                scores: l2 / 8,
+                block_keys: [128, 512],
+                diagonal_keys: 64,
+                tasks: 32,
+                part_keys: 512,
+                thread_steps: 1 << 18,
+                fewest_rows: 4,
             },
             rows: RowLimits {
                 cached_bytes: l3,

@@ -25,6 +25,8 @@ pub struct Tuning {
     pub in_place: InPlaceLimits,
     pub blocks: BlockSizes,
     pub threads: ThreadLimits,
+    pub reductions: ReductionLimits,
+    pub attention: AttentionLimits,
     pub rows: RowLimits,
     #[cfg_attr(not(feature = "quant"), expect(dead_code, reason = "it has no driver"))]
     pub quantized: QuantizedLimits,
@@ -143,6 +145,34 @@ pub struct ThreadLimits {
     pub small_c_bytes: usize,
     pub part_steps: usize,
     pub parts_bytes: usize,
+}
+
+/// How a product that has no C is cut up.
+pub struct ReductionLimits {
+    /// The most rows and columns of a block. One operand is packed anew for each.
+    pub block: [usize; 2],
+    /// A reduction whose order matters has about this many tasks, whatever the threads.
+    pub ordered_tasks: usize,
+}
+
+/// How attention is cut into tiles and tasks.
+pub struct AttentionLimits {
+    /// The rows of a tile, for each of which K is packed anew.
+    pub rows: usize,
+    /// The scores of a block, which stay in L2.
+    pub scores: usize,
+    /// The fewest and the most keys of a block, whatever that is.
+    pub block_keys: [usize; 2],
+    /// The keys of a block on the diagonal, half of whose scores may be masked.
+    pub diagonal_keys: usize,
+    /// Keys are cut into parts until there are so many tasks.
+    pub tasks: usize,
+    /// The fewest keys of a part.
+    pub part_keys: usize,
+    /// The multiply-adds that make a thread worth its start.
+    pub thread_steps: usize,
+    /// Reading the keys and the values takes as long as multiplying so many rows by them.
+    pub fewest_rows: usize,
 }
 
 /// How a row kernel's rows are cut into blocks and tasks.

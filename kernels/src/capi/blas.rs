@@ -1,4 +1,4 @@
-//! GEMM and GEMV with the arguments, checks and quick returns of the reference BLAS.
+//! GEMM, GEMV, SYRK and HERK with the arguments, checks and quick returns of the reference BLAS.
 
 use std::ffi::{c_char, c_int};
 use std::iter;
@@ -77,6 +77,34 @@ pub struct VectorProduct<T> {
     pub y: (*mut T, c_int),
 }
 
+/// The arguments of `xSYRK` and `xHERK`.
+pub struct RankUpdate<T> {
+    /// `None` if the caller's `uplo` is not valid.
+    pub is_lower: Option<bool>,
+    /// n and k.
+    pub size: [c_int; 2],
+    pub scalars: [T; 2],
+    pub a: Matrix<T>,
+    pub c: (*mut T, c_int),
+    pub symmetry: Symmetry<T>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Symmetry<T> {
+    Real,
+    Complex,
+    /// With the function that drops an imaginary part.
+    Hermitian(fn(T) -> T),
+}
+
+pub fn is_lower_letter(letter: c_char) -> Option<bool> {
+    b"UL".iter().position(|&known| known == (letter as u8).to_ascii_uppercase()).map(|at| at == 1)
+}
+
+pub fn is_lower_code(code: c_int) -> Option<bool> {
+    matches!(code, 121 | 122).then_some(code == 122)
+}
+
 pub const COLUMN_MAJOR: c_int = 102;
 
 impl<T: Scalar> MatrixProduct<T> {
@@ -105,7 +133,7 @@ impl<T: Scalar> MatrixProduct<T> {
         unsafe {
             let (a, b) = (a.view(ops[0], (rows, depth)), b.view(ops[1], (depth, cols)));
             let c = MatMut::from_raw_parts(c, (rows, cols), (1, ldc as isize));
-            multiply([a, b], ops.map(|op| op.conjugates), scalars, c)
+            multiply([a, b], ops.map(|op| op.conjugates), scalars, (c, None))
         }
     }
 }
@@ -140,25 +168,73 @@ impl<T: Scalar> VectorProduct<T> {
         unsafe {
             let x = MatRef::from_raw_parts(x, (depth, 1), (incx, 0));
             let y = MatMut::from_raw_parts(y, (rows, 1), (incy, 0));
-            multiply([a.view(op, (rows, depth)), x], [op.conjugates, false], scalars, y)
+            multiply([a.view(op, (rows, depth)), x], [op.conjugates, false], scalars, (y, None))
         }
     }
 }
 
+impl<T: Scalar> RankUpdate<T> {
+    /// # Safety
+    ///
+    /// As for [`MatrixProduct::run`].
+    pub unsafe fn run(self, layout: c_int) -> Result<(), Failure> {
+        let is_row_major = is_row_major(layout)?;
+        let Self { size: [n, k], scalars, a, c: (c, ldc), symmetry, .. } = self;
+        let is_lower = valid(self.is_lower, 1, "uplo")? != is_row_major;
+        let is_hermitian = matches!(symmetry, Symmetry::Hermitian(_));
+        let is_allowed = |op: &Op| match symmetry {
+            Symmetry::Real => op.transposes || !op.conjugates,
+            _ => op.conjugates == (is_hermitian && op.transposes),
+        };
+        let mut op = valid(a.op.filter(is_allowed), 2, "trans")?;
+        op.transposes ^= is_row_major;
+        let (side, depth) = (at_least(n, 0, 3, "n")?, at_least(k, 0, 4, "k")?);
+        at_least(a.leading, if op.transposes { k } else { n }.max(1), 7, "lda")?;
+        at_least(ldc, n.max(1), 10, "ldc")?;
+
+        let depth = if scalars[0] == T::default() { 0 } else { depth };
+        if depth == 0 && scalars[1] == one() {
+            return Ok(());
+        }
+        let conjugates =
+            [op.transposes, !op.transposes].map(|is_transposed| is_hermitian && is_transposed);
+        // SAFETY: the sizes have passed, so the pointers cover these shapes and the output is apart.
+        let (a, mut c) = unsafe {
+            (a.view(op, (side, depth)), MatMut::from_raw_parts(c, (side, side), (1, ldc as isize)))
+        };
+        multiply([a, a.t()], conjugates, scalars, (c.reborrow(), Some(is_lower)))?;
+        if let Symmetry::Hermitian(real_part) = symmetry {
+            (0..side)
+                .for_each(|at| c.get_mut(at, at).into_iter().for_each(|it| *it = real_part(*it)));
+        }
+        Ok(())
+    }
+}
+
+fn one<T: Scalar>() -> T {
+    iter::empty::<T>().product()
+}
+
+/// With `is_lower`, only that triangle of C or the other.
 fn multiply<T: Scalar>(
     [a, b]: [MatRef<T>; 2],
     [conjugates_a, conjugates_b]: [bool; 2],
     [alpha, beta]: [T; 2],
-    c: MatMut<T>,
+    (c, is_lower): (MatMut<T>, Option<bool>),
 ) -> Result<(), Failure> {
-    let (is_empty, one) = (a.cols() == 0, iter::empty::<T>().product::<T>());
-    if is_empty && beta == one {
+    let is_empty = a.cols() == 0;
+    if is_empty && beta == one() {
         return Ok(());
     }
     let gemm = Gemm::new(a, b).alpha(if is_empty { T::default() } else { alpha }).beta(beta);
     let gemm = gemm.threads(threads::limit());
     let gemm = if conjugates_a { gemm.conj_a() } else { gemm };
     let gemm = if conjugates_b { gemm.conj_b() } else { gemm };
+    let gemm = match is_lower {
+        Some(true) => gemm.lower(),
+        Some(false) => gemm.upper(),
+        None => gemm,
+    };
     gemm.run(c).map_err(|error: Error| Failure { position: NO_ARGUMENT, reason: error.to_string() })
 }
 

@@ -1,10 +1,13 @@
-//! The sixteen BLAS symbols. Each trusts its pointers as the BLAS does.
+//! The BLAS symbols. Each trusts its pointers as the BLAS does.
 
 use std::convert::identity;
 use std::ffi::{c_char, c_int};
 use std::ptr;
 
-use super::blas::{COLUMN_MAJOR, Matrix, MatrixProduct, Op, VectorProduct, report};
+use super::blas::{
+    COLUMN_MAJOR, Matrix, MatrixProduct, Op, RankUpdate, Symmetry, VectorProduct, is_lower_code,
+    is_lower_letter, report,
+};
 use crate::Complex;
 
 /// CBLAS passes alpha and beta as a `$scalar`, which `$read` makes a `$t`. The lengths that Fortran
@@ -113,3 +116,63 @@ export!(f32, f32, identity: sgemm_, sgemv_, cblas_sgemm, cblas_sgemv);
 export!(f64, f64, identity: dgemm_, dgemv_, cblas_dgemm, cblas_dgemv);
 export!(Complex<f32>, *const Complex<f32>, ptr::read: cgemm_, cgemv_, cblas_cgemm, cblas_cgemv);
 export!(Complex<f64>, *const Complex<f64>, ptr::read: zgemm_, zgemv_, cblas_zgemm, cblas_zgemv);
+
+/// As `export`. Fortran passes alpha and beta as a `$fortran`, which is real for `xHERK`.
+macro_rules! export_rank_update {
+    ($t:ty, $symmetry:expr, $fortran:ty, $scalar:ty, $read:path: $name:ident, $c_name:ident) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(
+            uplo: &c_char,
+            trans: &c_char,
+            n: &c_int,
+            k: &c_int,
+            alpha: *const $fortran,
+            a: *const $t,
+            lda: &c_int,
+            beta: *const $fortran,
+            c: *mut $t,
+            ldc: &c_int,
+        ) {
+            let (is_lower, size) = (is_lower_letter(*uplo), [*n, *k]);
+            let a = Matrix { op: Op::of_letter(*trans), first: a, leading: *lda };
+            // SAFETY: the contract of the BLAS.
+            report(stringify!($name), || unsafe {
+                let (scalars, symmetry) = ([*alpha, *beta].map(<$t>::from), $symmetry);
+                RankUpdate { is_lower, size, scalars, a, c: (c, *ldc), symmetry }.run(COLUMN_MAJOR)
+            })
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $c_name(
+            layout: c_int,
+            uplo: c_int,
+            trans: c_int,
+            n: c_int,
+            k: c_int,
+            alpha: $scalar,
+            a: *const $t,
+            lda: c_int,
+            beta: $scalar,
+            c: *mut $t,
+            ldc: c_int,
+        ) {
+            let (is_lower, symmetry) = (is_lower_code(uplo), $symmetry);
+            let a = Matrix { op: Op::of_cblas(trans), first: a, leading: lda };
+            // SAFETY: the contract of the BLAS.
+            report(stringify!($c_name), || unsafe {
+                let scalars = [$read(alpha), $read(beta)].map(<$t>::from);
+                RankUpdate { is_lower, size: [n, k], scalars, a, c: (c, ldc), symmetry }.run(layout)
+            })
+        }
+    };
+}
+
+type C32 = Complex<f32>;
+type C64 = Complex<f64>;
+
+export_rank_update!(f32, Symmetry::Real, f32, f32, identity: ssyrk_, cblas_ssyrk);
+export_rank_update!(f64, Symmetry::Real, f64, f64, identity: dsyrk_, cblas_dsyrk);
+export_rank_update!(C32, Symmetry::Complex, C32, *const C32, ptr::read: csyrk_, cblas_csyrk);
+export_rank_update!(C64, Symmetry::Complex, C64, *const C64, ptr::read: zsyrk_, cblas_zsyrk);
+export_rank_update!(C32, Symmetry::Hermitian(|z: C32| z.re.into()), f32, f32, identity: cherk_, cblas_cherk);
+export_rank_update!(C64, Symmetry::Hermitian(|z: C64| z.re.into()), f64, f64, identity: zherk_, cblas_zherk);

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use kernel_runtime::private::{Chain, Job, Map};
+use kernel_runtime::private::{Chain, Job, Map, RowSums, Selection, Triangle};
 
 use super::Quantized;
 use super::state::{Destination, Kernels, Mapped, Plain, Stages, Stock, With};
-use crate::{Epilogue, Error, Operand, Table, ZeroPoint};
+use crate::{Epilogue, Error, MatMut, Operand, Reducible, Table, ZeroPoint};
 
 /// A matrix product, `C = alpha * fold(A, B) + beta * C`, described and then [run](Self::run).
 ///
@@ -119,6 +119,21 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
         self
     }
 
+    /// Computes only the elements of C that are on its diagonal or below, in about half the time. The others
+    /// are neither read nor written.
+    #[inline]
+    pub fn lower(mut self) -> Self {
+        self.job.options.triangle = Some(Triangle::Lower);
+        self
+    }
+
+    /// As [`lower`](Self::lower), for the elements on the diagonal or above. The last of the two counts.
+    #[inline]
+    pub fn upper(mut self) -> Self {
+        self.job.options.triangle = Some(Triangle::Upper);
+        self
+    }
+
     /// Uses at most this many threads of the current rayon pool, the caller among them. With 1,
     /// rayon is never touched. Results do not depend on it.
     #[inline]
@@ -151,6 +166,8 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
     ///
     /// That is several times as fast, and gives the same bits on every ISA. Each element of A moves by at
     /// most 1/254 of the largest of its 32. A NaN or an infinity makes its row of C NaN.
+    ///
+    /// It has no effect on weights in groups that are no multiple of 16, which activations cannot follow.
     #[cfg(feature = "quant")]
     #[inline]
     pub fn int8_activations(mut self) -> Self {
@@ -175,6 +192,72 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
         Out: Copy + Send + 'static,
     {
         self.kernels.run(self.job, &self.stages.into_epilogue(), c.into_batch())
+    }
+
+    /// Finds the smallest elements of each row of the product, and never stores the rest.
+    ///
+    /// `values` and `columns` are both m×count, and each row of them comes out best first. Equal values are in
+    /// the order of their columns, and NaN is worse than any number.
+    ///
+    /// ```
+    /// use kernels::{Gemm, MatMut, MatRef};
+    ///
+    /// let query = MatRef::row_major(&[1.0f32, 1.0], 1, 2)?;
+    /// let base = MatRef::row_major(&[5.0f32, 0.0, 1.0, 1.0, 0.0, 2.0, 1.0, 0.0], 4, 2)?;
+    /// let (mut values, mut columns) = ([0.0f32; 2], [0; 2]);
+    /// Gemm::new(query, base.t())
+    ///     .smallest(MatMut::row_major(&mut values, 1, 2)?, MatMut::row_major(&mut columns, 1, 2)?)?;
+    /// assert_eq!((values, columns), ([1.0, 2.0], [3, 1]));
+    /// # Ok::<(), kernels::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// With nothing written: shapes that do not agree, a count above n, a column that `u32` cannot hold, complex
+    /// values, or an option that needs a C. Or a lack of memory.
+    pub fn smallest<'c, Out>(
+        self,
+        values: MatMut<'c, Out>,
+        columns: MatMut<'c, u32>,
+    ) -> Result<(), Error>
+    where
+        K: Kernels<A, B, Acc = Acc>,
+        E: Stages<Acc, Out>,
+        Out: Reducible,
+    {
+        let selection = Selection::<Out, false>::new(values, columns);
+        self.kernels.reduce(self.job, &self.stages.into_epilogue(), &selection)
+    }
+
+    /// As [`smallest`](Self::smallest), for the largest. NaN is still the worst.
+    pub fn largest<'c, Out>(
+        self,
+        values: MatMut<'c, Out>,
+        columns: MatMut<'c, u32>,
+    ) -> Result<(), Error>
+    where
+        K: Kernels<A, B, Acc = Acc>,
+        E: Stages<Acc, Out>,
+        Out: Reducible,
+    {
+        let selection = Selection::<Out, true>::new(values, columns);
+        self.kernels.reduce(self.job, &self.stages.into_epilogue(), &selection)
+    }
+
+    /// Writes the sum of each row of the product, after any epilogue, and never stores its elements. Floats are
+    /// summed in `f64` and then rounded, and integers wrap.
+    ///
+    /// # Errors
+    ///
+    /// With nothing written: shapes that do not agree, a `sums` whose length is not m, or an option that needs a
+    /// C. Or a lack of memory.
+    pub fn row_sums<Out>(self, sums: &mut [Out]) -> Result<(), Error>
+    where
+        K: Kernels<A, B, Acc = Acc>,
+        E: Stages<Acc, Out>,
+        Out: Reducible,
+    {
+        self.kernels.reduce(self.job, &self.stages.into_epilogue(), &RowSums::new(sums))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Complex products, which run on the stock table of their parts.
 
-use kernel_runtime::private::{Job, Part, Prepacked, Side};
+use kernel_runtime::private::{Job, Part, Prepacked, Reducer, Side};
 
 use super::Product;
 use super::packed::Layouts;
@@ -23,6 +23,14 @@ impl<T: Part + Real<T, Sum = T>> Product for Complex<T> {
         E: Epilogue<Input = Self, Output: Copy + Send + 'static>,
     {
         job.run_complex(T::table(), epilogue, c)
+    }
+
+    fn __reduce<E, R>(job: Job<Self, Self, Self>, epilogue: &E, reduction: &R) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Self>,
+        R: Reducer<Value = E::Output>,
+    {
+        job.reduce_complex(T::table(), epilogue, reduction)
     }
 }
 

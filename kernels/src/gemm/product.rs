@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use kernel_runtime::private::Job;
+use kernel_runtime::private::{Job, Reducer};
 
 use super::Packable;
 use crate::stock;
@@ -41,6 +41,16 @@ pub trait Product<B = Self>: Packable + Sealed<B> + Implies<B, Is: Packable> {
     ) -> Result<(), Error>
     where
         E: Epilogue<Input = Self::Acc, Output: Copy + Send + 'static>;
+
+    #[doc(hidden)]
+    fn __reduce<E, R>(
+        job: Job<Self, B, Self::Acc>,
+        epilogue: &E,
+        reduction: &R,
+    ) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Self::Acc>,
+        R: Reducer<Value = E::Output>;
 }
 
 pub trait Sealed<B> {}
@@ -82,6 +92,14 @@ impl<A: Real<B> + Packable, B: Number + Packable> Product<B> for A {
         E: Epilogue<Input = A::Sum, Output: Copy + Send + 'static>,
     {
         job.run(A::table(), epilogue, c)
+    }
+
+    fn __reduce<E, R>(job: Job<A, B, A::Sum>, epilogue: &E, reduction: &R) -> Result<(), Error>
+    where
+        E: Epilogue<Input = A::Sum>,
+        R: Reducer<Value = E::Output>,
+    {
+        job.reduce(A::table(), epilogue, reduction)
     }
 }
 

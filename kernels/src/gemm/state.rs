@@ -1,7 +1,7 @@
 //! The types that record what a [`Gemm`](super::Gemm) has been given. They can be inferred but
 //! not named, so they may change.
 
-use kernel_runtime::private::{Job, Store};
+use kernel_runtime::private::{Job, Reducer, Store};
 
 use super::Product;
 use crate::{BatchMut, Epilogue, Error, Number, Stores, Table};
@@ -26,6 +26,16 @@ pub trait Kernels<A, B> {
     ) -> Result<(), Error>
     where
         E: Epilogue<Input = Self::Acc, Output: Copy + Send + 'static>;
+
+    fn reduce<E, R>(
+        self,
+        job: Job<A, B, Self::Acc>,
+        epilogue: &E,
+        reduction: &R,
+    ) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Self::Acc>,
+        R: Reducer<Value = E::Output>;
 }
 
 impl<A: Product<B>, B> Kernels<A, B> for Stock {
@@ -43,6 +53,14 @@ impl<A: Product<B>, B> Kernels<A, B> for Stock {
     {
         A::__multiply(job, epilogue, c)
     }
+
+    fn reduce<E, R>(self, job: Job<A, B, A::Acc>, epilogue: &E, reduction: &R) -> Result<(), Error>
+    where
+        E: Epilogue<Input = A::Acc>,
+        R: Reducer<Value = E::Output>,
+    {
+        A::__reduce(job, epilogue, reduction)
+    }
 }
 
 impl<A: Number, B: Number, Acc: Number> Kernels<A, B> for &Table<A, B, Acc> {
@@ -54,6 +72,14 @@ impl<A: Number, B: Number, Acc: Number> Kernels<A, B> for &Table<A, B, Acc> {
         E: Epilogue<Input = Acc, Output: Copy + Send + 'static>,
     {
         job.run(self, epilogue, c)
+    }
+
+    fn reduce<E, R>(self, job: Job<A, B, Acc>, epilogue: &E, reduction: &R) -> Result<(), Error>
+    where
+        E: Epilogue<Input = Acc>,
+        R: Reducer<Value = E::Output>,
+    {
+        job.reduce(self, epilogue, reduction)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The layers of a neural network that work on whole rows, behind the feature `nn`.
+//! The layers of a neural network that work on whole rows, attention, and distances, behind the feature `nn`.
 //!
 //! ```
 //! use kernels::{MatMut, nn};
@@ -9,14 +9,18 @@
 //! # Ok::<(), kernels::Error>(())
 //! ```
 //!
-//! Each is an ordinary [`#[row_kernel]`](macro@crate::row_kernel) function, and gives the same bits on
+//! Each layer of rows is an ordinary [`#[row_kernel]`](macro@crate::row_kernel) function, and gives the same bits on
 //! every CPU. Copy one to vary it.
 
+mod attention;
+mod distances;
 mod norms;
 mod probabilities;
 mod quantize;
 mod rotary;
 
+pub use self::attention::Attention;
+pub use self::distances::{hamming, l1, l2};
 pub use self::norms::{add_layer_norm, add_rms_norm, layer_norm, rms_norm};
 pub use self::probabilities::{log_softmax, softmax};
 pub use self::quantize::{quantize_i8, quantize_u8};

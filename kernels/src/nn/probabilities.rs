@@ -43,7 +43,7 @@ fn total(exponentials: Row) -> f32 {
 /// `exp(x)` for an `x` that is not positive. It is shorter than the general one, since it cannot overflow
 /// and gives up the subnormal results. Its relative error is below 5e-7.
 #[helper]
-fn exp_of_negative(x: f32) -> f32 {
+pub(super) fn exp_of_negative(x: f32) -> f32 {
     let x = if x < UNDERFLOW { UNDERFLOW } else { x };
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let r = (rounded - ROUNDER).mul_add(const { -LN_2 }, x);

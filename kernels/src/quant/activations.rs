@@ -8,7 +8,8 @@ use kernel_runtime::private::RoundedRows;
 use crate::{Error, MatRef, Operand};
 
 /// A matrix rounded as [`Gemm::int8_activations`](crate::Gemm::int8_activations) rounds it, to be A in any
-/// number of products with weights of any format. Each gives the same bits as it would with that option.
+/// number of products with weights of any format. Each gives the same bits as it would with that option,
+/// wherever that has an effect.
 ///
 /// ```
 /// use kernels::quant::{Format, Int8Activations, QuantizedMatrix};

@@ -1,13 +1,12 @@
 //! Weights whose groups have a scale, and an offset or a zero point: ONNX's, and any others.
 
-use kernel_runtime::private::{BlockMatrix, check};
+use kernel_runtime::private::{BlockMatrix, SEGMENT, check};
 
 use super::{QuantizedMatrix, stock};
 use crate::{BlockTable, Error, MatRef};
 
-/// The shortest group, and the codes that every kernel takes at once.
-const HALF_SEGMENT: usize = 16;
-const SEGMENT: usize = 32;
+/// The shortest group.
+const HALF_SEGMENT: usize = SEGMENT / 2;
 
 /// Weights in groups of `group` steps along k, the last perhaps shorter.
 struct Groups<Codes, Fields> {
@@ -39,6 +38,11 @@ where
             });
             return matrix.map(QuantizedMatrix::new);
         }
+        // Padding at most doubles k, and no form takes four bytes for a weight.
+        check::fits(
+            k.checked_mul(8).and_then(|bytes| bytes.checked_mul(n.saturating_add(SEGMENT))),
+            shape,
+        )?;
         let stored = group.next_multiple_of(HALF_SEGMENT);
         let stored_k = k / group * stored + k % group;
         let matrix = BlockMatrix::new(by_16, SEGMENT, (stored_k, n), |col, segment, to, groups| {
@@ -60,7 +64,7 @@ impl QuantizedMatrix {
     ///
     /// `codes` is k×n, and each has `bits`, from 2 to 8. `scales` and `offsets` are ⌈k / `group`⌉×n, so the last
     /// group may be short. `group` is at least 16. Multiples of 32 are fastest, and with a group that is no
-    /// multiple of 16, products are always in `f32`.
+    /// multiple of 16, products are in `f32` even with `int8_activations`.
     ///
     /// # Errors
     ///

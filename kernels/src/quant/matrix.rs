@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernel_runtime::private::BlockMatrix;
 
 use super::Format;
-use crate::{BlockTable, Error, MatMut, Operand, RowIndex};
+use crate::{BlockTable, Error, MatMut, Operand};
 
 /// A k×n matrix of block-quantised weights, to be B in a [`Gemm`](crate::Gemm) of `f32`s.
 ///
@@ -77,7 +77,11 @@ impl QuantizedMatrix {
     /// # Errors
     ///
     /// `to` is not `indices.len()`×k, or an index is not below n. Nothing is written then.
-    pub fn lookup<I: RowIndex>(&self, indices: &[I], to: MatMut<f32>) -> Result<(), Error> {
+    pub fn lookup<I: Copy + TryInto<i64>>(
+        &self,
+        indices: &[I],
+        to: MatMut<f32>,
+    ) -> Result<(), Error> {
         self.panels.lookup(indices, to)
     }
 }

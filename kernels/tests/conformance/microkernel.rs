@@ -50,6 +50,17 @@ macro_rules! conformance {
     )*};
 }
 
+#[cfg(feature = "nn")]
+mod distances {
+    use kernels::nn;
+
+    conformance! { nn:
+        l2 => 0xd000_0000_0000_0001,
+        l1 => 0xd000_0000_0000_0002,
+        hamming => 0xd000_0000_0000_0003,
+    }
+}
+
 mod stock {
     use kernels::{Gemm, MatMut, MatRef, stock};
 

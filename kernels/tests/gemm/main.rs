@@ -19,12 +19,14 @@ mod packed;
 mod packed_blocks;
 mod parameters;
 mod properties;
+mod reductions;
 mod settings;
 mod sizes;
 mod sums;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+mod triangles;
 mod zero_points;
 
 /// Tests that start processes of their own, or that no ISA bears on.

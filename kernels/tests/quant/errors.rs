@@ -49,6 +49,13 @@ fn sizes_with_no_weights_cost_nothing() {
     for (n, k) in [(1 << 40, 0), (0, 1 << 40)] {
         assert_eq!(QuantizedMatrix::from_gguf(Format::Q4_0, &[], n, k).unwrap().bytes(), 0);
     }
+    let empty = QuantizedMatrix::from_gguf(Format::Q4_0, &[], 1 << 40, 0).unwrap();
+    empty.dequantize(MatMut::row_major(&mut [], 0, 1 << 40).unwrap()).unwrap();
+    for (group, k, n) in [(17, usize::MAX, 0), (32, usize::MAX - 31, 0), (17, 1 << 60, 1)] {
+        let fields = filled(&1.0, k.div_ceil(group), n);
+        let result = QuantizedMatrix::from_groups(8, group, filled(&0, k, n), fields, fields);
+        assert_refused(result, &format!("a {k}×{n} matrix is too large to address"));
+    }
     let endless = QuantizedMatrix::quantize(Format::Q8_0, filled(&1.0, 1 << 30, 1 << 30));
     assert!(matches!(endless, Err(Error::OutOfMemory { .. })), "{endless:?}");
 }

@@ -108,3 +108,20 @@ fn matmul_nbits_of_each_kind_is_scale_times_code_less_zero_point() {
         }
     }
 }
+
+#[kernels::block_kernel(bits = 4, zero = 8, group = 16)]
+fn divided(acc: f32, dot: f32, x_scale: f32, _: f32, steps: f32) -> f32 {
+    (dot / steps).mul_add(x_scale, acc)
+}
+
+#[test]
+fn a_function_sees_no_field_that_it_was_not_given() {
+    let w = QuantizedMatrix::from_blocks(divided::TABLE, 64, (48, 3), |_, _, codes, groups| {
+        codes.fill(10);
+        groups.fill(2.0);
+    });
+    let (w, x) = (w.unwrap(), Matrix::new(Layout::row_major(1, 48), || 127.0));
+    for rounds in [false, true] {
+        assert_eq!(product(&x, &w, rounds).data, [48.0 * 127.0; 3]);
+    }
+}

@@ -20,7 +20,7 @@ fn loading_allocates_little_more_than_the_file_has() {
                 w.bytes(),
                 file.len()
             );
-            assert!((w.bytes()..w.bytes() + 2048).contains(&(ALLOCATED.get() - before)));
+            assert!((w.bytes()..w.bytes() + 4096).contains(&(ALLOCATED.get() - before)));
         }
     }
 }

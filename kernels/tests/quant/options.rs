@@ -141,3 +141,28 @@ fn a_fold_of_your_own_and_the_reproducible_one_take_the_decoded_weights() {
     Gemm::new(x.view(), &w).reproducible().run(y.view_mut()).unwrap();
     y.for_each(|at, found| assert_eq!(found, fold((&x, &all), at, 0.0, kernels::stock::sgemm)));
 }
+
+#[test]
+fn reductions_and_triangles_take_quantised_weights() {
+    let mut rng = Rng::with_seed(7);
+    let w = weights(Format::Q8_0, 2100, 32, &mut rng);
+    for (m, rounds) in [(1, false), (5, false), (1, true), (70, true)] {
+        let x = random(Layout::row_major(m, 32), &mut rng);
+        let all = product(&x, &w, rounds);
+        let (mut best, mut column) = (
+            Matrix::new(Layout::row_major(m, 1), || 0.0),
+            Matrix::new(Layout::row_major(m, 1), || 0),
+        );
+        gemm(&x, &w, rounds).largest(best.view_mut(), column.view_mut()).unwrap();
+        let mut sums = best.clone();
+        gemm(&x, &w, rounds).row_sums(&mut sums.data).unwrap();
+        let row = |i: usize| all.data[i * w.cols()..][..w.cols()].iter().copied();
+        assert_close(&best, &best.mapped(|(i, _), _| row(i).fold(f32::MIN, f32::max)));
+        assert_close(&best, &best.mapped(|at, _| all[(at.0, column[at] as usize)]));
+        assert_close(&sums, &sums.mapped(|(i, _), _| row(i).map(f64::from).sum::<f64>() as f32));
+
+        let mut upper = all.mapped(|_, _| 7.0);
+        gemm(&x, &w, rounds).upper().run(upper.view_mut()).unwrap();
+        assert_close(&upper, &all.mapped(|(i, j), sum| if i <= j { sum } else { 7.0 }));
+    }
+}

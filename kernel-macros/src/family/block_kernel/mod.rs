@@ -17,7 +17,7 @@ use crate::graph::{Graph, Id};
 use crate::ir::{Pool, Routine};
 use crate::legalize::Unsupported;
 use crate::schedule::blocks::form::{Form, SEGMENT};
-use crate::schedule::blocks::{Hoisting, Program, activations, decoded, rounded};
+use crate::schedule::blocks::{Hoisting, Program, decoded, products, rounded};
 use crate::target::Target;
 
 type Schedule = fn(&Program, Hoisting, Target, &mut Pool) -> Routine;
@@ -60,15 +60,15 @@ impl Family for BlockKernel {
     fn compile(&self, program: Program, routines: &mut Routines) -> Compiled<TokenStream> {
         let target = routines.target;
         let many_rows = fastest(&program.plans(), routines.pool, |plan, pool| {
-            rounded::many_rows(&program, plan, target, pool)
+            products::many_rows(&program, plan, target, pool)
         })?;
         let mut functions = vec![routines.add("rows", many_rows)];
         let others: [(_, Schedule); _] = [
-            ("one_row", rounded::few_rows::<1>),
-            ("two_rows", rounded::few_rows::<2>),
-            ("f32_row", decoded::one_row),
+            ("one_row", products::few_rows::<1>),
+            ("two_rows", products::few_rows::<2>),
+            ("f32_row", decoded::f32_row),
             ("decode", decoded::decode),
-            ("round", |_, _, target, pool| activations::round(target, pool)),
+            ("round", |_, _, target, pool| rounded::round(target, pool)),
         ];
         let wanted = if routines.is_assembled { others.len() } else { 1 };
         for (name, schedule) in others.into_iter().take(wanted) {

@@ -52,7 +52,7 @@ pub fn read(
         let alike = fields.iter().filter(|other| other.is_per_block == is_per_block).count();
         let fault = match params.len() {
             ..FIELDS if is_per_block => Some("only a field, after the fourth parameter, is `#[per_block]`".into()),
-            ..FIELDS if ty != Ty::F32 => Some("the first four parameters are `f32`; the dot product is an integer, and exact in it".into()),
+            ..FIELDS if ty != Ty::F32 => Some("the accumulator, the dot product, and the activations' scale and sum come first, each an `f32`".into()),
             ..FIELDS => None,
             _ if ty.bytes() > 4 => Some("a field has at most 32 bits".into()),
             _ if alike == MOST_FIELDS => Some(format!("a group has at most {MOST_FIELDS} fields, and so has a block")),
@@ -114,7 +114,7 @@ fn values(list: &Expr, codes: usize) -> Result<Vec<i8>> {
         Expr::Array(array) if array.elems.len() == codes => array.elems.iter().map(value).collect(),
         _ => Err(Error::new_spanned(
             list,
-            format!("list {codes} integers in brackets, one for each code"),
+            format!("list {codes} integer literals in brackets, one for each code"),
         )),
     }
 }

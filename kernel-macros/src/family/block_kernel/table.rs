@@ -10,7 +10,7 @@ use crate::graph::Ty;
 use crate::graph::rust::{Renderer, element_type, input, type_path};
 use crate::schedule::blocks::form::{Form, Meaning, Piece};
 use crate::schedule::blocks::join::FIELDS;
-use crate::schedule::blocks::{ARGS, activations};
+use crate::schedule::blocks::{ARGS, SUMS_STRIDE, rounded};
 
 pub fn table(kernel: &BlockKernel, name: &Ident) -> Table {
     let [group, block] = [false, true].map(|is_per_block| Fields::new(&kernel.form, is_per_block));
@@ -18,9 +18,12 @@ pub fn table(kernel: &BlockKernel, name: &Ident) -> Table {
         (form(kernel, [&group, &block]), functions(kernel, name, [&group, &block]));
     let ([group_ty, block_ty], to_words) =
         ([group.ty(), block.ty()], [group.to_words(), block.to_words()]);
+    let offsets =
+        [rounded::SCALE, rounded::SUM, rounded::HALF_SUMS, rounded::CENTRING, rounded::BYTES];
+    let layout = quote!(const _: () = __kernels::__private::assert_block_layout(#SUMS_STRIDE, [#(#offsets),*]););
     Table {
-        items: functions,
-        layouts: vec![&ARGS, &activations::ARGS],
+        items: quote!(#functions #layout),
+        layouts: vec![&ARGS, &rounded::ARGS],
         ty: quote!(__kernels::BlockTable<#group_ty, #block_ty>),
         constructor: quote!(__kernels::__private::block_table),
         fields: quote!(#form, #(#to_words),*),

@@ -9,7 +9,7 @@ use crate::compile::Assembly;
 use crate::family::testing::{expansion, read};
 use crate::family::{Family, pipeline};
 use crate::ir::Pool;
-use crate::schedule::blocks::{Hoisting, Program, rounded};
+use crate::schedule::blocks::{Hoisting, Program, products};
 use crate::target::{Isa, Target};
 
 fn affine() -> ItemFn {
@@ -25,7 +25,7 @@ fn programs(arguments: TokenStream, isa: Isa) -> Vec<(Target, Program)> {
 }
 
 fn many_rows(program: &Program, target: Target) -> Assembly {
-    let schedule = |plan, pool: &mut Pool| rounded::many_rows(program, plan, target, pool);
+    let schedule = |plan, pool: &mut Pool| products::many_rows(program, plan, target, pool);
     fastest(&program.plans(), &mut Pool::default(), schedule).ok().unwrap()
 }
 
@@ -34,7 +34,7 @@ pub fn leanest(function: ItemFn, isa: Isa) -> Vec<Assembly> {
     let (kernel, target) =
         (read::<BlockKernel>(&[quote!(bits = 8)], function), isa.target().unwrap());
     let program = kernel.legalize(target).unwrap();
-    let schedule = |plan, pool: &mut Pool| rounded::many_rows(&program, plan, target, pool);
+    let schedule = |plan, pool: &mut Pool| products::many_rows(&program, plan, target, pool);
     vec![fastest(&[program.plans().pop().unwrap()], &mut Pool::default(), schedule).ok().unwrap()]
 }
 
@@ -77,7 +77,7 @@ fn a_tier_that_cannot_multiply_bytes_is_left_out_unless_it_is_named() {
 fn one_row_of_nibbles_is_as_reviewed() {
     let (target, program) = programs(quote!(bits = 4), Isa::Avx2).pop().unwrap();
     let schedule =
-        |hoisting, pool: &mut Pool| rounded::few_rows::<1>(&program, hoisting, target, pool);
+        |hoisting, pool: &mut Pool| products::few_rows::<1>(&program, hoisting, target, pool);
     let assembly = fastest(&Hoisting::CHOICES, &mut Pool::default(), schedule).ok().unwrap();
     insta::assert_snapshot!("nibbles_avx2", assembly.text);
 }

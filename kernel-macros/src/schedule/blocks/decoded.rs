@@ -27,7 +27,7 @@ pub fn decode(program: &Program, hoisting: Hoisting, target: Target, pool: &mut 
 }
 
 /// The even and the odd steps of a segment are each summed from zero, and then added to the total.
-pub fn one_row(program: &Program, hoisting: Hoisting, target: Target, pool: &mut Pool) -> Routine {
+pub fn f32_row(program: &Program, hoisting: Hoisting, target: Target, pool: &mut Pool) -> Routine {
     let (mut builder, [args]) = Builder::new(target, pool);
     let b = &mut builder;
     let decoder = Decoder::new(b, program, hoisting);

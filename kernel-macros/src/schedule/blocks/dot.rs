@@ -1,8 +1,8 @@
 //! The integer dot product of a group of weights with a row's activations, for a column in each lane.
 
-use super::activations::{CENTRE, GREATEST};
 use super::codes::Codes;
 use super::form::{Form, SEGMENT};
+use super::rounded::{CENTRE, GREATEST};
 use crate::graph::{Id, Op, Ty, Unit};
 use crate::ir::{Builder, Reg, Source, Values};
 use crate::legalize::Unsupported;
@@ -126,7 +126,8 @@ impl Multiplier {
             }
             (Method::SignedPairs, _) => {
                 let x = b.compute(Op::TimesSign, Ty::I8, &[x, weights[0]]).into();
-                dot.short[0] = Some(b.compute(Op::BytePairProducts, Ty::I16, &[weights[1], x]));
+                let products = b.compute(Op::BytePairProducts, Ty::I16, &[weights[1], x]);
+                accumulate(b, &mut dot.short[0], products, Ty::I16);
             }
             _ => {
                 for (short, &part) in dot.short.iter_mut().zip(weights) {

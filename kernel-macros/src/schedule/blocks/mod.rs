@@ -3,20 +3,20 @@
 //! A lane is a column of the weights, so no sum crosses lanes, and every target adds the same terms in the
 //! same order. The runtime's `BlockArgs` documents the contract.
 
-pub mod activations;
 mod codes;
 pub mod decoded;
 mod dot;
 pub mod form;
 pub mod join;
 mod panel;
+pub mod products;
 pub mod rounded;
 
 use self::codes::Codes;
 use self::dot::Multiplier;
 use self::form::{Form, WORDS};
 use self::join::Join;
-use self::rounded::Plan;
+use self::products::Plan;
 use super::Layout;
 use crate::graph::{Graph, Id};
 use crate::ir::{Address, Builder, Class, Reg, Run, Source};
@@ -40,7 +40,7 @@ pub static ARGS: Layout = Layout {
 };
 
 /// The bytes between rows of sums, as in the runtime.
-const SUMS_STRIDE: usize = 576;
+pub const SUMS_STRIDE: usize = 576;
 
 /// A form and its function, in one target's operations.
 #[derive(PartialEq)]
@@ -84,7 +84,7 @@ impl Program {
         })
     }
 
-    /// For [`rounded::many_rows`], the fastest first.
+    /// For [`products::many_rows`], the fastest first.
     pub fn plans(&self) -> Vec<Plan> {
         let (words, codes) = (self.form.group / 4, &self.multiplier.codes);
         // Unpacking that takes an instruction for each word costs no more than a load from staging.

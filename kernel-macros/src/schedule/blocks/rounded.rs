@@ -1,264 +1,127 @@
-//! Products with activations that have been rounded to 8 bits.
+//! Rounds a row of activations to 8 bits, into the runtime's `RoundedSegment`s.
 //!
-//! A group of weights is unpacked once, and stays in registers while every row passes. So one routine
-//! serves any number of rows, and needs no unpacked copy of the panel. Its sums stay in L1, and cost a
-//! load and a store for each group. One or two rows have routines that keep their sums in registers, and
-//! multiply each word as soon as it is unpacked.
+//! One loop finds each segment's scale and a second applies it, since one long chain from the first load
+//! to the last store would leave the CPU waiting. Registers are of 16 bytes, within which narrowing is cheap.
 
-use std::ops::Range;
-
-use super::activations;
-use super::dot::Dot;
-use super::join::{ACC, DOT, X_SCALE, X_SUM};
-use super::panel::{Segment, each_segment, hold_masks};
-use super::{ARGS, Hoisting, Program, SUMS_STRIDE, sum_runs, vector_at, with_sums};
-use crate::ir::{Builder, Condition, Inst, Pool, Reg, Routine, Source, Values};
+use super::form::SEGMENT;
+use crate::graph::{Op, Rounding, Ty, Unit};
+use crate::ir::{Address, Builder, Constant, Pool, Reg, Routine, Run, Source};
+use crate::schedule::Layout;
 use crate::target::Target;
 
-#[derive(Clone, Copy)]
-pub struct Plan {
-    /// The rows that advance together. The CPU cannot look far enough ahead to overlap them itself.
-    pub rows: usize,
-    /// The words of a group that stay in registers, with the rest staged in memory. With `None`, they are
-    /// unpacked anew for each round of rows.
-    pub resident: Option<usize>,
-    pub hoisting: Hoisting,
-}
+pub static ARGS: Layout =
+    Layout { name: "RoundArgs", fields: &["from", "segments", "to", "stride"] };
 
-/// One group of the current segment. Each list has an item for each vector of columns.
-struct Group<'p, 'c> {
-    program: &'p Program,
-    segment: Segment<'p>,
-    index: usize,
-    /// The values of the codes' graph, which all the groups of a segment share.
-    codes: &'c mut [Values<'p>],
-    /// For each word that has been unpacked, its operands.
-    words: Vec<Vec<Vec<Source>>>,
-}
+/// The offsets in a `RoundedSegment` of what follows its codes, and its size.
+pub const SCALE: usize = SEGMENT;
+pub const SUM: usize = SCALE + 4;
+pub const HALF_SUMS: usize = SUM + 4;
+pub const CENTRING: usize = HALF_SUMS + 8;
+pub const BYTES: usize = CENTRING + 8;
 
-pub fn many_rows(program: &Program, plan: Plan, target: Target, pool: &mut Pool) -> Routine {
-    let (mut builder, [args]) = Builder::new(target, pool);
-    let (b, field) = (&mut builder, ARGS.at(args));
-    let (masks, constants) = hoist(b, program, plan.hoisting);
-    let next_x = b.scalar(field("x"));
-    let is_staged = plan.resident.is_some_and(|words| 4 * words < program.form.group);
-    let staging = is_staged.then(|| b.scalar(field("staging")));
-    each_segment(b, args, program, |b, segment| {
-        let mut codes = vec![masks.clone(); program.vectors];
-        for index in 0..program.form.groups() {
-            let mut group = Group { program, segment, index, codes: &mut codes, words: Vec::new() };
-            plan.resident.inspect(|&resident| group.unpack(b, &masks, resident, staging));
-            let terms = group.terms(b, &constants);
-            let x = if index + 1 == program.form.groups() { next_x } else { b.scalar(next_x) };
-            let [left, sums] = ["rows", "sums"].map(|name| b.scalar(field(name)));
-            each_round(b, left, plan.rows, |b, rows| {
-                if plan.resident.is_none() {
-                    group.forget(b, &masks);
-                }
-                let (dots, runs) =
-                    (group.dots(b, x, rows), sum_runs(b, sums, rows, program.vectors));
-                let before: Vec<_> = runs.iter().map(|&run| Source::Run(run)).collect();
-                let after = group.join(b, x, &terms, &dots, &before);
-                runs.into_iter().zip(after).for_each(|(run, sum)| b.store(run, sum));
-                b.advance(sums, rows * SUMS_STRIDE);
-                b.advance(x, rows * activations::BYTES);
-            });
-        }
-    });
-    builder.finish()
-}
+/// Activations are from minus this to this.
+pub const GREATEST: i32 = 127;
+/// The `centring` of a segment makes up for operands that are this much too large.
+pub const CENTRE: i32 = 32;
+/// A segment of smaller numbers is given this range, so that its scale has a finite reciprocal.
+const LEAST_RANGE: f32 = 256.0 * f32::MIN_POSITIVE;
 
-/// For exactly so many rows.
-pub fn few_rows<const ROWS: usize>(
-    program: &Program,
-    hoisting: Hoisting,
-    target: Target,
-    pool: &mut Pool,
-) -> Routine {
-    let (mut builder, [args]) = Builder::new(target, pool);
+pub fn round(target: Target, pool: &mut Pool) -> Routine {
+    let (mut builder, [args]) = Builder::new(target.narrowed(16), pool);
     let b = &mut builder;
-    let (masks, constants) = hoist(b, program, hoisting);
-    let x = b.scalar(ARGS.at(args)("x"));
-    with_sums(b, args, [ROWS, program.vectors], |b, sums| {
-        each_segment(b, args, program, |b, segment| {
-            let mut masks = masks.clone();
-            hold_masks(b, &program.multiplier.codes, &mut masks, 3);
-            let mut codes = vec![masks; program.vectors];
-            let mut joined: Vec<Source> = sums.iter().map(|&sum| sum.into()).collect();
-            for index in 0..program.form.groups() {
-                let mut group =
-                    Group { program, segment, index, codes: &mut codes, words: Vec::new() };
-                let dots = group.dots(b, x, ROWS);
-                let terms = group.terms(b, &constants);
-                joined = group.join(b, x, &terms, &dots, &joined);
-            }
-            sums.iter().zip(joined).for_each(|(&sum, value)| b.assign(sum, value));
-            b.advance(x, ROWS * activations::BYTES);
+    let [magnitude, least, greatest] =
+        [u32::MAX >> 1, LEAST_RANGE.to_bits(), (GREATEST as f32).to_bits()]
+            .map(|bits| constant(b, bits));
+    each_segment(b, args, |b, x, to| {
+        // Magnitudes are in the order of their bits, with NaNs last.
+        let magnitudes = x.map(|x| compute(b, Op::And, Ty::I32, [x, magnitude]));
+        let mut most = reduce(b, Op::Max, &magnitudes);
+        for bytes in [8, 4] {
+            most = with_neighbour(b, Op::Max, most, bytes);
+        }
+        let range = compute(b, Op::Max, Ty::I32, [most, least]);
+        let [scale, steps] =
+            [[range, greatest], [greatest, range]].map(|it| compute(b, Op::Div, Ty::F32, it));
+        let zero_if_finite = compute(b, Op::Sub, Ty::F32, [range, range]);
+        let scale = compute(b, Op::Add, Ty::F32, [scale, zero_if_finite]);
+        b.store(words(to.at(SCALE), 1), scale);
+        // The second loop finds it here, and then writes the sum over it.
+        b.store(words(to.at(SUM), 1), steps);
+    });
+
+    let centre = constant(b, (-CENTRE).cast_unsigned());
+    each_segment(b, args, |b, x, to| {
+        let steps = b.load(Source::Splat(to.at(SUM), 4)).into();
+        let [low, high] = [0, 1].map(|half| {
+            let codes = [0, 1, 2, 3].map(|at| {
+                let scaled = compute(b, Op::Mul, Ty::F32, [steps, x[4 * half + at]]);
+                let nearest = compute(b, Op::Round(Rounding::TiesEven), Ty::F32, [scaled]);
+                compute(b, Op::Truncate, Ty::I32, [nearest])
+            });
+            let shorts =
+                [0, 2].map(|at| compute(b, Op::Narrow, Ty::I16, [codes[at], codes[at + 1]]));
+            let bytes = compute(b, Op::Narrow, Ty::I8, shorts);
+            b.store(words(to.at(16 * half), 4), bytes);
+            reduce(b, Op::Add, &codes)
         });
+        let [even, odd] = [false, true].map(|odd| unzip(b, odd, [low, high]));
+        let pairs = compute(b, Op::Add, Ty::I32, [even, odd]);
+        let centring = compute(b, Op::Mul, Ty::I32, [pairs, centre]);
+        let centring = compute(b, Op::Narrow, Ty::I16, [centring; 2]);
+        b.store(words(to.at(CENTRING), 2), centring);
+
+        let halves = with_neighbour(b, Op::Add, pairs, 4);
+        let sums = [
+            (SUM, 1, with_neighbour(b, Op::Add, halves, 8)),
+            (HALF_SUMS, 2, unzip(b, false, [halves; 2])),
+        ];
+        for (offset, count, sums) in sums {
+            let floats = compute(b, Op::Cast(Ty::I32), Ty::F32, [sums]);
+            b.store(words(to.at(offset), count), floats);
+        }
     });
     builder.finish()
 }
 
-/// The constants that stay in registers throughout: of the codes' graph, and of the function.
-fn hoist<'p>(
-    b: &mut Builder,
-    program: &'p Program,
-    hoisting: Hoisting,
-) -> (Values<'p>, Values<'p>) {
-    let Program { multiplier, join, .. } = program;
-    let (mut masks, mut constants) =
-        (Values::new(&multiplier.codes.graph), Values::new(&join.graph));
-    if hoisting >= Hoisting::Inner {
-        b.hold(&mut masks, &multiplier.worths);
-        b.hold(&mut constants, &join.inner_constants());
-    }
-    if hoisting == Hoisting::All {
-        hold_masks(b, &multiplier.codes, &mut masks, 1);
-        b.hold(&mut constants, &join.graph.frontier(join.result, 0));
-    }
-    (masks, constants)
+/// Gives `body` the floats of each segment, and the address of its rounded form.
+fn each_segment(b: &mut Builder, args: Reg, body: impl FnOnce(&mut Builder, [Source; 8], Reg)) {
+    let [from, left, to, stride] =
+        ["from", "segments", "to", "stride"].map(|it| b.scalar(ARGS.at(args)(it)));
+    b.repeat(left, |b| {
+        body(b, std::array::from_fn(|at| Source::Run(words(from.at(16 * at), 4))), to);
+        b.advance(from, 4 * SEGMENT);
+        b.advance(to, stride);
+    });
 }
 
-/// Has `round` take the rows that are `left` so many at a time, and then the rest.
-fn each_round(b: &mut Builder, left: Reg, most: usize, mut round: impl FnMut(&mut Builder, usize)) {
-    b.count_down(left, most, |b| round(b, most));
-    let end = b.label();
-    b.branch(left, Condition::Equal, 0, end);
-    for rows in 1..most {
-        let more = b.label();
-        b.branch(left, Condition::NotEqual, rows, more);
-        round(b, rows);
-        b.push(Inst::Jump(end));
-        b.place(more);
-    }
-    b.place(end);
+fn words(address: Address, elements: usize) -> Run {
+    Run { address, element_bytes: 4, elements, tail: None }
 }
 
-impl<'p> Group<'p, '_> {
-    /// The group's words, as they are numbered in the segment.
-    fn range(&self) -> Range<usize> {
-        let words = self.program.form.group / 4;
-        self.index * words..(self.index + 1) * words
-    }
+fn constant(b: &mut Builder, bits: u32) -> Source {
+    let address = b.constants(&[Constant::literal(Ty::U32, bits.into())]);
+    b.load(Source::Splat(address, 4)).into()
+}
 
-    /// Starts again from the stored words.
-    fn forget(&mut self, b: &mut Builder, masks: &Values<'p>) {
-        let mut masks = masks.clone();
-        hold_masks(b, &self.program.multiplier.codes, &mut masks, 3);
-        self.codes.fill(masks);
-        self.words.clear();
-    }
+fn compute<const N: usize>(b: &mut Builder, op: Op, ty: Ty, args: [Source; N]) -> Source {
+    b.compute(op, ty, &args).into()
+}
 
-    fn unpack_next(&mut self, b: &mut Builder) {
-        let (codes, word) = (&self.program.multiplier.codes, self.range().start + self.words.len());
-        let each = self.codes.iter_mut().enumerate();
-        let operands =
-            each.map(|(vector, values)| self.segment.word(b, (codes, values), [vector, word]));
-        self.words.push(operands.collect());
-    }
+fn unzip(b: &mut Builder, odd: bool, args: [Source; 2]) -> Source {
+    compute(b, Op::Unzip { unit: Unit::Lane, odd }, Ty::I32, args)
+}
 
-    /// Unpacks every word, and stores those after the first `resident` at `staging`.
-    fn unpack(
-        &mut self,
-        b: &mut Builder,
-        masks: &Values<'p>,
-        resident: usize,
-        staging: Option<Reg>,
-    ) {
-        // What an earlier group loaded has had to make room for its rows.
-        self.forget(b, masks);
-        let mut staged = 0;
-        for word in 0..self.range().len() {
-            self.unpack_next(b);
-            let Some(staging) = staging.filter(|_| word >= resident) else { continue };
-            for operand in self.words[word].iter_mut().flatten() {
-                let run = vector_at(b, staging.at(staged));
-                b.store(run, std::mem::replace(operand, Source::Run(run)));
-                staged += b.target().vector_bytes;
-            }
-        }
+/// Combines integers in pairs, and those in pairs.
+fn reduce(b: &mut Builder, op: Op, values: &[Source]) -> Source {
+    if let [only] = *values {
+        return only;
     }
+    let halves = <[_; 2]>::from(values.split_at(values.len() / 2)).map(|half| reduce(b, op, half));
+    compute(b, op, Ty::I32, halves)
+}
 
-    /// The function's values that depend only on fields.
-    fn terms(&self, b: &mut Builder, constants: &Values<'p>) -> Vec<Values<'p>> {
-        let of_vector = |vector| {
-            let mut values = constants.clone();
-            for group in [None, Some(self.index)] {
-                self.segment.hold_terms(b, (&self.program.join, &mut values), vector, group);
-            }
-            values
-        };
-        (0..self.program.vectors).map(of_vector).collect()
-    }
-
-    /// The dot product for each vector of each row.
-    fn dots(&mut self, b: &mut Builder, x: Reg, rows: usize) -> Vec<Reg> {
-        let Program { multiplier, vectors, .. } = self.program;
-        let centring = x.at(activations::CENTRING + 4 * self.index);
-        let start = |at| {
-            multiplier.start(b, Source::Splat(centring.plus(at / vectors * activations::BYTES), 4))
-        };
-        let mut dots: Vec<Dot> = (0..rows * vectors).map(start).collect();
-        let together = multiplier.words_together();
-        for first in (0..self.range().len()).step_by(together) {
-            while self.words.len() < first + together {
-                self.unpack_next(b);
-            }
-            // The rows share the load of a staged word.
-            let mut words = self.words[first..first + together].to_vec();
-            words
-                .iter_mut()
-                .flatten()
-                .flatten()
-                .for_each(|operand| *operand = b.load(*operand).into());
-            for (row, dots) in dots.chunks_mut(*vectors).enumerate() {
-                for (word, operands) in (self.range().start + first..).zip(&words) {
-                    let x = Source::Splat(x.at(row * activations::BYTES + 4 * word), 4);
-                    let x = b.load(x).into();
-                    for (dot, operands) in dots.iter_mut().zip(operands) {
-                        multiplier.add(b, dot, (operands, x), &self.codes[0]);
-                    }
-                }
-            }
-        }
-        dots.into_iter().map(|dot| multiplier.finish(b, dot, &self.codes[0])).collect()
-    }
-
-    /// The function of each dot product and its sum. Each step is taken for them all before the next.
-    fn join(
-        &self,
-        b: &mut Builder,
-        x: Reg,
-        terms: &[Values<'p>],
-        dots: &[Reg],
-        sums: &[Source],
-    ) -> Vec<Source> {
-        let Program { form, join, vectors, .. } = self.program;
-        let x_sum = if form.groups() == 1 {
-            activations::SUM
-        } else {
-            activations::HALF_SUMS + 4 * self.index
-        };
-        let inputs = |(at, (&dot, &sum)): (usize, (&Reg, &Source))| {
-            let (mut values, x) =
-                (terms[at % vectors].clone(), x.at(at / vectors * activations::BYTES));
-            let float = |offset| Source::Splat(x.plus(offset), 4);
-            for (position, source) in [
-                (ACC, sum),
-                (DOT, dot.into()),
-                (X_SCALE, float(activations::SCALE)),
-                (X_SUM, float(x_sum)),
-            ] {
-                join.input(position).inspect(|&id| values.bind(id, source));
-            }
-            values
-        };
-        let mut each: Vec<Values> = dots.iter().zip(sums).enumerate().map(inputs).collect();
-        for id in join.graph.depth_first(&[join.result], |id| each[0].has(id)) {
-            if !join.graph[id].args.is_empty() {
-                b.evaluate_side_by_side(&mut each, id);
-            }
-        }
-        each.iter_mut().map(|values| b.evaluate(values, join.result)).collect()
-    }
+/// Combines each run of so many bytes with the one beside it.
+fn with_neighbour(b: &mut Builder, op: Op, value: Source, bytes: usize) -> Source {
+    let swapped = compute(b, Op::Swap(bytes), Ty::I32, [value]);
+    compute(b, op, Ty::I32, [value, swapped])
 }

@@ -3,13 +3,14 @@
 mod operand;
 #[cfg(feature = "quant")]
 mod quantized;
+mod reduce;
 mod zero_points;
 
 use std::fmt;
 
 pub use self::operand::{Input, Operand};
 pub use self::zero_points::ZeroPoint;
-use super::output::{Finisher, check_readable, finish_zeros};
+use super::output::{Finish, Finisher, Masked, Output, Triangle, check_readable, finish_zeros};
 use super::pack::Side;
 use super::parallel::{self, Threading, each_in_batch};
 use super::plan::{LONGEST_UNBLOCKED, Problem, Small, SumBlocks, Summation};
@@ -29,6 +30,7 @@ pub struct Options {
     pub rounds_activations: bool,
     /// Whether the table is the caller's, and so need not be a sum of products.
     pub has_own_kernel: bool,
+    pub triangle: Option<Triangle>,
     /// For A and for B. Only complex products heed it.
     pub conjugates: [bool; 2],
     pub threading: Threading,
@@ -65,7 +67,10 @@ impl<A, B, Acc: fmt::Debug> Job<'_, A, B, Acc> {
         product
             .field("reproducible", &is_reproducible)
             .field("int8_activations", &rounds_activations);
-        product.field("threads", &threading.limit).field("split", &threading.split);
+        product
+            .field("triangle", &self.options.triangle)
+            .field("threads", &threading.limit)
+            .field("split", &threading.split);
     }
 }
 
@@ -131,6 +136,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         self.zero_points.is_none()
             && !self.options.is_reproducible
             && !self.options.rounds_activations
+            && self.options.triangle.is_none()
             && self.scalars()[0] != Acc::ZERO
     }
 
@@ -253,34 +259,50 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
     where
         E: Epilogue<Input = Acc, Output: Copy + 'static>,
     {
-        let [m, n, k] = size;
-        if finisher.alpha == Acc::ZERO {
-            // SAFETY: C is of this shape.
-            unsafe { finish_zeros(&finisher, [m, n]) };
-            return Ok(());
-        }
-        let mut room = None;
-        let corrections = self.corrections(table, size, &mut room)?;
+        let (mut room, is_zero) = (None, finisher.alpha == Acc::ZERO);
+        let corrections = if is_zero { None } else { self.corrections(table, size, &mut room)? };
         let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
         let output = finisher.output(self.options.accumulates);
+        let (finish, acc_bytes): (&dyn Finish, _) = (&finisher, output.acc_bytes);
+        let masked = self.options.triangle.map(|triangle| Masked { finish, triangle, acc_bytes });
+        let output = masked.as_ref().map_or(output, |masked| output.within(masked));
+        if is_zero {
+            // SAFETY: C is of this shape.
+            unsafe { finish_zeros(output.finish, [0..size[0], 0..size[1]]) };
+            return Ok(());
+        }
 
         #[cfg(feature = "quant")]
-        if let Some((x, weights)) = self.quantized(m) {
+        if let Some((x, weights)) = self.quantized(size[0]) {
             // SAFETY: the shapes were checked, and every stock product with a B of `f32` sums in `f32`.
             return unsafe {
-                super::quantized::product((x, m), weights, output, self.options.threading)
+                super::quantized::Product::new((x, size[0]), weights)
+                    .run(output, self.options.threading)
             };
         }
+        // SAFETY: a selected variant can run, and the views cover the size.
+        self.with_orientations(table, size, (output, blocks), |both| unsafe {
+            parallel::product(&both, summation, self.options.threading)
+        })
+    }
+
+    /// Gives `run` the product with its types erased: with B as `V`, and with A.
+    #[inline]
+    fn with_orientations(
+        &self,
+        table: &Table<A, B, Acc>,
+        size @ [m, n, k]: [usize; 3],
+        (output, blocks): (Output, Option<&SumBlocks>),
+        run: impl FnOnce([Problem; 2]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let kernels = self.kernels(table, [m, n]);
         let (a, b) = (Input::new(self.a, Side::Lhs), Input::new(self.b, Side::Rhs));
         let parameters = &table.parameters;
         let problem =
             |kernel, v, s, size, output| Problem { kernel, parameters, v, s, size, output, blocks };
-        let orientations = [
+        run([
             problem(kernels[1], b.as_v(kernels[1]), a.as_s(), [n, m, k], output.t()),
             problem(kernels[0], a.as_v(kernels[0]), b.as_s(), size, output),
-        ];
-        // SAFETY: a selected variant can run, and the views cover the size.
-        unsafe { parallel::product(&orientations, summation, self.options.threading) }
+        ])
     }
 }

@@ -24,7 +24,7 @@ impl<'a, A: Number, B: Number, Acc: Number> Job<'a, A, B, Acc> {
     /// The operands of one product of `m` rows, unless it is to be an ordinary one.
     pub(super) fn quantized(&self, m: usize) -> Option<(Activations<'a>, &'a BlockMatrix)> {
         let weights = self.b.as_coded::<BlockMatrix>()?;
-        if !weights.is_aligned() || self.options.has_own_kernel {
+        if weights.has_padding() || self.options.has_own_kernel {
             return None;
         }
         if let Some(rounded) = self.a.as_coded() {

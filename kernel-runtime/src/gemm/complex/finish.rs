@@ -9,6 +9,7 @@ use num_traits::{One, Zero};
 use super::Part;
 use super::method::Method;
 use crate::epilogue::{Epilogue, Strip};
+use crate::gemm::output::Triangle;
 use crate::gemm::parallel::Threading;
 use crate::grid::{Grid, chunks, share};
 use crate::threads;
@@ -29,6 +30,7 @@ pub struct Finisher<'a, T, E> {
     pub accumulates: bool,
     /// For each of X and Y, -1 if it is conjugated and otherwise 1.
     pub signs: [T; 2],
+    pub triangle: Option<Triangle>,
     pub epilogue: &'a E,
 }
 
@@ -36,6 +38,7 @@ impl<T: Part, E: Epilogue> Finisher<'_, T, E> {
     pub fn transpose(&mut self) {
         (self.c, self.is_transposed) = (self.c.t(), !self.is_transposed);
         self.signs.reverse();
+        self.triangle = self.triangle.map(Triangle::t);
     }
 
     pub fn is_contiguous(&self, axis: usize) -> bool {
@@ -45,7 +48,7 @@ impl<T: Part, E: Epilogue> Finisher<'_, T, E> {
     /// Whether a real product can finish C itself, as a matrix twice as long on this axis.
     pub fn is_real_along(&self, axis: usize) -> bool {
         let are_real = self.alpha.im.is_zero() && self.beta.im.is_zero();
-        E::IS_IDENTITY && are_real && self.is_contiguous(axis)
+        E::IS_IDENTITY && are_real && self.is_contiguous(axis) && self.triangle.is_none()
     }
 }
 
@@ -77,7 +80,9 @@ impl<T: Part, E: Epilogue<Input = Complex<T>>> Finisher<'_, T, E> {
         let is_long = |axis: usize| shape[axis] >= 8.min(shape[1 - axis]);
         let prefers_y = self.is_contiguous(1) && !self.is_contiguous(0);
         let axis = usize::from(!is_long(0) || (prefers_y && is_long(1)));
-        let wanted = shape[0] * shape[1] / ELEMENTS_PER_THREAD;
+        // Outputs of no bytes are going to a reduction, which must have them in one order.
+        let wanted =
+            if size_of::<E::Output>() == 0 { 1 } else { shape[0] * shape[1] / ELEMENTS_PER_THREAD };
         let parts = if wanted > 1 { wanted.min(threads::available(threading.limit)) } else { 1 };
         let longer = usize::from(shape[1] >= shape[0]);
         let finish_part = |part: usize| {
@@ -86,7 +91,14 @@ impl<T: Part, E: Epilogue<Input = Complex<T>>> Finisher<'_, T, E> {
                 ranges[longer] = share(&ranges[longer], 16, (part, parts));
             }
             for line in ranges[1 - axis].clone() {
-                for run in chunks(&ranges[axis], STAGED).filter(|run| !run.is_empty()) {
+                let (mut own, first, at) =
+                    (ranges[axis].clone(), origin[axis], origin[1 - axis] + line);
+                if let Some(triangle) = self.triangle {
+                    let wanted =
+                        triangle.trim(axis, &(first + own.start..first + own.end), &(at..at + 1));
+                    own = wanted.start - first..wanted.end - first;
+                }
+                for run in chunks(&own, STAGED).filter(|run| !run.is_empty()) {
                     // SAFETY: the run lies in the block, and parts are apart.
                     unsafe { self.store_run(method, origin, sums, (axis, line), run) };
                 }

@@ -13,6 +13,9 @@ const SUM_BYTES_PER_STEP: usize = 16 << 10;
 const FEWEST_SUM_BYTES: usize = 256 << 10;
 const MOST_SUM_BYTES: usize = 8 << 20;
 
+/// The blocks across a triangle. Those on its diagonal are computed whole, and each packs X anew.
+const TRIANGLE_BLOCKS: usize = 12;
+
 /// Both take four real multiply-adds for each complex one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -42,11 +45,15 @@ impl Method {
         let [x, y] = product.lines;
         let bytes = product.depth.saturating_mul(SUM_BYTES_PER_STEP);
         let elements = bytes.clamp(FEWEST_SUM_BYTES, MOST_SUM_BYTES) / self.sum_bytes::<T>();
+        // Blocks of a packed X must start at its panels, which are of the table's tile.
+        let tile = product.table.selected().mr();
+        if product.finisher.triangle.is_some() {
+            let columns = even_block(y, (y / TRIANGLE_BLOCKS).clamp(tile, elements.isqrt()), 1);
+            return [even_block(x, elements / columns, tile).min(x), columns];
+        }
         if x * y <= elements {
             return [x, y];
         }
-        // Blocks of a packed X must start at its panels, which are of the table's tile.
-        let tile = product.table.selected().mr();
         let rows = even_block(x, elements / y.min(elements.isqrt()), tile).min(x);
         [rows, even_block(y, elements / rows, 1)]
     }

@@ -66,6 +66,7 @@ impl<T: Part> Job<'_, Complex<T>, Complex<T>, Complex<T>> {
                 beta,
                 accumulates: accumulates && !alpha.is_zero(),
                 signs,
+                triangle: self.options.triangle,
                 epilogue,
             };
             if alpha.is_zero() || k == 0 {
@@ -134,7 +135,10 @@ impl<T: Part, E: Epilogue<Input = Complex<T>, Output: Copy>> Product<'_, T, E> {
             return unsafe { self.multiply(&factors, c, Some([alpha.re, beta.re])) };
         }
         for y in chunks(&(0..self.lines[1]), block[1]) {
-            for x in chunks(&(0..self.lines[0]), block[0]) {
+            let (all, tile) = (0..self.lines[0], self.table.selected().mr());
+            let wanted =
+                self.finisher.triangle.map_or(all.clone(), |it| it.trim_tiles(0, (&all, tile), &y));
+            for x in chunks(&wanted, block[0]).filter(|x| !x.is_empty()) {
                 let (origin, shape) = ([x.start, y.start], [x.len(), y.len()]);
                 let factors = [factors[0].lines(&x), factors[1].lines(&y)];
                 let sums =
@@ -167,7 +171,7 @@ impl<T: Part, E: Epilogue<Input = Complex<T>, Output: Copy>> Product<'_, T, E> {
         let job = Job {
             alpha: scalars.map(|[alpha, _]| alpha),
             beta: scalars.map(|[_, beta]| beta),
-            options: Options { accumulates, ..self.options },
+            options: Options { accumulates, triangle: None, ..self.options },
             ..Job::new(x.operand(Side::Lhs), y.operand(Side::Rhs))
         };
         job.run(self.table, &Store::<T, T>::default(), to.into())

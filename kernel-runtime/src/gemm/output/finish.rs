@@ -68,6 +68,7 @@ impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
             resumes,
             reads_old: scaling.kind == 2 || E::READS_OUTPUT,
             scaling: Some(scaling).filter(|_| E::IS_IDENTITY && self.corrections.is_none()),
+            triangle: None,
             finish: self,
         }
     }

@@ -6,12 +6,16 @@
 mod corrections;
 mod finish;
 mod stages;
+mod triangle;
+
+use std::ops::Range;
 
 pub use self::corrections::Corrections;
 pub use self::finish::{Finisher, check_readable};
 #[cfg(feature = "quant")]
 pub use self::finish::{Reader, reader};
 pub use self::stages::{Chain, Map, Store, Stores};
+pub use self::triangle::{Masked, Triangle};
 use super::pack::transpose;
 use super::table::kernel::{Kernel, Scaling};
 use crate::grid::{Grid, chunks};
@@ -47,9 +51,8 @@ pub enum Destination {
     Sums(Grid),
     /// A matrix of other elements, of so many bytes.
     Elements(Grid, usize),
-    /// No memory. The `Finish` would rather have its sums contiguous along this axis.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no product reduces its sums yet"))]
-    Reduction { axis: usize },
+    /// No memory. The `Finish` takes sums that are contiguous along either axis.
+    Reduction,
 }
 
 /// C, and what is asked of it.
@@ -65,6 +68,8 @@ pub struct Output<'a> {
     pub reads_old: bool,
     /// Alpha and beta, if finishing is nothing more.
     pub scaling: Option<Scaling>,
+    /// The only part of C that `finish` takes. The loops skip what they can of the rest.
+    pub triangle: Option<Triangle>,
     pub finish: &'a dyn Finish,
 }
 
@@ -73,15 +78,41 @@ impl<'a> Output<'a> {
         let c = match self.c {
             Destination::Sums(c) => Destination::Sums(c.t()),
             Destination::Elements(c, bytes) => Destination::Elements(c.t(), bytes),
-            Destination::Reduction { axis } => Destination::Reduction { axis: 1 - axis },
+            Destination::Reduction => Destination::Reduction,
         };
-        Self { c, is_transposed: !self.is_transposed, ..self }
+        Self {
+            c,
+            is_transposed: !self.is_transposed,
+            triangle: self.triangle.map(Triangle::t),
+            ..self
+        }
+    }
+
+    /// An output of which no kernel reads or writes anything itself, so that `masked` has the say.
+    #[inline]
+    pub fn within(self, masked: &'a Masked) -> Self {
+        let c = match self.c {
+            Destination::Sums(c) => Destination::Elements(c, self.acc_bytes),
+            other => other,
+        };
+        Self { c, scaling: None, triangle: Some(masked.triangle), finish: masked, ..self }
+    }
+
+    /// The whole tiles of `own`, a range along `axis`, that are wanted of the lines `across` it.
+    #[inline]
+    pub fn wanted(
+        &self,
+        axis: usize,
+        (own, tile): (&Range<usize>, usize),
+        across: &Range<usize>,
+    ) -> Range<usize> {
+        self.triangle.map_or(own.clone(), |triangle| triangle.trim_tiles(axis, (own, tile), across))
     }
 
     /// An output that takes unfinished sums, in `to`.
     pub fn unfinished(self, to: Grid) -> Self {
         let scaling = Some(Scaling::default());
-        Self { c: Destination::Sums(to), reads_old: false, scaling, ..self }
+        Self { c: Destination::Sums(to), reads_old: false, scaling, triangle: None, ..self }
     }
 
     /// Whether finishing is quickest on lines along this axis.
@@ -89,7 +120,7 @@ impl<'a> Output<'a> {
         match self.c {
             Destination::Sums(c) => c.is_contiguous(axis, self.acc_bytes),
             Destination::Elements(c, bytes) => c.is_contiguous(axis, bytes),
-            Destination::Reduction { axis: own } => axis == own,
+            Destination::Reduction => true,
         }
     }
 
@@ -116,7 +147,8 @@ impl<'a> Output<'a> {
         self.tiled().zip(self.scaling.filter(|scaling| scaling.kind == 0 || kernel.scales))
     }
 
-    fn upright(&self, [i, j]: [usize; 2]) -> [usize; 2] {
+    /// From this orientation to C's own, or back.
+    pub fn upright<T>(&self, [i, j]: [T; 2]) -> [T; 2] {
         if self.is_transposed { [j, i] } else { [i, j] }
     }
 
@@ -180,15 +212,15 @@ impl<'a> Output<'a> {
     }
 }
 
-/// Finishes C as if every sum were zero, so that A and B are never read.
+/// Finishes a block of C as if every sum were zero, so that A and B are never read.
 ///
 /// # Safety
 ///
-/// C is of this shape, and no other thread is using it.
-pub unsafe fn finish_zeros(finish: &dyn Finish, [m, n]: [usize; 2]) {
+/// The block lies in C, and no other thread is using it.
+pub unsafe fn finish_zeros(finish: &dyn Finish, [rows, cols]: [Range<usize>; 2]) {
     const LENGTH: usize = 128;
-    for row in 0..m {
-        for cols in chunks(&(0..n), LENGTH) {
+    for row in rows {
+        for cols in chunks(&cols, LENGTH) {
             let mut zeros = [0u128; LENGTH];
             let sums = Grid { first: zeros.as_mut_ptr().cast(), strides: [0, 0] };
             // SAFETY: the piece lies in C, and no accumulator is wider than these zeros.

@@ -58,6 +58,8 @@ impl Storage<f32> for bf16 {
 /// Stores each sum as it is, or rounded once.
 pub struct Store<Acc, Out>(PhantomData<fn(Acc) -> Out>);
 
+impl_copy!([Acc, Out] Store<Acc, Out>);
+
 impl<Acc, Out> Default for Store<Acc, Out> {
     fn default() -> Self {
         Self(PhantomData)

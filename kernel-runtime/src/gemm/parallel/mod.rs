@@ -3,6 +3,8 @@
 mod batch;
 mod rounds;
 
+use std::ops::Range;
+
 pub use self::batch::each_in_batch;
 use super::plan::{self, Choice, Plan, Problem, Split, Summation, Task};
 use super::run;
@@ -20,6 +22,26 @@ pub struct Threading {
     pub split: Option<[usize; 2]>,
 }
 
+impl Threading {
+    /// The threads for work that could keep `useful` of them busy, and can be cut into `most` tasks.
+    #[inline]
+    pub fn count(self, useful: usize, most: usize) -> usize {
+        let wanted =
+            self.split.map_or(useful, |[down, across]| down.saturating_mul(across)).min(most);
+        if wanted > 1 { wanted.min(threads::available(self.limit)) } else { 1 }
+    }
+}
+
+/// The first of `choices` that cuts each of so many bands into tasks that threads can share evenly, or else
+/// the end of the range.
+#[inline]
+pub fn even_parts(bands: usize, mut choices: Range<usize>, threads: usize) -> usize {
+    let plenty = threads * tuning().threads.tasks_per_thread;
+    let is_even =
+        |parts: &usize| (bands * parts).is_multiple_of(threads) || bands * parts >= plenty;
+    choices.find(is_even).unwrap_or(choices.end)
+}
+
 /// # Safety
 ///
 /// The two are orientations of one valid [`Problem`], and nothing else is using its C.
@@ -30,11 +52,7 @@ pub unsafe fn product(
 ) -> Result<(), Error> {
     let tuning @ Tuning { threads: limits, .. } = tuning();
     let choice @ Choice { problem, by_dots, cost } = plan::choose(orientations, summation, tuning);
-    let wanted = match threading.split {
-        Some([down, across]) => down.saturating_mul(across),
-        None => plan::useful_threads(problem, cost, limits),
-    };
-    let threads = if wanted > 1 { wanted.min(threads::available(threading.limit)) } else { 1 };
+    let threads = threading.count(plan::useful_threads(problem, cost, limits), usize::MAX);
     let parts = match summation {
         Summation::Cheapest => plan::depth_parts(problem, cost, limits),
         Summation::Tiles | Summation::Dots => 1,

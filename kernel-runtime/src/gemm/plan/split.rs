@@ -1,8 +1,11 @@
 //! Divides a product among threads.
 
+use std::ops::Range;
+
 use super::{Plan, Problem, Task};
+use crate::gemm::output::Triangle;
 use crate::gemm::pack::Packing;
-use crate::grid::share;
+use crate::grid::{chunks, share};
 use crate::tuning::ThreadLimits;
 
 /// How many threads a problem of this cost can keep busy.
@@ -17,6 +20,8 @@ pub fn useful_threads(problem: &Problem, cost: f32, limits: &ThreadLimits) -> us
 pub struct Split {
     pub parts: [usize; 2],
     pub units: [usize; 2],
+    /// If there is one, rows are cut into parts that have equal shares of it.
+    pub triangle: Option<Triangle>,
 }
 
 impl Split {
@@ -40,6 +45,10 @@ impl Split {
                 Self::fixed([m, n], units, [across, down])
             }
             Some(parts) => Self::fixed([m, n], units, parts),
+            None if problem.output.triangle.is_some() && m >= threads * units[0] => {
+                let parts = threads * (m / (threads * lines)).clamp(1, limits.tasks_per_thread);
+                Self { parts: [parts, 1], units, triangle: problem.output.triangle }
+            }
             None => Self::best([m, n], units, fetches, threads).refined([m, n], least, limits),
         }
     }
@@ -55,13 +64,13 @@ impl Split {
         };
         let candidates =
             (1..=threads).rev().map(|down| Self::fixed(shape, units, [down, threads / down]).parts);
-        Self { parts: candidates.min_by_key(work).unwrap_or([1, 1]), units }
+        Self { parts: candidates.min_by_key(work).unwrap_or([1, 1]), units, triangle: None }
     }
 
     /// As near to `parts` as leaves no task empty.
     fn fixed(shape: [usize; 2], units: [usize; 2], parts: [usize; 2]) -> Self {
         let parts = [0, 1].map(|axis| parts[axis].clamp(1, shape[axis].div_ceil(units[axis])));
-        Self { parts, units }
+        Self { parts, units, triangle: None }
     }
 
     /// Cuts tasks smaller, down to `least` along an axis.
@@ -84,9 +93,32 @@ impl Split {
 
     pub fn task(&self, of: &Task, index: usize) -> Task {
         let [down, across] = self.parts;
-        let m = share(&of.m, self.units[0], (index % down, down));
+        let m = match self.triangle {
+            Some(triangle) => share_of_triangle(triangle, of, self.units[0], (index % down, down)),
+            None => share(&of.m, self.units[0], (index % down, down)),
+        };
         Task { m, n: share(&of.n, self.units[1], (index / down, across)), ..of.clone() }
     }
+}
+
+/// As [`share`], but so that each part of the rows has as much of the triangle.
+fn share_of_triangle(
+    triangle: Triangle,
+    of: &Task,
+    unit: usize,
+    (index, parts): (usize, usize),
+) -> Range<usize> {
+    let area = |rows: &Range<usize>| (rows.len() * triangle.trim(1, &of.n, rows).len()) as u128;
+    let whole: u128 = chunks(&of.m, unit).map(|rows| area(&rows)).sum();
+    // Some rows are in the part that has the middle of their area.
+    let (mut before, mut own) = (0, None::<Range<usize>>);
+    for rows in chunks(&of.m, unit) {
+        if (2 * before + area(&rows)) * parts as u128 / (2 * whole + 1) == index as u128 {
+            own = Some(own.map_or(rows.start, |own| own.start)..rows.end);
+        }
+        before += area(&rows);
+    }
+    own.unwrap_or_default()
 }
 
 /// The number of pieces into which a reorderable sum is cut along k: more than one only where C
@@ -106,6 +138,23 @@ pub fn depth_parts(problem: &Problem, cost: f32, limits: &ThreadLimits) -> usize
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn threads_get_even_shares_of_a_triangle() {
+        let whole = Task { m: 0..4000, n: 0..4000, k: 0..1, starts: true, ends: true };
+        for (triangle, parts) in [(Triangle::Lower, 2), (Triangle::Upper, 7), (Triangle::Lower, 16)]
+        {
+            let (split, mut next) =
+                (Split { parts: [parts, 1], units: [16, 6], triangle: Some(triangle) }, 0);
+            for rows in (0..parts).map(|index| split.task(&whole, index).m) {
+                assert_eq!(std::mem::replace(&mut next, rows.end), rows.start);
+                let area: usize =
+                    rows.map(|row| triangle.trim(1, &whole.n, &(row..row + 1)).len()).sum();
+                assert!((area * parts).abs_diff(8_000_000) < 1_000_000, "{area} of {parts}");
+            }
+            assert_eq!(next, 4000);
+        }
+    }
 
     #[test]
     fn sixty_four_threads_get_even_shares_that_cover_c_once() {

@@ -1,6 +1,5 @@
-//! Packs weights into panels, a block at a time, so that no other copy of them is ever held.
+//! Packs weights into panels, a column at a time, so that no other copy of them is ever held.
 
-use std::ops::Range;
 use std::slice;
 
 use super::check;
@@ -12,12 +11,13 @@ use crate::{BlockTable, BlockVariant, Error};
 /// The last panel is filled out to its width if that adds no more than one column in so many.
 const COLUMNS_PER_FILLER: usize = 12;
 
-/// One block of one column, as its source gives it.
-struct Block<'a> {
-    column: usize,
-    index: usize,
-    codes: &'a mut [u8],
-    groups: &'a mut [FieldWords],
+/// One column, as its source gives it. The lists are filled up to whole segments.
+struct Column {
+    len: usize,
+    block_len: usize,
+    codes: Vec<u8>,
+    groups: Vec<FieldWords>,
+    blocks: Vec<FieldWords>,
 }
 
 impl BlockMatrix {
@@ -31,13 +31,19 @@ impl BlockMatrix {
     ) -> Result<Self, Error> {
         let mut matrix =
             Self::allocate((table.name(), table.form, table.selected()), block_len, (k, n))?;
-        let ((group_words, block_words), mut groups) = (table.to_words, Vec::new());
-        matrix.fill(&mut |block| {
+        let ((group_words, block_words), group, mut groups) =
+            (table.to_words, table.form.group, Vec::new());
+        matrix.fill(&mut |index, Column { len, block_len, codes, groups: words, blocks }| {
+            codes.fill(0);
             groups.clear();
-            groups.resize(block.groups.len(), G::default());
-            let fields = read(block.column, block.index, block.codes, &mut groups)?;
-            block.groups.iter_mut().zip(&groups).for_each(|(words, &it)| *words = group_words(it));
-            Ok(block_words(fields))
+            groups.resize(len.div_ceil(group), G::default());
+            let each =
+                codes[..*len].chunks_mut(*block_len).zip(groups.chunks_mut(*block_len / group));
+            for (block, ((codes, groups), fields)) in each.zip(blocks).enumerate() {
+                *fields = block_words(read(index, block, codes, groups)?);
+            }
+            words.iter_mut().zip(&groups).for_each(|(words, &fields)| *words = group_words(fields));
+            Ok(())
         })?;
         Ok(matrix)
     }
@@ -63,8 +69,9 @@ impl BlockMatrix {
         })?;
         // No form takes four bytes for a weight, so nothing below can overflow.
         let filled = |count: usize| count.checked_next_multiple_of(SEGMENT);
-        let weights = filled(k).zip(filled(n)).and_then(|(k, n)| k.checked_mul(n)?.checked_mul(4));
-        weights.ok_or(Error::TooLarge { shape })?;
+        let weights =
+            filled(k).zip(filled(n.max(1))).and_then(|(k, n)| k.checked_mul(n)?.checked_mul(4));
+        check::fits(weights, shape)?;
 
         let (segments, columns) = (k.div_ceil(SEGMENT), variant.columns);
         let panel = |columns| Panel::new(form, columns, (block_len / SEGMENT).min(segments.max(1)));
@@ -82,35 +89,35 @@ impl BlockMatrix {
         })
     }
 
+    /// Reads one whole column at a time, and then packs it.
     fn fill(
         &mut self,
-        read: &mut dyn FnMut(Block) -> Result<FieldWords, Error>,
+        read: &mut dyn FnMut(usize, &mut Column) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (Panel { form, columns, block_segments, .. }, (k, n)) = (self.panel, self.shape);
         if k == 0 || n == 0 {
             return Ok(());
         }
-        let block_len = block_segments * SEGMENT;
-        let (mut codes, mut groups) = (room_for(block_len)?, room_for(block_len / form.group)?);
+        let mut column = Column {
+            len: k,
+            block_len: block_segments * SEGMENT,
+            codes: zeros(self.segments * SEGMENT)?,
+            groups: zeros(self.segments * form.groups())?,
+            blocks: zeros(self.segments.div_ceil(block_segments))?,
+        };
         for first in (0..n).step_by(columns) {
             let panel = self.narrow.filter(|_| first + columns > n).unwrap_or(self.panel);
             let bytes = self.zeroed_panel(first / columns, panel);
-            for (column, lane) in (first..n).zip(0..columns) {
-                // Columns that only fill the panel repeat the last, and so raise no flag that it does not.
-                let lanes = lane..if column + 1 == n { panel.columns } else { lane + 1 };
-                for (index, start) in (0..k).step_by(block_len).enumerate() {
-                    let len = block_len.min(k - start);
-                    codes.clear();
-                    codes.resize(len.next_multiple_of(SEGMENT), 0);
-                    groups.clear();
-                    groups.resize(codes.len() / form.group, FieldWords::default());
-                    let given = &mut groups[..len.div_ceil(form.group)];
-                    let fields =
-                        read(Block { column, index, codes: &mut codes[..len], groups: given })?;
-                    check::codes(&codes, form.bits, (start, column))?;
-                    let block = &mut bytes[panel.offsets(index * block_segments)[0]..];
-                    write_block(panel, block, lanes.clone(), &codes, (&groups, &fields));
+            // Whatever only fills a panel or a segment repeats what came last, and so raises no flag and
+            // gives no NaN that the rest does not.
+            for lane in 0..panel.columns {
+                if first + lane < n {
+                    read(first + lane, &mut column)?;
+                    check::codes(&column.codes, form.bits, (0, first + lane))?;
+                    let (given, fillers) = column.groups.split_at_mut(k.div_ceil(form.group));
+                    fillers.fill(given[given.len() - 1]);
                 }
+                panel.write_column(bytes, lane, &column.codes, [&column.groups, &column.blocks]);
             }
         }
         Ok(())
@@ -128,23 +135,8 @@ impl BlockMatrix {
     }
 }
 
-fn write_block(
-    panel: Panel,
-    block: &mut [u8],
-    lanes: Range<usize>,
-    codes: &[u8],
-    (groups, fields): (&[FieldWords], &FieldWords),
-) {
-    for lane in lanes {
-        panel.write_fields(block, lane, None, fields);
-        let (mut groups, mut start) = (groups.iter(), panel.block_bytes);
-        for codes in codes.as_chunks().0 {
-            let segment = &mut block[start..];
-            panel.write_codes(segment, lane, codes);
-            for (group, fields) in (0..panel.form.groups()).zip(&mut groups) {
-                panel.write_fields(segment, lane, Some(group), fields);
-            }
-            start += panel.segment_bytes;
-        }
-    }
+fn zeros<T: Clone + Default>(count: usize) -> Result<Vec<T>, Error> {
+    let mut zeros = room_for(count)?;
+    zeros.resize(count, T::default());
+    Ok(zeros)
 }

@@ -18,8 +18,13 @@ pub fn length(
     shape: (usize, usize),
 ) -> Result<(), Error> {
     let expected = per_column.and_then(|items| items.checked_mul(shape.1));
-    let expected = expected.ok_or(Error::TooLarge { shape })?;
+    let expected = fits(expected, shape)?;
     require(found == expected, Error::Length { what, found, expected })
+}
+
+/// A count for a matrix of this shape, which is `None` if it overflowed.
+pub fn fits(count: Option<usize>, shape: (usize, usize)) -> Result<usize, Error> {
+    count.ok_or(Error::TooLarge { shape })
 }
 
 pub fn setting(

@@ -10,5 +10,5 @@ mod product;
 mod weights;
 
 pub use self::activations::{FloatRows, RoundedRows};
-pub use self::product::{Activations, product};
+pub use self::product::{Activations, Product};
 pub use self::weights::BlockMatrix;

@@ -14,15 +14,16 @@ use std::ops::Range;
 
 use super::activations::{FloatRows, RoundedRows, strip_rows};
 use super::weights::BlockMatrix;
+use crate::Error;
 use crate::blocks::{
     BlockArgs, MOST_COLUMNS, RoundedSegment, SEGMENT, STAGING_BYTES, SUMS_COLUMNS, SUMS_STRIDE,
 };
-use crate::gemm::output::Output;
-use crate::gemm::parallel::{ThreadScratch, Threading};
+use crate::gemm::output::{Finish, Output};
+use crate::gemm::parallel::{ThreadScratch, Threading, even_parts};
+use crate::gemm::reduce::Blocks;
 use crate::grid::{Grid, chunks, share};
 use crate::scratch::{Scratch, total_bytes};
-use crate::tuning::{QuantizedLimits, tuning};
-use crate::{Error, threads};
+use crate::tuning::tuning;
 
 /// The left operand, and how it is to be multiplied.
 #[derive(Clone, Copy)]
@@ -33,84 +34,112 @@ pub enum Activations<'a> {
     Rounded(&'a RoundedRows),
 }
 
-struct Product<'a> {
+pub struct Product<'a> {
     x: Activations<'a>,
     weights: &'a BlockMatrix,
-    output: Output<'a>,
+    /// The rows in all, and in a strip.
+    m: usize,
+    strip_rows: usize,
     /// Of the activations, the sums and the routines' staging.
-    scratch_bytes: [usize; 3],
+    regions: [usize; 3],
 }
 
-/// # Safety
-///
-/// `x` is borrowed and has `m` rows of the weights' k, and the weights are aligned with it. The output is
-/// m×n and not empty, its sums are `f32`, and nothing else is using it.
-pub unsafe fn product(
-    (x, m): (Activations, usize),
-    weights: &BlockMatrix,
-    output: Output,
-    threading: Threading,
-) -> Result<(), Error> {
-    let ((k, n), limits) = (weights.shape, &tuning().quantized);
-    let (rows, segment_bytes) = match x {
-        Activations::Floats(_) => (m, size_of::<[f32; SEGMENT]>()),
-        Activations::ToRound(_) => (strip_rows(m, k), size_of::<RoundedSegment>()),
-        Activations::Rounded(rounded) => (rounded.strip_rows, 0),
-    };
-    let scratch_bytes =
-        [rows * weights.segments * segment_bytes, rows * SUMS_STRIDE, STAGING_BYTES];
-    let product = Product { x, weights, output, scratch_bytes };
-
-    let strips = m.div_ceil(rows);
-    let (threads, parts) = sharing((x, strips), [m, n, k], threading, limits);
-    ThreadScratch::take(threads, total_bytes(scratch_bytes))?.each(
-        strips * parts,
-        &|task, scratch| {
-            let first = task / parts * rows;
-            let columns = share(&(0..n), MOST_COLUMNS, (task % parts, parts));
-            // SAFETY: each task has a block of the output that is apart from the others', and its own scratch.
-            unsafe { product.run(first..m.min(first + rows), columns, scratch) };
-        },
-    );
-    Ok(())
-}
-
-/// How many threads to use, and the parts into which they cut each strip's columns.
-fn sharing(
-    (x, strips): (Activations, usize),
-    [m, n, k]: [usize; 3],
-    threading: Threading,
-    limits: &QuantizedLimits,
-) -> (usize, usize) {
-    let passes = match x {
-        Activations::Floats(_) => m * limits.decoding_rows,
-        _ => m + strips,
-    };
-    let wanted = match threading.split {
-        Some([down, across]) => down.saturating_mul(across),
-        None => passes.saturating_mul(n).saturating_mul(k) / limits.thread_steps,
-    };
-    let panels = n.div_ceil(MOST_COLUMNS);
-    let wanted = wanted.min(strips * panels);
-    let threads = if wanted > 1 { wanted.min(threads::available(threading.limit)) } else { 1 };
-    if threads == 1 {
-        return (1, 1);
+impl Blocks for Product<'_> {
+    fn shape(&self) -> [usize; 2] {
+        [self.strip_rows, tuning().quantized.task_columns.next_multiple_of(MOST_COLUMNS)]
     }
-    // Each task rounds its strip anew, so there are few, unless each is still wide.
-    let most_tasks = threads * tuning().threads.tasks_per_thread;
-    let fewest = (n / limits.task_columns).clamp(1, most_tasks.div_ceil(strips));
-    let is_even =
-        |parts: &usize| (strips * parts).is_multiple_of(threads) || strips * parts >= most_tasks;
-    (threads, (fewest..panels).find(is_even).unwrap_or(panels))
+
+    fn useful_threads(&self) -> usize {
+        let ((k, n), limits) = (self.weights.shape, &tuning().quantized);
+        let passes = match self.x {
+            Activations::Floats(_) => self.m * limits.decoding_rows,
+            _ => self.m + self.m.div_ceil(self.strip_rows),
+        };
+        passes.saturating_mul(n).saturating_mul(k) / limits.thread_steps
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        total_bytes(self.regions)
+    }
+
+    unsafe fn run(&self, block: [Range<usize>; 2], finish: &dyn Finish, scratch: Scratch) {
+        // SAFETY: a block is one strip, and starts at a panel.
+        unsafe { self.run_block(block, (finish, false), scratch) }
+    }
 }
 
-impl Product<'_> {
+impl<'a> Product<'a> {
     /// # Safety
     ///
-    /// The rows are one strip, the columns start at a panel, and this block of the output and the scratch
+    /// `x` is borrowed and has `m` rows of the weights' k, and the weights have no padding. Whatever
+    /// finishes the product takes sums of `f32`.
+    pub unsafe fn new((x, m): (Activations<'a>, usize), weights: &'a BlockMatrix) -> Self {
+        let (strip_rows, segment_bytes) = match x {
+            Activations::Floats(_) => (m, size_of::<[f32; SEGMENT]>()),
+            Activations::ToRound(_) => {
+                (strip_rows(m, weights.shape.0), size_of::<RoundedSegment>())
+            }
+            Activations::Rounded(rounded) => (rounded.strip_rows, 0),
+        };
+        let regions = [
+            strip_rows * weights.segments * segment_bytes,
+            strip_rows * SUMS_STRIDE,
+            STAGING_BYTES,
+        ];
+        Self { x, weights, m, strip_rows, regions }
+    }
+
+    /// # Safety
+    ///
+    /// The output is m×n and not empty, and nothing else is using it.
+    pub unsafe fn run(&self, output: Output, threading: Threading) -> Result<(), Error> {
+        let (n, strips) = (self.weights.shape.1, self.m.div_ceil(self.strip_rows));
+        let (threads, parts) = self.sharing(strips, threading);
+        ThreadScratch::take(threads, self.scratch_bytes())?.each(
+            strips * parts,
+            &|task, scratch| {
+                let rows = task / parts * self.strip_rows
+                    ..self.m.min((task / parts + 1) * self.strip_rows);
+                let wanted = output.wanted(1, (&(0..n), MOST_COLUMNS), &rows);
+                let columns = share(&wanted, MOST_COLUMNS, (task % parts, parts));
+                if !columns.is_empty() {
+                    // SAFETY: each task has a block of the output that is apart from the others', and its own scratch.
+                    unsafe {
+                        self.run_block([rows, columns], (output.finish, output.resumes), scratch)
+                    };
+                }
+            },
+        );
+        Ok(())
+    }
+
+    /// How many threads to use, and the parts into which they cut each strip's columns.
+    fn sharing(&self, strips: usize, threading: Threading) -> (usize, usize) {
+        let (n, tuning) = (self.weights.shape.1, tuning());
+        let panels = n.div_ceil(MOST_COLUMNS);
+        let threads = threading.count(self.useful_threads(), strips * panels);
+        if threads == 1 {
+            return (1, 1);
+        }
+        // Each task rounds its strip anew, so there are few, unless each is still wide.
+        let most_tasks = threads * tuning.threads.tasks_per_thread;
+        let fewest = (n / tuning.quantized.task_columns).clamp(1, most_tasks.div_ceil(strips));
+        (threads, even_parts(strips, fewest..panels, threads))
+    }
+
+    /// With `resumes`, each sum starts from C.
+    ///
+    /// # Safety
+    ///
+    /// The rows are one strip, and the columns start at a panel. This block of the output and the scratch
     /// are the caller's alone.
-    unsafe fn run(&self, rows: Range<usize>, columns: Range<usize>, scratch: Scratch) {
-        let [x_room, sums, staging] = scratch.regions(self.scratch_bytes);
+    unsafe fn run_block(
+        &self,
+        [rows, columns]: [Range<usize>; 2],
+        (finish, resumes): (&dyn Finish, bool),
+        scratch: Scratch,
+    ) {
+        let [x_room, sums, staging] = scratch.regions(self.regions);
         // SAFETY: the rows lie in the activations, and their room is this task's.
         let x = unsafe { self.activations(&rows, x_room) };
         let first = sums.start(rows.len() * SUMS_STRIDE);
@@ -122,14 +151,14 @@ impl Product<'_> {
             // the output.
             unsafe {
                 first.write_bytes(0, rows.len() * SUMS_STRIDE);
-                if self.output.resumes {
-                    self.output.finish.load(origin, shape, sums);
+                if resumes {
+                    finish.load(origin, shape, sums);
                 }
                 for column in columns.clone().step_by(width) {
                     let sums = sums.from(0, column - columns.start);
                     self.add_panel(column / width, (x, rows.len()), sums, staging);
                 }
-                self.output.finish.store(origin, shape, sums, 1);
+                finish.store(origin, shape, sums, 1);
             }
         }
     }

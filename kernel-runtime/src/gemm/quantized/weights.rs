@@ -8,7 +8,7 @@ use crate::blocks::{BlockArgs, MOST_COLUMNS, Panel, Routines, SEGMENT};
 use crate::gemm::pack::Coded;
 use crate::grid::Grid;
 use crate::pool::Memory;
-use crate::{Error, MatMut, Operand, RowIndex};
+use crate::{Error, MatMut, Operand};
 
 /// The most that a segment and its block can have for a column: its codes, and three sets of fields.
 const MOST_COLUMN_BYTES: usize = SEGMENT + 3 * 16;
@@ -53,9 +53,9 @@ impl BlockMatrix {
         Operand::coded(self)
     }
 
-    /// Whether its segments line up with those of a row of activations.
-    pub(in crate::gemm) fn is_aligned(&self) -> bool {
-        self.padding.is_none()
+    /// If so, its segments do not line up with those of a row of activations.
+    pub(in crate::gemm) fn has_padding(&self) -> bool {
+        self.padding.is_some()
     }
 
     pub fn dequantize(&self, to: MatMut<f32>) -> Result<(), Error> {
@@ -67,11 +67,15 @@ impl BlockMatrix {
     }
 
     /// Writes each of these columns as a row of `to`.
-    pub fn lookup<I: RowIndex>(&self, indices: &[I], to: MatMut<f32>) -> Result<(), Error> {
+    pub fn lookup<I: Copy + TryInto<i64>>(
+        &self,
+        indices: &[I],
+        to: MatMut<f32>,
+    ) -> Result<(), Error> {
         let (raw, (k, rows)) = (to.raw(), self.shape);
         check::shape(("the output", raw.shape), ("what is looked up", (indices.len(), k)))?;
         let column = |(position, &index): (usize, &I)| {
-            let index = index.into();
+            let index = index.try_into().unwrap_or(i64::MAX);
             let column = usize::try_from(index).ok().filter(|&column| column < rows);
             column.ok_or(Error::IndexOutsideTable { position, index, rows })
         };
@@ -162,6 +166,9 @@ impl Coded for BlockMatrix {
     }
 
     unsafe fn decode(&self, rows: Range<usize>, cols: Range<usize>, to: Grid) {
+        if rows.is_empty() {
+            return;
+        }
         let Padding { group, stored } =
             self.padding.unwrap_or(Padding { group: usize::MAX, stored: 0 });
         for panel in cut_at_multiples(&cols, self.panel.columns) {
@@ -192,13 +199,16 @@ fn widen(
     parts: impl Iterator<Item = usize>,
     [narrow, wide]: [usize; 2],
 ) {
+    fn part<const BYTES: usize>(from: &[u8], to: &mut [u8]) {
+        let from = from.as_chunks::<BYTES>().0;
+        let (present, missing) = to.as_chunks_mut().0.split_at_mut(from.len());
+        present.copy_from_slice(from);
+        missing.fill(from[from.len() - 1]);
+    }
     let mut before = 0;
     for bytes in parts {
-        let from = &from[narrow * before..][..narrow * bytes];
-        let (present, missing) = to[wide * before..][..wide * bytes].split_at_mut(from.len());
-        present.copy_from_slice(from);
-        let last = from[from.len() - bytes..].iter().cycle();
-        missing.iter_mut().zip(last).for_each(|(to, &byte)| *to = byte);
+        let part = [part::<1>, part::<2>, part::<4>][bytes.ilog2() as usize];
+        part(&from[narrow * before..][..narrow * bytes], &mut to[wide * before..][..wide * bytes]);
         before += bytes;
     }
 }

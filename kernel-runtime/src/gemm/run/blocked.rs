@@ -89,8 +89,9 @@ impl Pass<'_> {
     ///
     /// As for [`super::task`], with ranges that lie in the task and are within the planned sizes.
     unsafe fn run(&self) {
-        let plan = self.plan;
-        for m in chunks(&self.m, plan.mc) {
+        let (plan, Problem { kernel, output, .. }) = (self.plan, self.problem);
+        let wanted = |m: &Range<usize>, n: &Range<usize>| output.wanted(0, (m, kernel.mr), n);
+        for m in chunks(&self.m, plan.mc).filter(|m| !wanted(m, &self.n).is_empty()) {
             // SAFETY: the ranges lie within the pass, and each operand is fed before its use.
             unsafe {
                 let (v, unpacked) = self.words_of_v(&m);
@@ -102,8 +103,18 @@ impl Pass<'_> {
                     fetches_s,
                 });
                 for n in chunks(&self.n, plan.strip) {
-                    let s = self.words_of_s(&n, m.start == self.m.start);
-                    self.multiply([v, s], [m.start, n.start], [m.len(), n.len()], stream.as_mut());
+                    let rows = wanted(&m, &n);
+                    if rows.is_empty() {
+                        continue;
+                    }
+                    let s = self.words_of_s(&n, wanted(&(self.m.start..m.start), &n).is_empty());
+                    let v = if rows.start == m.start { v } else { v.from(rows.start - m.start, 0) };
+                    self.multiply(
+                        [v, s],
+                        [rows.start, n.start],
+                        [rows.len(), n.len()],
+                        stream.as_mut(),
+                    );
                 }
             }
         }
@@ -190,13 +201,15 @@ impl Pass<'_> {
     ///
     /// As for [`Self::run`], with rows of the pass.
     unsafe fn words_of_v(&self, m: &Range<usize>) -> (Words, Option<Words>) {
-        let (Problem { kernel, v: source, .. }, k) = (self.problem, &self.k);
+        let (Problem { kernel, v: source, output, .. }, k) = (self.problem, &self.k);
         let format = &kernel.vector;
         let Some(packing) = self.plan.v else {
             return (source.in_place(format, m.start, k.start), None);
         };
         let packed = packing.words_in(self.scratch.v, format, [m.len(), k.len()]);
-        let can_copy = kernel.copied.is_some() && format.is_plain() && self.n.len() >= kernel.nr;
+        // The first strip of a triangle may skip some rows.
+        let meets_every_row = self.n.len() >= kernel.nr && output.triangle.is_none();
+        let can_copy = kernel.copied.is_some() && format.is_plain() && meets_every_row;
         let (unpacked, copied) = match *source {
             OperandData::Matrix(grid)
                 if can_copy

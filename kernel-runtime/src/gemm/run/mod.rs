@@ -16,8 +16,8 @@ use crate::scratch::Scratch;
 ///
 /// # Safety
 ///
-/// The problem is valid, the plan was made for it, and the task lies within it. No other thread is
-/// using `scratch`, or the task's part of C.
+/// The problem is valid, and the plan was made for it. The task lies within the operands and C, and is no
+/// larger than the problem. No other thread is using `scratch`, or the task's part of C.
 pub unsafe fn task(plan: &Plan, problem: &Problem, task: &Task, scratch: Scratch) {
     // SAFETY: each nest stays within the task, and reads the operands only as the plan allows.
     unsafe {

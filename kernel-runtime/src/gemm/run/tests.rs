@@ -170,7 +170,7 @@ fn quantised_blocks_can_be_multiplied_into_a_reduction() {
     let [v, s] = [(&mut a, m), (&mut b, n)]
         .map(|(it, lines)| OperandData::Matrix(Grid::dense(it.as_mut_ptr().cast(), lines, 8)));
     let finish = &RowSums(Mutex::new(vec![0.0; m]));
-    let (c, acc_bytes, scaling) = (Destination::Reduction { axis: 1 }, 8, None);
+    let (c, acc_bytes, scaling) = (Destination::Reduction, 8, None);
     let output = Output {
         c,
         is_transposed: false,
@@ -178,6 +178,7 @@ fn quantised_blocks_can_be_multiplied_into_a_reduction() {
         resumes: false,
         reads_old: false,
         scaling,
+        triangle: None,
         finish,
     };
     let problem =

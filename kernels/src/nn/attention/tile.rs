@@ -1,0 +1,258 @@
+//! One task of attention: takes its rows through the keys a block at a time, with a running softmax.
+//!
+//! Each row keeps its greatest score so far, the total of its exponentials relative to that, and its output
+//! before it is divided by the total. When a block brings a greater score, the other two are scaled down to match.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use kernel_runtime::private::{apply_to_scores, attention_limits, with_zeros};
+
+use super::Operands;
+use crate::nn::probabilities::exp_of_negative;
+use crate::{BatchMut, BatchRef, Epilogue, Error, Gemm, MatMut, MatRef, Product, Row, row_kernel};
+
+/// Rows of scores are this much further apart than they are long, so that they do not collide in L1.
+const PADDING: usize = 16;
+
+#[row_kernel(inline)]
+fn copy(to: &mut Row, from: Row) {
+    *to = from;
+}
+
+/// Makes scores into their exponentials, and says what the row's earlier ones are now worth.
+#[row_kernel(inline)]
+fn exponentiate(scores: &mut Row, greatest: &mut f32, total: &mut f32, discount: &mut f32) {
+    let new = scores.reduce_max().max(*greatest);
+    *scores = (*scores - new).map(exp_of_negative);
+    *discount = exp_of_negative(*greatest - new);
+    *total = total.mul_add(*discount, scores.sum());
+    *greatest = new;
+}
+
+#[row_kernel(inline)]
+fn scale(output: &mut Row, #[per_row] factor: f32) {
+    *output *= factor;
+}
+
+#[row_kernel(inline)]
+fn merge(
+    output: &mut Row,
+    greatest: &mut f32,
+    total: &mut f32,
+    other: Row,
+    #[per_row] other_greatest: f32,
+    #[per_row] other_total: f32,
+) {
+    let new = greatest.max(other_greatest);
+    let (own, others) = (exp_of_negative(*greatest - new), exp_of_negative(other_greatest - new));
+    *output = *output * own + other * others;
+    (*greatest, *total) = (new, *total * own + other_total * others);
+}
+
+/// The state of a tile's rows, over some of the keys.
+pub struct Running<'a> {
+    output: &'a mut [f32],
+    greatest: &'a mut [f32],
+    total: &'a mut [f32],
+}
+
+/// Some queries, in each head of a KV head's group. Row `r` is query `r / group` of them, in head `r % group`.
+pub struct Tile<'a, K, V, S> {
+    pub operands: &'a Operands<'a, K, V>,
+    pub scores: &'a S,
+    pub kv_head: usize,
+    pub group: usize,
+    pub queries: Range<usize>,
+}
+
+impl Running<'_> {
+    pub fn floats(rows: usize, width: usize) -> usize {
+        rows * (width + 2)
+    }
+}
+
+impl<K, V, S> Tile<'_, K, V, S>
+where
+    f32: Product<K, Acc = f32> + Product<V, Acc = f32>,
+    S: Epilogue<Input = f32, Output = f32>,
+{
+    fn rows(&self) -> usize {
+        self.group * self.queries.len()
+    }
+
+    fn running<'s>(&self, state: &'s mut [f32]) -> Running<'s> {
+        let (output, entries) = state.split_at_mut(self.rows() * self.operands.v.cols());
+        let (greatest, total) = entries[..2 * self.rows()].split_at_mut(self.rows());
+        Running { output, greatest, total }
+    }
+
+    /// The rows of one head, among `rows` that are `stride` apart.
+    fn of_head<'s>(
+        &self,
+        all: &'s mut [f32],
+        head: usize,
+        [rows, cols, stride]: [usize; 3],
+    ) -> Result<MatMut<'s, f32>, Error> {
+        MatMut::strided(
+            all,
+            head * stride,
+            (rows / self.group, cols),
+            ((self.group * stride) as isize, 1),
+        )
+    }
+
+    /// How many keys a query can see.
+    fn visible(&self, query: usize) -> usize {
+        let Operands { q, k, is_causal, .. } = self.operands;
+        if *is_causal { k.rows().saturating_sub(q.rows() - 1 - query) } else { k.rows() }
+    }
+
+    /// Fills `state`, which is zeros, from these keys.
+    pub fn attend(&self, keys: Range<usize>, state: &mut [f32]) -> Result<(), Error> {
+        let (limits, mut running, rows) = (attention_limits(), self.running(state), self.rows());
+        // Minus infinity could not be subtracted from itself.
+        running.greatest.fill(f32::MIN);
+        let (d, end) = (self.operands.q.cols(), keys.end.min(self.visible(self.queries.end - 1)));
+        let most_keys = (limits.scores / rows)
+            .clamp(limits.block_keys[0], limits.block_keys[1])
+            .min(keys.len());
+        with_zeros(rows * (d + 1 + most_keys + PADDING), |scratch| {
+            let (q, rest) = scratch.split_at_mut(rows * d);
+            self.gather_queries(q)?;
+            let (discounts, scores) = rest.split_at_mut(rows);
+            let (mut first, mut query) = (keys.start, self.queries.start);
+            while first < end {
+                // Along the diagonal, blocks are narrow, and each leaves out the queries that have seen all they can.
+                query += (query..).take_while(|&query| self.visible(query) <= first).count();
+                let unmasked = self.visible(query).min(end) - first;
+                let width = match unmasked / limits.diagonal_keys {
+                    _ if first + unmasked == end => unmasked,
+                    whole => whole.max(1) * limits.diagonal_keys,
+                };
+                let (block, skipped) = (
+                    first..end.min(first + width.min(most_keys)),
+                    self.group * (query - self.queries.start),
+                );
+                let q = MatRef::row_major(&q[skipped * d..], rows - skipped, d)?;
+                self.score(q, query, &block, scores)?;
+                self.add(&mut running, skipped, (&block, first == keys.start), scores, discounts)?;
+                first = block.end;
+            }
+            Ok(())
+        })
+    }
+
+    fn gather_queries(&self, to: &mut [f32]) -> Result<(), Error> {
+        let (q, d) = (self.operands.q, self.operands.q.cols());
+        (0..self.group).try_for_each(|head| {
+            let from = matrix(&q, self.kv_head * self.group + head, &self.queries)?;
+            copy::with(self.of_head(to, head, [self.rows(), d, d])?, from).threads(1).run()
+        })
+    }
+
+    /// Writes the scores of the rows `q`, which start at this query, for a block of keys.
+    fn score(
+        &self,
+        q: MatRef<f32>,
+        query: usize,
+        keys: &Range<usize>,
+        scores: &mut [f32],
+    ) -> Result<(), Error> {
+        let shape @ [rows, cols, stride] = [q.rows(), keys.len(), keys.len() + PADDING];
+        let all = MatMut::strided(scores, 0, (rows, cols), (stride as isize, 1))?;
+        let k = matrix(&self.operands.k, self.kv_head, keys)?;
+        Gemm::new(q, k.t()).alpha(self.operands.scale).threads(1).run(all)?;
+
+        let shift = self.operands.k.rows().wrapping_sub(self.operands.q.rows());
+        for head in (0..self.group).filter(|_| !S::IS_IDENTITY) {
+            let (scores, origin) = (
+                self.of_head(scores, head, shape)?,
+                [self.kv_head * self.group + head, query, keys.start],
+            );
+            // SAFETY: the rule was checked against every head, query and key, and these rows are contiguous.
+            unsafe { apply_to_scores(self.scores, scores, origin, shift) };
+        }
+        for (rows, query) in scores.chunks_mut(self.group * stride).zip(query..self.queries.end) {
+            let Some(seen) = Some(self.visible(query) - keys.start).filter(|&seen| seen < cols)
+            else {
+                break;
+            };
+            rows.chunks_mut(stride).for_each(|row| row[seen..cols].fill(f32::NEG_INFINITY));
+        }
+        Ok(())
+    }
+
+    /// Adds a block's values to the rows after the `skipped`, by their scores.
+    fn add(
+        &self,
+        Running { output, greatest, total }: &mut Running,
+        skipped: usize,
+        (keys, is_first): (&Range<usize>, bool),
+        scores: &mut [f32],
+        discounts: &mut [f32],
+    ) -> Result<(), Error> {
+        let (rows, width, discounts) =
+            (self.rows() - skipped, self.operands.v.cols(), &mut discounts[skipped..]);
+        let mut weights =
+            MatMut::strided(scores, 0, (rows, keys.len()), ((keys.len() + PADDING) as isize, 1))?;
+        exponentiate::with(
+            weights.reborrow(),
+            &mut greatest[skipped..],
+            &mut total[skipped..],
+            discounts,
+        )
+        .threads(1)
+        .run()?;
+
+        let mut output = MatMut::row_major(&mut output[skipped * width..], rows, width)?;
+        if !is_first {
+            scale::with(output.reborrow(), discounts).threads(1).run()?;
+        }
+        Gemm::new(weights.as_ref(), matrix(&self.operands.v, self.kv_head, keys)?)
+            .beta(1.0)
+            .threads(1)
+            .run(output)
+    }
+
+    /// Adds to one state that of the same rows over other keys.
+    pub fn merge(&self, state: &mut [f32], other: &mut [f32]) -> Result<(), Error> {
+        let (own, other, rows, width) =
+            (self.running(state), self.running(other), self.rows(), self.operands.v.cols());
+        let (output, others) = (
+            MatMut::row_major(own.output, rows, width)?,
+            MatRef::row_major(other.output, rows, width)?,
+        );
+        merge::with(output, own.greatest, own.total, others, other.greatest, other.total)
+            .threads(1)
+            .run()
+    }
+
+    pub fn finish(&self, state: &mut [f32], out: &Mutex<BatchMut<f32>>) -> Result<(), Error> {
+        let (Running { output, total, .. }, rows, width) =
+            (self.running(state), self.rows(), self.operands.v.cols());
+        total.iter_mut().for_each(|total| *total = if *total == 0.0 { 0.0 } else { total.recip() });
+        scale::with(MatMut::row_major(output, rows, width)?, total).threads(1).run()?;
+        let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
+        (0..self.group).try_for_each(|head| {
+            let to =
+                out.get_mut(self.kv_head * self.group + head).expect("the shapes were checked");
+            let to = to.block((self.queries.start, 0), (self.queries.len(), width))?;
+            copy::with(to, self.of_head(output, head, [rows, width, width])?.as_ref())
+                .threads(1)
+                .run()
+        })
+    }
+}
+
+/// Some rows of one head.
+fn matrix<'a, T>(
+    batch: &BatchRef<'a, T>,
+    head: usize,
+    rows: &Range<usize>,
+) -> Result<MatRef<'a, T>, Error> {
+    batch
+        .get(head)
+        .expect("the shapes were checked")
+        .block((rows.start, 0), (rows.len(), batch.cols()))
+}
