@@ -1,9 +1,9 @@
 //! The pipeline from a scheduled routine to assembly.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use crate::features::Features;
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::ir::{Class, Label, Pool, Routine};
 use crate::machine::{Code, Flow, Operand};
 use crate::regalloc::{self, Assignment, OutOfRegisters};
@@ -89,19 +89,21 @@ fn print(mut code: Code, assignment: &Assignment) -> Assembly {
         backend.features(target, inst, &mut features);
     }
 
-    let inputs: Vec<u8> = code.inputs.iter().map(|&reg| assignment.of(reg)).collect();
+    let inputs = code.inputs.iter().map(|&reg| assignment.of(reg)).collect_vec();
     let mut clobbers = Vec::new();
     for class in Class::REGISTERS {
-        let mut written = BTreeSet::from_iter(assignment.used(class).iter().map(|&at| at as u8));
+        let mut written = assignment.used(class).iter().map(|&at| at as u8).collect_vec();
         match class {
             Class::Scalar => written.retain(|number| !inputs.contains(number)),
             Class::Vector => written.extend(backend.always_clobbered()),
             _ => {}
         }
+        sort_by_key(&mut written, |&number| number.into());
+        written.dedup();
         clobbers.extend(written.into_iter().map(|number| backend.operand_name(class, number)));
     }
-    let mut arguments: Vec<String> =
-        inputs.iter().map(|&number| backend.operand_name(Class::Scalar, number)).collect();
+    let mut arguments =
+        inputs.iter().map(|&number| backend.operand_name(Class::Scalar, number)).collect_vec();
     let frame_bytes = assignment.used(Class::Slot).len() * target.vector_bytes;
     let frame = arguments.pop_if(|_| frame_bytes > 0).map(|register| (register, frame_bytes));
     let pool = arguments.pop().expect("every routine is given the pool");

@@ -7,6 +7,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Error, ItemFn, Result, Token};
 
 use crate::front;
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::rust::{Renderer, input};
 use crate::graph::{Graph, Op, Ty};
 
@@ -16,21 +17,21 @@ pub fn inline(call: TokenStream) -> Result<TokenStream> {
     let parts = |input: ParseStream| {
         let (ty, _, name, list): (Ident, Token![::], Ident, Group) =
             (input.parse()?, input.parse()?, input.parse()?, input.parse()?);
-        Ok((ty, name, list.stream().into_iter().step_by(2).collect::<Vec<_>>()))
+        Ok((ty, name, list.stream().into_iter().step_by(2).collect_vec()))
     };
     let (ty, name, variables) = parts.parse2(call.clone())?;
     let ty = Ty::named(&ty.to_string())
         .ok_or_else(|| Error::new_spanned(call, "write `f32::exp(x)`"))?;
 
     let (mut graph, function) = (Graph::default(), front::elementary(&name));
-    let args = Vec::from_iter((0..variables.len()).map(|at| graph.add(Op::Input(at), ty, &[])));
+    let args = (0..variables.len()).map(|at| graph.add(Op::Input(at), ty, &[])).collect_vec();
     let general = match function {
         Some(function) => graph.elementary(function, args[0]),
         None => graph.powf(args[0], args[1]),
     };
     let (conditions, shortcut) = graph.shortcut(function, &args);
     let renderer = Renderer { graph: &graph, named: &[], fast_math: false };
-    let [general, shortcut] = [general, shortcut].map(|root| renderer.block(root));
+    let [general, shortcut] = [general, shortcut].map_each(|root| renderer.block(root));
     let (names, conditions) =
         ((0..args.len()).map(input), conditions.iter().map(|&it| renderer.block(it)));
     Ok(quote!({
@@ -46,9 +47,8 @@ pub fn inline(call: TokenStream) -> Result<TokenStream> {
 /// The function as it stays in the user's crate: these calls go to `kernels::math`.
 pub fn redirect(function: &ItemFn, krate: &TokenStream) -> TokenStream {
     let ItemFn { attrs, vis, sig, block } = function;
-    let statements = block.stmts.iter().map(ToTokens::to_token_stream).collect();
-    let mut found = false;
-    let statements = rename_calls(statements, &mut found);
+    let (statements, mut found) = (&block.stmts, false);
+    let statements = rename_calls(quote!(#(#statements)*), &mut found);
     if !found {
         return function.to_token_stream();
     }
@@ -63,7 +63,7 @@ pub fn redirect(function: &ItemFn, krate: &TokenStream) -> TokenStream {
 
 /// An inherent method always wins over a trait's, so the calls need other names.
 fn rename_calls(tokens: TokenStream, found: &mut bool) -> TokenStream {
-    let mut tokens: Vec<TokenTree> = tokens.into_iter().collect();
+    let mut tokens = tokens.into_iter().collect_vec();
     for at in 0..tokens.len() {
         // A free function of the same name may be a helper, and keeps it.
         let is_member = match &tokens[..at] {

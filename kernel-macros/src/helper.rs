@@ -17,6 +17,7 @@ use crate::front::helper::{HelperFunction, constant_name};
 use crate::front::signature::{is_named, parameters, passing, scalar_type, ungroup};
 use crate::front::{self, Dialect, Param, Passing};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 use crate::graph::rust::type_path;
 use crate::invocation::Invocation;
 
@@ -66,7 +67,7 @@ fn compile(function: &ItemFn, given: &Attributes) -> Result<TokenStream> {
     let returned: Vec<&Type> = match &function.sig.output {
         ReturnType::Default => Vec::new(),
         ReturnType::Type(_, ty) => match ungroup(ty) {
-            Type::Tuple(tuple) if tuple.elems.len() != 1 => tuple.elems.iter().collect(),
+            Type::Tuple(tuple) if tuple.elems.len() != 1 => tuple.elems.iter().collect_vec(),
             one => vec![one],
         },
     };
@@ -85,10 +86,10 @@ fn compile(function: &ItemFn, given: &Attributes) -> Result<TokenStream> {
     let written = |(param, &last): (&Param, _)| {
         (param.ty, (param.passing == Passing::Mutable).then_some(last))
     };
-    let parameters = params.iter().zip(&body.finals).map(written).collect();
+    let parameters = params.iter().zip(&body.finals).map(written).collect_vec();
     let front::Function { graph, names, results, may_panic, operations, .. } = body;
     let results =
-        results.into_iter().zip(returned.iter().map(|ty| row_type(ty).is_some())).collect();
+        results.into_iter().zip(returned.iter().map(|ty| row_type(ty).is_some())).collect_vec();
     let text =
         HelperFunction { graph, parameters, results, takes_rows, may_panic, operations }.text();
 
@@ -120,7 +121,7 @@ fn relay(function: &ItemFn, body: TokenStream) -> TokenStream {
     let unique =
         format_ident!("__kernels_helper{}_{}", COUNT.fetch_add(1, Ordering::Relaxed), name.unraw());
     let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
-    let cfgs: Vec<_> = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect();
+    let cfgs = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect_vec();
     let import = generated(quote!(#visibility use #unique as #name;));
     quote! {
         #(#cfgs)* #[doc(hidden)] #export

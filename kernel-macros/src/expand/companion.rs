@@ -13,6 +13,7 @@ use super::dependency::crate_name;
 use crate::elementary;
 use crate::front::NamedType;
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 use crate::graph::rust::type_path;
 
 /// The path of the `kernels` crate, given what `crate = path` said.
@@ -94,7 +95,7 @@ pub fn failure(function: ItemFn, error: &Error, members: &[&str]) -> TokenStream
 fn companion(function: &ItemFn, items: TokenStream, documentation: Option<String>) -> TokenStream {
     let (visibility, name) = (&function.vis, &function.sig.ident);
     let head = generated(quote!(#visibility struct #name));
-    let cfgs: Vec<_> = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect();
+    let cfgs = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect_vec();
     let doc = documentation.map_or(quote!(doc(hidden)), |text| quote!(doc = #text));
     let allowed = allowed(function);
     quote! {
@@ -116,7 +117,7 @@ fn companion(function: &ItemFn, items: TokenStream, documentation: Option<String
 fn allowed(function: &ItemFn) -> Vec<Group> {
     let (mut lists, mut streams) = (Vec::new(), vec![(false, function.to_token_stream())]);
     while let Some((is_attribute, stream)) = streams.pop() {
-        let tokens: Vec<TokenTree> = stream.into_iter().collect();
+        let tokens = stream.into_iter().collect_vec();
         if let (true, [TokenTree::Ident(level), TokenTree::Group(list)]) =
             (is_attribute, &tokens[..])
             && (level == "allow" || level == "expect")

@@ -5,6 +5,7 @@ use syn::{Attribute, Error, FnArg, ItemFn, Meta, Result};
 
 use super::{Attributes, Family, Obstacle};
 use crate::expand::{self, Routines, Variant};
+use crate::graph::lists::Collect;
 use crate::invocation::Invocation;
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
@@ -17,13 +18,13 @@ pub fn expand<F: Family>(mut call: Invocation) -> TokenStream {
     let mut function = call.function.clone();
     let is_ours =
         |attr: &mut Attribute| attr.path().segments.last().is_some_and(|s| s.ident == F::NAME);
-    let stacked: Vec<_> = function.attrs.extract_if(.., is_ours).collect();
+    let stacked = function.attrs.extract_if(.., is_ours).collect_vec();
     let markers = if F::MARKS_PARAMETERS { take_markers(&mut function) } else { Vec::new() };
     let given = match stacked.first().zip(F::IF_STACKED) {
         Some((again, message)) => Err(Error::new_spanned(again, message)),
         None => call.arguments.clone().and_then(|first| {
             let uses = [first].into_iter().chain(stacked.iter().map(list));
-            Attributes::parse(uses.collect(), F::KEYS)
+            Attributes::parse(uses.collect_vec(), F::KEYS)
         }),
     };
     let expansion = given.and_then(|mut given| {
@@ -135,8 +136,8 @@ pub(super) fn take_markers(function: &mut ItemFn) -> Vec<Vec<Attribute>> {
         !["allow", "expect", "warn", "deny", "forbid"].iter().any(|lint| attr.path().is_ident(lint))
     };
     let take = |input: &mut FnArg| match input {
-        FnArg::Typed(typed) => typed.attrs.extract_if(.., is_marker).collect(),
+        FnArg::Typed(typed) => typed.attrs.extract_if(.., is_marker).collect_vec(),
         FnArg::Receiver(_) => Vec::new(),
     };
-    function.sig.inputs.iter_mut().map(take).collect()
+    function.sig.inputs.iter_mut().map(take).collect_vec()
 }

@@ -10,6 +10,7 @@ use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, Token};
 
 use super::groups::parenthesize;
 use super::{closest, one_of};
+use crate::graph::lists::Collect;
 use crate::target::{Isa, IsaChoice};
 
 /// A value, with the tokens that an error about it should point at.
@@ -31,8 +32,7 @@ impl Arguments {
         };
         let list =
             |input: ParseStream| Punctuated::<_, Token![,]>::parse_terminated_with(input, argument);
-        let arguments: Vec<(Ident, Option<Expr>)> =
-            list.parse2(parenthesize(tokens))?.into_iter().collect();
+        let arguments = list.parse2(parenthesize(tokens))?.into_iter().collect_vec();
         for (position, (key, _)) in arguments.iter().enumerate() {
             if !keys.iter().any(|known| key == known) {
                 return Err(Error::new_spanned(key, unknown("argument", &key.to_string(), keys)));
@@ -101,9 +101,7 @@ impl Arguments {
             Expr::Array(list) if list.elems.is_empty() => {
                 return Err(Error::new_spanned(expr, "list an ISA, or leave `isa` out for all"));
             }
-            Expr::Array(list) => {
-                IsaChoice::Exactly(list.elems.iter().map(isa).collect::<Result<_>>()?)
-            }
+            Expr::Array(list) => IsaChoice::Exactly(list.elems.iter().map(isa).try_collect_vec()?),
             _ => IsaChoice::UpTo(isa(expr)?),
         };
         Ok(Some(Spanned { value, tokens: expr.clone() }))

@@ -13,6 +13,7 @@ use quote::{ToTokens, format_ident};
 use syn::{Error, Path, PathArguments, Result};
 
 use super::term::{Call, METHODS};
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{self, Comparison, Graph, Id, Op, Reduction, Rounding, Ty};
 
 /// Starts each text, since a caller may have another version of this crate.
@@ -91,7 +92,7 @@ impl HelperFunction {
 
     fn parse(text: &str) -> Option<Self> {
         let mut lines = text.split('\n').map(str::split_whitespace);
-        let facts: Vec<&str> = lines.next()?.collect();
+        let facts = lines.next()?.collect_vec();
         let &[FORMAT, takes_rows, may_panic, operations] = &facts[..] else { return None };
         let id = |word: &str| word.parse().ok().map(Id);
         let parameter = |word: &str| {
@@ -136,9 +137,9 @@ fn source_ops() -> impl Iterator<Item = Op> {
     use {Comparison::*, Op::*};
     let arithmetic = [Add, Sub, Mul, Div, MulAdd, Neg, Abs, Min, Max, CopySign, Sqrt];
     let others = [And, Or, Xor, Not, Shl, Shr, CountOnes, Select, Width];
-    let reductions = [Reduction::Sum, Reduction::Max, Reduction::Min].map(Reduce);
-    let exchanges = [graph::Exchange::Pairs, graph::Exchange::Halves].map(Exchange);
-    let roundings = [Rounding::TiesEven, Rounding::Down, Rounding::TowardZero].map(Round);
+    let reductions = [Reduction::Sum, Reduction::Max, Reduction::Min].map_each(Reduce);
+    let exchanges = [graph::Exchange::Pairs, graph::Exchange::Halves].map_each(Exchange);
+    let roundings = [Rounding::TiesEven, Rounding::Down, Rounding::TowardZero].map_each(Round);
     let typed = |ty| {
         [Cast(ty), Bitcast(ty), Compare(Eq, ty), Compare(Ne, ty), Compare(Lt, ty), Compare(Le, ty)]
     };

@@ -5,6 +5,7 @@ use syn::{Attribute, Error, Ident, Meta, Result, Type};
 use super::signature::scalar_type;
 use super::{closest, one_of};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 /// The one of `kinds` that the parameter is marked as, if any, and its marker.
 pub fn kind<'a, K: Copy>(
@@ -21,7 +22,7 @@ pub fn kind<'a, K: Copy>(
         let advice = match closest(&word, names()) {
             Some(near) => format!("did you mean `{}`?", written(near)),
             None => {
-                let all: Vec<String> = names().map(written).collect();
+                let all = names().map(written).collect_vec();
                 format!("use {}", one_of(all.iter().map(String::as_str)))
             }
         };

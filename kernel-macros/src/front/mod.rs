@@ -26,6 +26,7 @@ use syn::{Block, Expr, Ident};
 
 pub use self::helper::Helpers;
 use crate::graph::elementary::Elementary;
+use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id, Ty};
 
 /// A parameter, as the body sees it.
@@ -128,7 +129,7 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// "`a`, `b` or `c`".
 pub fn one_of<'a>(choices: impl IntoIterator<Item = &'a str>) -> String {
-    let mut quoted: Vec<String> = choices.into_iter().map(|choice| format!("`{choice}`")).collect();
+    let mut quoted = choices.into_iter().map(|choice| format!("`{choice}`")).collect_vec();
     let last = quoted.pop().unwrap_or_default();
     if quoted.is_empty() { last } else { format!("{} or {last}", quoted.join(", ")) }
 }

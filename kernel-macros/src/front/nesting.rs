@@ -7,6 +7,8 @@
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use syn::{Error, Result};
 
+use crate::graph::lists::Collect;
+
 const STACK: usize = 23_100;
 const BLOCK: usize = 53;
 const BRACKET: usize = 32;
@@ -21,7 +23,7 @@ pub fn check(tokens: &TokenStream) -> Result<()> {
 
 /// A function with an empty body in place of its own.
 pub fn without_body(function: TokenStream) -> TokenStream {
-    let mut tokens: Vec<TokenTree> = function.into_iter().collect();
+    let mut tokens = function.into_iter().collect_vec();
     tokens.pop();
     tokens.push(Group::new(Delimiter::Brace, TokenStream::new()).into());
     tokens.into_iter().collect()

@@ -1,6 +1,7 @@
 //! Which types each operator and method takes, and what it is in the graph's few operations.
 
 use super::term::Call;
+use crate::graph::lists::MapEach;
 use crate::graph::{Comparison, Graph, Id, Op, Reduction, Rounding, Ty};
 
 pub fn check(call: Call, ty: Ty) -> Result<(), String> {
@@ -149,7 +150,7 @@ pub fn spell_out(graph: &mut Graph, call: Call, ty: Ty, args: &[Id]) -> Id {
             return graph.select(above, args[2], raised);
         }
         Call::AbsDiff => {
-            let extremes = [Op::Max, Op::Min].map(|op| graph.add(op, ty, args));
+            let extremes = [Op::Max, Op::Min].map_each(|op| graph.add(op, ty, args));
             let distance = graph.add(Op::Sub, ty, &extremes);
             return graph.cast(distance, ty.unsigned());
         }
@@ -194,7 +195,7 @@ fn saturating(graph: &mut Graph, op: Op, x: Id, y: Id) -> Id {
     let ty = graph[x].ty;
     let (least, greatest) = ty.range();
     let [least, greatest, pivot] =
-        [least, greatest, -i128::from(op == Op::Sub)].map(|it| graph.bits(ty, it as u64));
+        [least, greatest, -i128::from(op == Op::Sub)].map_each(|it| graph.bits(ty, it as u64));
     let mut of = |op, left, right| graph.add(op, ty, &[left, right]);
     let y = if ty.is_signed() {
         let (low, high) = (of(Op::Min, x, pivot), of(Op::Max, x, pivot));

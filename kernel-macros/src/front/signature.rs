@@ -4,6 +4,7 @@ use syn::{Error, FnArg, Ident, Pat, PatType, Result, Signature, Type};
 
 use super::{Passing, one_of};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 /// The type that `ty` appears to name. The expansion has rustc confirm it.
 pub fn scalar_type(ty: &Type) -> Result<Ty> {
@@ -67,7 +68,7 @@ pub fn parameters(signature: &Signature) -> Result<Vec<(Option<Ident>, &PatType)
         let message = "a kernel cannot be generic; write one function for each type";
         return Err(Error::new_spanned(&signature.generics, message));
     }
-    signature.inputs.iter().map(parameter).collect()
+    signature.inputs.iter().map(parameter).try_collect_vec()
 }
 
 fn parameter(input: &FnArg) -> Result<(Option<Ident>, &PatType)> {

@@ -6,6 +6,7 @@ use syn::{Attribute, BinOp, Error, Expr, Ident, Path, Result, UnOp};
 
 use super::term::Call;
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 pub const NO_MACROS: &str = "a kernel cannot use macros; write the arithmetic here";
 
@@ -101,7 +102,7 @@ pub fn identifiers(tokens: TokenStream) -> Vec<Ident> {
         TokenTree::Ident(name) => vec![name],
         _ => Vec::new(),
     };
-    tokens.into_iter().flat_map(within).collect()
+    tokens.into_iter().flat_map(within).collect_vec()
 }
 
 pub fn is_labelled(expr: &Expr) -> bool {

@@ -11,6 +11,7 @@ use super::NamedType;
 use super::helper::HelperFunction;
 use super::infer::{Types, Var};
 use crate::graph::elementary::Elementary;
+use crate::graph::lists::Collect;
 use crate::graph::{Exchange, Id, Reduction};
 
 pub type TermId = usize;
@@ -218,6 +219,8 @@ impl Body {
         let mut seen = HashSet::new();
         let written = self.written.drain(..);
         let used = written.filter(|(var, _)| used_types.contains(&self.types.root(*var)));
-        used.map(|(_, named)| named).filter(|named| seen.insert(named.tokens.to_string())).collect()
+        used.map(|(_, named)| named)
+            .filter(|named| seen.insert(named.tokens.to_string()))
+            .collect_vec()
     }
 }

@@ -8,6 +8,7 @@ use super::helper::{HelperFunction, constant_name};
 use super::operations::{can_panic, check, spell_out};
 use super::term::{Body, Call, Kind, Term, TermId};
 use super::{Function, NamedConstant, untyped};
+use crate::graph::lists::Collect;
 use crate::graph::{Comparison, Graph, Id, Op, Ty};
 
 pub fn build(mut body: Body) -> Result<Function> {
@@ -31,13 +32,13 @@ pub fn build(mut body: Body) -> Result<Function> {
             nodes[arg]
                 .unwrap_or_else(|| untyped::convert(&mut function, (&body, &nodes), term, arg))
         };
-        let args: Vec<Id> = term.args.iter().map(operand).collect();
+        let args = term.args.iter().map(operand).collect_vec();
         let node = function.node(term, body.types.resolve(term.ty), &args);
         nodes.push(Some(node.map_err(|why| Error::new_spanned(&term.source, why))?));
     }
     let declared = |term: TermId| nodes[term].expect("the signature gives its type");
-    function.results = body.results.iter().copied().map(declared).collect();
-    function.finals = body.finals.iter().copied().map(declared).collect();
+    function.results = body.results.iter().copied().map(declared).collect_vec();
+    function.finals = body.finals.iter().copied().map(declared).collect_vec();
     Ok(function)
 }
 

@@ -1,5 +1,6 @@
 //! Facts about a graph that let a schedule do less work.
 
+use super::lists::{Collect, sort_by_key};
 use super::{Graph, Id, Op};
 
 impl Graph {
@@ -33,12 +34,12 @@ impl Graph {
     pub fn frontier(&self, root: Id, inputs: u64) -> Vec<Id> {
         let inside = |id: &Id| self[*id].inputs & !inputs == 0;
         let users = self.reachable(&[root]).into_iter().filter(|id| !inside(id));
-        let mut frontier: Vec<Id> = users
+        let mut frontier = users
             .flat_map(|id| self[id].args.clone())
             .chain([root])
             .filter(|id| inside(id) && (inputs == 0 || self[*id].inputs != 0))
-            .collect();
-        frontier.sort();
+            .collect_vec();
+        sort_by_key(&mut frontier, |id| id.0);
         frontier.dedup();
         frontier
     }
@@ -106,7 +107,7 @@ impl Graph {
                 _ => return None,
             };
             let mut terms = Some(&graph[args[0]]).filter(|it| it.op == Op::Sub)?.args.clone();
-            terms.sort();
+            sort_by_key(&mut terms, |id| id.0);
             let mut args = args.to_vec();
             args[..uses].fill(graph.add(Op::Sub, node.ty, &terms));
             Some(graph.add(node.op, node.ty, &args))

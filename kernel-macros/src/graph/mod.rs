@@ -3,6 +3,7 @@
 pub mod analysis;
 pub mod elementary;
 pub mod fast_math;
+pub mod lists;
 mod op;
 mod order;
 mod patterns;
@@ -12,6 +13,8 @@ mod ty;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::Index;
+
+use self::lists::Collect;
 
 pub use op::{Comparison, Exchange, Op, Reduction, Rounding, Unit};
 pub use ty::Ty;
@@ -39,8 +42,8 @@ pub struct Graph {
 impl Graph {
     pub fn add(&mut self, op: Op, ty: Ty, args: &[Id]) -> Id {
         let mut args = args.to_vec();
-        if op.commutes() {
-            args[..2].sort();
+        if op.commutes() && args[0] > args[1] {
+            args.swap(0, 1);
         }
         let own = if let Op::Input(position) = op { 1 << position.min(63) } else { 0 };
         let inputs = args.iter().fold(own, |inputs, &arg| inputs | self[arg].inputs);
@@ -94,7 +97,7 @@ impl Graph {
                 self.nodes[index].args.iter().for_each(|arg| needed[arg.0] = true);
             }
         }
-        (0..self.len()).filter(|&index| needed[index]).map(Id).collect()
+        (0..self.len()).filter(|&index| needed[index]).map(Id).collect_vec()
     }
 
     /// Translates what `roots` need, operands first, and returns the roots' translations.
@@ -105,7 +108,7 @@ impl Graph {
     ) -> Result<Vec<T>, E> {
         let mut done: Vec<Option<T>> = vec![None; self.len()];
         let translations = |done: &[Option<T>], ids: &[Id]| -> Vec<T> {
-            ids.iter().map(|id| done[id.0].expect("operands come first")).collect()
+            ids.iter().map(|id| done[id.0].expect("operands come first")).collect_vec()
         };
         for id in self.reachable(roots) {
             done[id.0] = Some(rule(id, &translations(&done, &self[id].args))?);

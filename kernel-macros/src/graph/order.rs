@@ -7,6 +7,7 @@
 //!   computes a ladder of `else if`s from its last rung, one condition at a time.
 //! - The order of the source, which suits statements that each build on the one before.
 
+use super::lists::{Collect, sort_by_key};
 use super::{Graph, Id, Ty};
 
 impl Graph {
@@ -18,7 +19,7 @@ impl Graph {
     /// An order that keeps fewer values alive than `usual` does, if there is one.
     pub fn better_order(&self, roots: &[Id], usual: &[Id]) -> Option<Vec<Id>> {
         let needs = self.needs();
-        let neediest_first = |args: &mut [Id]| args.sort_by_key(|arg| usize::MAX - needs[arg.0]);
+        let neediest_first = |args: &mut [Id]| sort_by_key(args, |arg| usize::MAX - needs[arg.0]);
         let orders = [
             self.depth_first(roots, |_| false),
             self.walk(roots, |_| false, neediest_first),
@@ -36,7 +37,7 @@ impl Graph {
         arrange: impl Fn(&mut [Id]),
     ) -> Vec<Id> {
         let (mut order, mut seen) = (Vec::new(), vec![false; self.len()]);
-        let mut stack: Vec<(Id, bool)> = roots.iter().rev().map(|&root| (root, false)).collect();
+        let mut stack = roots.iter().rev().map(|&root| (root, false)).collect_vec();
         while let Some((id, has_operands)) = stack.pop() {
             if has_operands {
                 order.push(id);
@@ -56,9 +57,9 @@ impl Graph {
     fn needs(&self) -> Vec<usize> {
         let mut needs: Vec<usize> = Vec::with_capacity(self.len());
         for node in &self.nodes {
-            let mut of_args: Vec<usize> = node.args.iter().map(|arg| needs[arg.0]).collect();
+            let mut of_args = node.args.iter().map(|arg| needs[arg.0]).collect_vec();
             of_args.retain(|&need| need > 0);
-            of_args.sort_unstable();
+            sort_by_key(&mut of_args, |&need| need);
             let while_others_wait = of_args.iter().rev().zip(0..).map(|(need, held)| need + held);
             needs.push(while_others_wait.max().unwrap_or(usize::from(!node.args.is_empty())));
         }

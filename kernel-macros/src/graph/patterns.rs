@@ -1,5 +1,6 @@
 //! Recognises the folds for which CPUs have instructions of their own.
 
+use super::lists::{Collect, MapEach};
 use super::{Graph, Id, Op, Ty};
 
 impl Ty {
@@ -32,7 +33,7 @@ impl Graph {
 
     /// Whether `nodes` are the two `inputs`, in either order, at most widened.
     fn are_inputs(&self, nodes: &[Id], [x, y]: [Id; 2]) -> bool {
-        let nodes: Vec<Id> = nodes.iter().map(|&id| self.uncast(id)).collect();
+        let nodes = nodes.iter().map(|&id| self.uncast(id)).collect_vec();
         nodes == [x, y] || nodes == [y, x]
     }
 
@@ -55,7 +56,7 @@ impl Graph {
             return false;
         };
         let fits = || {
-            let [x, y] = inputs.map(|id| self[id].ty.range());
+            let [x, y] = inputs.map_each(|id| self[id].ty.range());
             let (least, greatest) = product.ty.range();
             let corners = [x.0 * y.0, x.0 * y.1, x.1 * y.0, x.1 * y.1];
             corners.iter().all(|corner| (least..=greatest).contains(corner))

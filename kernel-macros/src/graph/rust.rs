@@ -5,6 +5,7 @@
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote};
 
+use super::lists::MapEach;
 use super::{Comparison, Graph, Id, Op, Reduction, Rounding, Ty};
 
 pub struct Renderer<'a> {
@@ -33,7 +34,7 @@ pub fn type_path(ty: Ty) -> TokenStream {
 
 /// The variant of the runtime's enum `name` that is called what `value` is here.
 pub fn runtime_variant(name: &str, value: impl std::fmt::Debug) -> TokenStream {
-    let [name, variant] = [name, &format!("{value:?}")].map(|it| format_ident!("{it}"));
+    let [name, variant] = [name, &format!("{value:?}")].map_each(|it| format_ident!("{it}"));
     quote!(__kernels::__private::#name::#variant)
 }
 
@@ -62,7 +63,7 @@ impl Renderer<'_> {
     fn expression(&self, id: Id) -> TokenStream {
         let node = &self.graph[id];
         let (ty, path) = (node.ty, type_path(node.ty));
-        let [a, b, c] = [0, 1, 2].map(|at| node.args.get(at).copied().map(variable));
+        let [a, b, c] = [0, 1, 2].map_each(|at| node.args.get(at).copied().map(variable));
         let wraps = ty.is_integer();
         let amount = type_path(Ty::U32);
         match node.op {

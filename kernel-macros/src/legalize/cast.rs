@@ -1,6 +1,7 @@
 //! Rust's `as` between lanes: saturating, rounded once, and zero for NaN.
 
 use super::{Legal, Legalizer};
+use crate::graph::lists::MapEach;
 use crate::graph::{Comparison, Id, Op, Rounding, Ty};
 
 /// 1.5 × 2⁵². Near it, consecutive `f64`s are consecutive integers with consecutive bits.
@@ -123,7 +124,7 @@ impl Legalizer {
         let half = from.bits() / 2;
         let high = self.emit(Op::ShrBy(half), from, &[value])?;
         let low = self.with_bits(Op::And, from, value, from.ones() >> half)?;
-        let [high, low] = [high, low].map(|part| match float {
+        let [high, low] = [high, low].map_each(|part| match float {
             Ty::F32 => self.emit(Op::Cast(Ty::I32), float, &[part]),
             _ => self.small_integer_to_float(part),
         });

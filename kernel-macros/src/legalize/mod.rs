@@ -7,6 +7,7 @@
 mod cast;
 mod expand;
 
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Comparison, Graph, Id, Op, Ty};
 use crate::target::{Isa, Target};
 
@@ -72,7 +73,7 @@ impl Legalizer {
                     self.unpack(packed, node.ty)
                 }
                 Op::Min | Op::Max if node.ty.is_float() => {
-                    let is_number = [0, 1].map(|at| is_number[node.args[at].0]);
+                    let is_number = [0, 1].map_each(|at| is_number[node.args[at].0]);
                     self.extreme(node.op, self.lane_type(node.ty), [args[0], args[1]], is_number)
                 }
                 op => self.in_lanes(op, node.ty, args),
@@ -188,7 +189,7 @@ impl Legalizer {
             }
             Op::Add | Op::Sub | Op::Mul | Op::Div | Op::MulAdd | Op::Sqrt => {
                 let singles = args.iter().map(|&arg| self.pack(arg, Ty::F32));
-                let singles = singles.collect::<Result<Vec<_>, _>>()?;
+                let singles = singles.try_collect_vec()?;
                 let single = self.emit(op, Ty::F32, &singles)?;
                 let value = self.unpack(single, Ty::F32)?;
                 self.cast(value, Ty::F32, ty)

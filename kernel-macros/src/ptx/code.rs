@@ -8,6 +8,7 @@ use std::fmt::{Display, Write};
 
 use super::reg::{Class, Reg};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 #[derive(Default)]
 pub struct Code {
@@ -211,5 +212,5 @@ impl<'c> Address<'c> {
 }
 
 pub fn list(items: &[impl Display]) -> String {
-    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    items.iter().map(ToString::to_string).collect_vec().join(", ")
 }

@@ -16,6 +16,7 @@ use super::code::{Code, list};
 use super::module::{HEADER, Module};
 use super::reg::{Class, Reg};
 use super::scalar::{Values, from_word, literal};
+use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::schedule::elementwise::{Origin, Parameter};
 
@@ -75,8 +76,7 @@ fn write_c(parameters: &[Parameter], graph: &Graph, result: Id) -> String {
     let code = &Code::default();
     let [sum, address, row, column] =
         ["sum", "address", "row", "column"].map(|name| code.argument(name));
-    let mut operands =
-        operand_names().map(|name| code.argument(&name)).collect::<Vec<_>>().into_iter();
+    let mut operands = operand_names().map(|name| code.argument(&name)).collect_vec().into_iter();
     let mut operand = || operands.next().expect("the words were counted");
 
     let mut values = Values::new(code, graph);

@@ -9,6 +9,7 @@ use super::cast::{cast, normalize, suffix};
 use super::code::Code;
 use super::module::hole;
 use super::reg::{Class, Reg};
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
 
 /// The nodes of a graph that are already in registers.
@@ -45,7 +46,7 @@ impl<'c> Values<'c> {
     pub fn get(&mut self, id: Id) -> Reg<'c> {
         for id in self.graph.depth_first(&[id], |id| self.nodes.contains_key(&id)) {
             let node = &self.graph[id];
-            let args: Vec<Reg> = node.args.iter().map(|arg| self.nodes[arg]).collect();
+            let args = node.args.iter().map(|arg| self.nodes[arg]).collect_vec();
             let value = match node.op {
                 Op::Input(position) => self.inputs[&position],
                 Op::Parameter(at) => self.parameters[at],
@@ -60,7 +61,7 @@ impl<'c> Values<'c> {
 
     /// Computes `ids`, in the form that [`Values::with_nodes`] takes.
     pub fn get_all(mut self, ids: &[Id]) -> Vec<(Id, Reg<'c>)> {
-        ids.iter().map(|&id| (id, self.get(id))).collect()
+        ids.iter().map(|&id| (id, self.get(id))).collect_vec()
     }
 }
 
@@ -108,14 +109,15 @@ pub fn compare<'c>(comparison: Comparison, ty: Ty, x: Reg<'c>, y: Reg<'c>) -> Re
 
 fn float<'c>(op: Op, ty: Ty, args: &[Reg<'c>]) -> Reg<'c> {
     let x = args[0];
-    let [sign, magnitude] = [ty.sign_bit(), ty.sign_bit() - 1].map(|mask| format!("{mask:#x}"));
+    let [sign, magnitude] =
+        [ty.sign_bit(), ty.sign_bit() - 1].map_each(|mask| format!("{mask:#x}"));
     let name = match op {
         // PTX's own `neg` and `abs` may lose a NaN's sign, which `copysign` can show.
         Op::Neg => return x ^ sign,
         Op::Abs => return x & magnitude,
         Op::CopySign => return (x & magnitude) | (args[1] & sign),
         _ if ty.is_half() => {
-            let singles: Vec<Reg> = args.iter().map(|&arg| cast(arg, ty, Ty::F32)).collect();
+            let singles = args.iter().map(|&arg| cast(arg, ty, Ty::F32)).collect_vec();
             return cast(float(op, Ty::F32, &singles), Ty::F32, ty);
         }
         Op::Add => "add.rn",
@@ -131,7 +133,7 @@ fn float<'c>(op: Op, ty: Ty, args: &[Reg<'c>]) -> Reg<'c> {
         Op::Round(Rounding::TowardZero) => &format!("cvt.rzi.{ty}"),
         _ => unreachable!("{op:?} is not a float operation of the source graph"),
     };
-    let others: Vec<&dyn Display> = args[1..].iter().map(|arg| arg as _).collect();
+    let others = args[1..].iter().map(|arg| arg as &dyn Display).collect_vec();
     x.apply(&format!("{name}.{ty}"), &others)
 }
 

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use crate::graph::lists::{Collect, MapEach, sort_by_key};
 use crate::ir::Reg;
 use crate::machine::{Code, Flow};
 
 /// From the first point at which a register is live to the last. Instruction `i` reads at
 /// point `2i + 1` and writes at `2i + 2`, so a result may take its operand's register.
+#[derive(Clone, Copy)]
 pub struct Interval {
     pub reg: Reg,
     pub start: usize,
@@ -37,13 +39,13 @@ pub fn blocks(code: &Code) -> Vec<Block> {
         let successors = match code.insts[insts.clone()].last().map(|inst| inst.flow) {
             Some(Flow::Jump(label)) => vec![block_of_label[label.0]],
             Some(Flow::Branch(label)) => {
-                next.into_iter().chain([block_of_label[label.0]]).collect()
+                next.into_iter().chain([block_of_label[label.0]]).collect_vec()
             }
-            _ => next.into_iter().collect(),
+            _ => next.into_iter().collect_vec(),
         };
         Block { insts, successors }
     };
-    starts.iter().enumerate().map(block).collect()
+    starts.iter().enumerate().map(block).collect_vec()
 }
 
 /// The intervals of all registers that the code mentions, in order of their starts.
@@ -82,7 +84,7 @@ pub fn intervals(code: &Code) -> Vec<Interval> {
         }
     }
     for (group, regs) in shared.chunks(BITS).enumerate() {
-        let [reads, writes] = [&exposed, &writes].map(|mentions| {
+        let [reads, writes] = [&exposed, &writes].map_each(|mentions| {
             let mut sets = vec![0; blocks.len()];
             for &(reg, block) in mentions {
                 if let Some(number) = numbers[reg.id]
@@ -110,8 +112,8 @@ pub fn intervals(code: &Code) -> Vec<Interval> {
     }
 
     let interval = |it: &Facts| Some(Interval { reg: it.reg?, start: it.start, end: it.end });
-    let mut intervals: Vec<Interval> = facts.iter().filter_map(interval).collect();
-    intervals.sort_by_key(|interval| interval.start);
+    let mut intervals = facts.iter().filter_map(interval).collect_vec();
+    sort_by_key(&mut intervals, |interval| interval.start);
     intervals
 }
 

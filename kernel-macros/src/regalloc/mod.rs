@@ -42,10 +42,15 @@ impl Assignment {
 
     /// The physical registers or slots of a class that are in use, in order.
     pub fn used(&self, class: Class) -> Vec<usize> {
-        let of_class = self.0.iter().flatten().filter(|(other, _)| *other == class);
-        let mut used: Vec<usize> = of_class.map(|&(_, number)| number).collect();
-        used.sort_unstable();
-        used.dedup();
+        let mut used = Vec::new();
+        for place in &self.0 {
+            if let Some((other, number)) = *place
+                && other == class
+                && let Err(at) = used.binary_search(&number)
+            {
+                used.insert(at, number);
+            }
+        }
         used
     }
 }
@@ -67,10 +72,15 @@ fn capacity(target: Target, class: Class) -> usize {
 /// Taking intervals in order of their starts needs no more registers than overlap at some
 /// point, so a failure is a fact about the code and not about the allocator.
 pub fn allocate(code: &Code) -> Result<Assignment, OutOfRegisters> {
-    let intervals = liveness::intervals(code);
+    let mut of_class = [const { Vec::new() }; Class::Slot as usize + 1];
+    for interval in liveness::intervals(code) {
+        of_class[interval.reg.class as usize].push(interval);
+    }
     let mut copied_from = vec![None; code.regs];
-    for (to, from) in code.insts.iter().filter_map(|inst| inst.copied()) {
-        copied_from[to.id].get_or_insert(from);
+    for inst in &code.insts {
+        if let Some((to, from)) = inst.copied() {
+            copied_from[to.id].get_or_insert(from);
+        }
     }
 
     let mut assignment = Assignment(vec![None; code.regs]);
@@ -80,14 +90,12 @@ pub fn allocate(code: &Code) -> Result<Assignment, OutOfRegisters> {
         // For each register, the last point at which it is taken. The list grows past the real
         // registers so that a failure can say how many it would take.
         let mut taken_until: Vec<usize> = Vec::new();
-        for interval in intervals.iter().filter(|interval| interval.reg.class == class) {
-            let is_free = |choice: &usize| taken_until[*choice] < interval.start;
+        for interval in &of_class[class as usize] {
             let hint = copied_from[interval.reg.id].and_then(|from: Reg| choices[from.id]);
-            let free = hint.filter(is_free).or_else(|| (0..taken_until.len()).find(is_free));
-            let choice = free.unwrap_or_else(|| {
-                taken_until.push(0);
-                taken_until.len() - 1
-            });
+            let choice = match hint {
+                Some(hint) if taken_until[hint] < interval.start => hint,
+                _ => first_free(&mut taken_until, interval.start),
+            };
             taken_until[choice] = interval.end;
             choices[interval.reg.id] = Some(choice);
             assignment.0[interval.reg.id] =
@@ -99,4 +107,16 @@ pub fn allocate(code: &Code) -> Result<Assignment, OutOfRegisters> {
         }
     }
     Ok(assignment)
+}
+
+/// Adds a register if none is free at `point`. An iterator would be slow here, unoptimised.
+fn first_free(taken_until: &mut Vec<usize>, point: usize) -> usize {
+    let (points, mut choice) = (&taken_until[..], 0);
+    while choice < points.len() && points[choice] >= point {
+        choice += 1;
+    }
+    if choice == points.len() {
+        taken_until.push(0);
+    }
+    choice
 }

@@ -8,6 +8,7 @@
 //! the most temporaries that can be live at once, and spills until the other values fit the rest.
 
 use super::liveness::{Interval, intervals};
+use crate::graph::lists::sort_by_key;
 use crate::ir::{Class, Reg};
 use crate::machine::{Access, Code, Flow, Inst};
 
@@ -58,7 +59,9 @@ fn evicted(code: &Code, intervals: &[Interval], class: Class, available: usize) 
         live.retain(|other| other.end >= interval.start);
         live.push(interval);
         if live.len() > available {
-            live.sort_by_key(|other| (!code.inputs.contains(&other.reg), other.end));
+            sort_by_key(&mut live, |other| {
+                if code.inputs.contains(&other.reg) { 0 } else { 1 + other.end }
+            });
             evicted.extend(live.pop().map(|longest| longest.reg));
         }
     }

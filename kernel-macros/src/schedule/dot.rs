@@ -7,6 +7,7 @@ use std::iter::repeat_n;
 use super::pack::unzip_stages;
 use super::step::{ACC, Fold, SCALAR, Step, VECTOR};
 use super::{Layout, Lines};
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Id, Op};
 use crate::ir::{Builder, Class, IntOp, Locality, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
@@ -21,7 +22,7 @@ pub static ARGS: Layout = Layout {
 pub fn applies(fold: &Fold, step: &Step) -> bool {
     let mut graph = fold.graph.clone();
     let [acc, vector, scalar] =
-        [ACC, VECTOR, SCALAR].map(|at| graph.add(Op::Input(at), fold.types[at], &[]));
+        [ACC, VECTOR, SCALAR].map_each(|at| graph.add(Op::Input(at), fold.types[at], &[]));
     let is_operand = |mut id: Id| {
         while let Op::Cast(_) = graph[id].op {
             id = graph[id].args[0];
@@ -49,7 +50,7 @@ pub fn schedule(
     let invariants = step.invariants(b);
     let v_lines = Lines::new(b, field("v_stride"), rows);
     let s_lines = Lines::new(b, field("s_stride"), columns);
-    let accs: Vec<Reg> = (0..rows * columns).map(|_| b.reg(Class::Vector)).collect();
+    let accs = (0..rows * columns).map(|_| b.reg(Class::Vector)).collect_vec();
 
     let tiles = b.scalar(field("tiles"));
     b.repeat(tiles, |b| {
@@ -67,7 +68,7 @@ pub fn schedule(
                     let address = next_s(b);
                     prepare(b, SCALAR, address, s_bytes)
                 })
-                .collect();
+                .collect_vec();
             let mut upcoming =
                 prefetches.then(|| v_lines.walk(b.int(IntOp::Add, v, field("ahead"))));
             for (at, row) in accs.chunks(columns).enumerate() {
@@ -120,10 +121,10 @@ fn sum_lanes(b: &mut Builder, step: &Step, mut partial: Vec<Reg>) -> Vec<Reg> {
         let merge = |pair: &[Reg]| {
             let pair = [pair[0].into(), pair[pair.len() - 1].into()];
             let halves =
-                [false, true].map(|odd| b.compute(Op::Unzip { unit, odd }, ty, &pair).into());
+                [false, true].map_each(|odd| b.compute(Op::Unzip { unit, odd }, ty, &pair).into());
             b.compute(Op::Add, ty, &halves)
         };
-        partial = partial.chunks(2).map(merge).collect();
+        partial = partial.chunks(2).map(merge).collect_vec();
     }
     partial
 }

@@ -3,6 +3,7 @@
 //! The runtime's `EpilogueArgs` documents the contract.
 
 use super::Layout;
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::ir::{
     Address, Builder, Condition, Inst, IntOp, Pool, Reg, Routine, Run, Source, Values,
@@ -161,11 +162,11 @@ impl Line<'_> {
     }
 
     fn start(&mut self, b: &mut Builder) {
-        let mut sizes: Vec<usize> = self.varying.iter().map(|(_, stream)| stream.bytes).collect();
+        let mut sizes = self.varying.iter().map(|(_, stream)| stream.bytes).collect_vec();
         sizes.push(self.output.bytes);
-        sizes.sort_unstable();
+        sort_by_key(&mut sizes, |&bytes| bytes);
         sizes.dedup();
-        self.offsets = sizes.into_iter().map(|bytes| (bytes, b.scalar(0))).collect();
+        self.offsets = sizes.into_iter().map(|bytes| (bytes, b.scalar(0))).collect_vec();
         if self.plan.hoists {
             let mut held = self.held.clone();
             for id in self.formula.graph.frontier(self.formula.result, !self.plan.varying) {
@@ -194,7 +195,9 @@ impl Line<'_> {
         let first = b.int(IntOp::Add, found.expect("each size has an offset").1, stream.pointer);
         let (element_bytes, elements) = (stream.bytes, b.target().lanes(self.formula.lane_bytes));
         let address = |vector| first.at(vector * elements * element_bytes);
-        (0..vectors).map(|at| Run { address: address(at), element_bytes, elements, tail }).collect()
+        (0..vectors)
+            .map(|at| Run { address: address(at), element_bytes, elements, tail })
+            .collect_vec()
     }
 
     /// Takes each step for all the vectors before the next, so that their chains overlap.

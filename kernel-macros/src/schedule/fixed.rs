@@ -1,6 +1,7 @@
 //! A product of constant size, fully unrolled: no loop, no branch, and constant offsets.
 
 use super::step::Step;
+use crate::graph::lists::Collect;
 use crate::ir::{Builder, Class, Pool, Reg, Routine, Run, Source};
 use crate::target::Target;
 
@@ -44,14 +45,13 @@ pub fn schedule(
     let (a_bytes, b_bytes) = (step.scalar.word_bytes(), step.vector.word_bytes());
     for columns in even_blocks(n.div_ceil(lanes), vectors) {
         for rows in even_blocks(m, rows * vectors / columns.len()) {
-            let accs: Vec<Reg> =
-                (0..rows.len() * columns.len()).map(|_| b.reg(Class::Vector)).collect();
+            let accs = (0..rows.len() * columns.len()).map(|_| b.reg(Class::Vector)).collect_vec();
             step.reset(b, &accs);
             for depth in 0..k {
-                let vectors: Vec<Source> = columns
+                let vectors = columns
                     .clone()
                     .map(|vector| Source::Run(run((b_matrix, k), depth, vector, b_bytes)))
-                    .collect();
+                    .collect_vec();
                 let mut scalars = rows
                     .clone()
                     .map(|row| Source::Splat(a.at((row * k + depth) * a_bytes), a_bytes));

@@ -2,6 +2,7 @@
 //! widened once when they are packed.
 
 use super::step::{ACC, Fold, Format, Parts, SCALAR, Step, VECTOR};
+use crate::graph::lists::MapEach;
 use crate::graph::{Id, Op, Ty};
 use crate::legalize::{Legalizer, Unsupported};
 use crate::target::Target;
@@ -18,7 +19,7 @@ impl Fold {
     }
 
     fn inputs(&mut self) -> [Id; 3] {
-        [ACC, VECTOR, SCALAR].map(|at| self.graph.add(Op::Input(at), self.types[at], &[]))
+        [ACC, VECTOR, SCALAR].map_each(|at| self.graph.add(Op::Input(at), self.types[at], &[]))
     }
 }
 
@@ -75,7 +76,8 @@ fn widen(fold: &mut Fold, operand: usize) {
 /// Counts the bits of as many elements as fill a lane. Zeros added to k count for nothing.
 fn bit_count(mut fold: Fold, op: Op, target: Target) -> Result<Step, Unsupported> {
     let ([word, element, _], graph) = (fold.types, &mut fold.graph);
-    let [acc, vector, scalar] = [ACC, VECTOR, SCALAR].map(|at| graph.add(Op::Input(at), word, &[]));
+    let [acc, vector, scalar] =
+        [ACC, VECTOR, SCALAR].map_each(|at| graph.add(Op::Input(at), word, &[]));
     let bits = graph.add(op, word, &[vector, scalar]);
     let count = graph.add(Op::CountOnes, word, &[bits]);
     fold.next = graph.add(Op::Add, word, &[acc, count]);
@@ -128,14 +130,14 @@ impl Product {
 
     /// Arithmetic in the operands' own type.
     fn native(mut self) -> Option<Step> {
-        let factors = [VECTOR, SCALAR].map(|at| self.input(at));
+        let factors = [VECTOR, SCALAR].map_each(|at| self.input(at));
         let next = self.accumulate(Op::MulAdd, factors)?;
         self.finish(next, None, 1)
     }
 
     /// One instruction takes a lane's worth of each operand.
     fn grouped(mut self) -> Option<Step> {
-        let [vector, scalar] = [VECTOR, SCALAR].map(|at| (self.input(at), self.types[at]));
+        let [vector, scalar] = [VECTOR, SCALAR].map_each(|at| (self.input(at), self.types[at]));
         let next = self.dot(vector, scalar)?;
         self.finish(next, None, 4 / vector.1.bytes())
     }

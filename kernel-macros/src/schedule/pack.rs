@@ -3,6 +3,7 @@
 //! The runtime's `MoveArgs` documents the contract.
 
 use super::Layout;
+use crate::graph::lists::MapEach;
 use crate::graph::{Op, Ty, Unit};
 use crate::ir::{Builder, Condition, Pool, Reg, Routine, Run, Source};
 use crate::target::Target;
@@ -38,7 +39,7 @@ fn over_grid(
 ) -> Routine {
     let (mut builder, [args]) = Builder::new(target, pool);
     let (b, field) = (&mut builder, ARGS.at(args));
-    let [from_row, to_row, outer] = ["from", "to", "outer"].map(|name| b.scalar(field(name)));
+    let [from_row, to_row, outer] = ["from", "to", "outer"].map_each(|name| b.scalar(field(name)));
     b.repeat(outer, |b| {
         let (from, to, inner) = (b.scalar(from_row), b.scalar(to_row), b.scalar(field("inner")));
         b.repeat(inner, |b| {
@@ -124,8 +125,8 @@ fn square(
         for low in (0..side).filter(|at| at >> stage & 1 == 0) {
             let high = low | 1 << stage;
             let pair = [lines[low], lines[high]];
-            [lines[low], lines[high]] =
-                [false, true].map(|odd| b.compute(Op::Unzip { unit, odd }, lane, &pair).into());
+            [lines[low], lines[high]] = [false, true]
+                .map_each(|odd| b.compute(Op::Unzip { unit, odd }, lane, &pair).into());
         }
     }
 

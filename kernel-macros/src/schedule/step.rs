@@ -1,8 +1,7 @@
 //! One step of a fold, legalised for a target, and its application to a block of accumulators.
 
-use std::cmp::Reverse;
-
 use super::idle::IdleLanes;
+use crate::graph::lists::{Collect, MapEach, sort_by_key};
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::ir::{Address, Builder, Order, Reg, Run, Source, Values};
 use crate::legalize::{Legalizer, Unsupported, lane_bytes};
@@ -121,8 +120,8 @@ impl Hoisted {
         for id in (0..graph.len()).map(Id) {
             costs.push(graph[id].args.iter().fold(1, |sum, arg| costs[arg.0].saturating_add(sum)));
         }
-        let mut by_worth: Vec<Id> = all.iter().copied().filter(|&id| id != operand).collect();
-        by_worth.sort_by_key(|id| Reverse(costs[id.0]));
+        let mut by_worth = all.iter().copied().filter(|&id| id != operand).collect_vec();
+        sort_by_key(&mut by_worth, |id| usize::MAX - costs[id.0]);
         by_worth.insert(0, operand);
         Self { all, by_worth }
     }
@@ -138,7 +137,7 @@ impl Hoisted {
 impl Update {
     fn new(graph: &Graph, root: Id, inputs: [Id; 4]) -> Self {
         let [of_vector, of_scalar] =
-            [VECTOR, SCALAR].map(|at| Hoisted::new(graph, root, inputs[at]));
+            [VECTOR, SCALAR].map_each(|at| Hoisted::new(graph, root, inputs[at]));
         let scalar = inputs[SCALAR];
         let scalar_is_used_once = of_scalar.all == [scalar] && graph.uses(root, scalar) == 1;
         Self { root, order: Order::new(graph, &[root]), of_vector, of_scalar, scalar_is_used_once }
@@ -154,7 +153,7 @@ impl Step {
             next = source.relax(next, target.can_fuse());
         }
         let input_nodes =
-            [ACC, VECTOR, SCALAR].map(|at| source.add(Op::Input(at), fold.types[at], &[]));
+            [ACC, VECTOR, SCALAR].map_each(|at| source.add(Op::Input(at), fold.types[at], &[]));
         let lane_bytes = lane_bytes(&source, &[&input_nodes[..], &[next]].concat());
 
         let mut lanes = Legalizer::new(target, lane_bytes);
@@ -214,7 +213,7 @@ impl Step {
     }
 
     pub fn reads_unpacked(&self, fold: &Fold) -> bool {
-        let plain = [VECTOR, SCALAR].map(|at| Format { element: fold.types[at], group: 1 });
+        let plain = [VECTOR, SCALAR].map_each(|at| Format { element: fold.types[at], group: 1 });
         [self.vector, self.scalar] == plain
     }
 
@@ -358,7 +357,7 @@ impl Step {
     /// A zeroed register for each of `vectors` in which to sum its baseline, if the step has one.
     pub fn start_baselines(&self, b: &mut Builder, vectors: usize) -> Vec<Reg> {
         let count = if self.baseline.is_some() { vectors } else { 0 };
-        (0..count).map(|_| b.compute(Op::Literal(0), self.acc_lane, &[])).collect()
+        (0..count).map(|_| b.compute(Op::Literal(0), self.acc_lane, &[])).collect_vec()
     }
 
     pub fn update_baseline(&self, b: &mut Builder, baseline: Option<&Reg>, vector: &Values) {
@@ -384,10 +383,10 @@ impl Step {
         vectors: &[Source],
         mut scalar: impl FnMut(&mut Builder) -> Source,
     ) {
-        let vectors: Vec<Values> = vectors
+        let vectors = vectors
             .iter()
             .map(|&source| self.prepare(b, update, invariants, (VECTOR, source)))
-            .collect();
+            .collect_vec();
         for (at, vector) in vectors.iter().enumerate() {
             self.update_baseline(b, baselines.get(at), vector);
         }

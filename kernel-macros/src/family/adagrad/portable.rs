@@ -1,12 +1,11 @@
 //! The two routines of a rule that are Rust: the portable variant, and the reference.
 
-use std::collections::HashSet;
-
 use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::expand;
 use crate::family::rows::{Body, borrowed, part};
+use crate::graph::lists::Collect;
 use crate::graph::rust::{Renderer, reduction, type_path, variable};
 use crate::graph::{Id, Op};
 use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
@@ -52,9 +51,10 @@ pub fn portable(Body { rule, names, .. }: &Body) -> TokenStream {
 
     let needed = rule.graph.reachable(&rule.roots()).into_iter();
     let hoisted = needed.filter(|id| writer.extents[id.0] == Extent::Call);
-    let mut body: TokenStream = hoisted.map(|id| writer.statement(id)).collect();
+    let mut body = writer.statements(&hoisted.collect_vec());
     for stage in rule.stages() {
-        body.extend(stage.scalars.iter().chain(&stage.reductions).map(|&id| writer.statement(id)));
+        body.extend(writer.statements(&stage.scalars));
+        body.extend(writer.statements(&stage.reductions));
     }
 
     let (tables, roots): (Vec<_>, Vec<_>) = rule.writes_to(Role::Table).into_iter().unzip();
@@ -101,14 +101,20 @@ impl Writer<'_> {
 
     /// Defines one element of each row that `roots` need. The scalars are in scope already.
     fn elements(&self, roots: &[Id]) -> TokenStream {
-        let mut needed = HashSet::<Id>::from_iter(roots.iter().copied());
-        let mut statements = Vec::new();
+        let (mut is_needed, mut nodes) = (vec![false; self.rule.graph.len()], Vec::new());
+        roots.iter().for_each(|root| is_needed[root.0] = true);
         for id in self.rule.graph.reachable(roots).into_iter().rev() {
-            if self.extents[id.0] == Extent::Element && needed.contains(&id) {
-                needed.extend(&self.rule.graph[id].args);
-                statements.push(self.statement(id));
+            if self.extents[id.0] == Extent::Element && is_needed[id.0] {
+                self.rule.graph[id].args.iter().for_each(|arg| is_needed[arg.0] = true);
+                nodes.push(id);
             }
         }
-        statements.into_iter().rev().collect()
+        nodes.reverse();
+        self.statements(&nodes)
+    }
+
+    fn statements(&self, nodes: &[Id]) -> TokenStream {
+        let statements = nodes.iter().map(|&id| self.statement(id));
+        quote!(#(#statements)*)
     }
 }

@@ -9,6 +9,7 @@ use crate::front::attr::integer;
 use crate::front::signature::{is_named, passing, scalar_type};
 use crate::front::{Passing, markers};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 use crate::schedule::rows::indexed::SLOTS;
 use crate::schedule::rows::rule::Role;
 
@@ -34,8 +35,8 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>], given: &Attributes) -
 /// `block_size = 64` or `block_size = [64, 128]`.
 fn block_sizes(argument: Option<&Expr>) -> Result<Vec<usize>> {
     let listed: Vec<&Expr> = match argument {
-        Some(Expr::Array(list)) => list.elems.iter().collect(),
-        one_or_none => one_or_none.into_iter().collect(),
+        Some(Expr::Array(list)) => list.elems.iter().collect_vec(),
+        one_or_none => one_or_none.into_iter().collect_vec(),
     };
     let mut sizes = Vec::new();
     for expr in listed {

@@ -7,6 +7,7 @@ use super::{Adagrad, portable};
 use crate::expand::Table;
 use crate::family::rows::{Body, borrowed};
 use crate::graph::Ty;
+use crate::graph::lists::MapEach;
 use crate::graph::rust::type_path;
 use crate::ptx;
 use crate::schedule::rows::indexed::{ARGS, SLOTS};
@@ -90,7 +91,7 @@ fn members(body: &Body) -> TokenStream {
 
 fn apply_on(body: &Body) -> TokenStream {
     // The rule may have parameters of these names too.
-    let [stream, rows] = ["stream", "rows"].map(|name| Ident::new(name, Span::mixed_site()));
+    let [stream, rows] = ["stream", "rows"].map_each(|name| Ident::new(name, Span::mixed_site()));
     let declarations = declarations(body, |ty| quote!(__kernels::gpu::ptx::Buffer<#ty>));
     let arguments = body.given().map(|(name, operand)| constructor(&name, operand));
     let allow = allow_parameters(body.declared.len(), 2);

@@ -13,6 +13,7 @@ use super::{Attributes, Compiled, Family, Obstacle};
 use crate::compile::{Assembly, compile, compile_or_spill};
 use crate::expand::{Routines, Table};
 use crate::front::Names;
+use crate::graph::lists::MapEach;
 use crate::graph::{Graph, Id};
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
@@ -62,10 +63,12 @@ impl Family for Epilogue {
     /// One routine for lines that are columns of C, and one for lines that are rows.
     fn compile(&self, formula: Formula, routines: &mut Routines) -> Compiled<TokenStream> {
         let [columns, rows] =
-            [[Origin::PerRow, Origin::RowIndex], [Origin::PerCol, Origin::ColIndex]].map(|along| {
-                self.inputs(&along)
-                    | self.inputs(&[Origin::Sum, Origin::PerElement, Origin::Output])
-            });
+            [[Origin::PerRow, Origin::RowIndex], [Origin::PerCol, Origin::ColIndex]].map_each(
+                |along| {
+                    self.inputs(&along)
+                        | self.inputs(&[Origin::Sum, Origin::PerElement, Origin::Output])
+                },
+            );
         let mut add = |name, varying| {
             let assembly = routine(&formula, varying, routines.target, routines.pool)?;
             Ok(routines.add(name, assembly))

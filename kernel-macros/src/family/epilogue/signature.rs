@@ -6,6 +6,7 @@ use super::Epilogue;
 use crate::family::Attributes;
 use crate::front::signature::{number_type, parameters};
 use crate::front::{self, Dialect, Param, markers};
+use crate::graph::lists::Collect;
 use crate::schedule::elementwise::{Origin, Parameter};
 
 const EXAMPLE: &str = "fn relu(x: f32, #[per_col] bias: f32) -> f32 {\n    (x + bias).max(0.0)\n}";
@@ -66,7 +67,7 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>], given: &Attributes) -
     let body =
         front::parse(&params, &[returns], &function.block, (Dialect::Scalars, &given.helpers))?;
     let result = body.results[0];
-    let parameter_names = params.into_iter().map(|param| param.name).collect();
+    let parameter_names = params.into_iter().map(|param| param.name).collect_vec();
     let (graph, names, may_panic) = (body.graph, body.names, body.may_panic);
     Ok(Epilogue {
         parameters,

@@ -7,15 +7,16 @@ use syn::{Error, ItemFn, Result};
 
 use super::Epilogue;
 use crate::expand::{self, Table};
+use crate::graph::lists::Collect;
 use crate::graph::rust::{Renderer, element_type, input, runtime_variant, type_path};
 use crate::ptx;
 use crate::schedule::elementwise::{self, Origin};
 
 pub fn table(epilogue: &Epilogue, function: &ItemFn, wants_ptx: bool) -> Result<Table> {
     let (name, Epilogue { parameters, graph, result, .. }) = (&function.sig.ident, epilogue);
-    let types: Vec<_> = parameters.iter().map(|it| type_path(it.ty)).collect();
+    let types = parameters.iter().map(|it| type_path(it.ty)).collect_vec();
     let (sum, output, count) = (&types[0], type_path(graph[*result].ty), types.len());
-    let labels: Vec<_> = (0..count).map(|at| label(epilogue, name, at)).collect();
+    let labels = (0..count).map(|at| label(epilogue, name, at)).collect_vec();
     let formula = scalar_formula(epilogue, &labels);
     let module = wants_ptx.then(|| epilogue.relaxed(true));
     let module =
@@ -49,7 +50,7 @@ fn scalar_formula(epilogue: &Epilogue, labels: &[String]) -> TokenStream {
             (element_type(parameter.ty), runtime_variant("Origin", parameter.origin));
         quote!(__kernels::__private::EpilogueParameter { name: #label, origin: #origin, ty: #ty })
     });
-    let names: Vec<_> = (0..parameters.len()).map(input).collect();
+    let names = (0..parameters.len()).map(input).collect_vec();
     let reads = parameters.iter().enumerate().map(|(at, parameter)| {
         let (name, ty) = (&names[at], type_path(parameter.ty));
         quote!(let #name: #ty = unsafe { __elements.read(#at) };)
@@ -112,7 +113,7 @@ fn arguments(epilogue: &Epilogue, binder: Binder) -> Vec<Option<[TokenStream; 2]
         };
         Some([quote!(#name: #taken), quote!(#constructor(#name))])
     });
-    each.collect()
+    each.collect_vec()
 }
 
 /// `with`, and `with_batch` if it would differ.

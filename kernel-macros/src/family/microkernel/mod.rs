@@ -16,6 +16,7 @@ use self::tiling::{Shortage, Tiling};
 use super::{Attributes, Compiled, Family, Obstacle};
 use crate::expand::{Routines, Table};
 use crate::front::{Names, Param};
+use crate::graph::lists::{Collect, MapEach};
 use crate::ir::Class;
 use crate::legalize::Unsupported;
 use crate::schedule::fixed::Size;
@@ -55,13 +56,13 @@ impl Family for Microkernel {
     }
 
     fn legalize(&self, target: Target) -> std::result::Result<Vec<Step>, Unsupported> {
-        self.folds.iter().map(|fold| idiom::fastest(fold, self.narrowed(target))).collect()
+        self.folds.iter().map(|fold| idiom::fastest(fold, self.narrowed(target))).try_collect_vec()
     }
 
     /// The compiler's own tile shrinks as the step grows, so only a given tile or a fixed size can
     /// come near the limit.
     fn operations(&self, targets: &[(Target, Vec<Step>)]) -> usize {
-        let sides = |tuning: &Tuning| tuning.sides().map(|side| side.unwrap_or(1));
+        let sides = |tuning: &Tuning| tuning.sides().map_each(|side| side.unwrap_or(1));
         let (fold, gpu) = (&self.folds[0], self.options.tuning(Isa::Ptx));
         let on_gpu = sides(gpu).iter().product::<usize>() * (gpu.unroll.unwrap_or(4) + 1);
         let mut total = on_gpu * fold.graph.operations(&[fold.next]).count();

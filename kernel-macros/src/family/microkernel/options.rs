@@ -4,6 +4,7 @@ use syn::{Error, Expr, Result};
 
 use crate::family::attributes::{Attributes, text};
 use crate::front::attr::{Arguments, Spanned};
+use crate::graph::lists::{Collect, MapEach};
 use crate::schedule::fixed::Size;
 use crate::target::Isa;
 
@@ -43,7 +44,7 @@ pub struct Tuning {
 impl Tuning {
     /// `mr` and `nr`.
     pub fn sides(&self) -> [Option<usize>; 2] {
-        [&self.mr, &self.nr].map(|side| side.as_ref().map(|side| side.value))
+        [&self.mr, &self.nr].map_each(|side| side.as_ref().map(|side| side.value))
     }
 
     /// An error about the tile.
@@ -65,7 +66,7 @@ impl Options {
         let identity =
             given.agreed("identity", |arguments| arguments.expr("identity"), text)?.cloned();
         let fixed = given.agreed("m", fixed_size, |&size| size)?;
-        let tunings = given.uses.iter().map(tuning).collect::<Result<Vec<_>>>()?;
+        let tunings = given.uses.iter().map(tuning).try_collect_vec()?;
         let tunings = Isa::ALL.map(|isa| {
             // A tile for every CPU is not one for a GPU, nor for plain Rust.
             let is_for_named_isa = given.naming(isa).is_some();
@@ -91,7 +92,7 @@ fn tuning(arguments: &Arguments) -> Result<Tuning> {
 }
 
 fn fixed_size(arguments: &Arguments) -> Result<Option<Size>> {
-    let [m, n, k] = ["m", "n", "k"].map(|key| arguments.integer(key, 1..=MAX_FIXED));
+    let [m, n, k] = ["m", "n", "k"].map_each(|key| arguments.integer(key, 1..=MAX_FIXED));
     match (m?, n?, k?) {
         (Some(m), Some(n), Some(k)) => Ok(Some(Size { m: m.value, n: n.value, k: k.value })),
         (None, None, None) => Ok(None),

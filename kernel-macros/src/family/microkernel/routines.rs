@@ -9,6 +9,7 @@ use super::tiling::{self, Tiling};
 use crate::compile::{self, compile_or_spill};
 use crate::expand::Routines;
 use crate::graph::Ty;
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::rust::type_path;
 use crate::ir::{Class, Pool, Routine};
 use crate::regalloc::OutOfRegisters;
@@ -134,7 +135,7 @@ impl KernelBuilder<'_, '_> {
         let Tiling { nr, unroll, prefetch, .. } = self.tiling;
         let mut strided = Vec::new();
         for vectors in 1..=self.tallest(full) {
-            let [whole, masked] = [false, true].map(|masked| Tile { vectors, masked, ..full });
+            let [whole, masked] = [false, true].map_each(|masked| Tile { vectors, masked, ..full });
             let masked = self.strided(step, masked, full)?;
             // A mask register costs a tile little, and only floats have products small enough to care.
             let is_shared = self.has_masks() && !step.acc_type.is_float();
@@ -227,7 +228,7 @@ impl KernelBuilder<'_, '_> {
             .into_iter()
             .filter(|_| has_masks && tile::scales(step))
             .filter_map(of_size)
-            .collect()
+            .collect_vec()
     }
 
     /// The runtime's `Tiles`, as wide as fits the registers, and no narrower than `least`. `None`
@@ -320,7 +321,7 @@ impl KernelBuilder<'_, '_> {
             tallest = rows;
             Some(quote!(__kernels::__private::Dot { rows: #rows, tall: #tall, single: #single }))
         };
-        (1..=DOT_COLUMNS).map_while(of_width).collect()
+        (1..=DOT_COLUMNS).map_while(of_width).collect_vec()
     }
 
     /// A routine that only moves words, which every kernel of the variant can share.
@@ -342,7 +343,7 @@ impl KernelBuilder<'_, '_> {
         } else {
             [source, format.element]
         };
-        let ([from, to], group) = (types.map(type_path), format.group);
+        let ([from, to], group) = (types.map_each(type_path), format.group);
         // What is converted is never moved as it stands.
         let copy =
             (is_same && group == 1).then(|| self.mover(&format!("copy{bytes}"), bytes, pack::copy));

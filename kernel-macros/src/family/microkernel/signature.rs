@@ -7,6 +7,7 @@ use super::options::Options;
 use crate::front::signature::{number_type, parameters};
 use crate::front::{self, Dialect, Helpers, Param};
 use crate::graph::Op;
+use crate::graph::lists::{Collect, MapEach};
 use crate::schedule::step::{ACC, Fold, SCALAR, VECTOR};
 
 const EXAMPLE: &str = "fn sum(acc: f32, a: f32, b: f32) -> f32 {\n    a.mul_add(b, acc)\n}";
@@ -34,10 +35,11 @@ pub fn read(function: &ItemFn, options: Options, helpers: &Helpers) -> Result<Mi
         let message = "a kernel of fixed size takes no parameters; remove `m`, `n` and `k`, or make this a constant";
         return Err(Error::new_spanned(extra, message));
     }
-    let param =
-        |(name, typed): (_, &syn::PatType)| Ok(Param::number(name, number_type(&typed.ty)?));
-    let params = parameters.into_iter().map(param).collect::<Result<Vec<_>>>()?;
-    let types = [ACC, VECTOR, SCALAR].map(|at| params[at].ty);
+    let param = |(name, typed): (_, &syn::PatType)| {
+        number_type(&typed.ty).map(|ty| Param::number(name, ty))
+    };
+    let params = parameters.into_iter().map(param).try_collect_vec()?;
+    let types = [ACC, VECTOR, SCALAR].map_each(|at| params[at].ty);
 
     let acc = types[ACC];
     let message = format!("a microkernel returns its next accumulator; write `-> {acc}`");
@@ -85,7 +87,7 @@ pub fn read(function: &ItemFn, options: Options, helpers: &Helpers) -> Result<Mi
         types: [acc, types[SCALAR], types[VECTOR]],
         ..fold.clone()
     });
-    let folds = [fold].into_iter().chain(exchanged).collect();
-    let parameters = params.into_iter().skip(FOLDED).collect();
+    let folds = [fold].into_iter().chain(exchanged).collect_vec();
+    let parameters = params.into_iter().skip(FOLDED).collect_vec();
     Ok(Microkernel { options, folds, parameters, names: body.names, may_panic: body.may_panic })
 }

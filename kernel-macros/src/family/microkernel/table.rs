@@ -6,6 +6,7 @@ use syn::Result;
 
 use super::Microkernel;
 use crate::expand::{self, Table};
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::rust::{Renderer, element_type, input, type_path};
 use crate::ptx;
 use crate::schedule::fixed::Size;
@@ -19,7 +20,7 @@ const PORTABLE_NR: usize = 4;
 
 pub fn table(kernel: &Microkernel, name: &Ident, wants_ptx: bool) -> Result<Table> {
     let (fold, options) = (&kernel.folds[0], &kernel.options);
-    let [acc, a, b] = fold.types.map(type_path);
+    let [acc, a, b] = fold.types.map_each(type_path);
     let step = scalar_step(kernel);
 
     let [mr, nr] = options.tuning(Isa::Portable).sides();
@@ -41,7 +42,7 @@ pub fn table(kernel: &Microkernel, name: &Ident, wants_ptx: bool) -> Result<Tabl
     });
     let size = options.fixed.map_or(quote!(None), |Size { m, n, k }| quote!(Some([#m, #n, #k])));
 
-    let parameter_types = Vec::from_iter(kernel.parameters.iter().map(|it| it.ty));
+    let parameter_types = kernel.parameters.iter().map(|it| it.ty).collect_vec();
     let gpu = options.tuning(Isa::Ptx);
     let module =
         wants_ptx.then(|| ptx::gemm::module(fold, &parameter_types, gpu.sides(), gpu.unroll));
@@ -70,7 +71,7 @@ pub fn table(kernel: &Microkernel, name: &Ident, wants_ptx: bool) -> Result<Tabl
 }
 
 fn with(kernel: &Microkernel) -> TokenStream {
-    let [acc, a, b] = kernel.folds[0].types.map(type_path);
+    let [acc, a, b] = kernel.folds[0].types.map_each(type_path);
     let names = expand::parameter_names(kernel.parameters.iter().map(|it| &it.name));
     let types = kernel.parameters.iter().map(|it| type_path(it.ty));
     quote! {
@@ -86,8 +87,8 @@ fn with(kernel: &Microkernel) -> TokenStream {
 /// The fold as scalar Rust, with what the runtime must know to drive and to verify it.
 fn scalar_step(kernel: &Microkernel) -> TokenStream {
     let fold = &kernel.folds[0];
-    let [acc, a, b] = fold.types.map(type_path);
-    let [acc_name, a_name, b_name] = [ACC, VECTOR, SCALAR].map(input);
+    let [acc, a, b] = fold.types.map_each(type_path);
+    let [acc_name, a_name, b_name] = [ACC, VECTOR, SCALAR].map_each(input);
     let named = &expand::constant_names(&kernel.names.constants);
     let (graph, fast_math, is_reorderable) = (&fold.graph, fold.fast_math, fold.is_reorderable);
     let renderer = Renderer { graph, named, fast_math };

@@ -5,6 +5,7 @@
 
 use super::options::Tuning;
 use crate::compile::fits;
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::ir::{Class, Pool};
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::step::{Economy, LONGEST_ROUND, Step};
@@ -68,15 +69,16 @@ pub fn search(
 ) -> Result<(usize, usize), Shortage> {
     let lanes = target.lanes(steps[0].lane_bytes);
     let available = target.backend().registers(target, Class::Vector).len();
-    let heights = mr.map_or((1..=4).map(|vectors| vectors * lanes).collect(), |mr| vec![mr]);
+    let heights = mr.map_or((1..=4).map(|vectors| vectors * lanes).collect_vec(), |mr| vec![mr]);
     let widths = nr.map_or(1..=8, |nr| nr..=nr);
-    let mut tiles: Vec<(usize, usize)> =
-        heights.into_iter().flat_map(|mr| widths.clone().map(move |nr| (mr, nr))).collect();
+    let mut tiles =
+        heights.into_iter().flat_map(|mr| widths.clone().map(move |nr| (mr, nr))).collect_vec();
     let intensity = |&(mr, nr): &(usize, usize)| {
         let vectors = mr.div_ceil(lanes);
-        (1000 * vectors * nr / (vectors + nr), mr)
+        1000 * vectors * nr / (vectors + nr)
     };
-    tiles.sort_by_key(intensity);
+    // Of tiles that tie, the shorter stays first.
+    sort_by_key(&mut tiles, intensity);
 
     let smallest = tiles.remove(0);
     steps.iter_mut().for_each(|step| step.economy = Economy::NONE);
@@ -84,7 +86,7 @@ pub fn search(
     if recomputes {
         try_tile(steps, smallest, true, target).map_err(|why| (smallest, why))?;
     }
-    let economies: Vec<_> = steps.iter().map(|step| step.economy).collect();
+    let economies = steps.iter().map(|step| step.economy).collect_vec();
     for (mr, nr) in tiles.into_iter().rev() {
         let vectors = mr.div_ceil(lanes);
         steps.iter_mut().zip(&economies).for_each(|(step, &economy)| step.economy = economy);

@@ -15,6 +15,7 @@ use super::{Attributes, Compiled, Family, Obstacle};
 use crate::compile::{Assembly, compile, compile_or_spill};
 use crate::expand::{Routines, Table};
 use crate::front::Names;
+use crate::graph::lists::Collect;
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
 use crate::schedule::rows::dense::{self, Plan, Program, SCALAR_VECTOR_BYTES, Step};
@@ -55,7 +56,7 @@ impl Family for RowKernel {
             .steps
             .iter()
             .map(|step| self.legal_piece(step, for_step(step, target)))
-            .collect()
+            .try_collect_vec()
     }
 
     fn operations(&self, targets: &[(Target, Vec<Piece>)]) -> usize {

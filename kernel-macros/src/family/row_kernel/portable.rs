@@ -6,6 +6,7 @@ use quote::quote;
 use super::RowKernel;
 use crate::expand;
 use crate::family::rows::{borrowed, part};
+use crate::graph::lists::Collect;
 use crate::graph::rust::{Renderer, input, reduction, type_path, variable};
 use crate::schedule::rows::dense::Step;
 use crate::schedule::rows::rule::{Extent, Operand};
@@ -16,7 +17,7 @@ type Use = (usize, bool);
 /// `__kernels_reference`: one pass, which calls the function as the user wrote it.
 pub fn reference(kernel: &RowKernel) -> TokenStream {
     let parameters = kernel.body.declared.iter().map(|it| it.operand.is_mutable);
-    let (uses, body) = (Vec::from_iter(parameters.enumerate()), kernel.body.call_as_written());
+    let (uses, body) = (parameters.enumerate().collect_vec(), kernel.body.call_as_written());
     routine(&quote!(__kernels_reference), (&kernel.program.places, &uses), Extent::Element, body)
 }
 
@@ -66,7 +67,7 @@ pub fn step(kernel: &RowKernel, step: &Step, name: &TokenStream) -> TokenStream 
         (0..places.len()).filter(|&place| is_written(place) || step.sources.contains(&place));
     routine(
         name,
-        (places, &Vec::from_iter(used.map(|place| (place, is_written(place))))),
+        (places, &used.map(|place| (place, is_written(place))).collect_vec()),
         step.extent,
         body,
     )

@@ -7,6 +7,7 @@ use syn::ext::IdentExt;
 use super::{RowKernel, portable};
 use crate::expand::Table;
 use crate::family::rows::{Body, describe};
+use crate::graph::lists::Collect;
 use crate::graph::rust::{runtime_variant, type_path};
 use crate::schedule::rows::dense::{ARGS, Prefetch};
 use crate::schedule::rows::rule::Role;
@@ -15,7 +16,7 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
     let RowKernel { body, program } = kernel;
     let names =
         (0..program.steps.len()).map(|at| format_ident!("__kernels_step{at}").into_token_stream());
-    let names: Vec<_> = names.collect();
+    let names = names.collect_vec();
     let steps =
         program.steps.iter().zip(&names).map(|(step, name)| portable::step(kernel, step, name));
     let (signature, reference) = (body.confirm(name), portable::reference(kernel));

@@ -7,6 +7,7 @@ use syn::{Attribute, Error, Ident, ItemFn, PatType, Result, ReturnType};
 use crate::family::Attributes;
 use crate::front::signature::{parameters, passing};
 use crate::front::{self, Dialect, Names, Param, Passing, markers};
+use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id, Op, Rounding, Ty};
 use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
 
@@ -58,7 +59,7 @@ impl Declared {
             let operand = Operand { role, ty: stored, is_mutable: passing == Passing::Mutable };
             Ok(Self { name, ty, is_reference: passing != Passing::Value, operand })
         };
-        parameters.into_iter().zip(markers).map(declare).collect()
+        parameters.into_iter().zip(markers).map(declare).try_collect_vec()
     }
 
     fn param(&self) -> Param {
@@ -83,19 +84,19 @@ impl Body {
             let message = format!("this needs a `&mut` parameter to write to, as in:\n{example}");
             return Err(Error::new(function.sig.paren_token.span.join(), message));
         }
-        let params: Vec<Param> = declared.iter().map(Declared::param).collect();
+        let params = declared.iter().map(Declared::param).collect_vec();
         let body = front::parse(&params, &[], &function.block, (Dialect::Rows, &given.helpers))?;
         let changes = |&(at, value): &(usize, Id)| {
             declared[at].operand.is_mutable && body.graph[value].op != Op::Input(at)
         };
-        let writes: Vec<_> = body.finals.iter().copied().enumerate().filter(changes).collect();
+        let writes = body.finals.iter().copied().enumerate().filter(changes).collect_vec();
         if writes.is_empty() {
             let message =
                 format!("this writes nothing; assign to a `&mut` parameter, as in:\n{example}");
             return Err(Error::new_spanned(&function.block, message));
         }
 
-        let operands: Vec<Operand> = declared.iter().map(Declared::compiled).collect();
+        let operands = declared.iter().map(Declared::compiled).collect_vec();
         let (graph, writes) = with_conversions(&body.graph, &writes, &operands);
         let (exchanged, fast_math) = (Vec::new(), given.fast_math);
         let rule = Rule { graph, operands, exchanged, width_multiple: 1, writes, fast_math };
@@ -115,7 +116,7 @@ fn with_conversions(
     writes: &[(usize, Id)],
     operands: &[Operand],
 ) -> (Graph, Vec<(usize, Id)>) {
-    let (mut graph, roots) = (Graph::default(), Vec::from_iter(writes.iter().map(|it| it.1)));
+    let (mut graph, roots) = (Graph::default(), writes.iter().map(|it| it.1).collect_vec());
     let Ok(values) = source.translate::<_, Infallible>(&roots, |id, args| {
         Ok(match source[id].op {
             Op::Input(at) => {
@@ -131,7 +132,7 @@ fn with_conversions(
         }
         (at, graph.cast(value, operands[at].ty))
     };
-    let writes = writes.iter().zip(values).map(narrow).collect();
+    let writes = writes.iter().zip(values).map(narrow).collect_vec();
     (graph, writes)
 }
 

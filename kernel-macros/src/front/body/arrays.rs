@@ -8,6 +8,7 @@ use crate::front::infer::{Known, Var};
 use crate::front::signature::{is_named, scalar_type};
 use crate::front::term::{Call, Kind, TermId};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 /// An array that is indexed by a value becomes a choice among all its entries.
 const MOST_ENTRIES: usize = 16;
@@ -114,7 +115,7 @@ impl Reader<'_> {
     /// `[a, b]` or `[a; 2]`.
     pub(super) fn array(&mut self, expr: &Expr) -> Result<Value> {
         let parts: Vec<Value> = match expr {
-            Expr::Array(list) => list.elems.iter().map(|it| self.any(it)).collect::<Result<_>>()?,
+            Expr::Array(list) => list.elems.iter().map(|it| self.any(it)).try_collect_vec()?,
             Expr::Repeat(repeat) => {
                 let message = "write the length as a literal";
                 let length = self
@@ -209,7 +210,7 @@ impl Reader<'_> {
             let entry = parse_quote!(__kernels::__private::entry(&#array, #at, #MOST_ENTRIES));
             self.named(entry, index).map(Value::Number)
         };
-        (0..count).map(entry).collect()
+        (0..count).map(entry).try_collect_vec()
     }
 
     /// What an index such as `(x & 3) as usize` cannot exceed.

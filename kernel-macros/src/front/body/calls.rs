@@ -13,6 +13,7 @@ use crate::front::syntax::owner_and_item;
 use crate::front::term::{Kind, TermId};
 use crate::front::{Dialect, Passing};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 /// A call within so many others is taken for a recursion.
 const DEEPEST_CALL: usize = 16;
@@ -32,8 +33,10 @@ type Argument = (Value, Option<Place>);
 
 impl Reader<'_> {
     pub(super) fn function(function: &ItemFn, scope: Option<usize>) -> Result<Value> {
-        let inputs =
-            parameters(&function.sig)?.into_iter().map(|(_, typed)| typed.clone().into()).collect();
+        let inputs = parameters(&function.sig)?
+            .into_iter()
+            .map(|(_, typed)| typed.clone().into())
+            .collect_vec();
         let body =
             syn::ExprBlock { attrs: Vec::new(), label: None, block: (*function.block).clone() }
                 .into();
@@ -45,7 +48,7 @@ impl Reader<'_> {
         let mut scope = self.scope;
         if closure.capture.is_some() {
             // `move` gives it copies, which later assignments do not reach.
-            let visible: Vec<usize> = self.visible().collect();
+            let visible = self.visible().collect_vec();
             for at in visible.into_iter().rev() {
                 if self.variables[at].passing == Passing::Value {
                     self.variables.push(super::Variable {
@@ -57,7 +60,8 @@ impl Reader<'_> {
                 }
             }
         }
-        let (inputs, output) = (closure.inputs.iter().cloned().collect(), closure.output.clone());
+        let (inputs, output) =
+            (closure.inputs.iter().cloned().collect_vec(), closure.output.clone());
         let (body, first_call) = ((*closure.body).clone(), OnceCell::new());
         Value::Closure(Rc::new(Closure { inputs, output, body, scope, first_call }))
     }
@@ -190,7 +194,7 @@ impl Reader<'_> {
     ) -> Result<Value> {
         let (path, helper) = self.helpers.get(path)?;
         let args = arguments.iter().map(|(value, _)| self.number(value.clone(), whole));
-        let args = args.collect::<Result<Vec<_>>>()?;
+        let args = args.try_collect_vec()?;
         let function = match helper {
             Helper::Method(call, arity) => {
                 check_count(arity, args.len(), whole)?;
@@ -217,7 +221,7 @@ impl Reader<'_> {
             let kind = Kind::Helper { function: function.clone(), path: path.clone(), node };
             let term = this.push(kind, &args, ty, whole)?;
             this.terms[term].is_row = is_row;
-            Ok(Value::Number(term))
+            Result::Ok(Value::Number(term))
         };
         for (at, (_, place)) in arguments.iter().enumerate() {
             if let Some(node) = function.parameters[at].1 {
@@ -227,7 +231,7 @@ impl Reader<'_> {
             }
         }
         let results = function.results.iter().map(|&result| output(self, result));
-        let mut results = results.collect::<Result<Vec<_>>>()?;
+        let mut results = results.try_collect_vec()?;
         Ok(if results.len() == 1 { results.remove(0) } else { Value::Parts(results) })
     }
 }

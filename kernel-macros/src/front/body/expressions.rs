@@ -16,6 +16,7 @@ use crate::front::syntax::{
 };
 use crate::front::term::{Call, Kind, TermId};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 impl Reader<'_> {
     /// An expression of any type.
@@ -36,7 +37,7 @@ impl Reader<'_> {
                 self.effect(expr)
             }
             Expr::Tuple(tuple) => {
-                tuple.elems.iter().map(|it| self.any(it)).collect::<Result<_>>().map(Value::Parts)
+                tuple.elems.iter().map(|it| self.any(it)).try_collect_vec().map(Value::Parts)
             }
             Expr::Array(_) | Expr::Repeat(_) => self.array(expr),
             Expr::Index(index) => self.index(index),
@@ -127,7 +128,7 @@ impl Reader<'_> {
                 self.push(Kind::Cast, &[value], ty, expr)
             }
             Expr::MethodCall(call) => {
-                let args = std::iter::once(&*call.receiver).chain(&call.args).collect();
+                let args = std::iter::once(&*call.receiver).chain(&call.args).collect_vec();
                 self.method(&call.method, args, expr)
             }
             Expr::Block(_) | Expr::If(_) | Expr::ForLoop(_) if !is_labelled(expr) => {

@@ -10,6 +10,7 @@ use crate::front::term::{Call, Kind, METHODS, ROW_METHODS, TermId};
 use crate::front::untyped::NOT_EVIDENT;
 use crate::front::{Dialect, closest, one_of};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 impl Reader<'_> {
     /// `f32::max(a, b)` or `i32::from(a)`.
@@ -33,7 +34,7 @@ impl Reader<'_> {
             }
             return self.push(Kind::Convert, &[value], ty, whole);
         }
-        let term = self.method(name, call.args.iter().collect(), whole)?;
+        let term = self.method(name, call.args.iter().collect_vec(), whole)?;
         self.unify(ty, self.terms[term].args[0])?;
         Ok(term)
     }
@@ -116,7 +117,7 @@ impl Reader<'_> {
         operands: impl IntoIterator<Item = &'e Expr>,
         whole: &Expr,
     ) -> Result<TermId> {
-        let args = operands.into_iter().map(|arg| self.value(arg)).collect::<Result<Vec<_>>>()?;
+        let args = operands.into_iter().map(|arg| self.value(arg)).try_collect_vec()?;
         self.call(call, &args, whole)
     }
 

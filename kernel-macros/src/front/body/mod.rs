@@ -21,6 +21,7 @@ use super::syntax::hygiene;
 use super::term::{Body, Call, Kind, Term, TermId};
 use super::{Dialect, Helpers, NamedType, Param, Passing};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 /// With loops unrolled and calls inlined. An elementary function becomes up to 120 nodes, so this
 /// bounds the graph too.
@@ -116,7 +117,7 @@ pub fn read(
     }
     let finals =
         (0..params.len()).map(|at| reader.number(reader.variables[at].value.clone(), &last));
-    let finals = finals.collect::<Result<_>>()?;
+    let finals = finals.try_collect_vec()?;
     let Reader { terms, types, written, operations, .. } = reader;
     Ok(Body { terms, types, written, results, finals, operations })
 }

@@ -12,6 +12,7 @@ use crate::front::syntax::{NO_MACROS, identifiers, operator, refuse_cfg};
 use crate::front::term::{Call, TermId};
 use crate::front::{Dialect, Passing};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 
 /// A variable, and the way down to one of its parts.
 pub(super) type Place = (usize, Vec<usize>);
@@ -117,11 +118,11 @@ impl Reader<'_> {
             (Type::Reference(reference), value) => self.annotate(&reference.elem, value)?,
             (Type::Tuple(tuple), Value::Parts(parts)) if tuple.elems.len() == parts.len() => {
                 let parts = tuple.elems.iter().zip(parts).map(|(ty, part)| self.annotate(ty, part));
-                Value::Parts(parts.collect::<Result<_>>()?)
+                Value::Parts(parts.try_collect_vec()?)
             }
             (Type::Array(array), Value::Parts(parts)) => {
                 let parts = parts.into_iter().map(|part| self.annotate(&array.elem, part));
-                Value::Parts(parts.collect::<Result<_>>()?)
+                Value::Parts(parts.try_collect_vec()?)
             }
             (_, value @ (Value::Counter(..) | Value::Position(_))) if is_named(ty, "usize") => {
                 value
@@ -361,7 +362,7 @@ impl Reader<'_> {
             (Constant(x), Constant(_)) => Constant(x),
             (Parts(x), Parts(y)) if x.len() == y.len() => {
                 let parts = x.into_iter().zip(y).map(|(x, y)| self.select(condition, x, y, at));
-                Parts(parts.collect::<Result<_>>()?)
+                Parts(parts.try_collect_vec()?)
             }
             (Parts(_), _) | (_, Parts(_)) => {
                 return Err(Error::new_spanned(at, "give both `if` and `else` a value"));
@@ -403,15 +404,15 @@ impl Reader<'_> {
                 }
                 let ty = self.types.fresh(Known::Integer);
                 [start, end].into_iter().try_for_each(|bound| self.give_type(bound, ty))?;
-                Ok((first..past).map(|count| Value::Counter(count, ty)).collect())
+                Ok((first..past).map(|count| Value::Counter(count, ty)).collect_vec())
             }
             Expr::MethodCall(call) => {
                 let items = self.items_of(&call.receiver)?.into_iter();
                 let stride = call.args.first().and_then(|it| self.count(it)?.try_into().ok());
                 match stride {
-                    None if call.method == "rev" => Ok(items.rev().collect()),
+                    None if call.method == "rev" => Ok(items.rev().collect_vec()),
                     Some(stride @ 1..) if call.method == "step_by" => {
-                        Ok(items.step_by(stride).collect())
+                        Ok(items.step_by(stride).collect_vec())
                     }
                     _ => Err(refusal()),
                 }

@@ -8,6 +8,7 @@ mod trigonometry;
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use super::{Comparison, Graph, Id, Op, Ty};
+use crate::graph::lists::{Collect, MapEach};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Elementary {
@@ -288,7 +289,7 @@ impl Formula<'_> {
         // 2ⁿ may be out of range where the result is not, so it is applied in two halves.
         let first = self.op(Op::Shr, exponent, 1);
         let second = self.op(Op::Sub, exponent, first);
-        let [first, second] = [first, second].map(|half| self.power_of_two(half));
+        let [first, second] = [first, second].map_each(|half| self.power_of_two(half));
         let growth = growth(self);
         let partial = self.mul_add(first, growth, first);
         self.op(Op::Mul, partial, second)
@@ -434,11 +435,11 @@ impl Formula<'_> {
 
     /// The same by Estrin's scheme, whose chain of roundings is shorter.
     fn balanced_polynomial(&mut self, mut x: Id, lowest_first: &[f64]) -> Id {
-        let mut terms: Vec<Id> = lowest_first.iter().map(|it| it.node(self)).collect();
+        let mut terms = lowest_first.iter().map(|it| it.node(self)).collect_vec();
         while terms.len() > 1 {
             let joined =
                 |pair: &[Id]| pair.get(1).map_or(pair[0], |&high| self.mul_add(high, x, pair[0]));
-            terms = terms.chunks(2).map(joined).collect();
+            terms = terms.chunks(2).map(joined).collect_vec();
             x = self.op(Op::Mul, x, x);
         }
         terms[0]

@@ -5,6 +5,7 @@
 
 use super::{Comparison, Formula, Id, Op, Precision, Ty, inverse_factorial};
 use crate::graph::Rounding;
+use crate::graph::lists::{Collect, MapEach};
 
 impl Formula<'_> {
     pub(super) fn powf(&mut self, x: Id, y: Id) -> Id {
@@ -30,7 +31,7 @@ impl Formula<'_> {
         let magnitude = self.select(stays, 1.0, magnitude);
 
         let half = self.op(Op::Mul, y, 0.5);
-        let [has_fraction, is_uneven] = [y, half].map(|value| {
+        let [has_fraction, is_uneven] = [y, half].map_each(|value| {
             let whole = self.unary(Op::Round(Rounding::TowardZero), value);
             self.compare(Ne, whole, value)
         });
@@ -54,7 +55,7 @@ impl Formula<'_> {
         let (exponent, n) = self.multiple_of_ln_2(product, 2 * self.precision.bias);
         let r = self.exact_remainder(product, n);
         let r = self.op(Op::Add, r, low);
-        let coefficients = Vec::from_iter((2..=self.precision.exp_degree).map(inverse_factorial));
+        let coefficients = (2..=self.precision.exp_degree).map(inverse_factorial).collect_vec();
         self.scaled(exponent, |formula| {
             let (series, square) =
                 (formula.balanced_polynomial(r, &coefficients), formula.op(Op::Mul, r, r));
@@ -82,7 +83,7 @@ impl Formula<'_> {
             (self.graph.float(self.ty, rounded), rounded.mul_add(-3.0, 2.0) / 3.0);
         let (third, low) = self.exact_product(cube, two_thirds);
         let low = self.mul_add(cube_low, two_thirds, low);
-        let coefficients = Vec::from_iter((2..=ln_terms + 2).map(|k| 2.0 / f64::from(2 * k + 1)));
+        let coefficients = (2..=ln_terms + 2).map(|k| 2.0 / f64::from(2 * k + 1)).collect_vec();
         let series = self.balanced_polynomial(square, &coefficients);
         let series = self.mul_add(square, series, rest);
         let low = self.mul_add(cube, series, low);

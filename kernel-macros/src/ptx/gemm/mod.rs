@@ -28,6 +28,7 @@ use super::epilogue;
 use super::module::{HEADER, Module};
 use super::reg::{Class, Reg};
 use super::scalar::{Values, from_word};
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Graph, Id, Ty};
 use crate::schedule::step::{ACC, Fold, SCALAR as B, VECTOR as A};
 
@@ -72,7 +73,7 @@ pub fn module(
     Ok(Module {
         text: format!("{plain_epilogue}\n// The product.\n{scratch}\n\n{entry}"),
         threads: [SIDE; 2],
-        tile: tiling.axes.map(|axis| axis.per_thread),
+        tile: tiling.axes.map_each(|axis| axis.per_thread),
         epilogue_bytes: plain_epilogue.len(),
         epilogue_words: epilogue::OPERAND_WORDS,
         ..Module::default()
@@ -80,13 +81,13 @@ pub fn module(
 }
 
 fn kernel(code: &Code, fold: &Fold, parameters: &[Ty], tiling: Tiling) {
-    let [m, n, k] = ["m", "n", "k"].map(|name| code.parameter(name));
-    let [a, b, c] = ["a", "b", "c"].map(|name| Matrix::parameter(code, name));
-    let [alpha, beta, start] = ["alpha", "beta", "start"].map(|name| code.parameter(name));
-    let operands = epilogue::operand_names().map(|name| code.parameter(&name)).collect();
+    let [m, n, k] = ["m", "n", "k"].map_each(|name| code.parameter(name));
+    let [a, b, c] = ["a", "b", "c"].map_each(|name| Matrix::parameter(code, name));
+    let [alpha, beta, start] = ["alpha", "beta", "start"].map_each(|name| code.parameter(name));
+    let operands = epilogue::operand_names().map(|name| code.parameter(&name)).collect_vec();
     let parameter = |(at, &ty)| from_word(code.parameter(&format!("parameter{at}")), ty);
     let known = Values::new(code, &fold.graph)
-        .with_parameters(parameters.iter().enumerate().map(parameter).collect());
+        .with_parameters(parameters.iter().enumerate().map(parameter).collect_vec());
 
     let (thread, scratch) = (code.value(Class::B32, "%tid.x"), code.value(Class::B32, "scratch"));
     let spans = spans(thread, [m, n], tiling);
@@ -98,11 +99,11 @@ fn kernel(code: &Code, fold: &Fold, parameters: &[Ty], tiling: Tiling) {
     let output = Output { c, spans, tiling, scratch, thread };
 
     let identity = start.ne(FROM_ZERO).select(Values::new(code, &fold.graph).get(fold.identity), 0);
-    let accumulators: Vec<Reg> = (0..tiling.elements()).map(|_| identity.copy()).collect();
+    let accumulators = (0..tiling.elements()).map(|_| identity.copy()).collect_vec();
     code.when(start.eq(FROM_C), || output.read(&accumulators));
 
     let step = |offset| {
-        let operands = panels.each_ref().map(|panel| panel.read(offset));
+        let operands = panels.each_ref().map_each(|panel| panel.read(offset));
         apply_step(&known, (&fold.graph, fold.next), &accumulators, operands);
     };
     fold_over_k(k.copy(), tiling.depth(), &panels, step);
@@ -113,13 +114,13 @@ fn kernel(code: &Code, fold: &Fold, parameters: &[Ty], tiling: Tiling) {
 /// The block's rows and columns. Blocks run along the rows of C.
 fn spans<'c>(thread: Reg<'c>, sizes: [Reg<'c>; 2], tiling: Tiling) -> [Span<'c>; 2] {
     let block = thread.code().value(Class::B32, "%ctaid.x");
-    let widths = tiling.axes.map(|axis| axis.width());
+    let widths = tiling.axes.map_each(|axis| axis.width());
     let across = ((sizes[1] + (widths[1] - 1)) / widths[1]).narrow();
     let tiles = block.div_rem(across);
     // A warp is 4×8 threads, so that it reads each panel in one pass over the banks.
     let (warp, lane) = (thread / 32, thread % 32);
     let places = [warp / (SIDE / 8) * 4 + lane / 8, warp % (SIDE / 8) * 8 + lane % 8];
-    [0, 1].map(|axis| {
+    [0, 1].map_each(|axis| {
         let first = tiles[axis].wide() * widths[axis];
         Span { first, count: (sizes[axis] - first).min(widths[axis]).narrow(), place: places[axis] }
     })
@@ -161,10 +162,10 @@ fn apply_step<'c>(
 ) {
     let constants = given.clone().get_all(&graph.frontier(next, 0));
     let known = given.clone().with_nodes(constants);
-    let [rows, columns] = [(A, a), (B, b)].map(|(input, operands)| {
+    let [rows, columns] = [(A, a), (B, b)].map_each(|(input, operands)| {
         let parts = graph.frontier(next, 1 << input);
         let hoist = |operand| known.clone().with_input(input, operand).get_all(&parts);
-        operands.into_iter().map(hoist).collect::<Vec<_>>()
+        operands.into_iter().map(hoist).collect_vec()
     });
     for (row, accumulators) in rows.iter().zip(accumulators.chunks(columns.len())) {
         for (column, &accumulator) in columns.iter().zip(accumulators) {
@@ -177,7 +178,7 @@ fn apply_step<'c>(
 impl<'c> Matrix<'c> {
     fn parameter(code: &'c Code, name: &str) -> Self {
         let base = code.parameter(name);
-        let strides = ["row", "column"].map(|axis| code.parameter(&format!("{name}_{axis}")));
+        let strides = ["row", "column"].map_each(|axis| code.parameter(&format!("{name}_{axis}")));
         Self { base, strides }
     }
 

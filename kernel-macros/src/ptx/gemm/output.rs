@@ -5,6 +5,7 @@
 
 use super::tiling::{THREADS, Tiling};
 use super::{Matrix, Span};
+use crate::graph::lists::MapEach;
 use crate::graph::{Comparison, Op, Ty};
 use crate::ptx::code::Address;
 use crate::ptx::epilogue::{self, Element};
@@ -40,7 +41,7 @@ impl<'c> Output<'c> {
     pub fn write(&self, accumulators: &[Reg<'c>], scales: [Reg<'c>; 2], operands: Vec<Reg<'c>>) {
         let (code, ty) = (self.thread.code(), self.tiling.accumulator);
         code.comment("Finish");
-        let scales = scales.map(|scale| from_word(scale, ty));
+        let scales = scales.map_each(|scale| from_word(scale, ty));
         self.each_patch(|patch| {
             code.barrier();
             self.each_own(patch, accumulators, |slot, own| slot.store(word(ty), &[own]));
@@ -82,7 +83,8 @@ impl<'c> Output<'c> {
     /// Shares out the elements of `patch`, each with its slot and whether C has it.
     fn each_element(&self, patch: Reg<'c>, body: impl FnOnce(Address, Reg<'c>, Element<'c>)) {
         let ([height, width], across) = (self.tiling.patch(), self.tiling.axes[1].runs());
-        let [row_stride, column_stride] = self.c.strides.map(|stride| stride.apply("abs.s64", &[]));
+        let [row_stride, column_stride] =
+            self.c.strides.map_each(|stride| stride.apply("abs.s64", &[]));
         let by_columns = row_stride.lt(column_stride);
         let (top, left) = (patch / across * height, patch % across * width);
         patch.code().for_each(self.thread, height * width, THREADS, |index| {

@@ -6,6 +6,7 @@
 
 use super::tiling::{Axis, SIDE, THREADS};
 use super::{Matrix, Span};
+use crate::graph::lists::Collect;
 use crate::ptx::reg::{Class, Reg};
 
 pub struct Panel<'c> {
@@ -63,7 +64,7 @@ impl<'c> Panel<'c> {
                 step,
                 source: matrix.at(span.first + row.wide(), step.wide()),
                 destination: scratch + step * axis.pitch() + row * word_bytes,
-                values: (0..length).map(|_| code.value(Class::of(axis.ty), 0)).collect(),
+                values: (0..length).map(|_| code.value(Class::of(axis.ty), 0)).collect_vec(),
             }
         };
         Self {
@@ -73,7 +74,7 @@ impl<'c> Panel<'c> {
             is_vector: element_stride.eq(bytes) & is_aligned & span.count.eq(axis.width()),
             element_stride,
             round_stride: step_stride * axis.depth,
-            chunks: (0..axis.chunks()).step_by(THREADS).map(chunk).collect(),
+            chunks: (0..axis.chunks()).step_by(THREADS).map(chunk).collect_vec(),
             buffer: code.value(Class::B32, 0),
             operands: scratch + span.place * (axis.run() * word_bytes),
         }
@@ -122,7 +123,7 @@ impl<'c> Panel<'c> {
     pub fn read(&self, step: usize) -> Vec<Reg<'c>> {
         let (code, axis) = (self.buffer.code(), self.axis);
         let first = (self.operands + self.buffer).shared().plus(step * axis.pitch());
-        let values: Vec<_> = (0..axis.per_thread).map(|_| code.fresh(Class::of(axis.ty))).collect();
+        let values = (0..axis.per_thread).map(|_| code.fresh(Class::of(axis.ty))).collect_vec();
         for (index, run) in values.chunks(axis.run()).enumerate() {
             first.plus(index * SIDE * run.len() * axis.word().bytes()).load_into(axis.word(), run);
         }

@@ -1,5 +1,6 @@
 //! The sizes of a block's tile and panels, and whether they fit a multiprocessor.
 
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Op, Ty};
 use crate::ptx::reg::word;
 use crate::schedule::step::{ACC, Fold, LONGEST_ROUND, SCALAR as B, VECTOR as A};
@@ -43,7 +44,7 @@ impl Tiling {
     pub fn choose(fold: &Fold, [mr, nr, unroll]: [Option<usize>; 3]) -> Result<Self, String> {
         let graph = &fold.graph;
         let nodes = graph.reachable(&[fold.next]).into_iter().map(|id| &graph[id]);
-        let operations: Vec<_> = nodes.filter(|node| node.inputs.count_ones() > 1).collect();
+        let operations = nodes.filter(|node| node.inputs.count_ones() > 1).collect_vec();
         // A division or a root is a subroutine.
         let is_slow = graph.contains(&[fold.next], |node| matches!(node.op, Op::Div | Op::Sqrt));
         let is_short = operations.len() <= SHORT_STEP && !is_slow;
@@ -87,7 +88,7 @@ impl Tiling {
 
     /// The rows and columns of the part of C that passes through shared memory at once.
     pub fn patch(self) -> [usize; 2] {
-        self.axes.map(|axis| SIDE * axis.run())
+        self.axes.map_each(|axis| SIDE * axis.run())
     }
 
     /// The bytes from one row of a patch to the next: an odd number of words, so that a column

@@ -15,11 +15,10 @@ mod order;
 mod pass;
 mod update;
 
-use std::collections::BTreeSet;
-
 use super::code::Code;
 use super::module::{HEADER, Module};
 use crate::graph::Graph;
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::schedule::rows::rule::{Rule, SUM_LANES};
 
 const THREADS: usize = 256;
@@ -30,7 +29,7 @@ pub fn module(rule: &Rule, block_sizes: &[usize]) -> Module {
     let rule = &if rule.fast_math { rule.rewritten(Graph::fuse) } else { rule.clone() };
     let per_lane = |width: &usize| width.div_ceil(SUM_LANES);
     let fits = |width: &usize| pass::fits_registers(rule, per_lane(width));
-    let widths: Vec<usize> = block_sizes.iter().copied().filter(fits).collect();
+    let widths = block_sizes.iter().copied().filter(fits).collect_vec();
     let mut parts = vec![
         HEADER.into(),
         format!(".shared .align 16 .b8 block_keys[{}];\n", THREADS * KEY_BYTES),
@@ -38,7 +37,10 @@ pub fn module(rule: &Rule, block_sizes: &[usize]) -> Module {
         entry("merge", order::merge),
         entry("update", |code| update::update(code, rule, None)),
     ];
-    for length in widths.iter().map(per_lane).collect::<BTreeSet<_>>() {
+    let mut lengths = widths.iter().map(per_lane).collect_vec();
+    sort_by_key(&mut lengths, |&length| length);
+    lengths.dedup();
+    for length in lengths {
         let name = format!("update{}", length * SUM_LANES);
         parts.push(entry(&name, |code| update::update(code, rule, Some(length))));
     }

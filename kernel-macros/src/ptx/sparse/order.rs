@@ -7,6 +7,7 @@ use std::fmt::Display;
 
 use super::{KEY_BYTES, THREADS};
 use crate::graph::Ty;
+use crate::graph::lists::MapEach;
 use crate::ptx::cast::cast;
 use crate::ptx::code::Code;
 use crate::ptx::reg::{Class, Reg};
@@ -84,7 +85,7 @@ impl<'c> Batch<'c> {
 
 pub fn scan(code: &Code) {
     let batch = Batch::parameters(code);
-    let [pads, padding] = ["pads", "padding"].map(|name| code.parameter(name));
+    let [pads, padding] = ["pads", "padding"].map_each(|name| code.parameter(name));
     let position = code.thread_in_grid();
     let has_bags = batch.offsets.ne(0);
     code.when(has_bags & batch.bags.ge(position), || check_offset(batch, position));

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::update::{Gather, Group};
+use crate::graph::lists::Collect;
 use crate::graph::{Id, Op, Reduction, Ty};
 use crate::ptx::cast::cast;
 use crate::ptx::reg::{Class, Reg};
@@ -61,7 +62,7 @@ pub fn fits_registers(rule: &Rule, per_lane: usize) -> bool {
 fn rows_read(rule: &Rule, roots: &[Id]) -> Vec<usize> {
     let is_read = |at: usize| roots.iter().any(|&root| rule.graph[root].inputs >> at & 1 == 1);
     let is_row = |at: usize| rule.operands[at].role.is_row();
-    (0..rule.operands.len()).filter(|&at| is_row(at) && is_read(at)).collect()
+    (0..rule.operands.len()).filter(|&at| is_row(at) && is_read(at)).collect_vec()
 }
 
 impl<'c, 'a> Passes<'c, 'a> {
@@ -90,13 +91,13 @@ impl<'c, 'a> Passes<'c, 'a> {
             };
             (op, literal(self.width.code(), ELEMENT, reduction.identity().to_bits().into()))
         };
-        let lanes: Vec<(Op, Reg)> = reductions.iter().map(start).collect();
+        let lanes = reductions.iter().map(start).collect_vec();
         self.each_element(known, &self.rule.terms(reductions), false, |terms, _, _| {
             for (&(op, lane), &term) in lanes.iter().zip(terms) {
                 lane.set(operation(op, ELEMENT, &[lane, term]));
             }
         });
-        lanes.into_iter().map(|(op, lane)| self.group.total(op, lane)).collect()
+        lanes.into_iter().map(|(op, lane)| self.group.total(op, lane)).collect_vec()
     }
 
     /// Stores the new rows of the tables.
@@ -127,7 +128,7 @@ impl<'c, 'a> Passes<'c, 'a> {
                 let mut values =
                     inputs.fold(known.clone(), |known, &(at, value)| known.with_input(at, value));
                 code.when(element.exists, || {
-                    let results: Vec<Reg> = roots.iter().map(|&root| values.get(root)).collect();
+                    let results = roots.iter().map(|&root| values.get(root)).collect_vec();
                     body(&results, slice, element);
                 });
             }
@@ -149,7 +150,7 @@ impl<'c, 'a> Passes<'c, 'a> {
                 code.for_each(zero, middle, step, |start| {
                     let parts = [Some(start..middle), has_halves.then(|| start + middle..width)];
                     let load = |part| self.load(part, 0..SLICE, roots);
-                    let slices: Vec<Slice> = parts.into_iter().flatten().map(load).collect();
+                    let slices = parts.into_iter().flatten().map(load).collect_vec();
                     self.group.wait();
                     slices.iter().for_each(visit);
                 });
@@ -172,21 +173,20 @@ impl<'c, 'a> Passes<'c, 'a> {
             offset: at * SUM_LANES,
             inputs: Vec::new(),
         });
-        let mut slice = Slice { start, elements: elements.collect() };
+        let mut slice = Slice { start, elements: elements.collect_vec() };
 
         let (tables, batches): (Vec<usize>, Vec<usize>) = read
             .into_iter()
             .partition(|&at| self.rule.operands[self.order(at).source].role == Role::Table);
-        let tables: Vec<_> =
-            tables.into_iter().map(|at| (at, self.read(&slice, at, None))).collect();
+        let tables = tables.into_iter().map(|at| (at, self.read(&slice, at, None))).collect_vec();
         let weighted = |at: usize, (row, weight): (Reg<'c>, Reg<'c>)| -> Vec<Reg<'c>> {
             let values = self.read(&slice, at, Some(row)).into_iter();
-            values.map(|value| operation(Op::Mul, ELEMENT, &[weight, value])).collect()
+            values.map(|value| operation(Op::Mul, ELEMENT, &[weight, value])).collect_vec()
         };
         let BatchRows { gather, first, rest } = &self.source;
         let start_sum = |term| operation(Op::Add, ELEMENT, &[gather.origin, term]);
-        let start_sums = |at| (at, weighted(at, *first).into_iter().map(start_sum).collect());
-        let batches: Vec<(usize, Vec<Reg>)> = batches.into_iter().map(start_sums).collect();
+        let start_sums = |at| (at, weighted(at, *first).into_iter().map(start_sum).collect_vec());
+        let batches = batches.into_iter().map(start_sums).collect_vec();
         code.for_each(rest.start, rest.end, 1, |slot| {
             let row = gather.row(gather.batch.key(slot));
             for (at, sums) in &batches {
@@ -237,6 +237,6 @@ impl<'c, 'a> Passes<'c, 'a> {
                 value
             }
         };
-        slice.elements.iter().map(read).collect()
+        slice.elements.iter().map(read).collect_vec()
     }
 }

@@ -8,6 +8,7 @@
 use super::KEY_BYTES;
 use super::order::Batch;
 use super::pass::{BatchRows, Passes};
+use crate::graph::lists::Collect;
 use crate::graph::{Op, Ty};
 use crate::ptx::cast::cast;
 use crate::ptx::code::Code;
@@ -42,8 +43,8 @@ pub fn update(code: &Code, rule: &Rule, per_lane: Option<usize>) {
     let names = ["failure", "width", "stride", "weights", "origin", "coalesces"];
     let [failure, width, stride, weights, origin, coalesces] =
         names.map(|name| code.parameter(name));
-    let operands: Vec<Reg> =
-        (0..rule.parameters()).map(|at| code.parameter(&format!("operand{at}"))).collect();
+    let operands =
+        (0..rule.parameters()).map(|at| code.parameter(&format!("operand{at}"))).collect_vec();
     let gather = Gather { batch, stride, weights, origin: origin.narrow() };
 
     let (thread, undone) = (code.thread_in_grid(), batch.undone.global().load(Ty::U64));
@@ -64,7 +65,7 @@ pub fn update(code: &Code, rule: &Rule, per_lane: Option<usize>) {
         Role::Batch | Role::PerCol => operands[at] + group.lane * rule.operands[at].ty.bytes(),
         Role::Scalar => operands[at],
     };
-    let operands: Vec<Reg> = (0..operands.len()).map(address).collect();
+    let operands = (0..operands.len()).map(address).collect_vec();
     let (known, entries) = scalars(code, rule, &operands, width);
 
     code.repeat_while(
@@ -148,11 +149,11 @@ fn apply<'c>(
     }
     passes.write(&known);
     // One entry's new value may be another's old one.
-    let finals: Vec<(usize, Reg)> = rule
+    let finals = rule
         .writes_to(Role::Entry)
         .into_iter()
         .map(|(at, id)| (at, known.get(id).copy()))
-        .collect();
+        .collect_vec();
     for (at, value) in finals {
         entries.iter().filter(|entry| entry.0 == at).for_each(|entry| entry.1.set(value));
     }

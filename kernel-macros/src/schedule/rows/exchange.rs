@@ -7,6 +7,7 @@
 use std::convert::Infallible;
 
 use super::rule::{Exchanged, Operand, Role, Rule};
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Exchange, Graph, Op};
 
 /// The orders of a row, as a set of bits: none, either exchange, or both.
@@ -39,11 +40,11 @@ impl Rule {
                 }
                 Op::Exchange(exchange) => args[0][order ^ bit(exchange)],
                 Op::Reduce(_) => all.add(node.op, node.ty, &[args[0][0]]),
-                op => all.add(op, node.ty, &Vec::from_iter(args.iter().map(|arg| arg[order]))),
+                op => all.add(op, node.ty, &args.iter().map(|arg| arg[order]).collect_vec()),
             }))
         });
 
-        let (roots, mut graph) = (Vec::from_iter(orders.iter().map(|it| it[0])), Graph::default());
+        let (roots, mut graph) = (orders.iter().map(|it| it[0]).collect_vec(), Graph::default());
         let Ok(roots) = all.translate::<_, Infallible>(&roots, |id, args| {
             let op = match all[id].op {
                 Op::Input(at) if at >= count => Op::Input(self.add_twin(at % count, at / count)),
@@ -56,7 +57,8 @@ impl Rule {
     }
 
     fn add_twin(&mut self, source: usize, order: usize) -> usize {
-        let [pairs, halves] = [Exchange::Pairs, Exchange::Halves].map(|it| order & bit(it) != 0);
+        let [pairs, halves] =
+            [Exchange::Pairs, Exchange::Halves].map_each(|it| order & bit(it) != 0);
         let Operand { role, ty, .. } = self.operands[source];
         let role = if role == Role::PerCol { role } else { Role::Table };
         self.exchanged.push(Exchanged { source, pairs, halves });

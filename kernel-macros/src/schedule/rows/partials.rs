@@ -2,6 +2,7 @@
 
 use super::rule::SUM_LANES;
 use super::walk::Span;
+use crate::graph::lists::Collect;
 use crate::graph::{Comparison, Op, Reduction, Ty};
 use crate::ir::{Builder, Constant, Inst, Reg, Source};
 
@@ -77,11 +78,11 @@ impl Partials {
     /// In a loop, brings the vector that is due after so many to the front. [`Self::finish`] pairs
     /// each with the one opposite, so it gives the same whichever comes first.
     pub fn rotate(&self, b: &mut Builder, vectors: usize) {
-        let partials: Vec<Reg> = self.vectors.iter().flatten().copied().collect();
+        let partials = self.vectors.iter().flatten().copied().collect_vec();
         if vectors.is_multiple_of(partials.len()) || self.reduction != Reduction::Sum {
             return;
         }
-        let mut copies: Vec<Reg> = partials.iter().map(|_| b.vector(Ty::F32)).collect();
+        let mut copies = partials.iter().map(|_| b.vector(Ty::F32)).collect_vec();
         copies.iter().zip(&partials).for_each(|(&copy, &partial)| b.assign(copy, partial.into()));
         copies.rotate_left(vectors % partials.len());
         copies.iter().zip(&partials).for_each(|(&copy, &partial)| b.assign(partial, copy.into()));
@@ -94,7 +95,7 @@ impl Partials {
             combine(b, self.reduction, result, pair);
             result
         };
-        let mut vectors: Vec<Reg> = self.vectors.iter().flatten().copied().collect();
+        let mut vectors = self.vectors.iter().flatten().copied().collect_vec();
         b.push(Inst::VectorBytes(b.target().vector_bytes));
         while vectors.len() > 1 {
             let upper = vectors.split_off(vectors.len().next_power_of_two() / 2);

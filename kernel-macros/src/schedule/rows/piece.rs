@@ -2,6 +2,7 @@
 //!
 //! Each has a lane width of its own, so an `f64` among the scalars does not slow the rest.
 
+use crate::graph::lists::{Collect, MapEach, sort_by_key};
 use crate::graph::{Comparison, Graph, Id, Op, Ty};
 use crate::ir::Order;
 use crate::legalize::{Legalizer, Unsupported, lane_bytes};
@@ -33,11 +34,11 @@ impl Piece {
     /// operand comes in its own type, and anything else as it is [`carried`].
     pub fn cut(source: &Graph, outputs: &[(Id, Ty)], given: impl Fn(Id) -> bool) -> Piece {
         let is_input = |id: Id| given(id) && !source[id].op.is_constant();
-        let roots = Vec::from_iter(outputs.iter().map(|it| it.0));
+        let roots = outputs.iter().map(|it| it.0).collect_vec();
         let mut nodes = source.depth_first(&roots, is_input);
         let operands = nodes.iter().flat_map(|&id| &source[id].args).chain(&roots);
-        nodes.extend(Vec::from_iter(operands.copied().filter(|&id| is_input(id))));
-        nodes.sort();
+        nodes.extend(operands.copied().filter(|&id| is_input(id)).collect_vec());
+        sort_by_key(&mut nodes, |id| id.0);
         nodes.dedup();
 
         let (mut graph, mut inputs) = (Graph::default(), Vec::new());
@@ -49,16 +50,12 @@ impl Piece {
                 inputs.push((id, graph.add(Op::Input(inputs.len()), ty, &[])));
                 convert(&mut graph, inputs[inputs.len() - 1].1, node.ty)
             } else {
-                graph.add(
-                    node.op,
-                    node.ty,
-                    &Vec::from_iter(node.args.iter().map(|it| copies[it.0])),
-                )
+                graph.add(node.op, node.ty, &node.args.iter().map(|it| copies[it.0]).collect_vec())
             };
         }
         let sent = |&(id, ty): &(Id, Ty)| (id, convert(&mut graph, copies[id.0], ty));
-        let outputs: Vec<_> = outputs.iter().map(sent).collect();
-        let lane_bytes = lane_bytes(&graph, &Vec::from_iter(outputs.iter().map(|it| it.1)));
+        let outputs = outputs.iter().map(sent).collect_vec();
+        let lane_bytes = lane_bytes(&graph, &outputs.iter().map(|it| it.1).collect_vec());
         Piece { graph, inputs, outputs, order: Order::DEPTH_FIRST.clone(), lane_bytes }
     }
 
@@ -66,20 +63,20 @@ impl Piece {
     pub fn legalize(&self, target: Target) -> Result<Piece, Unsupported> {
         let (source, roots) = (&self.graph, self.roots());
         let mut legalizer = Legalizer::new(target, self.lane_bytes);
-        let unrounded = Vec::from_iter(roots.iter().map(|&root| source.before_rounding(root)));
+        let unrounded = roots.iter().map(|&root| source.before_rounding(root)).collect_vec();
         let mut outputs = self.outputs.clone();
         for (output, value) in outputs.iter_mut().zip(legalizer.import(source, &unrounded, 0, 0)?) {
             output.1 = legalizer.pack(value, source[output.1].ty)?;
         }
         let mut graph = legalizer.graph;
         let input = |&(id, own): &(Id, Id)| (id, graph.add(source[own].op, source[own].ty, &[]));
-        let inputs = self.inputs.iter().map(input).collect();
-        let order = Order::new(&graph, &Vec::from_iter(outputs.iter().map(|it| it.1)));
+        let inputs = self.inputs.iter().map(input).collect_vec();
+        let order = Order::new(&graph, &outputs.iter().map(|it| it.1).collect_vec());
         Ok(Piece { graph, inputs, outputs, order, lane_bytes: self.lane_bytes })
     }
 
     pub fn roots(&self) -> Vec<Id> {
-        self.outputs.iter().map(|&(_, output)| output).collect()
+        self.outputs.iter().map(|&(_, output)| output).collect_vec()
     }
 
     pub fn divides(&self) -> bool {
@@ -91,7 +88,7 @@ impl Piece {
 fn convert(graph: &mut Graph, value: Id, to: Ty) -> Id {
     match (graph[value].ty, to) {
         (Ty::Bool, Ty::F32) => {
-            let [one, zero] = [1.0, 0.0].map(|number| graph.float(to, number));
+            let [one, zero] = [1.0, 0.0].map_each(|number| graph.float(to, number));
             graph.select(value, one, zero)
         }
         (from, Ty::Bool) => {

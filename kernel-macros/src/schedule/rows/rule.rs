@@ -1,5 +1,6 @@
 //! The update of one row, as a graph, and the order in which its parts can be computed.
 
+use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id, Op, Reduction, Ty};
 
 /// A sum adds element `i` into lane `i % SUM_LANES`, and then halves the lanes.
@@ -81,7 +82,7 @@ pub struct Stage {
 
 impl Rule {
     pub fn roots(&self) -> Vec<Id> {
-        self.writes.iter().map(|&(_, value)| value).collect()
+        self.writes.iter().map(|&(_, value)| value).collect_vec()
     }
 
     pub fn parameters(&self) -> usize {
@@ -96,7 +97,7 @@ impl Rule {
 
     /// What these reductions take of each element.
     pub fn terms(&self, reductions: &[Id]) -> Vec<Id> {
-        reductions.iter().map(|&id| self.graph[id].args[0]).collect()
+        reductions.iter().map(|&id| self.graph[id].args[0]).collect_vec()
     }
 
     /// Those of `nodes`, which are sorted, that are computed and then written or used by the rest of
@@ -107,12 +108,16 @@ impl Rule {
         for id in outside.flat_map(|&id| &graph[id].args).chain(&self.roots()) {
             is_used[id.0] = true;
         }
-        nodes.iter().copied().filter(|id| is_used[id.0] && !graph[*id].args.is_empty()).collect()
+        nodes
+            .iter()
+            .copied()
+            .filter(|id| is_used[id.0] && !graph[*id].args.is_empty())
+            .collect_vec()
     }
 
     /// The writes to operands of one role.
     pub fn writes_to(&self, role: Role) -> Vec<(usize, Id)> {
-        self.writes.iter().copied().filter(|&(at, _)| self.operands[at].role == role).collect()
+        self.writes.iter().copied().filter(|&(at, _)| self.operands[at].role == role).collect_vec()
     }
 
     /// The extent of each node of the graph, by position.
@@ -130,7 +135,7 @@ impl Rule {
             .per_node(|op, depth| depth.unwrap_or(0) + usize::from(matches!(op, Op::Reduce(_))));
         let (extents, needed) = (self.extents(), self.graph.reachable(&self.roots()));
         let deepest = needed.iter().map(|id| depths[id.0]).max().unwrap_or(0);
-        let mut stages: Vec<Stage> = (0..=deepest).map(|_| Stage::default()).collect();
+        let mut stages = (0..=deepest).map(|_| Stage::default()).collect_vec();
         for id in needed.into_iter().filter(|id| extents[id.0] == Extent::Row) {
             match self.graph[id].op {
                 Op::Reduce(_) => stages[depths[id.0] - 1].reductions.push(id),

@@ -1,5 +1,6 @@
 //! Covers a row with vectors: unrolled for a known width, and in a loop for any other.
 
+use crate::graph::lists::Collect;
 use crate::ir::{Address, Builder, Condition, Inst, Reg, Run};
 use crate::schedule::CACHE_LINE;
 
@@ -105,6 +106,6 @@ impl Walk {
 
     fn whole(&self, vectors: usize) -> Vec<Span> {
         let lanes = self.lanes;
-        (0..vectors).map(|at| Span { first: at * lanes, elements: lanes, tail: None }).collect()
+        (0..vectors).map(|at| Span { first: at * lanes, elements: lanes, tail: None }).collect_vec()
     }
 }

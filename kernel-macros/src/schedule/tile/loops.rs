@@ -7,6 +7,7 @@
 use std::ops::RangeInclusive;
 
 use super::{HINT, Operands, STREAMING, Schedule};
+use crate::graph::lists::Collect;
 use crate::graph::{Comparison, Op, Ty};
 use crate::ir::{Address, Builder, Class, Condition, Inst, Int, Label, Locality, Reg, Run, Source};
 use crate::schedule::step::Update;
@@ -229,8 +230,7 @@ impl Schedule<'_> {
                 |step: Option<Int>, pitch: usize| if step.is_some() { 0 } else { at * pitch };
             let first = cursor.v.at(offset(cursor.v_step, v_pitch));
             let runs = self.column(b, first, v_bytes).into_iter();
-            let mut vectors: Vec<Source> =
-                runs.map(|run| self.step.idle_lanes.source(run)).collect();
+            let mut vectors = runs.map(|run| self.step.idle_lanes.source(run)).collect_vec();
             if let Some(copy) = cursor.copy {
                 for (vector, to) in
                     vectors.iter_mut().zip(self.column(b, copy.at(at * v_pitch), v_bytes))
@@ -293,6 +293,6 @@ impl Schedule<'_> {
             ),
             _ => return Vec::new(),
         };
-        bytes.step_by(CACHE_LINE).map(|line| first.plus(line)).collect()
+        bytes.step_by(CACHE_LINE).map(|line| first.plus(line)).collect_vec()
     }
 }

@@ -13,6 +13,7 @@ use super::Layout;
 use super::idle::{IdleLanes, fill_with_nans};
 use super::step::Step;
 use crate::graph::Op;
+use crate::graph::lists::Collect;
 use crate::ir::{
     Address, Builder, Class, Condition, Inst, Pool, Reg, Routine, Run, Source, Values,
 };
@@ -82,7 +83,7 @@ pub fn schedule(step: &Step, tile: Tile, target: Target, pool: &mut Pool) -> Rou
     let schedule = Schedule {
         tail: tile.masked.then(|| b.tail(field("tail"))),
         invariants: step.invariants(b),
-        accs: (0..tile.vectors * tile.widest).map(|_| b.reg(Class::Vector)).collect(),
+        accs: (0..tile.vectors * tile.widest).map(|_| b.reg(Class::Vector)).collect_vec(),
         step,
         tile,
         args,
@@ -134,7 +135,7 @@ impl Schedule<'_> {
         let tail = |at: usize| self.tail.filter(|_| at + 1 == self.tile.vectors);
         (0..self.tile.vectors)
             .map(|at| self.step.run(b, first.plus(at * pitch), bytes, tail(at)))
-            .collect()
+            .collect_vec()
     }
 
     /// Visits the accumulators of each column that the tile turns out to have.

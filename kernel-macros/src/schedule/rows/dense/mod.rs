@@ -11,6 +11,7 @@ use super::piece::Piece;
 use super::rule::{Extent, Operand, Role};
 use super::walk::{BLOCK, Cursor, Span, Walk};
 use crate::graph::Id;
+use crate::graph::lists::{Collect, MapEach};
 use crate::ir::{
     Address, Builder, Condition, Inst, IntOp, Locality, Pool, Reg, Routine, Run, Source, Values,
 };
@@ -57,9 +58,14 @@ impl Plan {
             _ => &[(1, 1)],
         };
         let plans = |&(lines, vectors): &_| {
-            [true, false].map(|holds_constants| Plan { lines, vectors, holds_constants, streams })
+            [true, false].map_each(|holds_constants| Plan {
+                lines,
+                vectors,
+                holds_constants,
+                streams,
+            })
         };
-        shapes.iter().flat_map(plans).collect()
+        shapes.iter().flat_map(plans).collect_vec()
     }
 }
 
@@ -84,7 +90,7 @@ pub fn schedule(
     let mut constants = Values::in_order(graph, &piece.order);
     if plan.holds_constants && step.extent == Extent::Element {
         let is_constant = |id: &Id| graph[*id].op.is_constant();
-        b.hold(&mut constants, &Vec::from_iter(nodes.iter().copied().filter(is_constant)));
+        b.hold(&mut constants, &nodes.iter().copied().filter(is_constant).collect_vec());
     }
     let schedule = Schedule { places, step, piece, plan, args, nodes, varies, constants };
 
@@ -211,7 +217,7 @@ impl<'s> Schedule<'s> {
             }
         }
         let is_computed = |id: &Id| !varies[id.0] && !piece.graph[*id].args.is_empty();
-        b.hold(&mut uniform, &Vec::from_iter(self.nodes.iter().copied().filter(is_computed)));
+        b.hold(&mut uniform, &self.nodes.iter().copied().filter(is_computed).collect_vec());
 
         let mut partials = Vec::new();
         for &(place, reduction) in &step.sinks {
@@ -222,7 +228,7 @@ impl<'s> Schedule<'s> {
         }
         let prefetches = step.prefetches.iter().filter(|_| self.plan.streams);
         let upcoming = prefetches.map(|prefetch| self.pointer(b, prefetch.place, line));
-        Line { pointers, upcoming: upcoming.collect(), uniform, partials }
+        Line { pointers, upcoming: upcoming.collect_vec(), uniform, partials }
     }
 
     fn block(&self, b: &mut Builder, line: &mut Line<'s>, block: &[Span]) {
@@ -241,7 +247,7 @@ impl<'s> Schedule<'s> {
                     let value = b.evaluate(&mut values, root);
                     b.load(value)
                 };
-                let outputs: Vec<Reg> = roots.iter().map(in_register).collect();
+                let outputs = roots.iter().map(in_register).collect_vec();
                 for (at, (value, &(place, _))) in
                     outputs.into_iter().zip(&self.step.sinks).enumerate()
                 {
@@ -276,7 +282,7 @@ impl<'s> Schedule<'s> {
                 // Constants that are not held are loaded once for all the vectors.
                 let is_in_memory =
                     |arg: &Id| graph[*arg].op.is_constant() && !line.uniform.has(*arg);
-                let in_memory = Vec::from_iter(graph[id].args.iter().copied().filter(is_in_memory));
+                let in_memory = graph[id].args.iter().copied().filter(is_in_memory).collect_vec();
                 let mut loaded = line.uniform.clone();
                 b.hold(&mut loaded, if spans.len() > 1 { &in_memory } else { &[] });
                 each.iter_mut().for_each(|values| values.adopt(&loaded, &in_memory));

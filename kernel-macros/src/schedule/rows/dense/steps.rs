@@ -4,6 +4,7 @@
 //! The scalars that follow a pass are a step too, whose lanes are the rows of the block. So a root or
 //! a division is shared by many rows, and no row waits for its own.
 
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::graph::{Id, Op, Reduction, Ty};
 use crate::schedule::rows::piece::{Piece, carried};
 use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
@@ -67,7 +68,7 @@ impl Program {
             rule,
             extents: rule.extents(),
             needed: rule.graph.reachable(&rule.roots()),
-            homes: (0..rule.graph.len()).map(home).collect(),
+            homes: (0..rule.graph.len()).map(home).collect_vec(),
             unwritten: rule.writes_to(Role::Table),
             program: Program { places, prefetches: Vec::new(), steps: Vec::new() },
         };
@@ -89,8 +90,9 @@ impl Program {
     /// others. So each matrix is fetched during the longest one or two: earlier ones, or those of the block before.
     /// One that is only written need not be fetched at all.
     fn plan_streaming(&mut self, parameters: usize) {
-        let passes: Vec<usize> =
-            (0..self.steps.len()).filter(|&at| self.steps[at].extent == Extent::Element).collect();
+        let passes = (0..self.steps.len())
+            .filter(|&at| self.steps[at].extent == Extent::Element)
+            .collect_vec();
         for place in (0..parameters).filter(|&place| self.places[place].role == Role::Table) {
             let steps = &mut self.steps;
             let touches = |&at: &usize| {
@@ -104,7 +106,7 @@ impl Program {
             }
             let is_ahead = first == 0;
             let mut longest = passes[..if is_ahead { passes.len() } else { first }].to_vec();
-            longest.sort_by_key(|&at| steps[at].operations());
+            sort_by_key(&mut longest, |&at| steps[at].operations());
             let are_alike = |short: usize, long: usize| {
                 2 * steps[short].operations() >= steps[long].operations()
             };
@@ -148,14 +150,11 @@ impl Cutter<'_> {
     fn cut(&mut self) {
         let (rule, stages) = (self.rule, self.rule.stages());
         let is_per_call = |id: &Id| self.extents[id.0] == Extent::Call;
-        self.scalars(
-            Extent::Call,
-            &Vec::from_iter(self.needed.iter().copied().filter(is_per_call)),
-        );
+        self.scalars(Extent::Call, &self.needed.iter().copied().filter(is_per_call).collect_vec());
         for (at, stage) in stages.iter().enumerate() {
             self.scalars(Extent::Row, &stage.scalars);
             let later = stages[at + 1..].iter().flat_map(|stage| rule.terms(&stage.reductions));
-            self.reducing_pass(&stage.reductions, later.collect());
+            self.reducing_pass(&stage.reductions, later.collect_vec());
         }
         // Entries come last, since any pass may read their old values.
         for (extent, writes) in [
@@ -171,7 +170,7 @@ impl Cutter<'_> {
     fn scalars(&mut self, extent: Extent, nodes: &[Id]) {
         let mut outputs = self.rule.used_outside(nodes, &self.needed);
         outputs.retain(|id| self.homes[id.0].is_none());
-        let stores = Vec::from_iter(outputs.into_iter().map(|id| (self.scratch(id), id)));
+        let stores = outputs.into_iter().map(|id| (self.scratch(id), id)).collect_vec();
         let step = self.step(extent, &stores, &[]);
         self.program.steps.extend(step);
         stores.into_iter().for_each(|(place, id)| self.homes[id.0] = Some(place));
@@ -185,7 +184,7 @@ impl Cutter<'_> {
         let graph = &self.rule.graph;
         let computed = graph.depth_first(&later, |id| self.is_known(id) || kept.contains(&id));
         let read = computed.iter().flat_map(|&id| &graph[id].args).chain(&later);
-        let mut taken: Vec<usize> = read.filter_map(|id| self.homes[id.0]).collect();
+        let mut taken = read.filter_map(|id| self.homes[id.0]).collect_vec();
         // A value that is a matrix's new one goes straight there, and so chooses first.
         let (finals, others): (Vec<Id>, Vec<Id>) = kept.iter().partition(|&&id| self.is_final(id));
         let mut stores = Vec::new();
@@ -196,7 +195,7 @@ impl Cutter<'_> {
             stores.push((place, id));
         }
 
-        let totals = Vec::from_iter(reductions.iter().map(|&id| (self.scratch(id), id)));
+        let totals = reductions.iter().map(|&id| (self.scratch(id), id)).collect_vec();
         let step = self.step(Extent::Element, &stores, &totals);
         self.program.steps.extend(step);
         for (place, id) in stores.into_iter().chain(totals) {
@@ -221,7 +220,7 @@ impl Cutter<'_> {
     fn worth_keeping(&self, terms: &[Id], later: &[Id]) -> Vec<Id> {
         let graph = &self.rule.graph;
         let mut computed = graph.depth_first(terms, |id| self.is_known(id));
-        computed.sort();
+        sort_by_key(&mut computed, |id| id.0);
         let rest =
             graph.depth_first(later, |id| self.is_known(id) || computed.binary_search(&id).is_ok());
         let mut is_wanted = vec![false; graph.len()];
@@ -274,7 +273,7 @@ impl Cutter<'_> {
         });
         let (outputs, sinks): (Vec<_>, Vec<_>) = stored.chain(reduced).unzip();
         let piece = Piece::cut(&rule.graph, &outputs, |id| self.homes[id.0].is_some());
-        let sources = piece.inputs.iter().filter_map(|(id, _)| self.homes[id.0]).collect();
+        let sources = piece.inputs.iter().filter_map(|(id, _)| self.homes[id.0]).collect_vec();
         (!sinks.is_empty()).then_some(Step {
             extent,
             piece,

@@ -5,6 +5,7 @@
 
 use super::reduce::Reducer;
 use super::{Position, RowLoop, SLOTS, single};
+use crate::graph::lists::MapEach;
 use crate::ir::{Address, Condition, Inst, Int, IntOp, Label, Reg, Source};
 use crate::schedule::rows::partials::SCALAR_BYTES;
 
@@ -40,13 +41,13 @@ impl<'a> RowLoop<'a, '_> {
         if !self.held.early || slots > SLOTS {
             return None;
         }
-        let [lead, limit, rings] = [0, 1, 2].map(|at| self.slot(self.slots + at));
+        let [lead, limit, rings] = [0, 1, 2].map_each(|at| self.slot(self.slots + at));
         self.slots = slots;
-        let [item, batch] = [cursor, batch].map(|start| self.b.scalar(start));
-        let (place, detour) = (self.b.scalar(0), [(); 2].map(|()| self.b.label()));
+        let [item, batch] = [cursor, batch].map_each(|start| self.b.scalar(start));
+        let (place, detour) = (self.b.scalar(0), [(); 2].map_each(|()| self.b.label()));
         let early = EarlySums { lead, limit, rings, place, batch, detour };
 
-        let (again, [found, filled]) = (self.b.here(), [(); 2].map(|()| self.b.label()));
+        let (again, [found, filled]) = (self.b.here(), [(); 2].map_each(|()| self.b.label()));
         let step = self.b.scalar(self.field("step"));
         self.b.branch(step, Condition::AtMost, 8, found);
         self.find_batch_row_of_pair(item, batch);

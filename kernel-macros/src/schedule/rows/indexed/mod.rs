@@ -24,6 +24,7 @@ use super::partials::SCALAR_BYTES;
 use super::piece::{Piece, carried};
 use super::rule::{Extent, Role};
 use super::walk::{BLOCK, Cursor, Span, Walk};
+use crate::graph::lists::{Collect, MapEach, sort_by_key};
 use crate::graph::{Id, Op, Ty};
 use crate::ir::{
     Address, Builder, Class, Condition, Inst, Int, IntOp, Locality, Pool, Reg, Routine, Run,
@@ -154,9 +155,9 @@ impl RowLoop<'_, '_> {
         self.compute_scalars(&plan.hoisted);
 
         let pieces = plan.stages.iter().flat_map(|stage| [&stage.scalars, &stage.pass]);
-        let mut used: Vec<Id> = pieces.flat_map(|piece| &piece.inputs).map(|pair| pair.0).collect();
+        let mut used = pieces.flat_map(|piece| &piece.inputs).map(|pair| pair.0).collect_vec();
         used.retain(|id| plan.extents[id.0] == Extent::Call);
-        used.sort();
+        sort_by_key(&mut used, |id| id.0);
         used.dedup();
         self.b.push(Inst::VectorBytes(plan.target.vector_bytes));
         for id in used {
@@ -205,7 +206,7 @@ impl RowLoop<'_, '_> {
         let field = ARGS.at(self.args);
         let (cursor, batch) = (self.b.scalar(field("cursor")), self.b.scalar(field("offset")));
         let index = self.b.reg(Class::Scalar);
-        let [step, ahead] = ["step", "ahead"].map(|name| match self.held.loop_constants {
+        let [step, ahead] = ["step", "ahead"].map_each(|name| match self.held.loop_constants {
             true => Int::Reg(self.b.scalar(field(name))),
             false => Int::At(field(name)),
         });
@@ -286,7 +287,7 @@ impl RowLoop<'_, '_> {
         }
 
         let rows_between = self.b.int(IntOp::Sub, upcoming, index);
-        let in_tables = [1, 2, 4].map(|bytes| {
+        let in_tables = [1, 2, 4].map_each(|bytes| {
             rule.operands.iter().find(|it| it.role == Role::Table && it.ty.bytes() == bytes)?;
             let row_bytes = self.row_bytes(bytes);
             let to_upcoming = self.b.int(IntOp::Mul, rows_between, row_bytes);
@@ -320,7 +321,7 @@ impl RowLoop<'_, '_> {
         let writer = Writer::new(self, &last.pass, position);
         let mut reducer = early.map(|early| self.look_ahead(early, cursor, position.batch));
         let passes = writer.iter().map(|w| &w.pass).chain(reducer.iter().map(|s| &s.pass));
-        let cursors: Vec<Cursor> = passes.flat_map(|pass| pass.distinct_cursors()).collect();
+        let cursors = passes.flat_map(|pass| pass.distinct_cursors()).collect_vec();
         if writer.is_some() || reducer.is_some() {
             self.walk(&cursors, last.pass.divides(), |rows, block| {
                 reducer.iter_mut().for_each(|reducer| reducer.add(rows, block));

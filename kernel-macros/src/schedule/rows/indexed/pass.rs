@@ -3,6 +3,7 @@
 use super::plan::Plan;
 use super::root::Root;
 use super::{Position, RowLoop};
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::graph::{Id, Op, Ty};
 use crate::ir::{Inst, IntOp, Reg, Run, Source, Values};
 use crate::schedule::CACHE_LINE;
@@ -55,7 +56,7 @@ impl<'a> Pass<'a> {
             Op::Input(at) if plan.is_element(id) => Some((at, input)),
             _ => None,
         };
-        self.piece.inputs.iter().filter_map(load).collect()
+        self.piece.inputs.iter().filter_map(load).collect_vec()
     }
 
     fn point_at(&mut self, rows: &mut RowLoop, position: Position, others: &[usize]) {
@@ -84,8 +85,8 @@ impl<'a> Pass<'a> {
     }
 
     pub fn distinct_cursors(&self) -> Vec<Cursor> {
-        let mut cursors: Vec<Cursor> = self.cursors.iter().flatten().copied().collect();
-        cursors.sort_by_key(|(cursor, _)| cursor.id);
+        let mut cursors = self.cursors.iter().flatten().copied().collect_vec();
+        sort_by_key(&mut cursors, |(cursor, _)| cursor.id);
         cursors.dedup();
         cursors
     }
@@ -103,8 +104,7 @@ impl<'a> Pass<'a> {
         let (graph, roots) = (&self.piece.graph, self.piece.roots());
         let mut needed = graph.reachable(&roots);
         self.piece.order.sort(&mut needed);
-        let mut vectors: Vec<Values> =
-            spans.iter().map(|&span| self.load(rows, span, &needed)).collect();
+        let mut vectors = spans.iter().map(|&span| self.load(rows, span, &needed)).collect_vec();
 
         // A lone vector is worth it only at the size that is slowest to divide.
         let is_slow = spans[0].fills(rows.lanes()) && 4 * rows.lanes() == CACHE_LINE;
@@ -132,9 +132,9 @@ impl<'a> Pass<'a> {
                 let value = b.evaluate(&mut values, root);
                 b.load(value)
             };
-            roots.iter().map(in_register).collect()
+            roots.iter().map(in_register).collect_vec()
         };
-        vectors.into_iter().map(&mut outputs).collect()
+        vectors.into_iter().map(&mut outputs).collect_vec()
     }
 
     /// The piece's inputs for one span. A vector that is used once is left in memory.

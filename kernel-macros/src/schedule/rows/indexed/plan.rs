@@ -1,5 +1,6 @@
 //! Cuts a rule into the pieces of its row loop, for one target and perhaps one width.
 
+use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::legalize::Unsupported;
 use crate::schedule::rows::partials::SCALAR_BYTES;
@@ -43,18 +44,18 @@ impl Plan {
             // A constant is copied into each piece that uses it, but one that is stored has no user.
             let stored = rule.writes_to(Role::Entry).into_iter().map(|(_, value)| value);
             roots.extend(stored.filter(|id| nodes.contains(id) && graph[*id].op.is_constant()));
-            let outputs = Vec::from_iter(roots.into_iter().map(|id| (id, carried(graph[id].ty))));
+            let outputs = roots.into_iter().map(|id| (id, carried(graph[id].ty))).collect_vec();
             let is_given = |id: Id| nodes.binary_search(&id).is_err() || graph[id].args.is_empty();
             Piece::cut(graph, &outputs, is_given).legalize(target.narrowed(SCALAR_BYTES))
         };
         let is_per_call = |id: &Id| extents[id.0] == Extent::Call;
-        let hoisted = scalars(&Vec::from_iter(needed.iter().copied().filter(is_per_call)))?;
+        let hoisted = scalars(&needed.iter().copied().filter(is_per_call).collect_vec())?;
         let stages = rule.stages().into_iter().map(|stage| {
             let roots = match &stage.reductions[..] {
-                [] => rule.writes_to(Role::Table).into_iter().map(|(_, value)| value).collect(),
+                [] => rule.writes_to(Role::Table).into_iter().map(|(_, value)| value).collect_vec(),
                 reductions => rule.terms(reductions),
             };
-            let outputs = Vec::from_iter(roots.into_iter().map(|id| (id, graph[id].ty)));
+            let outputs = roots.into_iter().map(|id| (id, graph[id].ty)).collect_vec();
             let is_given = |id: Id| extents[id.0] != Extent::Element || graph[id].args.is_empty();
             Ok(PlannedStage {
                 scalars: scalars(&stage.scalars)?,
@@ -62,9 +63,9 @@ impl Plan {
                 reductions: stage.reductions,
             })
         });
-        let stages = stages.collect::<Result<_, _>>()?;
+        let stages = stages.try_collect_vec()?;
         let entries = rule.writes_to(Role::Entry).into_iter().map(|(_, id)| (id, graph[id].ty));
-        let narrow = Vec::from_iter(entries.filter(|(_, ty)| ty.bytes() < 4));
+        let narrow = entries.filter(|(_, ty)| ty.bytes() < 4).collect_vec();
         let narrowed =
             Piece::cut(graph, &narrow, |_| true).legalize(target.narrowed(SCALAR_BYTES))?;
         Ok(Plan { rule, extents, target, width, hoisted, stages, narrowed })

@@ -3,6 +3,7 @@
 use super::pass::Pass;
 use super::plan::PlannedStage;
 use super::{Position, RowLoop};
+use crate::graph::lists::Collect;
 use crate::graph::{Id, Op, Reduction};
 use crate::ir::{Inst, Reg};
 use crate::schedule::rows::partials::{Padding, Partials};
@@ -42,7 +43,7 @@ impl<'a> Reducer<'a> {
             let is_zero = piece.inputs.iter().any(is_loaded);
             (partials, if is_zero { Padding::Zeros } else { Padding::Anything })
         };
-        Self { pass, outputs: stage.reductions.iter().zip(piece.roots()).map(start).collect() }
+        Self { pass, outputs: stage.reductions.iter().zip(piece.roots()).map(start).collect_vec() }
     }
 
     pub fn add(&mut self, rows: &mut RowLoop, block: &[Span]) {
@@ -62,7 +63,7 @@ impl<'a> Reducer<'a> {
 
     /// Each total, in a first lane.
     pub fn finish(self, rows: &mut RowLoop) -> Vec<Reg> {
-        self.outputs.into_iter().map(|(partials, _)| partials.finish(&mut rows.b)).collect()
+        self.outputs.into_iter().map(|(partials, _)| partials.finish(&mut rows.b)).collect_vec()
     }
 }
 

@@ -3,6 +3,7 @@
 //! An optimiser takes a root and then divides, and one slow unit does both. Refining an estimate
 //! takes some of the load off that unit.
 
+use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Comparison, Op, Ty};
 use crate::ir::{Builder, Constant, Inst, Reg, Source};
 use crate::target::Target;
@@ -35,15 +36,15 @@ impl Root {
         if squares.is_empty() {
             return Vec::new();
         }
-        let [half, minus_half, least] = [0.5, -0.5, LEAST_ROOT].map(|number| {
+        let [half, minus_half, least] = [0.5, -0.5, LEAST_ROOT].map_each(|number| {
             let address = b.constants(&[Constant::literal(Ty::F32, number.to_bits().into())]);
             vec![Source::Splat(address, 4); squares.len()]
         });
-        let squares: Vec<Source> = squares.iter().map(|&square| b.load(square).into()).collect();
+        let squares = squares.iter().map(|&square| b.load(square).into()).collect_vec();
         let reciprocals = each(b, self.estimate, &[&squares]);
         let roots = each(b, Op::Mul, &[&squares, &reciprocals]);
         let slopes = each(b, Op::Mul, &[&reciprocals, &minus_half]);
-        let halves: Vec<Source> = half.iter().map(|&half| b.load(half).into()).collect();
+        let halves = half.iter().map(|&half| b.load(half).into()).collect_vec();
         let errors = each(b, Op::MulAdd, &[&roots, &slopes, &halves]);
         add_products(b, &roots, [&roots, &errors]);
         if self.is_exact {
@@ -63,7 +64,7 @@ impl Root {
             each(b, differ, &[&zero_or_nan, &zero_or_nan])
         };
         redo_if_any(b, failures, &roots, &squares);
-        roots.into_iter().map(|root| b.load(root)).collect()
+        roots.into_iter().map(|root| b.load(root)).collect_vec()
     }
 }
 
@@ -71,10 +72,10 @@ impl Root {
 fn each(b: &mut Builder, op: Op, operands: &[&[Source]]) -> Vec<Source> {
     let ty = if let Op::Compare(..) = op { Ty::Bool } else { Ty::F32 };
     let compute = |at| {
-        let args: Vec<Source> = operands.iter().map(|list| list[at]).collect();
+        let args = operands.iter().map(|list| list[at]).collect_vec();
         b.compute(op, ty, &args).into()
     };
-    (0..operands[0].len()).map(compute).collect()
+    (0..operands[0].len()).map(compute).collect_vec()
 }
 
 fn add_products(b: &mut Builder, sums: &[Source], [xs, ys]: [&[Source]; 2]) {

@@ -2,6 +2,7 @@
 
 use super::pass::Pass;
 use super::{Position, RowLoop, locality};
+use crate::graph::lists::Collect;
 use crate::ir::{Address, Condition, Inst, Int, IntOp, Reg};
 use crate::schedule::rows::piece::Piece;
 use crate::schedule::rows::rule::Role;
@@ -21,9 +22,9 @@ impl<'a> Writer<'a> {
     /// `None` if the rule has no table of rows.
     pub fn new(rows: &mut RowLoop, piece: &'a Piece, position: Position) -> Option<Self> {
         let operands = &rows.plan.rule.operands;
-        let tables: Vec<usize> = (0..rows.plan.rule.parameters())
+        let tables = (0..rows.plan.rule.parameters())
             .filter(|&at| operands[at].role == Role::Table)
-            .collect();
+            .collect_vec();
         if tables.is_empty() {
             return None;
         }
