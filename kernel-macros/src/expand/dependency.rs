@@ -6,7 +6,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use toml_span::Value;
+use super::manifest;
 
 const PACKAGE: &str = "kernels";
 
@@ -14,7 +14,7 @@ const PACKAGE: &str = "kernels";
 pub fn crate_name() -> String {
     let renamed = || {
         let path = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR")?).join("Cargo.toml");
-        name_in(&std::fs::read_to_string(&path).ok()?, || {
+        name_in(&std::fs::read_to_string(&path).ok()?, &|| {
             let mut cargo = Command::new(env::var_os("CARGO")?);
             cargo.args(["locate-project", "--workspace", "--message-format=plain"]);
             cargo.arg("--manifest-path").arg(&path);
@@ -22,7 +22,7 @@ pub fn crate_name() -> String {
             std::fs::read_to_string(root.trim()).ok()
         })
     };
-    // The parser lacks TOML's dates, which a manifest may have among its metadata.
+    // A build system other than Cargo may have no manifest.
     let given_to_rustc = || env::args_os().find_map(|argument| name_of_extern(argument.to_str()?));
     renamed().or_else(given_to_rustc).unwrap_or(PACKAGE.into())
 }
@@ -35,33 +35,52 @@ fn name_of_extern(argument: &str) -> Option<String> {
 }
 
 /// `workspace` gives the root's manifest, which is read only if a dependency may be renamed there.
-fn name_in(manifest: &str, workspace: impl FnOnce() -> Option<String>) -> Option<String> {
-    let manifest = toml_span::parse(manifest).ok()?;
-    let targets = entries(manifest.pointer("/target")).map(|(_, target)| target);
-    let tables = [&manifest].into_iter().chain(targets).flat_map(|section| {
-        ["/dependencies", "/dev-dependencies"].map(|table| section.pointer(table))
-    });
-    let dependencies: Vec<_> = tables.flat_map(entries).collect();
-    let is_ours = |(name, fields): (&str, &Value)| {
-        fields.pointer("/package").and_then(Value::as_str).unwrap_or(name) == PACKAGE
-    };
-    let own =
-        dependencies.iter().rfind(|&&dependency| is_ours(dependency)).map(|it| it.0.to_owned());
-    let inherited = || {
-        dependencies.iter().find(|(_, fields)| fields.has_key("workspace"))?;
-        let root = workspace()?;
-        let root = toml_span::parse(&root).ok()?;
-        let mut shared = entries(root.pointer("/workspace/dependencies")).filter(|&it| is_ours(it));
-        let (name, _) = shared.find(|(name, _)| dependencies.iter().any(|it| it.0 == *name))?;
-        Some(name.to_owned())
-    };
-    Some(own.or_else(inherited)?.replace('-', "_"))
+fn name_in(manifest: &str, workspace: &dyn Fn() -> Option<String>) -> Option<String> {
+    let own = dependencies(manifest, false)?;
+    let is_ours = |it: &&Dependency| it.package == PACKAGE;
+    if let Some(ours) = own.iter().rfind(is_ours) {
+        return Some(ours.name.replace('-', "_"));
+    }
+    own.iter().find(|it| it.is_inherited)?;
+    let root = workspace()?;
+    let is_used = |shared: &&Dependency| own.iter().any(|it| it.name == shared.name);
+    let shared = dependencies(&root, true)?;
+    Some(shared.iter().find(|it| is_ours(it) && is_used(it))?.name.replace('-', "_"))
 }
 
-fn entries<'t, 'de>(
-    table: Option<&'t Value<'de>>,
-) -> impl Iterator<Item = (&'t str, &'t Value<'de>)> {
-    table.and_then(Value::as_table).into_iter().flatten().map(|(key, value)| (&*key.name, value))
+struct Dependency<'t> {
+    /// Its target, if it has one, and the name of its table.
+    section: [&'t str; 2],
+    name: &'t str,
+    package: &'t str,
+    is_inherited: bool,
+}
+
+/// Those of the package or else of the workspace, in the order of their sections and then of their names.
+fn dependencies(manifest: &str, of_workspace: bool) -> Option<Vec<Dependency<'_>>> {
+    let mut list: Vec<Dependency> = Vec::new();
+    for (keys, text) in manifest::entries(manifest)? {
+        let (target, keys) = match (of_workspace, &keys[..]) {
+            (false, ["target", target, keys @ ..]) => (*target, keys),
+            (false, keys) | (true, ["workspace", keys @ ..]) => ("", keys),
+            _ => continue,
+        };
+        let &[table @ ("dependencies" | "dev-dependencies"), name, ref field @ ..] = keys else {
+            continue;
+        };
+        let section = [target, table];
+        let known = list.binary_search_by(|it| (it.section, it.name).cmp(&(section, name)));
+        let at = known.unwrap_or_else(|at| {
+            list.insert(at, Dependency { section, name, package: name, is_inherited: false });
+            at
+        });
+        match field {
+            ["package"] => list[at].package = text,
+            ["workspace"] => list[at].is_inherited = true,
+            _ => {}
+        }
+    }
+    Some(list)
 }
 
 #[test]
@@ -78,6 +97,6 @@ fn every_way_to_rename_it_is_found() {
         ("[dependencies]\nlog.workspace = true\nshared.workspace = true", Some("shared")),
         ("[dependencies]\nkernels = { package = 'other' }", None),
     ] {
-        assert_eq!(name_in(manifest, || Some(root.into())).as_deref(), name, "{manifest}");
+        assert_eq!(name_in(manifest, &|| Some(root.into())).as_deref(), name, "{manifest}");
     }
 }

@@ -5,6 +5,7 @@
 
 mod companion;
 mod dependency;
+mod manifest;
 mod routines;
 mod table;
 
@@ -18,13 +19,14 @@ pub use self::routines::{Routines, Variant};
 pub use self::table::Table;
 use crate::front::NamedConstant;
 use crate::front::groups::without_parentheses;
+use crate::graph::lists::Collect;
 use crate::graph::rust::type_path;
 use crate::ir::{Constant, Pool};
 
 /// The names under which [`constants`] defines the named constants.
 pub fn constant_names(named: &[NamedConstant]) -> Vec<TokenStream> {
     let names = (0..named.len()).map(|index| format_ident!("__kernels_constant{index}"));
-    names.map(|name| quote!(#name)).collect()
+    names.map(|name| quote!(#name)).collect_vec()
 }
 
 /// The named constants, and the parameter block that every routine reads.
