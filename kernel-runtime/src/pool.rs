@@ -73,8 +73,14 @@ impl Memory {
         let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(refusal)?;
         #[cfg(all(target_os = "linux", not(miri)))]
         if align == HUGE_PAGE {
+            use std::ffi::{c_int, c_void};
+
+            const MADV_HUGEPAGE: c_int = 14;
+            unsafe extern "C" {
+                fn madvise(start: *mut c_void, bytes: usize, advice: c_int) -> c_int;
+            }
             // SAFETY: this is only advice, on memory that we own.
-            unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
+            unsafe { madvise(start.as_ptr().cast(), bytes, MADV_HUGEPAGE) };
         }
         Ok(Self { start, layout })
     }

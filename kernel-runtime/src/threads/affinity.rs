@@ -11,36 +11,45 @@ pub use os::{has_one_cpu, unpinned};
 
 #[cfg(all(target_os = "linux", not(miri)))]
 mod os {
-    use std::ffi::c_ulong;
+    use std::ffi::{c_int, c_ulong};
 
     /// As many CPUs as Linux can be built for, one to a bit.
     type Mask = [c_ulong; 8192 / c_ulong::BITS as usize];
     const EMPTY: Mask = [0; _];
-    const THIS_THREAD: libc::pid_t = 0;
+    const THIS_THREAD: c_int = 0;
 
-    fn mask_of(thread: libc::pid_t) -> Option<Mask> {
+    unsafe extern "C" {
+        fn sched_getaffinity(thread: c_int, bytes: usize, mask: *mut Mask) -> c_int;
+        fn sched_setaffinity(thread: c_int, bytes: usize, mask: *const Mask) -> c_int;
+    }
+
+    fn mask_of(thread: c_int) -> Option<Mask> {
         let mut mask = EMPTY;
         // SAFETY: the size is that of the buffer, in which any bits are valid.
-        let status =
-            unsafe { libc::sched_getaffinity(thread, size_of::<Mask>(), mask.as_mut_ptr().cast()) };
+        let status = unsafe { sched_getaffinity(thread, size_of::<Mask>(), &mut mask) };
         (status == 0).then_some(mask)
     }
 
     fn set_mask(mask: &Mask) {
         // SAFETY: the size is that of the buffer. A refusal leaves the thread as it was.
-        unsafe { libc::sched_setaffinity(THIS_THREAD, size_of::<Mask>(), mask.as_ptr().cast()) };
+        unsafe { sched_setaffinity(THIS_THREAD, size_of::<Mask>(), mask) };
     }
 
     /// This thread's CPUs, and those that any thread has. Linux keeps no mask for a whole process.
     fn masks() -> Option<[Mask; 2]> {
-        let listed = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-        let threads = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let others = threads.chain([std::process::id() as libc::pid_t]).filter_map(mask_of);
         let own = mask_of(THIS_THREAD)?;
-        Some([
-            own,
-            others.fold(own, |all, mask| std::array::from_fn(|word| all[word] | mask[word])),
-        ])
+        let mut all = own;
+        let mut include = |thread: Option<c_int>| {
+            let mask = thread.and_then(mask_of).unwrap_or(EMPTY);
+            all.iter_mut().zip(&mask).for_each(|(word, more)| *word |= more);
+        };
+        include(Some(std::process::id() as c_int));
+        if let Ok(threads) = std::fs::read_dir("/proc/self/task") {
+            for entry in threads {
+                include(entry.ok().and_then(|entry| entry.file_name().to_str()?.parse().ok()));
+            }
+        }
+        Some([own, all])
     }
 
     /// Whether the process is confined to one CPU at present.

@@ -1,6 +1,5 @@
 //! Finds the caller's rayon pool, or starts the global one as the host would want it.
 
-use std::error::Error;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, Once, PoisonError};
@@ -32,7 +31,11 @@ fn has_global_pool() -> bool {
         return false;
     }
     *IS_RUNNING.get_or_init(|| {
-        let start = || rayon_core::ThreadPoolBuilder::new().build_global();
+        #[allow(
+            deprecated,
+            reason = "`build_global` is generic, and would compile the pool again here"
+        )]
+        let start = || rayon_core::initialize(rayon_core::Configuration::new());
         let (outcome, _) = FloatMode::DEFAULT.during(|| affinity::unpinned(start));
         // The error for a pool that has already started has no source.
         !outcome.is_err_and(|error| error.source().is_some())
@@ -59,11 +62,19 @@ fn is_forked() -> bool {
     WATCH.call_once(|| {
         #[cfg(unix)]
         {
+            type Handler = Option<unsafe extern "C" fn()>;
+            unsafe extern "C" {
+                fn pthread_atfork(
+                    before: Handler,
+                    parent: Handler,
+                    child: Handler,
+                ) -> std::ffi::c_int;
+            }
             extern "C" fn in_child() {
                 IS_FORKED.store(true, Relaxed);
             }
             // SAFETY: the handler only stores to an atomic.
-            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+            unsafe { pthread_atfork(None, None, Some(in_child)) };
         }
     });
     IS_FORKED.load(Relaxed)

@@ -1,13 +1,14 @@
 //! What can go wrong with a pool, a stream or a driver.
 
+use std::fmt;
+
 use super::{Backend, StreamId};
 
 /// An error from a stream pool or its backend.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
     /// The backend's library, driver or hardware is missing.
-    #[error("{backend} is not available: {reason}; {remedy}")]
     #[non_exhaustive]
     Unavailable {
         /// The backend's name.
@@ -18,7 +19,6 @@ pub enum Error {
         remedy: &'static str,
     },
     /// A device index is out of range.
-    #[error("there is no {backend} device {device}: the device count is {count}")]
     #[non_exhaustive]
     NoSuchDevice {
         /// The backend's name.
@@ -29,7 +29,6 @@ pub enum Error {
         count: usize,
     },
     /// An ID names neither a pooled stream nor a wrapped queue.
-    #[error("ID {id} names no pooled stream and no wrapped queue on device {device}")]
     #[non_exhaustive]
     UnknownStream {
         /// The device searched.
@@ -38,7 +37,6 @@ pub enum Error {
         id: StreamId,
     },
     /// An external queue failed a check.
-    #[error("cannot wrap the queue {address:#x} for device {device}: {reason}")]
     #[non_exhaustive]
     ExternalQueue {
         /// The device that it was offered for.
@@ -49,7 +47,6 @@ pub enum Error {
         reason: String,
     },
     /// A driver call failed.
-    #[error("{call} failed with {description} ({code})")]
     #[non_exhaustive]
     Driver {
         /// The driver's function.
@@ -60,7 +57,6 @@ pub enum Error {
         description: String,
     },
     /// A host job returned an error.
-    #[error("a job failed: {cause}{}", and_more(*later, "later job"))]
     #[non_exhaustive]
     JobFailed {
         /// What the job returned.
@@ -69,7 +65,6 @@ pub enum Error {
         later: usize,
     },
     /// A host job panicked.
-    #[error("a job panicked: {message}{}", and_more(*later, "later job"))]
     #[non_exhaustive]
     JobPanicked {
         /// The panic's message.
@@ -78,10 +73,8 @@ pub enum Error {
         later: usize,
     },
     /// A sparse update on a GPU met a bad index or offset. Of several, this is the first.
-    #[error("a sparse update failed: {0}")]
     Update(crate::Error),
     /// Streams reported errors while their device was synchronised.
-    #[error("stream {id} on device {device}: {cause}{}", and_more(others.len(), "other stream"))]
     #[non_exhaustive]
     StreamsFailed {
         /// The device.
@@ -94,11 +87,59 @@ pub enum Error {
         others: Vec<(StreamId, Error)>,
     },
     /// A host job waited for its own queue.
-    #[error("a job cannot synchronise the queue that runs it: it would wait for itself")]
     WouldDeadlock,
     /// An error from the operating system, or from a backend outside this crate.
-    #[error(transparent)]
-    Other(#[from] Box<dyn std::error::Error + Send + Sync>),
+    Other(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl fmt::Display for Error {
+    #[inline]
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unavailable { backend, reason, remedy } => {
+                write!(f, "{backend} is not available: {reason}; {remedy}")
+            }
+            Self::NoSuchDevice { backend, device, count } => {
+                write!(f, "there is no {backend} device {device}: the device count is {count}")
+            }
+            Self::UnknownStream { device, id } => {
+                write!(f, "ID {id} names no pooled stream and no wrapped queue on device {device}")
+            }
+            Self::ExternalQueue { device, address, reason } => {
+                write!(f, "cannot wrap the queue {address:#x} for device {device}: {reason}")
+            }
+            Self::Driver { call, code, description } => {
+                write!(f, "{call} failed with {description} ({code})")
+            }
+            Self::JobFailed { cause, later } => {
+                write!(f, "a job failed: {cause}{}", and_more(*later, "later job"))
+            }
+            Self::JobPanicked { message, later } => {
+                write!(f, "a job panicked: {message}{}", and_more(*later, "later job"))
+            }
+            Self::Update(cause) => write!(f, "a sparse update failed: {cause}"),
+            Self::StreamsFailed { device, id, cause, others } => {
+                let more = and_more(others.len(), "other stream");
+                write!(f, "stream {id} on device {device}: {cause}{more}")
+            }
+            Self::WouldDeadlock => f.write_str(
+                "a job cannot synchronise the queue that runs it: it would wait for itself",
+            ),
+            Self::Other(cause) => cause.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        if let Self::Other(cause) = self { cause.source() } else { None }
+    }
+}
+
+impl From<Box<dyn std::error::Error + Send + Sync>> for Error {
+    fn from(cause: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        Self::Other(cause)
+    }
 }
 
 impl Error {
@@ -111,6 +152,7 @@ impl Error {
     }
 }
 
+#[inline]
 fn and_more(count: usize, noun: &str) -> String {
     match count {
         0 => String::new(),
