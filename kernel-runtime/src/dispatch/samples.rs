@@ -1,4 +1,6 @@
 //! The numbers on which variants are verified, and when two results count as the same.
+//!
+//! What is not generic is `#[inline]`, so that only a program that verifies compiles it.
 
 use half::{bf16, f16};
 
@@ -49,10 +51,12 @@ impl Samples {
     }
 
     /// The next number of this type, repeated to fill a word.
+    #[inline]
     pub fn word(&mut self, ty: ElementType) -> u64 {
         with_type!(ty, T => self.bits::<T>())
     }
 
+    #[inline]
     pub fn list(&mut self, ty: ElementType, len: usize) -> SampleList {
         let element = |_| self.word(ty).to_ne_bytes().into_iter().take(ty.bytes());
         let bytes: Vec<u8> = (0..len.next_multiple_of(16)).flat_map(element).collect();
@@ -72,6 +76,7 @@ impl Samples {
     }
 
     /// The bits of a number of `width` bits, unless it is to be this float.
+    #[inline]
     fn draw(&mut self, is_float: bool, width: u32) -> (u64, Option<f64>) {
         self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         let bits = self.state ^ self.state >> 29;
@@ -136,6 +141,7 @@ impl SampleList {
     }
 
     /// The first position at which the two disagree, and how.
+    #[inline]
     pub fn difference(&self, expected: &Self, agreement: Agreement) -> Option<(usize, String)> {
         with_type!(self.ty, T => {
             let mut pairs = self.elements::<T>().iter().zip(expected.elements::<T>()).enumerate();

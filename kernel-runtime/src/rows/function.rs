@@ -116,6 +116,7 @@ impl Exchanged {
     ///
     /// Both rows have `width` aligned elements of this type, and are apart. The width has passed
     /// [`RowFunction::check_width`].
+    #[inline]
     pub(crate) unsafe fn copy(self, ty: ElementType, from: *const u8, to: *mut u8, width: usize) {
         unsafe fn swap_pairs<T: Copy>(from: *const u8, to: *mut u8, count: usize) {
             let (from, to) = (from.cast::<[T; 2]>(), to.cast::<[T; 2]>());

@@ -100,7 +100,8 @@ impl Row {
         })
     }
 
-    /// Every operation on elements comes here, so that a crate of kernels compiles no loop for it.
+    /// Every operation on elements comes here or to `map_dyn`, so that a crate of kernels compiles no
+    /// loop for it.
     fn combine([mut x, y, z]: [Vec<f32>; 3], function: &dyn Fn(f32, f32, f32) -> f32) -> Row {
         for (at, x) in x.iter_mut().enumerate() {
             *x = function(*x, y[at], z[at]);
@@ -108,6 +109,14 @@ impl Row {
         Row::new(x)
     }
 
+    #[inline(never)]
+    fn map_dyn(self, function: &dyn Fn(f32) -> f32) -> Row {
+        let mut elements = self.elements();
+        elements.iter_mut().for_each(|x| *x = function(*x));
+        Row::new(elements)
+    }
+
+    #[inline(never)]
     fn zip(self, other: impl RowOperand, function: fn(f32, f32) -> f32) -> Row {
         Row::combine([self.elements(), other.elements(), 0.0.elements()], &|x, y, _| function(x, y))
     }
@@ -120,7 +129,7 @@ impl Row {
     /// Applies a closure or a helper to each element. It may use all that a scalar kernel can, but
     /// for the types of 64 bits.
     pub fn map(self, function: impl Fn(f32) -> f32) -> Row {
-        Row::combine([self.elements(), 0.0.elements(), 0.0.elements()], &|x, _, _| function(x))
+        self.map_dyn(&function)
     }
 
     /// The sum of the elements: element `i` is added into lane `i % 16`, and then the upper half
@@ -152,6 +161,7 @@ impl Row {
 
     /// `[a, b, c, d]` as `[b, a, d, c]`. The width must be even, and a multiple of 4 in a function that
     /// also [swaps halves](Self::swap_halves).
+    #[inline]
     pub fn swap_pairs(self) -> Row {
         let mut elements = self.elements();
         // A swap whose result is not used asks nothing of the width, so the last may have no pair.
@@ -160,6 +170,7 @@ impl Row {
     }
 
     /// `[a, b, c, d]` as `[c, d, a, b]`. The width must be even.
+    #[inline]
     pub fn swap_halves(self) -> Row {
         let mut elements = self.elements();
         elements.rotate_left(width() / 2);

@@ -49,6 +49,7 @@ pub fn apply_reference<I: RowIndex>(
 }
 
 /// Far enough ahead to cover the latency of memory, and near enough to stay in cache.
+#[inline]
 pub(super) fn default_distance(row_bytes: usize) -> usize {
     (4096 / row_bytes.max(1)).clamp(4, 16)
 }
@@ -56,6 +57,7 @@ pub(super) fn default_distance(row_bytes: usize) -> usize {
 /// # Safety
 ///
 /// `routine` must be one of the rule's that this CPU can run, and that serves the request's width.
+#[inline]
 pub(super) unsafe fn apply(
     table: &RuleTable,
     routine: Routine,
@@ -141,6 +143,7 @@ struct Staging<'a> {
 }
 
 impl<'a> Staging<'a> {
+    #[inline]
     fn new(
         terms: usize,
         width: usize,
@@ -210,7 +213,7 @@ impl Call<'_> {
     /// # Safety
     ///
     /// The arguments meet the routine's contract, but for those copies.
-    #[inline(never)]
+    #[inline]
     unsafe fn run_exchanging(&mut self) {
         let Self { rule, routine, copies, .. } = *self;
         // SAFETY: the row is in the tables and the batch, and each copy has room for it. The slot of
@@ -258,6 +261,7 @@ impl Call<'_> {
     ///
     /// `staging` must have all of the rule's batches. No other thread may use the rows of the
     /// tables that the terms name.
+    #[inline]
     unsafe fn run_staged(&mut self, terms: &mut [Term], coalesce: bool, staging: &mut Staging) {
         let Staging { rows_at_once, batches, bounds, groups } = staging;
         if coalesce {

@@ -60,6 +60,7 @@ impl<'a> Argument<'a> {
     }
 
     /// Its elements, if it is a batch.
+    #[inline]
     pub(super) fn batch(&self) -> Option<&'a [f32]> {
         let len = self.len.filter(|_| self.ty == ElementType::F32 && !self.is_mutable)?;
         // SAFETY: it was made from a shared slice of this type and length.

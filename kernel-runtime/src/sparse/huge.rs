@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::{fmt, slice};
 
-use once_cell::sync::Lazy;
+use once_cell::sync::OnceCell;
 
 use crate::Error;
 use crate::pool::{HUGE_PAGE, Memory};
@@ -80,10 +80,12 @@ impl<T> fmt::Debug for HugePages<T> {
 }
 
 /// Whether a large allocation that starts here is probably on huge pages.
+#[inline]
 pub(super) fn is_likely_at(address: usize) -> bool {
-    static IS_ALWAYS: Lazy<bool> = Lazy::new(|| {
+    static IS_ALWAYS: OnceCell<bool> = OnceCell::new();
+    let is_always = || {
         let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
         setting.is_ok_and(|setting| setting.contains("[always]"))
-    });
-    address.is_multiple_of(HUGE_PAGE) || *IS_ALWAYS
+    };
+    address.is_multiple_of(HUGE_PAGE) || *IS_ALWAYS.get_or_init(is_always)
 }

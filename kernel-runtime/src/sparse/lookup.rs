@@ -13,6 +13,7 @@ use crate::{Error, threads};
 const PIECES_PER_THREAD: usize = 4;
 
 impl Request<'_> {
+    #[inline]
     pub fn lookup(&self, table: &[f32], pooled: &mut [f32]) -> Result<(), Error> {
         let sizes = self.check()?;
         let rows = sizes.table_rows("table", table.len())?;
@@ -36,6 +37,7 @@ impl Request<'_> {
         Ok(())
     }
 
+    #[inline]
     fn pool(&self, table: &[f32], Piece { bags, pooled, terms, bounds }: &mut Piece) {
         let (width, row_bytes) = (self.width, self.width.wrapping_mul(size_of::<f32>()));
         bounds.push(0);
@@ -59,6 +61,7 @@ struct Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
+    #[inline]
     fn new(request: &Request, bags: Range<usize>, pooled: &'a mut [f32]) -> Result<Self, Error> {
         let indices = |last| request.bag(last).end - request.bag(bags.start).start;
         let terms = room_for(bags.clone().last().map_or(0, indices))?;

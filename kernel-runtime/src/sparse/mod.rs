@@ -2,6 +2,8 @@
 //!
 //! A call goes from [`Rows`] and its arguments through `bind`, where `sizes` checks every
 //! length, to `apply`, which hands lists of indices to a compiled `routine`.
+//!
+//! The driver is `#[inline]` throughout, so that only a program that uses it compiles it.
 
 mod apply;
 mod bind;

@@ -16,6 +16,7 @@ const BATCH_BYTES: usize = 4 << 20;
 const MOST_INDICES: usize = 16 << 10;
 
 /// How many indices to sort at a time, if enough of them fit.
+#[inline]
 pub(super) fn indices_at_once(stride_bytes: usize) -> Option<usize> {
     Some((BATCH_BYTES / stride_bytes.max(1)).min(MOST_INDICES)).filter(|&n| n >= FEWEST_INDICES)
 }

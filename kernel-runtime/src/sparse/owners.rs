@@ -16,6 +16,7 @@ pub(super) struct Owners {
 }
 
 impl Owners {
+    #[inline]
     pub fn new(rule: &RowFunction, width: usize, threads: usize) -> Self {
         let writes_entries = rule.parameters.iter().any(|p| p.role == Role::Entry && p.is_mutable);
         let narrowest = if writes_entries { 1 } else { width };
@@ -30,6 +31,7 @@ impl Owners {
     }
 
     /// How many of the indices before position `end` each thread owns.
+    #[inline]
     pub fn counts(&self, request: &Request, end: usize) -> Result<Vec<usize>, Error> {
         let mut counts = room_for(self.threads)?;
         counts.resize(self.threads, 0);
@@ -41,6 +43,7 @@ impl Owners {
     }
 
     /// Appends the terms before position `end` that belong to `thread`.
+    #[inline]
     pub fn collect(&self, thread: usize, request: &Request, end: usize, terms: &mut Vec<Term>) {
         let stride = request.stride().wrapping_mul(size_of::<f32>());
         for row in 0..request.batch_rows() {

@@ -181,6 +181,7 @@ impl Request<'_> {
         }
     }
 
+    #[inline]
     pub fn thread_count(&self) -> usize {
         match self.indices.len().saturating_mul(self.width) / ELEMENTS_PER_THREAD {
             0 | 1 => 1,
@@ -209,6 +210,7 @@ impl Request<'_> {
     }
 
     /// The position of the first index outside a table of `rows`, or else the number of indices.
+    #[inline]
     pub fn valid_prefix(&self, rows: usize) -> usize {
         let is_bad = |index: i64| index as u64 >= rows as u64 && Some(index) != self.padding;
         let first = match self.indices {
@@ -219,6 +221,7 @@ impl Request<'_> {
     }
 
     /// The outcome of a call that got as far as `position`.
+    #[inline]
     pub fn outcome(&self, position: usize, rows: usize) -> Result<(), Error> {
         if position == self.indices.len() {
             return Ok(());
@@ -227,6 +230,7 @@ impl Request<'_> {
     }
 }
 
+#[inline]
 fn check_offsets(offsets: Integers, indices: usize) -> Result<(), Error> {
     let last = offsets.len() - 1;
     let mut previous = 0;

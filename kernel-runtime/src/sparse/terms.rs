@@ -51,6 +51,7 @@ pub(super) struct Sums<'a> {
 
 impl Sums<'_> {
     /// Writes the sum of each group to a row of `rows`, which are `stride` apart.
+    #[inline]
     pub fn write(&self, rows: &mut [f32], stride: usize) {
         #[cfg(target_arch = "x86_64")]
         {
@@ -59,6 +60,7 @@ impl Sums<'_> {
             use crate::dispatch::Requirements;
 
             #[target_feature(enable = "avx2")]
+            #[inline]
             fn with_avx2(sums: &Sums, rows: &mut [f32], stride: usize) {
                 sums.write_all(rows, stride);
             }

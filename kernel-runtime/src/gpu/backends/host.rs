@@ -2,10 +2,11 @@
 //!
 //! Jobs wait for other queues' events, which could deadlock the workers of a shared thread pool.
 //!
-//! What touches the channel is `#[inline]`, so that only a program that uses it compiles it.
+//! Its functions are `#[inline]`, so that only a program that uses them compiles them.
 
 use std::any::Any;
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, ThreadId};
@@ -31,7 +32,8 @@ impl Host {
     /// The process-wide pool, which has one device.
     #[inline]
     pub fn pool() -> &'static Pool<Self> {
-        static POOL: OnceCell<Pool<Host>> = OnceCell::new();
+        // rustc compiles the destructor of a static, though it never runs.
+        static POOL: ManuallyDrop<OnceCell<Pool<Host>>> = ManuallyDrop::new(OnceCell::new());
         POOL.get_or_init(|| Pool::new(Host::with_devices(1)))
     }
 
@@ -81,10 +83,12 @@ impl Backend for Host {
         queue.record().synchronize()
     }
 
+    #[inline]
     fn query(&self, queue: &HostQueue) -> Result<bool, Error> {
         Ok(queue.record().has_passed())
     }
 
+    #[inline]
     fn record(&self, queue: &HostQueue) -> Result<HostEvent, Error> {
         Ok(queue.record())
     }
@@ -103,6 +107,7 @@ impl Backend for Host {
         event.synchronize()
     }
 
+    #[inline]
     fn query_event(&self, event: &HostEvent) -> Result<bool, Error> {
         Ok(event.has_passed())
     }
@@ -152,6 +157,7 @@ impl HostQueue {
         Ok(())
     }
 
+    #[inline]
     fn record(&self) -> HostEvent {
         let timeline = Arc::clone(&self.0.timeline);
         let jobs = lock(&timeline.progress).submitted;
@@ -181,6 +187,7 @@ pub struct HostEvent {
 }
 
 impl HostEvent {
+    #[inline]
     fn has_passed(&self) -> bool {
         lock(&self.timeline.progress).finished >= self.jobs
     }
@@ -250,6 +257,7 @@ impl Timeline {
     }
 }
 
+#[inline]
 fn panic_message(payload: Box<dyn Any + Send>) -> String {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| payload.downcast_ref::<&str>().copied());

@@ -31,6 +31,7 @@ pub(super) struct Current {
 }
 
 impl Current {
+    #[inline]
     pub(super) fn new(device_count: usize) -> Self {
         Self { identity: Arc::new(()), device_count }
     }
@@ -44,6 +45,7 @@ impl Current {
         self.read(|choice| choice.device).unwrap_or(0)
     }
 
+    #[inline]
     pub(super) fn stream(&self, device: usize) -> StreamId {
         self.read(|choice| choice.streams[device]).unwrap_or(FIRST_CURRENT)
     }
@@ -65,6 +67,7 @@ impl Current {
         self.write(|choice| choice.streams[device] = id);
     }
 
+    #[inline]
     pub(super) fn enter(&self, device: usize, id: StreamId) -> StreamGuard<'_> {
         let guard = StreamGuard {
             current: self,
@@ -128,6 +131,7 @@ pub struct StreamGuard<'pool> {
 }
 
 impl Drop for StreamGuard<'_> {
+    #[inline]
     fn drop(&mut self) {
         self.current.set_stream(self.device, self.outer_stream);
         self.current.set_device(self.outer_device);

@@ -128,6 +128,7 @@ impl<const N: usize> BoundRowKernel<'_, N> {
 /// # Safety
 ///
 /// The arguments are as [`bind_rows`] asks, and the steps are the table's, for this CPU.
+#[inline]
 pub(super) unsafe fn run(
     table: &RowTable,
     steps: Steps,
@@ -147,6 +148,7 @@ pub(super) unsafe fn run(
 }
 
 /// That of the first matrix, if all the arguments agree with it.
+#[inline]
 fn shape(table: &RowTable, arguments: &[RowArgument]) -> Result<(usize, usize), Error> {
     let function = &table.program.function;
     let each = function

@@ -38,6 +38,7 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    #[inline]
     pub fn new(
         program: &'a Program,
         steps: Steps<'a>,
@@ -76,6 +77,7 @@ impl<'a> Job<'a> {
     }
 
     /// Whether the matrices would push one another out of every cache.
+    #[inline]
     fn is_large(&self) -> bool {
         let matrices = self.program.function.parameters.iter().filter(|it| it.role == Role::Table);
         let element_bytes: usize = matrices.map(|it| it.ty.bytes()).sum();
@@ -84,6 +86,7 @@ impl<'a> Job<'a> {
 
     /// A cache line that is partly streamed and partly stored is far slower than either, so short rows
     /// must be of whole vectors, with no gaps.
+    #[inline]
     fn can_stream(&self) -> bool {
         let parameters = self.program.function.parameters;
         let suits = |&at: &usize| {
@@ -96,6 +99,7 @@ impl<'a> Job<'a> {
         self.program.streamed.iter().all(suits) && self.staged == 0
     }
 
+    #[inline]
     fn choose_block(&self) -> usize {
         let (limits, parameters) = (&tuning().rows, self.program.function.parameters);
         let matrices =
@@ -113,12 +117,14 @@ impl<'a> Job<'a> {
         1 << fitting.max(staged).ilog2()
     }
 
+    #[inline]
     pub fn row_bytes(&self, place: RowParameter) -> usize {
         let length =
             if matches!(place.role, Role::Table | Role::PerCol) { self.width as usize } else { 1 };
         length.saturating_mul(place.ty.bytes())
     }
 
+    #[inline]
     pub fn is_staged(&self, at: usize) -> bool {
         self.staged >> at & 1 == 1
     }

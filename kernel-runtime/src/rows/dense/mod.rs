@@ -2,6 +2,8 @@
 //!
 //! The compiler cuts the function into steps: passes over a row's elements, and the scalars between
 //! them. `bound` checks a call, `job` sizes its blocks of rows, and `run` takes each through every step.
+//!
+//! The driver is `#[inline]` throughout, so that only a program that uses it compiles it.
 
 mod bound;
 mod job;

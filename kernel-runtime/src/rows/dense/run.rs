@@ -21,6 +21,7 @@ impl Job<'_> {
     ///
     /// The CPU can run the routines, and each argument is of its parameter's type and valid over the
     /// shape. Those that are mutable are the job's alone.
+    #[inline]
     pub unsafe fn run(&self, limit: Option<usize>) -> Result<(), Error> {
         let work = (self.rows * self.width as usize).saturating_mul(self.program.operations);
         let tasks =
@@ -48,6 +49,7 @@ impl Job<'_> {
     /// # Safety
     ///
     /// As for `run`. There is at least one row, and nothing else is using the rows or the workspace.
+    #[inline]
     unsafe fn run_rows(&self, rows: Range<usize>, workspace: Scratch) {
         // SAFETY: the workspace is this call's alone.
         let args = unsafe { self.lay_out(workspace) };

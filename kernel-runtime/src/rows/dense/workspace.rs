@@ -14,6 +14,7 @@ use crate::scratch::Scratch;
 
 impl Job<'_> {
     /// The bytes from each row to the next of a place in the workspace, and those of a whole block.
+    #[inline]
     fn room(&self, place: RowParameter) -> (usize, usize) {
         let bytes = self.row_bytes(place);
         let lines = |bytes: usize| bytes.saturating_add(CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
@@ -24,6 +25,7 @@ impl Job<'_> {
         }
     }
 
+    #[inline]
     pub fn place_count(&self) -> usize {
         let Program { function, temporaries, prefetches, .. } = self.program;
         function.parameters.len()
@@ -33,12 +35,14 @@ impl Job<'_> {
             + prefetches.len()
     }
 
+    #[inline]
     fn args_bytes(&self) -> usize {
         (size_of::<StepArgs>() + self.place_count() * size_of::<Place>())
             .next_multiple_of(CACHE_LINE)
     }
 
     /// Saturates, for the allocator to refuse.
+    #[inline]
     pub fn workspace_bytes(&self) -> usize {
         let parameters = self.program.function.parameters.iter().enumerate();
         let staged = parameters.filter(|&(at, _)| self.is_staged(at)).map(|(_, &it)| it);
@@ -52,6 +56,7 @@ impl Job<'_> {
     /// # Safety
     ///
     /// Nothing else is using the workspace.
+    #[inline]
     pub unsafe fn lay_out(&self, workspace: Scratch) -> *mut StepArgs {
         let mut used = self.args_bytes();
         let args = workspace.start(used).cast::<StepArgs>();
@@ -95,6 +100,7 @@ impl Job<'_> {
     /// # Safety
     ///
     /// The places were laid out for this job, and no other thread has the block's rows.
+    #[inline]
     pub unsafe fn load(&self, block: &Range<usize>, places: &mut [Place]) {
         let (function, width) = (&self.program.function, self.width as usize);
         for (at, (parameter, argument)) in
@@ -123,6 +129,7 @@ impl Job<'_> {
     }
 
     /// Memory is quickest in order, so the half of a block with no gaps is its first or its last rows.
+    #[inline]
     fn upcoming(
         &self,
         block: &Range<usize>,
@@ -147,6 +154,7 @@ impl Job<'_> {
     /// # Safety
     ///
     /// The places have been through `load` for this block.
+    #[inline]
     pub unsafe fn store(&self, block: &Range<usize>, places: &[Place]) {
         for (at, parameter) in self.program.function.parameters.iter().enumerate() {
             if parameter.is_mutable && self.is_staged(at) {
@@ -161,6 +169,7 @@ impl Job<'_> {
     }
 }
 
+#[inline]
 fn grid(Place { first, stride }: Place, element_bytes: usize) -> Grid {
     Grid { first, strides: [stride, element_bytes as isize] }
 }
