@@ -5,6 +5,8 @@
 
 #![allow(clippy::too_many_arguments, reason = "a rule has a parameter for each table and setting")]
 
+use std::sync::OnceLock;
+
 use kernel_macros::{adagrad_kernel, helper};
 use kernel_runtime::{Row, RuleTable};
 
@@ -27,8 +29,17 @@ impl Decay {
     }
 }
 
+/// The private rules are `inline`, so each crate that asks for them has copies. The first copy that is
+/// asked for serves the whole program, so that a table has one address.
 #[inline]
 pub fn table(is_rowwise: bool, decay: Decay, fast_math: bool) -> &'static RuleTable {
+    static FIRST: [OnceLock<&RuleTable>; 12] = [const { OnceLock::new() }; _];
+    let at = 4 * decay as usize + 2 * usize::from(is_rowwise) + usize::from(fast_math);
+    FIRST[at].get_or_init(|| local_table(is_rowwise, decay, fast_math))
+}
+
+#[inline]
+fn local_table(is_rowwise: bool, decay: Decay, fast_math: bool) -> &'static RuleTable {
     let [exact, fast] = match (is_rowwise, decay) {
         (false, Decay::None) => [adagrad::TABLE, adagrad_fast::TABLE],
         (false, Decay::Constant) => [adagrad_decayed::TABLE, adagrad_decayed_fast::TABLE],
@@ -60,12 +71,15 @@ fn rarity(count: f64, half_life: f64) -> f32 {
 
 /// A rule and its `fast_math` twin, each with the widths that it unrolls.
 macro_rules! rule {
-    ($sizes:tt, $twin:ident $twin_sizes:tt; $(#[$doc:meta])* $vis:vis fn $name:ident $parameters:tt $body:tt) => {
+    (
+        $sizes:tt $($inline:ident)?, $twin:ident $twin_sizes:tt;
+        $(#[$doc:meta])* $vis:vis fn $name:ident $parameters:tt $body:tt
+    ) => {
         $(#[$doc])*
-        #[adagrad_kernel(block_size = $sizes, cuda)]
+        #[adagrad_kernel(block_size = $sizes, cuda $(, $inline)?)]
         $vis fn $name $parameters $body
 
-        #[adagrad_kernel(block_size = $twin_sizes, fast_math, cuda)]
+        #[adagrad_kernel(block_size = $twin_sizes, fast_math, cuda, inline)]
         fn $twin $parameters $body
     };
 }
@@ -79,7 +93,7 @@ rule! {
 }
 
 rule! {
-    [1, 64], adagrad_decayed_fast [];
+    [1, 64] inline, adagrad_decayed_fast [];
     fn adagrad_decayed(w: &mut Row, h: &mut Row, grads: Row, rate: f32, eps: f32, decay: f32) {
         let g = w.mul_add(decay, grads);
         elementwise_step(w, h, g, rate, eps);
@@ -87,7 +101,7 @@ rule! {
 }
 
 rule! {
-    [1, 64], adagrad_counted_fast [];
+    [1, 64] inline, adagrad_counted_fast [];
     fn adagrad_counted(
         w: &mut Row,
         h: &mut Row,
@@ -112,7 +126,7 @@ rule! {
 }
 
 rule! {
-    [1, 64], rowwise_decayed_fast [];
+    [1, 64] inline, rowwise_decayed_fast [];
     fn rowwise_decayed(w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32, decay: f32) {
         let g = w.mul_add(decay, grads);
         rowwise_step(w, h, g, rate, eps);
@@ -120,7 +134,7 @@ rule! {
 }
 
 rule! {
-    [1, 64], rowwise_counted_fast [];
+    [1, 64] inline, rowwise_counted_fast [];
     fn rowwise_counted(
         w: &mut Row,
         h: &mut f32,
