@@ -1,6 +1,6 @@
 //! `exp`, `ln`, `sin` and their kin, as kernels compute them.
 //!
-//! Each returns the same bits on every platform, and all but [`powi()`] are within 3 ulp. In an annotated
+//! Each returns the same bits on every platform, and all but the powers are within 3 ulp. In an annotated
 //! function, `x.exp()` means [`exp(x)`](exp()), and so on for the others, and either may be written.
 //!
 //! ```
@@ -128,7 +128,7 @@ functions! {
 }
 
 /// `x` to any power, with the special cases of the C library's `pow`. The exponent is of the same type, or
-/// an `f32` for a [`Row`].
+/// an `f32` for a [`Row`]. It is within 3 ulp, or in `f32` within 5 if the exponent is beyond ±64.
 #[method]
 #[inline]
 pub fn powf<T: Real>(x: T, exponent: impl sealed::Exponent<T>) -> T {

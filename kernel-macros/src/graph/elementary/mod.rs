@@ -1,6 +1,6 @@
 //! `exp`, `ln`, `sin` and their kin, spelled out in the graph's plain operations.
 //!
-//! Each is within 3 ulp, has no branch and no table, and rounds alike on every ISA.
+//! Each is within 3 ulp (5 for a large power of an `f32`), has no branch and no table, and rounds alike on every ISA.
 
 mod power;
 mod trigonometry;
@@ -402,11 +402,15 @@ impl Formula<'_> {
 
     /// The nearest integer to `x * factor`: with `offset` added, in the low bits of an integer;
     /// and as a float.
-    fn nearest_multiple(&mut self, x: Id, factor: f64, offset: u64) -> (Id, Id) {
-        // Floats this large have no fraction, so the addition rounds.
-        let rounder = ((3 << (self.precision.fraction_bits - 1)) + offset) as f64;
+    fn nearest_multiple(&mut self, x: Id, factor: impl Operand, offset: u64) -> (Id, Id) {
+        let rounder = self.rounder(offset);
         let sum = self.mul_add(x, factor, rounder);
         (self.as_bits(sum), self.op(Op::Sub, sum, rounder))
+    }
+
+    /// Floats this large have no fraction, so adding it rounds.
+    fn rounder(&self, offset: u64) -> f64 {
+        ((3 << (self.precision.fraction_bits - 1)) + offset) as f64
     }
 
     /// `x - n ln 2`.
