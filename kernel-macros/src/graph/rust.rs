@@ -38,6 +38,11 @@ pub fn runtime_variant(name: &str, value: impl std::fmt::Debug) -> TokenStream {
     quote!(__kernels::__private::#name::#variant)
 }
 
+pub fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
+    let variant = value.map_or(quote!(None), |value| quote!(Some(#value)));
+    quote!(::core::option::Option::#variant)
+}
+
 pub fn element_type(ty: Ty) -> TokenStream {
     runtime_variant("ElementType", ty)
 }

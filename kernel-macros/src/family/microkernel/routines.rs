@@ -10,7 +10,7 @@ use crate::compile::{self, compile_or_spill};
 use crate::expand::Routines;
 use crate::graph::Ty;
 use crate::graph::lists::{Collect, MapEach};
-use crate::graph::rust::type_path;
+use crate::graph::rust::{option, type_path};
 use crate::ir::{Class, Pool, Routine};
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::fixed::{self, Size};
@@ -63,11 +63,6 @@ pub fn compile(
         [both] => quote!([#both; 2], #fixed),
         _ => quote!([#(#kernels),*], #fixed),
     })
-}
-
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
-    let variant = value.map_or(quote!(None), |value| quote!(Some(#value)));
-    quote!(::core::option::Option::#variant)
 }
 
 struct KernelBuilder<'r, 'p> {

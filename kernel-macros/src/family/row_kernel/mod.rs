@@ -16,11 +16,12 @@ use crate::compile::{Assembly, compile, compile_or_spill};
 use crate::expand::{Routines, Table};
 use crate::front::Names;
 use crate::graph::lists::Collect;
+use crate::graph::rust::option;
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
-use crate::schedule::rows::dense::{self, Plan, Program, SCALAR_VECTOR_BYTES, Step};
+use crate::schedule::rows::dense::{self, Legal, Plan, Program, SCALAR_VECTOR_BYTES, Step};
 use crate::schedule::rows::piece::Piece;
-use crate::schedule::rows::rule::{Extent, Operand};
+use crate::schedule::rows::rule::Extent;
 use crate::target::Target;
 
 /// The vectors that the two routines of a step lay out: blocks of four, two and one, and a tail.
@@ -64,22 +65,27 @@ impl Family for RowKernel {
     }
 
     fn compile(&self, pieces: Vec<Piece>, routines: &mut Routines) -> Compiled<TokenStream> {
-        let mut functions = Vec::new();
-        for (at, (step, piece)) in self.program.steps.iter().zip(&pieces).enumerate() {
-            let (parts, target) =
-                ((&self.program.places[..], step, piece), for_step(step, routines.target));
+        let steps = self.program.steps.iter().zip(&pieces).collect_vec();
+        let (is_pipelined, mut functions) = (self.program.is_pipelined(), Vec::new());
+        for (at, &(step, piece)) in steps.iter().enumerate() {
+            let target = for_step(step, routines.target);
             let kind = if step.extent == Extent::Element { "pass" } else { "scalars" };
-            let can_stream =
-                routines.is_assembled && !(step.prefetches.is_empty() && step.streamed.is_empty());
+            let has_twin = routines.is_assembled
+                && !is_pipelined
+                && !(step.prefetches.is_empty() && step.streamed.is_empty());
             let mut add = |streams, suffix| {
-                let assembly = routine(parts, streams, target, routines.pool)?;
+                let assembly =
+                    routine(&self.program, &[(step, piece)], streams, target, routines.pool)?;
                 Ok(routines.add(&format!("{at}_{kind}{suffix}"), assembly))
             };
             let cached = add(false, "")?;
-            let streaming = if can_stream { add(true, "_streaming")? } else { cached.clone() };
+            let streaming = if has_twin { add(true, "_streaming")? } else { cached.clone() };
             functions.push(quote!([#cached, #streaming]));
         }
-        Ok(quote!(&[#(#functions),*]))
+        let pipeline =
+            routines.is_assembled.then(|| self.pipeline(&steps, routines.target, routines.pool));
+        let pipeline = option(pipeline.flatten().map(|it| routines.add("pipeline", it)));
+        Ok(quote!(&[#(#functions),*], #pipeline))
     }
 
     fn table(&self, function: &ItemFn, _: bool) -> Result<Table> {
@@ -88,6 +94,14 @@ impl Family for RowKernel {
 }
 
 impl RowKernel {
+    fn pipeline(&self, steps: &[Legal], target: Target, pool: &mut Pool) -> Option<Assembly> {
+        let passes =
+            steps.iter().copied().filter(|it| it.0.extent == Extent::Element).collect_vec();
+        self.program
+            .is_pipelined()
+            .then(|| routine(&self.program, &passes, true, target, pool).ok())?
+    }
+
     fn legal_piece(&self, step: &Step, target: Target) -> std::result::Result<Piece, Unsupported> {
         let mut piece = step.piece.clone();
         for (_, output) in piece.outputs.iter_mut().filter(|_| self.body.rule.fast_math) {
@@ -103,18 +117,27 @@ fn for_step(step: &Step, target: Target) -> Target {
 
 /// The fastest plan that fits the registers, or else the leanest, spilled.
 fn routine(
-    parts: (&[Operand], &Step, &Piece),
+    program: &Program,
+    steps: &[Legal],
     streams: bool,
     target: Target,
     pool: &mut Pool,
 ) -> Compiled<Assembly> {
-    let mut plans = Plan::choices(parts.0, parts.1, streams);
+    let mut plans = Plan::choices(&program.places, steps[0].0, streams);
     let leanest = plans.pop().expect("there is always a plan of one vector");
-    let fits = |plan| compile(&dense::schedule(parts, plan, target, pool), pool).ok();
+    let fits = |plan| compile(&dense::schedule(program, steps, plan, target, pool), pool).ok();
     if let Some(assembly) = plans.into_iter().find_map(fits) {
         return Ok(assembly);
     }
-    compile_or_spill(&dense::schedule(parts, leanest, target, pool), pool).or_else(|shortage| {
-        routine(parts, streams, target.halved().ok_or(Obstacle::Frame(shortage))?, pool)
-    })
+    compile_or_spill(&dense::schedule(program, steps, leanest, target, pool), pool).or_else(
+        |shortage| {
+            routine(
+                program,
+                steps,
+                streams,
+                target.halved().ok_or(Obstacle::Frame(shortage))?,
+                pool,
+            )
+        },
+    )
 }

@@ -8,7 +8,7 @@ use super::{RowKernel, portable};
 use crate::expand::Table;
 use crate::family::rows::{Body, describe};
 use crate::graph::lists::Collect;
-use crate::graph::rust::{runtime_variant, type_path};
+use crate::graph::rust::{option, runtime_variant, type_path};
 use crate::schedule::rows::dense::{ARGS, Prefetch};
 use crate::schedule::rows::rule::Role;
 
@@ -26,8 +26,8 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
         program.places[body.rule.operands.len() + 1..].iter().map(|&it| describe("", it));
     let extents = program.steps.iter().map(|step| runtime_variant("Extent", step.extent));
     let prefetches = program.prefetches.iter().map(|Prefetch { source, is_ahead, half, .. }| {
-        let half = half.map_or(quote!(None), |half| quote!(Some(#half)));
-        quote!(__kernels::__private::Prefetch { source: #source, is_ahead: #is_ahead, half: ::core::option::Option::#half })
+        let half = option(*half);
+        quote!(__kernels::__private::Prefetch { source: #source, is_ahead: #is_ahead, half: #half })
     });
     let streamed = program.steps.iter().flat_map(|step| &step.streamed);
     let operations = program.operations();
@@ -45,7 +45,7 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
             operations: #operations,
         }),
         variant_constructor: quote!(__kernels::__private::row_variant),
-        portable: quote!(&[#([#names; 2]),*]),
+        portable: quote!(&[#([#names; 2]),*], ::core::option::Option::None),
         members: with(body),
         ptx: None,
     }

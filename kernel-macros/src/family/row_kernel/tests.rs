@@ -3,7 +3,7 @@
 use quote::quote;
 use syn::{ItemFn, parse_quote};
 
-use super::{RowKernel, for_step, routine};
+use super::{Legal, RowKernel, for_step, routine};
 use crate::compile::Assembly;
 use crate::family::Family;
 use crate::family::testing::read;
@@ -16,19 +16,21 @@ fn kernel(function: ItemFn) -> RowKernel {
     read(&[quote!()], function)
 }
 
-/// The streaming routine of each step, or none if the ISA lacks an operation.
+/// The streaming routine of each step and then any pipeline, or none if the ISA lacks an operation.
 pub fn routines(function: ItemFn, isa: Isa) -> Vec<Assembly> {
     let (kernel, target) = (kernel(function), isa.target().unwrap());
     let pieces = kernel.legalize(target).unwrap_or_default();
-    let assemble = |(step, piece)| {
-        routine(
-            (&kernel.program.places, step, piece),
-            true,
-            for_step(step, target),
-            &mut Pool::default(),
-        )
+    let steps: Vec<_> = kernel.program.steps.iter().zip(&pieces).collect();
+    let assemble = |&step: &Legal| {
+        routine(&kernel.program, &[step], true, for_step(step.0, target), &mut Pool::default())
+            .ok()
+            .unwrap()
     };
-    kernel.program.steps.iter().zip(&pieces).map(|it| assemble(it).ok().unwrap()).collect()
+    steps
+        .iter()
+        .map(assemble)
+        .chain(kernel.pipeline(&steps, target, &mut Pool::default()))
+        .collect()
 }
 
 fn softmax(parameters: proc_macro2::TokenStream, output: proc_macro2::TokenStream) -> RowKernel {
@@ -66,6 +68,15 @@ fn a_row_s_scalars_are_a_step_of_their_own() {
     });
     let extents: Vec<Extent> = kernel.program.steps.iter().map(|step| step.extent).collect();
     assert_eq!(extents, [Extent::Call, Extent::Element, Extent::Row, Extent::Element]);
+}
+
+#[test]
+fn only_short_passes_share_a_loop() {
+    let norm = kernel(parse_quote! {
+        fn norm(y: &mut Row, x: Row) { *y = x - x.mean(); }
+    });
+    assert!(norm.program.is_pipelined());
+    assert!(!softmax(quote!(x: &mut Row), quote!(*x)).program.is_pipelined());
 }
 
 #[test]

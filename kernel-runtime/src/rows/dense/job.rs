@@ -11,12 +11,15 @@ use crate::tuning::tuning;
 const STREAMED_ALIGNMENT: usize = 16;
 /// In elements.
 const WIDEST_VECTOR: u32 = 16;
+/// Of all its matrices together. A pipeline reads its blocks from L2, and memory is idle between them.
+const PIPELINED_BLOCK_BYTES: usize = 64 << 10;
+const PIPELINED_BLOCK_ROWS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum Steps<'a> {
     /// Its streaming routines, if they suit the matrices.
     Of(&'a RowVariant),
-    /// Its streaming routines, if they can run at all.
+    /// Its streaming routines, if they can run at all. A few rows then fill a pipeline.
     Streaming(&'a RowVariant),
     /// One pass, which calls the function.
     AsWritten,
@@ -29,6 +32,8 @@ pub struct Job<'a> {
     /// `None` for the reference.
     pub routines: Option<&'a [[Routine; 2]]>,
     pub streams: bool,
+    /// The variant's, if it streams.
+    pub pipeline: Option<Routine>,
     /// The parameters that are matrices whose rows are not contiguous, as a set of bits.
     pub staged: u32,
     pub arguments: &'a [RowArgument<'a>],
@@ -45,11 +50,11 @@ impl<'a> Job<'a> {
         arguments: &'a [RowArgument],
         [rows, width]: [usize; 2],
     ) -> Self {
-        let (extents, routines) = match steps {
+        let (extents, routines, pipeline) = match steps {
             Steps::Of(variant) | Steps::Streaming(variant) => {
-                (program.steps, Some(variant.routines))
+                (program.steps, Some(variant.routines), variant.pipeline)
             }
-            Steps::AsWritten => (&[Extent::Element][..], None),
+            Steps::AsWritten => (&[Extent::Element][..], None, None),
         };
         let is_staged = |(parameter, argument): (&RowParameter, &RowArgument)| {
             parameter.role == Role::Table
@@ -67,11 +72,14 @@ impl<'a> Job<'a> {
             width: width as u32,
             block_rows: 1,
             streams: false,
+            pipeline: None,
             staged,
         };
         job.streams = (matches!(steps, Steps::Streaming(_)) || job.is_large()) && job.can_stream();
+        job.pipeline = pipeline.filter(|_| job.streams);
         if rows > 1 {
-            job.block_rows = job.choose_block().min(rows);
+            job.block_rows =
+                if matches!(steps, Steps::Streaming(_)) { 2 } else { job.choose_block().min(rows) };
         }
         job
     }
@@ -106,8 +114,13 @@ impl<'a> Job<'a> {
             parameters.iter().copied().chain(self.own_places()).filter(|it| it.role == Role::Table);
         let row_bytes =
             matrices.fold(0, |bytes: usize, it| bytes.saturating_add(self.row_bytes(it))).max(1);
+        if self.pipeline.is_some() {
+            return 1 << (PIPELINED_BLOCK_BYTES / row_bytes).clamp(1, PIPELINED_BLOCK_ROWS).ilog2();
+        }
+        // Streaming routines take one line at a time.
+        let fewest = if self.streams { 1 } else { limits.block_rows[0] };
         let fitting = (limits.block_bytes[usize::from(self.streams)] / row_bytes)
-            .clamp(limits.block_rows[0], limits.block_rows[1]);
+            .clamp(fewest, limits.block_rows[1]);
         // A matrix that lies by columns is read a whole cache line at a time, if the copy stays in L2.
         let staged = if self.staged != 0 {
             (limits.staged_bytes / row_bytes).min(CACHE_LINE / 4)
@@ -115,6 +128,15 @@ impl<'a> Job<'a> {
             1
         };
         1 << fitting.max(staged).ilog2()
+    }
+
+    /// The blocks that are under way at once: in a pipeline, one for each pass.
+    #[inline]
+    pub fn stages(&self) -> usize {
+        match self.pipeline {
+            Some(_) => self.extents.iter().filter(|&&it| it == Extent::Element).count(),
+            None => 1,
+        }
     }
 
     #[inline]

@@ -1,7 +1,8 @@
 //! Applies a `#[row_kernel]` to each row of dense matrices.
 //!
 //! The compiler cuts the function into steps: passes over a row's elements, and the scalars between
-//! them. `bound` checks a call, `job` sizes its blocks of rows, and `run` takes each through every step.
+//! them. `bound` checks a call, `job` sizes its blocks of rows, and `run` takes each through every step:
+//! one block after another or, for some large matrices, several at once in a pipeline.
 //!
 //! The driver is `#[inline]` throughout, so that only a program that uses it compiles it.
 

@@ -17,6 +17,9 @@ pub struct RowVariant {
     requirements: Requirements,
     /// For each step: one for matrices in cache, and one that streams them.
     pub(super) routines: &'static [[Routine; 2]],
+    /// Streams with all the passes in one loop. It is given the arguments of each pass, one after another,
+    /// for as many different blocks of the size that the first states.
+    pub(super) pipeline: Option<Routine>,
 }
 
 impl_table!(RowTable, RowVariant);
@@ -40,7 +43,7 @@ pub struct Program {
 #[doc(hidden)]
 pub struct Prefetch {
     pub source: usize,
-    /// Whether it is for a later block, and not for a later pass over this one.
+    /// Whether it is for later rows, and not for a later pass over these.
     pub is_ahead: bool,
     /// Which half of the block it is for, if it fetches only half a row's bytes during each line.
     pub half: Option<usize>,
@@ -49,7 +52,7 @@ pub struct Prefetch {
 /// # Safety
 ///
 /// Each variant has a routine for each step, which keeps the contract of `StepArgs` for the program's
-/// places on any CPU that meets its requirements. So does the reference, as one pass. The last variant
+/// places on any CPU that meets its requirements. So do its pipeline, and the reference as one pass. The last variant
 /// is portable, and some parameter is a matrix.
 pub const unsafe fn row_table(
     identity: &'static Identity,
@@ -63,8 +66,9 @@ pub const unsafe fn row_table(
 pub const fn row_variant(
     requirements: Requirements,
     routines: &'static [[Routine; 2]],
+    pipeline: Option<Routine>,
 ) -> RowVariant {
-    RowVariant { requirements, routines }
+    RowVariant { requirements, routines, pipeline }
 }
 
 impl RowTable {

@@ -16,6 +16,8 @@ use crate::rows::{Role, RowParameter};
 const GAP: usize = 3;
 /// Between them, these enter every loop of a streaming routine.
 const STREAMED_WIDTHS: [usize; 2] = [176, 112];
+/// Enough to fill the longest pipeline twice, and leave part of a block.
+const STREAMED_ROWS: usize = 17;
 
 impl RowTable {
     /// Runs every variant that this CPU can run, selected or not, on matrices of many shapes, and compares
@@ -35,8 +37,10 @@ impl RowTable {
         let cases = function.cases(STREAMED_WIDTHS.into_iter()).enumerate().map(
             |(case, (width, numbers))| {
                 // The steps between passes have a lane for each row.
-                let shape = (1 + case % 19, width);
-                let pitch = if STREAMED_WIDTHS.contains(&width) { width } else { width + GAP };
+                let (shape, pitch) = match STREAMED_WIDTHS.contains(&width) {
+                    true => ((STREAMED_ROWS, width), width),
+                    false => ((1 + case % 19, width), width + GAP),
+                };
                 // SAFETY: the reference is Rust.
                 (shape, pitch, numbers, unsafe { self.trial(reference, (shape, pitch), numbers) })
             },

@@ -1,5 +1,5 @@
-//! One thread's memory: the arguments of the routines, and room for one block of whatever they cannot read
-//! where it lies.
+//! One thread's memory: the arguments of the routines, and room for whatever they cannot read where it
+//! lies. Each stage has both, for one block.
 
 use std::ops::Range;
 use std::ptr;
@@ -11,6 +11,9 @@ use crate::cpu::CACHE_LINE;
 use crate::grid::Grid;
 use crate::rows::{Role, RowParameter};
 use crate::scratch::Scratch;
+
+/// How far a pipeline prefetches ahead of its reads: enough to cover the latency of memory.
+const PIPELINED_PREFETCH_BYTES: usize = 3 << 10;
 
 impl Job<'_> {
     /// The bytes from each row to the next of a place in the workspace, and those of a whole block.
@@ -35,10 +38,10 @@ impl Job<'_> {
             + prefetches.len()
     }
 
+    /// Those of one stage. The next stage's follow at once.
     #[inline]
-    fn args_bytes(&self) -> usize {
-        (size_of::<StepArgs>() + self.place_count() * size_of::<Place>())
-            .next_multiple_of(CACHE_LINE)
+    pub fn args_bytes(&self) -> usize {
+        size_of::<StepArgs>() + self.place_count() * size_of::<Place>()
     }
 
     /// Saturates, for the allocator to refuse.
@@ -46,9 +49,11 @@ impl Job<'_> {
     pub fn workspace_bytes(&self) -> usize {
         let parameters = self.program.function.parameters.iter().enumerate();
         let staged = parameters.filter(|&(at, _)| self.is_staged(at)).map(|(_, &it)| it);
-        staged
+        let start = self.args_bytes().next_multiple_of(CACHE_LINE);
+        let stage = staged
             .chain(self.own_places())
-            .fold(self.args_bytes(), |bytes, it| bytes.saturating_add(self.room(it).1))
+            .fold(start, |bytes, it| bytes.saturating_add(self.room(it).1));
+        stage.saturating_mul(self.stages())
     }
 
     /// The arguments of the routines, with every place but the rows of the caller's own.
@@ -58,8 +63,8 @@ impl Job<'_> {
     /// Nothing else is using the workspace.
     #[inline]
     pub unsafe fn lay_out(&self, workspace: Scratch) -> *mut StepArgs {
-        let mut used = self.args_bytes();
-        let args = workspace.start(used).cast::<StepArgs>();
+        let mut used = (self.stages() * self.args_bytes()).next_multiple_of(CACHE_LINE);
+        let first = workspace.start(used).cast::<StepArgs>();
         let mut take = |place: RowParameter| {
             let (stride, bytes) = self.room(place);
             used += bytes;
@@ -70,29 +75,35 @@ impl Job<'_> {
         };
         let constant = |value: *const u8| Place { first: value.cast_mut(), stride: 0 };
         let Program { function, temporaries, .. } = self.program;
-        // SAFETY: the workspace starts with room for the arguments and for so many places.
-        unsafe {
-            args.write(StepArgs { length: 0, lines: 0, places: [] });
-            let mut next = (&raw mut (*args).places).cast::<Place>();
-            let mut push = |place| {
-                next.write(place);
-                next = next.add(1);
-            };
-            for (at, (&parameter, argument)) in
-                function.parameters.iter().zip(self.arguments).enumerate()
-            {
-                push(match parameter.role {
-                    Role::Scalar => constant(ptr::from_ref(&argument.scalar).cast()),
-                    _ if self.is_staged(at) => take(parameter),
-                    _ => Place { first: argument.grid.first, stride: argument.grid.strides[0] },
-                });
+        for stage in 0..self.stages() {
+            // SAFETY: the workspace starts with room for each stage's arguments and for so many places.
+            unsafe {
+                let args = first.byte_add(stage * self.args_bytes());
+                args.write(StepArgs { length: 0, lines: 0, places: [] });
+                let mut next = (&raw mut (*args).places).cast::<Place>();
+                let mut push = |place| {
+                    next.write(place);
+                    next = next.add(1);
+                };
+                for (at, (&parameter, argument)) in
+                    function.parameters.iter().zip(self.arguments).enumerate()
+                {
+                    push(match parameter.role {
+                        Role::Scalar => constant(ptr::from_ref(&argument.scalar).cast()),
+                        _ if self.is_staged(at) => take(parameter),
+                        _ => Place { first: argument.grid.first, stride: argument.grid.strides[0] },
+                    });
+                }
+                function
+                    .exchanged
+                    .iter()
+                    .for_each(|copy| push(take(function.parameters[copy.source])));
+                push(constant(ptr::from_ref(&self.width).cast()));
+                temporaries.iter().for_each(|&temporary| push(take(temporary)));
+                self.program.prefetches.iter().for_each(|_| push(constant(ptr::null())));
             }
-            function.exchanged.iter().for_each(|copy| push(take(function.parameters[copy.source])));
-            push(constant(ptr::from_ref(&self.width).cast()));
-            temporaries.iter().for_each(|&temporary| push(take(temporary)));
-            self.program.prefetches.iter().for_each(|_| push(constant(ptr::null())));
         }
-        args
+        first
     }
 
     /// Points the places at the block, and makes the copies of it.
@@ -100,7 +111,7 @@ impl Job<'_> {
     /// # Safety
     ///
     /// The places were laid out for this job, and no other thread has the block's rows.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn load(&self, block: &Range<usize>, places: &mut [Place]) {
         let (function, width) = (&self.program.function, self.width as usize);
         for (at, (parameter, argument)) in
@@ -135,12 +146,18 @@ impl Job<'_> {
         block: &Range<usize>,
         &Prefetch { source, is_ahead, half }: &Prefetch,
     ) -> Place {
-        let ahead = if is_ahead { self.block_rows } else { 0 };
         let Grid { first, strides: [stride, _] } = self.arguments[source].grid;
-        let first = first.wrapping_offset(((block.start + ahead) as isize).wrapping_mul(stride));
         let bytes = self.row_bytes(self.program.function.parameters[source]);
+        let (rows_ahead, bytes_ahead) = match self.pipeline {
+            None => (if is_ahead { self.block_rows } else { 0 }, 0),
+            Some(_) if stride == bytes as isize => (0, PIPELINED_PREFETCH_BYTES),
+            // The gaps between rows are passed over.
+            Some(_) => (PIPELINED_PREFETCH_BYTES.div_ceil(bytes), 0),
+        };
+        let first =
+            first.wrapping_offset(((block.start + rows_ahead) as isize).wrapping_mul(stride));
         match half {
-            None => Place { first, stride },
+            None => Place { first: first.wrapping_add(bytes_ahead), stride },
             Some(half) if stride == bytes as isize => Place {
                 first: first.wrapping_add(half * block.len() * bytes / 2),
                 stride: stride / 2,

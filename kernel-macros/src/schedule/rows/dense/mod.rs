@@ -2,6 +2,9 @@
 //!
 //! The runtime's `StepArgs` documents the contract. Its lines are the rows of the block or, in a step
 //! over scalars, one line with an element for each row.
+//!
+//! If the matrices are too large for the caches, memory would be idle during some short passes and the limit
+//! in others. So a *pipeline* has all the passes in one loop, each on a block of its own.
 
 mod steps;
 
@@ -21,6 +24,9 @@ use crate::target::Target;
 /// `places` is an array of a pointer and a stride for each.
 pub static ARGS: Layout = Layout { name: "StepArgs", fields: &["length", "lines", "places"] };
 
+/// The bytes of the arguments before their places, and of each place.
+const HEADER_BYTES: usize = 16;
+const PLACE_BYTES: usize = 16;
 /// A CPU overlaps one round of a loop of so few operations with the next by itself.
 const SHORT_PASS: usize = 8;
 /// A pass of more operations than this gains nothing from unrolling.
@@ -69,33 +75,27 @@ impl Plan {
     }
 }
 
-/// `piece` is that of `step`, legalised.
+/// A step, and its piece in the operations of a target.
+pub type Legal<'s> = (&'s Step, &'s Piece);
+
+/// One step, or the passes of a pipeline, whose arguments lie one after another.
 pub fn schedule(
-    (places, step, piece): (&[Operand], &Step, &Piece),
+    program: &Program,
+    steps: &[Legal],
     plan: Plan,
     target: Target,
     pool: &mut Pool,
 ) -> Routine {
     let (mut builder, [args]) = Builder::new(target, pool);
-    let (b, field, graph) = (&mut builder, ARGS.at(args), &piece.graph);
-    let mut nodes = graph.depth_first(&piece.roots(), |_| false);
-    piece.order.sort(&mut nodes);
-    let mut varies = vec![false; graph.len()];
-    for (&(_, input), &place) in piece.inputs.iter().zip(&step.sources) {
-        varies[input.0] = step.extent != Extent::Call && places[place].role.extent() == step.extent;
-    }
-    for &id in &nodes {
-        varies[id.0] |= graph[id].args.iter().any(|arg| varies[arg.0]);
-    }
-    let mut constants = Values::in_order(graph, &piece.order);
-    if plan.holds_constants && step.extent == Extent::Element {
-        let is_constant = |id: &Id| graph[*id].op.is_constant();
-        b.hold(&mut constants, &nodes.iter().copied().filter(is_constant).collect_vec());
-    }
-    let schedule = Schedule { places, step, piece, plan, args, nodes, varies, constants };
+    let (b, field) = (&mut builder, ARGS.at(args));
+    let args_bytes = HEADER_BYTES + PLACE_BYTES * (program.places.len() + program.prefetches.len());
+    let each = steps.iter().enumerate().map(|(at, &step)| {
+        Schedule::new(b, (&program.places, field("places").plus(at * args_bytes)), step, plan)
+    });
+    let schedules = each.collect_vec();
 
-    if step.extent != Extent::Element {
-        schedule.group(b, None, 1);
+    if steps[0].0.extent != Extent::Element {
+        group(b, &schedules, field("length"), None, 1);
         return builder.finish();
     }
     let line = b.scalar(0);
@@ -103,7 +103,7 @@ pub fn schedule(
         let (again, fewer) = (b.here(), b.label());
         let past = b.int(IntOp::Add, line, lines);
         b.branch(past, Condition::Greater, field("lines"), fewer);
-        schedule.group(b, Some(line), lines);
+        group(b, &schedules, field("length"), Some(line), lines);
         b.advance(line, lines);
         b.push(Inst::Jump(again));
         b.place(fewer);
@@ -111,12 +111,61 @@ pub fn schedule(
     builder.finish()
 }
 
+/// Takes `count` lines of each step together, from `first` on.
+fn group(
+    b: &mut Builder,
+    schedules: &[Schedule],
+    length: Address,
+    first: Option<Reg>,
+    count: usize,
+) {
+    let nth = |b: &mut Builder, at: usize| {
+        first.map(|first| if at == 0 { first } else { b.int(IntOp::Add, first, at) })
+    };
+    b.push(Inst::VectorBytes(b.target().vector_bytes));
+    let (mut lines, mut cursors) = (Vec::new(), Vec::<Cursor>::new());
+    for at in 0..count {
+        let number = nth(b, at);
+        for schedule in schedules {
+            let line = schedule.start(b, number);
+            let walked =
+                line.pointers.iter().zip(0..).filter_map(|(&it, place)| Some((it?, place)));
+            cursors.extend(walked.map(|(pointer, place)| (pointer, schedule.bytes(place))));
+            let fetched = line.upcoming.iter().zip(&schedule.step.prefetches);
+            cursors.extend(fetched.map(|(&pointer, it)| (pointer, schedule.pace(it))));
+            lines.push((schedule, at, line));
+        }
+    }
+
+    let Schedule { step, piece, .. } = schedules[0];
+    let is_unrolled = step.extent == Extent::Element && step.operations() <= LONG_PASS;
+    let lanes = b.target().lanes(piece.lane_bytes);
+    let walk = Walk { lanes, longest: if is_unrolled { BLOCK } else { 1 }, divides: false };
+    let mut body = |b: &mut Builder, block: &[Span]| {
+        lines.iter_mut().for_each(|(schedule, _, line)| schedule.block(b, line, block));
+    };
+    match step.extent {
+        Extent::Call => walk.unrolled(b, 1, &mut body),
+        _ => walk.looped(b, (length, None), &cursors, &mut body),
+    }
+
+    for (schedule, at, line) in lines {
+        for (partials, &(place, _)) in line.partials.into_iter().zip(&schedule.step.sinks) {
+            let Some(partials) = partials else { continue };
+            let (total, number) = (partials.finish(b), nth(b, at));
+            let address = schedule.pointer(b, place, number).at(0);
+            b.store(Run { address, element_bytes: 4, elements: 1, tail: None }, total.into());
+        }
+    }
+}
+
 struct Schedule<'s> {
     places: &'s [Operand],
     step: &'s Step,
     piece: &'s Piece,
     plan: Plan,
-    args: Reg,
+    /// Where the arguments have the first of the places.
+    first_place: Address,
     /// What the outputs need, in the order in which to compute it.
     nodes: Vec<Id>,
     /// Whether each node changes along a line.
@@ -137,6 +186,31 @@ struct Line<'s> {
 }
 
 impl<'s> Schedule<'s> {
+    fn new(
+        b: &mut Builder,
+        (places, first_place): (&'s [Operand], Address),
+        (step, piece): Legal<'s>,
+        plan: Plan,
+    ) -> Self {
+        let graph = &piece.graph;
+        let mut nodes = graph.depth_first(&piece.roots(), |_| false);
+        piece.order.sort(&mut nodes);
+        let mut varies = vec![false; graph.len()];
+        for (&(_, input), &place) in piece.inputs.iter().zip(&step.sources) {
+            varies[input.0] =
+                step.extent != Extent::Call && places[place].role.extent() == step.extent;
+        }
+        for &id in &nodes {
+            varies[id.0] |= graph[id].args.iter().any(|arg| varies[arg.0]);
+        }
+        let mut constants = Values::in_order(graph, &piece.order);
+        if plan.holds_constants && step.extent == Extent::Element {
+            let is_constant = |id: &Id| graph[*id].op.is_constant();
+            b.hold(&mut constants, &nodes.iter().copied().filter(is_constant).collect_vec());
+        }
+        Self { places, step, piece, plan, first_place, nodes, varies, constants }
+    }
+
     fn bytes(&self, place: usize) -> usize {
         self.places[place].ty.bytes()
     }
@@ -148,7 +222,7 @@ impl<'s> Schedule<'s> {
 
     /// A new register that points at a place's part for `line`, or else at its first.
     fn pointer(&self, b: &mut Builder, place: usize, line: Option<Reg>) -> Reg {
-        let first: Address = ARGS.at(self.args)("places").plus(16 * place);
+        let first = self.first_place.plus(PLACE_BYTES * place);
         let has_lines = |it: &Operand| matches!(it.role, Role::Table | Role::Entry);
         match line.filter(|_| self.places.get(place).is_none_or(has_lines)) {
             Some(line) => {
@@ -157,50 +231,6 @@ impl<'s> Schedule<'s> {
                 pointer
             }
             None => b.scalar(first),
-        }
-    }
-
-    /// Takes `count` lines together, from `first` on.
-    fn group(&self, b: &mut Builder, first: Option<Reg>, count: usize) {
-        let nth = |b: &mut Builder, at: usize| {
-            first.map(|first| if at == 0 { first } else { b.int(IntOp::Add, first, at) })
-        };
-        b.push(Inst::VectorBytes(b.target().vector_bytes));
-        let (mut lines, mut cursors) = (Vec::new(), Vec::<Cursor>::new());
-        for at in 0..count {
-            let number = nth(b, at);
-            let line = self.start(b, number);
-            let walked =
-                line.pointers.iter().zip(0..).filter_map(|(&it, place)| Some((it?, place)));
-            cursors.extend(walked.map(|(pointer, place)| (pointer, self.bytes(place))));
-            cursors.extend(
-                line.upcoming
-                    .iter()
-                    .zip(&self.step.prefetches)
-                    .map(|(&it, of)| (it, self.pace(of))),
-            );
-            lines.push(line);
-        }
-
-        let is_unrolled =
-            self.step.extent == Extent::Element && self.step.operations() <= LONG_PASS;
-        let lanes = b.target().lanes(self.piece.lane_bytes);
-        let walk = Walk { lanes, longest: if is_unrolled { BLOCK } else { 1 }, divides: false };
-        let mut body = |b: &mut Builder, block: &[Span]| {
-            lines.iter_mut().for_each(|line| self.block(b, line, block));
-        };
-        match self.step.extent {
-            Extent::Call => walk.unrolled(b, 1, &mut body),
-            _ => walk.looped(b, (ARGS.at(self.args)("length"), None), &cursors, &mut body),
-        }
-
-        for (at, line) in lines.into_iter().enumerate() {
-            for (partials, &(place, _)) in line.partials.into_iter().zip(&self.step.sinks) {
-                let Some(partials) = partials else { continue };
-                let (total, number) = (partials.finish(b), nth(b, at));
-                let address = self.pointer(b, place, number).at(0);
-                b.store(Run { address, element_bytes: 4, elements: 1, tail: None }, total.into());
-            }
         }
     }
 

@@ -4,6 +4,7 @@
 //! The scalars that follow a pass are a step too, whose lanes are the rows of the block. So a root or
 //! a division is shared by many rows, and no row waits for its own.
 
+use super::SHORT_PASS;
 use crate::graph::lists::{Collect, sort_by_key};
 use crate::graph::{Id, Op, Reduction, Ty};
 use crate::schedule::rows::piece::{Piece, carried};
@@ -14,6 +15,8 @@ use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
 const MOST_RECOMPUTED: usize = 2;
 /// What a division or a root counts for.
 const SLOW_OPERATION: usize = 8;
+/// One loop of more passes than this would run out of registers.
+const MOST_PIPELINED: usize = 4;
 
 pub struct Program {
     /// The rule's operands, then its width as a `u32`, and then scratch.
@@ -42,7 +45,7 @@ pub struct Prefetch {
     /// The place through which the runtime says what to fetch, and the matrix that it is of.
     pub place: usize,
     pub source: usize,
-    /// Whether it is for the next block, and not for a later pass over this one.
+    /// Whether it is for later rows, and not for a later pass over these.
     pub is_ahead: bool,
     /// Which half of the block it is for, if another pass fetches the other.
     pub half: Option<usize>,
@@ -86,10 +89,24 @@ impl Program {
         self.steps.iter().filter(|step| step.extent == Extent::Element)
     }
 
-    /// Only the first pass to touch a matrix would wait for memory, which would then be idle during the
-    /// others. So each matrix is fetched during the longest one or two: earlier ones, or those of the block before.
-    /// One that is only written need not be fetched at all.
+    /// Whether all its passes share one loop when it streams. A long pass needs the registers to itself, and
+    /// two that store slow each other.
+    pub fn is_pipelined(&self) -> bool {
+        let passes = self.passes().collect_vec();
+        let fits = |pass: &&Step| {
+            pass.operations() <= SHORT_PASS && pass.piece.lane_bytes == passes[0].piece.lane_bytes
+        };
+        let stores = |pass: &&&Step| pass.sinks.iter().any(|(_, reduction)| reduction.is_none());
+        (2..=MOST_PIPELINED).contains(&passes.len())
+            && passes.iter().all(fits)
+            && passes.iter().filter(stores).count() <= 1
+    }
+
+    /// In a pipeline, the first pass to touch a matrix prefetches it. Otherwise memory would be idle during the
+    /// other passes, so the longest one or two do: earlier ones, or those of the block before. A matrix that is
+    /// only written need not be fetched at all.
     fn plan_streaming(&mut self, parameters: usize) {
+        let is_pipelined = self.is_pipelined();
         let passes = (0..self.steps.len())
             .filter(|&at| self.steps[at].extent == Extent::Element)
             .collect_vec();
@@ -104,13 +121,14 @@ impl Program {
                 steps[passes[first]].streamed.push(place);
                 continue;
             }
-            let is_ahead = first == 0;
+            let is_ahead = is_pipelined || first == 0;
             let mut longest = passes[..if is_ahead { passes.len() } else { first }].to_vec();
             sort_by_key(&mut longest, |&at| steps[at].operations());
             let are_alike = |short: usize, long: usize| {
                 2 * steps[short].operations() >= steps[long].operations()
             };
             let shares = match longest[..] {
+                _ if is_pipelined => vec![(passes[first], None)],
                 [_] if is_ahead => vec![],
                 [.., short, long]
                     if are_alike(short, long) && self.places[place].ty.bytes() > 1 =>
