@@ -260,3 +260,22 @@ fn quantising_keeps_zeros_and_shows_what_is_no_number() {
         .unwrap();
     assert_eq!(sums[3] as f32 * steps[3], 1.0);
 }
+
+#[test]
+fn a_matrix_beyond_the_caches_gets_the_same_bits() {
+    // It is one piece over and over, whose rows are no multiple of a block.
+    let (rows, width, pieces) = (331, 80, 307);
+    let piece: Vec<f32> = (0..rows * width).map(|at| (at * at % 1009) as f32 / 100.0).collect();
+    let (gain, bias) = (&piece[..width], &piece[width..2 * width]);
+    let normalized = |x: &[f32], threads| {
+        let (mut y, rows) = (vec![0.0; x.len()], x.len() / width);
+        let x = MatRef::row_major(x, rows, width).unwrap();
+        let out = MatMut::row_major(&mut y, rows, width).unwrap();
+        nn::layer_norm::with(out, x, gain, bias, 1e-5).threads(threads).run().unwrap();
+        y
+    };
+    let (x, expected) = (piece.repeat(pieces), normalized(&piece, 1).repeat(pieces));
+    for threads in [1, 2] {
+        assert!(normalized(&x, threads) == expected, "on {threads} threads");
+    }
+}
