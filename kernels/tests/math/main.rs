@@ -140,7 +140,7 @@ fn powf_passes_smoothly_into_zero_and_infinity() {
 
 #[test]
 fn powf_has_the_special_cases_of_the_c_library() {
-    let magnitudes = [0.0, 0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 1e30, f64::INFINITY, f64::NAN];
+    let magnitudes = [0.0, 0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 3.4e38, f64::INFINITY, f64::NAN];
     let values = || magnitudes.into_iter().flat_map(|x| [x, -x]);
     for (x, y) in values().flat_map(|x| values().map(move |y| (x, y))) {
         let text = |value: f32| format!("{value:.4e}");

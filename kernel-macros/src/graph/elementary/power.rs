@@ -71,9 +71,9 @@ impl Formula<'_> {
         let (leading, low) = self.exact_product(y, s);
         let (partial, minus_s) = (self.op(Op::Sub, above, s), self.unary(Op::Neg, s));
         let residual = self.mul_add(minus_s, above, partial);
-        // What the division lost counts `y / (1 + s)` times, and this is within 2% of that.
-        let minus_leading = self.unary(Op::Neg, leading);
-        let weight = self.mul_add(y, 1.0 + 1.0 / 64.0, minus_leading);
+        // What the division lost counts `y / (1 + s)` times, and `y (1 - s + s²)` is near enough.
+        let s_less_one = self.op(Op::Sub, s, 1.0);
+        let weight = self.mul_add(leading, s_less_one, y);
         let low = self.mul_add(residual, weight, low);
         let (cube, series) =
             (self.op(Op::Mul, leading, square), self.polynomial(square, ATANH.into_iter()));
