@@ -7,7 +7,8 @@ use syn::ext::IdentExt;
 use super::{RowKernel, portable};
 use crate::expand::Table;
 use crate::family::rows::{Body, describe};
-use crate::graph::rust::{runtime_variant, type_path};
+use crate::graph::lists::Collect;
+use crate::graph::rust::{option, runtime_variant, type_path};
 use crate::schedule::rows::dense::{ARGS, Prefetch};
 use crate::schedule::rows::rule::Role;
 
@@ -15,7 +16,7 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
     let RowKernel { body, program } = kernel;
     let names =
         (0..program.steps.len()).map(|at| format_ident!("__kernels_step{at}").into_token_stream());
-    let names: Vec<_> = names.collect();
+    let names = names.collect_vec();
     let steps =
         program.steps.iter().zip(&names).map(|(step, name)| portable::step(kernel, step, name));
     let (signature, reference) = (body.confirm(name), portable::reference(kernel));
@@ -25,8 +26,8 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
         program.places[body.rule.operands.len() + 1..].iter().map(|&it| describe("", it));
     let extents = program.steps.iter().map(|step| runtime_variant("Extent", step.extent));
     let prefetches = program.prefetches.iter().map(|Prefetch { source, is_ahead, half, .. }| {
-        let half = half.map_or(quote!(None), |half| quote!(Some(#half)));
-        quote!(__kernels::__private::Prefetch { source: #source, is_ahead: #is_ahead, half: ::core::option::Option::#half })
+        let half = option(*half);
+        quote!(__kernels::__private::Prefetch { source: #source, is_ahead: #is_ahead, half: #half })
     });
     let streamed = program.steps.iter().flat_map(|step| &step.streamed);
     let operations = program.operations();
@@ -44,7 +45,7 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
             operations: #operations,
         }),
         variant_constructor: quote!(__kernels::__private::row_variant),
-        portable: quote!(&[#([#names; 2]),*]),
+        portable: quote!(&[#([#names; 2]),*], ::core::option::Option::None),
         members: with(body),
         ptx: None,
     }

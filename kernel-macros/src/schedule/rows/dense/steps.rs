@@ -4,6 +4,8 @@
 //! The scalars that follow a pass are a step too, whose lanes are the rows of the block. So a root or
 //! a division is shared by many rows, and no row waits for its own.
 
+use super::SHORT_PASS;
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::graph::{Id, Op, Reduction, Ty};
 use crate::schedule::rows::piece::{Piece, carried};
 use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
@@ -13,6 +15,8 @@ use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
 const MOST_RECOMPUTED: usize = 2;
 /// What a division or a root counts for.
 const SLOW_OPERATION: usize = 8;
+/// One loop of more passes than this would run out of registers.
+const MOST_PIPELINED: usize = 4;
 
 pub struct Program {
     /// The rule's operands, then its width as a `u32`, and then scratch.
@@ -41,7 +45,7 @@ pub struct Prefetch {
     /// The place through which the runtime says what to fetch, and the matrix that it is of.
     pub place: usize,
     pub source: usize,
-    /// Whether it is for the next block, and not for a later pass over this one.
+    /// Whether it is for later rows, and not for a later pass over these.
     pub is_ahead: bool,
     /// Which half of the block it is for, if another pass fetches the other.
     pub half: Option<usize>,
@@ -67,7 +71,7 @@ impl Program {
             rule,
             extents: rule.extents(),
             needed: rule.graph.reachable(&rule.roots()),
-            homes: (0..rule.graph.len()).map(home).collect(),
+            homes: (0..rule.graph.len()).map(home).collect_vec(),
             unwritten: rule.writes_to(Role::Table),
             program: Program { places, prefetches: Vec::new(), steps: Vec::new() },
         };
@@ -85,12 +89,27 @@ impl Program {
         self.steps.iter().filter(|step| step.extent == Extent::Element)
     }
 
-    /// Only the first pass to touch a matrix would wait for memory, which would then be idle during the
-    /// others. So each matrix is fetched during the longest one or two: earlier ones, or those of the block before.
-    /// One that is only written need not be fetched at all.
+    /// Whether all its passes share one loop when it streams. A long pass needs the registers to itself, and
+    /// two that store slow each other.
+    pub fn is_pipelined(&self) -> bool {
+        let passes = self.passes().collect_vec();
+        let fits = |pass: &&Step| {
+            pass.operations() <= SHORT_PASS && pass.piece.lane_bytes == passes[0].piece.lane_bytes
+        };
+        let stores = |pass: &&&Step| pass.sinks.iter().any(|(_, reduction)| reduction.is_none());
+        (2..=MOST_PIPELINED).contains(&passes.len())
+            && passes.iter().all(fits)
+            && passes.iter().filter(stores).count() <= 1
+    }
+
+    /// In a pipeline, the first pass to touch a matrix prefetches it. Otherwise memory would be idle during the
+    /// other passes, so the longest one or two do: earlier ones, or those of the block before. A matrix that is
+    /// only written need not be fetched at all.
     fn plan_streaming(&mut self, parameters: usize) {
-        let passes: Vec<usize> =
-            (0..self.steps.len()).filter(|&at| self.steps[at].extent == Extent::Element).collect();
+        let is_pipelined = self.is_pipelined();
+        let passes = (0..self.steps.len())
+            .filter(|&at| self.steps[at].extent == Extent::Element)
+            .collect_vec();
         for place in (0..parameters).filter(|&place| self.places[place].role == Role::Table) {
             let steps = &mut self.steps;
             let touches = |&at: &usize| {
@@ -102,13 +121,14 @@ impl Program {
                 steps[passes[first]].streamed.push(place);
                 continue;
             }
-            let is_ahead = first == 0;
+            let is_ahead = is_pipelined || first == 0;
             let mut longest = passes[..if is_ahead { passes.len() } else { first }].to_vec();
-            longest.sort_by_key(|&at| steps[at].operations());
+            sort_by_key(&mut longest, |&at| steps[at].operations());
             let are_alike = |short: usize, long: usize| {
                 2 * steps[short].operations() >= steps[long].operations()
             };
             let shares = match longest[..] {
+                _ if is_pipelined => vec![(passes[first], None)],
                 [_] if is_ahead => vec![],
                 [.., short, long]
                     if are_alike(short, long) && self.places[place].ty.bytes() > 1 =>
@@ -148,14 +168,11 @@ impl Cutter<'_> {
     fn cut(&mut self) {
         let (rule, stages) = (self.rule, self.rule.stages());
         let is_per_call = |id: &Id| self.extents[id.0] == Extent::Call;
-        self.scalars(
-            Extent::Call,
-            &Vec::from_iter(self.needed.iter().copied().filter(is_per_call)),
-        );
+        self.scalars(Extent::Call, &self.needed.iter().copied().filter(is_per_call).collect_vec());
         for (at, stage) in stages.iter().enumerate() {
             self.scalars(Extent::Row, &stage.scalars);
             let later = stages[at + 1..].iter().flat_map(|stage| rule.terms(&stage.reductions));
-            self.reducing_pass(&stage.reductions, later.collect());
+            self.reducing_pass(&stage.reductions, later.collect_vec());
         }
         // Entries come last, since any pass may read their old values.
         for (extent, writes) in [
@@ -171,7 +188,7 @@ impl Cutter<'_> {
     fn scalars(&mut self, extent: Extent, nodes: &[Id]) {
         let mut outputs = self.rule.used_outside(nodes, &self.needed);
         outputs.retain(|id| self.homes[id.0].is_none());
-        let stores = Vec::from_iter(outputs.into_iter().map(|id| (self.scratch(id), id)));
+        let stores = outputs.into_iter().map(|id| (self.scratch(id), id)).collect_vec();
         let step = self.step(extent, &stores, &[]);
         self.program.steps.extend(step);
         stores.into_iter().for_each(|(place, id)| self.homes[id.0] = Some(place));
@@ -185,7 +202,7 @@ impl Cutter<'_> {
         let graph = &self.rule.graph;
         let computed = graph.depth_first(&later, |id| self.is_known(id) || kept.contains(&id));
         let read = computed.iter().flat_map(|&id| &graph[id].args).chain(&later);
-        let mut taken: Vec<usize> = read.filter_map(|id| self.homes[id.0]).collect();
+        let mut taken = read.filter_map(|id| self.homes[id.0]).collect_vec();
         // A value that is a matrix's new one goes straight there, and so chooses first.
         let (finals, others): (Vec<Id>, Vec<Id>) = kept.iter().partition(|&&id| self.is_final(id));
         let mut stores = Vec::new();
@@ -196,7 +213,7 @@ impl Cutter<'_> {
             stores.push((place, id));
         }
 
-        let totals = Vec::from_iter(reductions.iter().map(|&id| (self.scratch(id), id)));
+        let totals = reductions.iter().map(|&id| (self.scratch(id), id)).collect_vec();
         let step = self.step(Extent::Element, &stores, &totals);
         self.program.steps.extend(step);
         for (place, id) in stores.into_iter().chain(totals) {
@@ -221,7 +238,7 @@ impl Cutter<'_> {
     fn worth_keeping(&self, terms: &[Id], later: &[Id]) -> Vec<Id> {
         let graph = &self.rule.graph;
         let mut computed = graph.depth_first(terms, |id| self.is_known(id));
-        computed.sort();
+        sort_by_key(&mut computed, |id| id.0);
         let rest =
             graph.depth_first(later, |id| self.is_known(id) || computed.binary_search(&id).is_ok());
         let mut is_wanted = vec![false; graph.len()];
@@ -274,7 +291,7 @@ impl Cutter<'_> {
         });
         let (outputs, sinks): (Vec<_>, Vec<_>) = stored.chain(reduced).unzip();
         let piece = Piece::cut(&rule.graph, &outputs, |id| self.homes[id.0].is_some());
-        let sources = piece.inputs.iter().filter_map(|(id, _)| self.homes[id.0]).collect();
+        let sources = piece.inputs.iter().filter_map(|(id, _)| self.homes[id.0]).collect_vec();
         (!sinks.is_empty()).then_some(Step {
             extent,
             piece,
