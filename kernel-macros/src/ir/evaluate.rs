@@ -1,6 +1,7 @@
 //! Turns nodes of a legalised graph into instructions.
 
 use super::{Builder, Constant, Reg, Source};
+use crate::graph::lists::sort_by_key;
 use crate::graph::{Graph, Id, Op};
 
 /// When to compute each node of a graph, where depth first is not best.
@@ -34,7 +35,7 @@ impl Order {
 
     pub fn sort(&self, nodes: &mut [Id]) {
         if let Some(ranks) = &self.ranks {
-            nodes.sort_by_key(|id| ranks[id.0]);
+            sort_by_key(nodes, |id| ranks[id.0]);
         }
     }
 }

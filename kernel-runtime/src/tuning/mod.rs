@@ -185,6 +185,11 @@ pub struct RowLimits {
     pub block_bytes: [usize; 2],
     /// Its fewest and most rows, whatever that is.
     pub block_rows: [usize; 2],
+    /// The most of both in a pipeline, which reads its blocks from L2 and leaves memory idle between them.
+    pub pipelined_bytes: usize,
+    pub pipelined_rows: usize,
+    /// How far a pipeline prefetches ahead of its reads: enough to cover the latency of memory.
+    pub prefetched_bytes: usize,
     /// What it may take if a matrix has to be copied, because its rows are not contiguous.
     pub staged_bytes: usize,
     /// The operations on single elements that make a thread worth its start.

@@ -55,9 +55,9 @@ mod distances {
     use kernels::nn;
 
     conformance! { nn:
-        l2 => 0xd000_0000_0000_0001,
-        l1 => 0xd000_0000_0000_0002,
-        hamming => 0xd000_0000_0000_0003,
+        l2 => 0x23c9_28a0_0662_f63e,
+        l1 => 0xa9be_d84a_febb_e0f1,
+        hamming => 0x1089_a367_c711_df1a,
     }
 }
 

@@ -7,6 +7,7 @@ use super::BlockKernel;
 use super::signature::MOST_FIELDS;
 use crate::expand::{self, Table};
 use crate::graph::Ty;
+use crate::graph::lists::Collect;
 use crate::graph::rust::{Renderer, element_type, input, type_path};
 use crate::schedule::blocks::form::{Form, Meaning, Piece};
 use crate::schedule::blocks::join::FIELDS;
@@ -50,12 +51,12 @@ impl Fields {
 
     /// What the user gives them as: a tuple, unless there is exactly one.
     fn ty(&self) -> TokenStream {
-        tuple(self.types.iter().map(|&ty| type_path(ty)).collect())
+        tuple(self.types.iter().map(|&ty| type_path(ty)).collect_vec())
     }
 
     fn to_words(&self) -> TokenStream {
         let (names, unused) = (&self.names, vec![0u64; MOST_FIELDS - self.names.len()]);
-        let pattern = tuple(names.iter().map(|name| quote!(#name)).collect());
+        let pattern = tuple(names.iter().map(|name| quote!(#name)).collect_vec());
         quote!(|#pattern| [#(__kernels::__private::repeated(#names),)* #(#unused),*])
     }
 
@@ -102,7 +103,7 @@ fn functions(kernel: &BlockKernel, name: &Ident, [group, block]: [&Fields; 2]) -
     let BlockKernel { form, graph, result, may_panic, .. } = kernel;
     let types = [Ty::F32; FIELDS].into_iter().chain(form.fields.iter().map(|field| field.ty));
     let (types, float) = (types.map(type_path), type_path(Ty::F32));
-    let names: Vec<_> = (0..FIELDS + form.fields.len()).map(input).collect();
+    let names: Vec<_> = (0..FIELDS + form.fields.len()).map(input).collect_vec();
     let (terms, fields) =
         (&names[..FIELDS], [group.read(quote!(__fields[0])), block.read(quote!(__fields[1]))]);
     let named = &expand::constant_names(&kernel.names.constants);

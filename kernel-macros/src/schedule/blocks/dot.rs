@@ -3,6 +3,7 @@
 use super::codes::Codes;
 use super::form::{Form, SEGMENT};
 use super::rounded::{CENTRE, GREATEST};
+use crate::graph::lists::Collect;
 use crate::graph::{Id, Op, Ty, Unit};
 use crate::ir::{Builder, Reg, Source, Values};
 use crate::legalize::Unsupported;
@@ -73,7 +74,7 @@ impl Multiplier {
             Method::CentredPairs => (&[1][..], fitting(2, CENTRE)),
             Method::SignedPairs => (&[1][..], fitting(2, codes.greatest)),
         };
-        let worths = worths.iter().map(|&worth| codes.graph.bits(Ty::I16, worth)).collect();
+        let worths = worths.iter().map(|&worth| codes.graph.bits(Ty::I16, worth)).collect_vec();
         Ok(Self { method, codes, worths, short_words: 1 << fitting.ilog2() })
     }
 

@@ -1,6 +1,7 @@
 //! The user's function, as each kind of routine needs it.
 
 use super::form::Form;
+use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id, Node, Op, Ty};
 use crate::legalize::{Legalizer, Unsupported};
 use crate::target::Target;
@@ -72,7 +73,7 @@ impl Join {
                 inputs => graph.frontier(result, inputs),
             }
         });
-        Ok(Self { inputs: inputs.collect(), of_block, of_group, graph, result })
+        Ok(Self { inputs: inputs.collect_vec(), of_block, of_group, graph, result })
     }
 
     pub fn input(&self, position: usize) -> Option<Id> {
@@ -84,7 +85,10 @@ impl Join {
         let roots = [self.result];
         let inner =
             self.graph.operations(&roots).filter(|node| node.inputs & ((1 << FIELDS) - 1) != 0);
-        inner.flat_map(|node| node.args.clone()).filter(|&id| self.graph[id].inputs == 0).collect()
+        inner
+            .flat_map(|node| node.args.clone())
+            .filter(|&id| self.graph[id].inputs == 0)
+            .collect_vec()
     }
 }
 

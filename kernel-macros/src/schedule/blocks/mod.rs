@@ -18,6 +18,7 @@ use self::form::{Form, WORDS};
 use self::join::Join;
 use self::products::Plan;
 use super::Layout;
+use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id};
 use crate::ir::{Address, Builder, Class, Reg, Run, Source};
 use crate::legalize::Unsupported;
@@ -95,7 +96,7 @@ impl Program {
         let plan = |rows, &resident| Plan { rows, resident, hoisting: Hoisting::Inner };
         let plans =
             [4, 2].into_iter().flat_map(|rows| residents.iter().map(move |it| plan(rows, it)));
-        plans.chain([Plan { rows: 1, resident: Some(0), hoisting: Hoisting::None }]).collect()
+        plans.chain([Plan { rows: 1, resident: Some(0), hoisting: Hoisting::None }]).collect_vec()
     }
 }
 
@@ -107,7 +108,7 @@ fn vector_at(b: &Builder, address: Address) -> Run {
 /// Each vector of each row of the sums.
 fn sum_runs(b: &Builder, first: Reg, rows: usize, vectors: usize) -> Vec<Run> {
     let offset = |at| at / vectors * SUMS_STRIDE + at % vectors * b.target().vector_bytes;
-    (0..rows * vectors).map(|at| vector_at(b, first.at(offset(at)))).collect()
+    (0..rows * vectors).map(|at| vector_at(b, first.at(offset(at)))).collect_vec()
 }
 
 /// Runs `body` with all the sums in registers.
@@ -119,7 +120,7 @@ fn with_sums(
 ) {
     let first = b.scalar(ARGS.at(args)("sums"));
     let runs = sum_runs(b, first, rows, vectors);
-    let sums: Vec<Reg> = runs.iter().map(|&run| b.load(Source::Run(run))).collect();
+    let sums: Vec<Reg> = runs.iter().map(|&run| b.load(Source::Run(run))).collect_vec();
     body(b, &sums);
     runs.into_iter().zip(sums).for_each(|(run, sum)| b.store(run, sum.into()));
 }

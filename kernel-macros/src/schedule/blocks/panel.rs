@@ -4,6 +4,7 @@ use super::codes::{Codes, TABLE};
 use super::form::Form;
 use super::join::{FIELDS, Join};
 use super::{ARGS, Program, vector_at};
+use crate::graph::lists::Collect;
 use crate::graph::{Id, Op};
 use crate::ir::{Builder, Condition, Constant, Inst, Locality, Reg, Run, Source, Values};
 use crate::schedule::CACHE_LINE;
@@ -75,7 +76,7 @@ impl Segment<'_> {
                 _ => {}
             }
         }
-        codes.words[word].iter().map(|&operand| b.evaluate(values, operand)).collect()
+        codes.words[word].iter().map(|&operand| b.evaluate(values, operand)).collect_vec()
     }
 
     /// Computes what depends only on the fields of the block or, if one is given, of a group too.
@@ -114,7 +115,7 @@ pub fn hold_masks(b: &mut Builder, codes: &Codes, values: &mut Values, fewest_us
 fn load_table(b: &mut Builder, codes: &Codes, values: &mut Values, id: Id) {
     let table = codes.table.expect("only a table is looked up");
     let words = table.as_chunks().0.iter().map(|&bytes| Constant::Bits(u64::from_le_bytes(bytes)));
-    let repeated: Vec<_> = words.cycle().take(b.target().lanes(8)).collect();
+    let repeated: Vec<_> = words.cycle().take(b.target().lanes(8)).collect_vec();
     let address = b.constants(&repeated);
     values.bind(id, b.load(Source::Run(vector_at(b, address))));
 }

@@ -12,6 +12,7 @@ use super::join::{ACC, DOT, X_SCALE, X_SUM};
 use super::panel::{Segment, each_segment, hold_masks};
 use super::rounded;
 use super::{ARGS, Hoisting, Program, SUMS_STRIDE, sum_runs, vector_at, with_sums};
+use crate::graph::lists::Collect;
 use crate::ir::{Builder, Condition, Inst, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
 
@@ -57,7 +58,7 @@ pub fn many_rows(program: &Program, plan: Plan, target: Target, pool: &mut Pool)
                 }
                 let (dots, runs) =
                     (group.dots(b, x, rows), sum_runs(b, sums, rows, program.vectors));
-                let before: Vec<_> = runs.iter().map(|&run| Source::Run(run)).collect();
+                let before: Vec<_> = runs.iter().map(|&run| Source::Run(run)).collect_vec();
                 let after = group.join(b, x, &terms, &dots, &before);
                 runs.into_iter().zip(after).for_each(|(run, sum)| b.store(run, sum));
                 b.advance(sums, rows * SUMS_STRIDE);
@@ -84,7 +85,7 @@ pub fn few_rows<const ROWS: usize>(
             let mut masks = masks.clone();
             hold_masks(b, &program.multiplier.codes, &mut masks, 3);
             let mut codes = vec![masks; program.vectors];
-            let mut joined: Vec<Source> = sums.iter().map(|&sum| sum.into()).collect();
+            let mut joined: Vec<Source> = sums.iter().map(|&sum| sum.into()).collect_vec();
             for index in 0..program.form.groups() {
                 let mut group =
                     Group { program, segment, index, codes: &mut codes, words: Vec::new() };
@@ -154,7 +155,7 @@ impl<'p> Group<'p, '_> {
         let each = self.codes.iter_mut().enumerate();
         let operands =
             each.map(|(vector, values)| self.segment.word(b, (codes, values), [vector, word]));
-        self.words.push(operands.collect());
+        self.words.push(operands.collect_vec());
     }
 
     /// Unpacks every word, and stores those after the first `resident` at `staging`.
@@ -188,7 +189,7 @@ impl<'p> Group<'p, '_> {
             }
             values
         };
-        (0..self.program.vectors).map(of_vector).collect()
+        (0..self.program.vectors).map(of_vector).collect_vec()
     }
 
     /// The dot product for each vector of each row.
@@ -198,7 +199,7 @@ impl<'p> Group<'p, '_> {
         let start = |at| {
             multiplier.start(b, Source::Splat(centring.plus(at / vectors * rounded::BYTES), 4))
         };
-        let mut dots: Vec<Dot> = (0..rows * vectors).map(start).collect();
+        let mut dots: Vec<Dot> = (0..rows * vectors).map(start).collect_vec();
         let together = multiplier.words_together();
         for first in (0..self.range().len()).step_by(together) {
             while self.words.len() < first + together {
@@ -221,7 +222,7 @@ impl<'p> Group<'p, '_> {
                 }
             }
         }
-        dots.into_iter().map(|dot| multiplier.finish(b, dot, &self.codes[0])).collect()
+        dots.into_iter().map(|dot| multiplier.finish(b, dot, &self.codes[0])).collect_vec()
     }
 
     /// The function of each dot product and its sum. Each step is taken for them all before the next.
@@ -250,12 +251,12 @@ impl<'p> Group<'p, '_> {
             }
             values
         };
-        let mut each: Vec<Values> = dots.iter().zip(sums).enumerate().map(inputs).collect();
+        let mut each: Vec<Values> = dots.iter().zip(sums).enumerate().map(inputs).collect_vec();
         for id in join.graph.depth_first(&[join.result], |id| each[0].has(id)) {
             if !join.graph[id].args.is_empty() {
                 b.evaluate_side_by_side(&mut each, id);
             }
         }
-        each.iter_mut().map(|values| b.evaluate(values, join.result)).collect()
+        each.iter_mut().map(|values| b.evaluate(values, join.result)).collect_vec()
     }
 }

@@ -11,9 +11,6 @@ use crate::tuning::tuning;
 const STREAMED_ALIGNMENT: usize = 16;
 /// In elements.
 const WIDEST_VECTOR: u32 = 16;
-/// Of all its matrices together. A pipeline reads its blocks from L2, and memory is idle between them.
-const PIPELINED_BLOCK_BYTES: usize = 64 << 10;
-const PIPELINED_BLOCK_ROWS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum Steps<'a> {
@@ -115,7 +112,8 @@ impl<'a> Job<'a> {
         let row_bytes =
             matrices.fold(0, |bytes: usize, it| bytes.saturating_add(self.row_bytes(it))).max(1);
         if self.pipeline.is_some() {
-            return 1 << (PIPELINED_BLOCK_BYTES / row_bytes).clamp(1, PIPELINED_BLOCK_ROWS).ilog2();
+            return 1
+                << (limits.pipelined_bytes / row_bytes).clamp(1, limits.pipelined_rows).ilog2();
         }
         // Streaming routines take one line at a time.
         let fewest = if self.streams { 1 } else { limits.block_rows[0] };

@@ -11,9 +11,7 @@ use crate::cpu::CACHE_LINE;
 use crate::grid::Grid;
 use crate::rows::{Role, RowParameter};
 use crate::scratch::Scratch;
-
-/// How far a pipeline prefetches ahead of its reads: enough to cover the latency of memory.
-const PIPELINED_PREFETCH_BYTES: usize = 3 << 10;
+use crate::tuning::tuning;
 
 impl Job<'_> {
     /// The bytes from each row to the next of a place in the workspace, and those of a whole block.
@@ -150,9 +148,9 @@ impl Job<'_> {
         let bytes = self.row_bytes(self.program.function.parameters[source]);
         let (rows_ahead, bytes_ahead) = match self.pipeline {
             None => (if is_ahead { self.block_rows } else { 0 }, 0),
-            Some(_) if stride == bytes as isize => (0, PIPELINED_PREFETCH_BYTES),
+            Some(_) if stride == bytes as isize => (0, tuning().rows.prefetched_bytes),
             // The gaps between rows are passed over.
-            Some(_) => (PIPELINED_PREFETCH_BYTES.div_ceil(bytes), 0),
+            Some(_) => (tuning().rows.prefetched_bytes.div_ceil(bytes), 0),
         };
         let first =
             first.wrapping_offset(((block.start + rows_ahead) as isize).wrapping_mul(stride));
