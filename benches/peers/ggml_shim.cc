@@ -1,7 +1,9 @@
 // A C interface to single operations of ggml's CPU backend, on the caller's own memory.
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
+#include "attention.h"
 #include "ggml-cpu.h"
 #include "ggml.h"
 
@@ -15,6 +17,7 @@ struct Operation {
   ggml_threadpool* pool = nullptr;
   ggml_cplan plan{};
   std::vector<uint8_t> work;
+  std::vector<ggml_fp16_t> mask;
 
   ~Operation() {
     ggml_threadpool_free(pool);
@@ -67,4 +70,29 @@ void rows_run(void* handle) {
 }
 
 void rows_free(void* handle) { delete static_cast<Operation*>(handle); }
+
+void* attention_new(const AttentionCase* it) {
+  ggml_cpu_init();
+  auto* op = new Operation;
+  auto* context = op->context;
+  auto tensor = [&](float* data, int64_t middle, int64_t outer) {
+    return Operation::at(ggml_new_tensor_3d(context, GGML_TYPE_F32, it->d, middle, outer), data);
+  };
+  ggml_tensor* mask = nullptr;
+  if (it->is_causal && it->queries > 1) {
+    for (int64_t at = 0; at < it->queries * it->keys; at++) {
+      bool is_visible = at % it->keys + it->queries <= at / it->keys + it->keys;
+      op->mask.push_back(ggml_fp32_to_fp16(is_visible ? 0 : -INFINITY));
+    }
+    mask = ggml_new_tensor_2d(context, GGML_TYPE_F16, it->keys, it->queries);
+    mask->data = op->mask.data();
+  }
+  auto* q = ggml_permute(context, tensor(it->q, it->heads, it->queries), 0, 2, 1, 3);
+  auto *k = tensor(it->k, it->keys, it->kv_heads), *v = tensor(it->v, it->keys, it->kv_heads);
+  auto* result = ggml_flash_attn_ext(context, q, k, v, mask, 1 / std::sqrt(float(it->d)), 0, 0);
+  return op->finish(Operation::at(result, it->out), it->threads);
+}
+
+void attention_run(void* handle) { rows_run(handle); }
+void attention_free(void* handle) { rows_free(handle); }
 }

@@ -1,6 +1,7 @@
 //! Finds, configures and loads the C libraries that `peers/install` put in place.
 
 use std::env;
+use std::ffi::c_void;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -77,5 +78,44 @@ impl Library {
     pub unsafe fn function<F: Copy>(self, name: &str) -> Result<F> {
         // SAFETY: the caller vouches for the type, and the library stays loaded.
         Ok(*unsafe { self.0.get::<F>(name) }?)
+    }
+}
+
+type Use = unsafe extern "C" fn(*mut c_void);
+
+/// An operation that a shim has made ready for some operands.
+pub struct Prepared {
+    handle: *mut c_void,
+    run: Use,
+    free: Use,
+}
+
+impl Prepared {
+    /// `None` for a null handle.
+    ///
+    /// # Safety
+    ///
+    /// The handle is what the shim's function `{kind}_new` returned.
+    pub unsafe fn new(shim: Library, kind: &str, handle: *mut c_void) -> Result<Option<Self>> {
+        // SAFETY: beside each such function, a shim has these two.
+        let (run, free) = unsafe {
+            (shim.function(&format!("{kind}_run"))?, shim.function(&format!("{kind}_free"))?)
+        };
+        Ok((!handle.is_null()).then(|| Self { handle, run, free }))
+    }
+
+    /// # Safety
+    ///
+    /// The operands that it was prepared for are still there, and nothing else is using them.
+    pub unsafe fn run(&self) {
+        // SAFETY: the handle is the shim's own, and so are its operands for now.
+        unsafe { (self.run)(self.handle) }
+    }
+}
+
+impl Drop for Prepared {
+    fn drop(&mut self) {
+        // SAFETY: the handle is the shim's own, and is not used again.
+        unsafe { (self.free)(self.handle) }
     }
 }

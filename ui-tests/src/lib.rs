@@ -21,6 +21,10 @@ mod manual {
     struct Rows;
     #[doc = include_str!("../../docs/quantized.md")]
     struct Quantized;
+    #[doc = include_str!("../../docs/search.md")]
+    struct Search;
+    #[doc = include_str!("../../docs/attention.md")]
+    struct Attention;
     #[doc = include_str!("../../docs/complex.md")]
     struct Complex;
     #[doc = include_str!("../../docs/sparse.md")]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use benches::buffer::Buffer;
-use benches::peers::{self, Library};
+use benches::peers::{self, Library, Prepared};
 use benches::report::{Row, Table};
 use benches::timing::{self, Entry};
 use clap::{Parser, ValueEnum};
@@ -115,49 +115,20 @@ type New = unsafe extern "C" fn(
     i64,
     c_int,
 ) -> *mut c_void;
-type Use = unsafe extern "C" fn(*mut c_void);
 
-/// A peer's operation, prepared for some operands.
-struct Prepared {
-    handle: *mut c_void,
-    run: Use,
-    free: Use,
-}
-
-impl Prepared {
-    /// # Safety
-    ///
-    /// The library is one of the shims, and the entry is not called after the operands are dropped.
-    unsafe fn entry(shim: Library, operands: &mut Operands) -> Result<Entry<'static, Operands>> {
-        let Operands { layer, rows, width, x, y, gain, bias } = operands;
-        // SAFETY: the shims have these signatures, and the buffers are of this shape.
-        let prepared = unsafe {
-            let (new, run, free): (New, _, _) = (
-                shim.function("rows_new")?,
-                shim.function("rows_run")?,
-                shim.function("rows_free")?,
-            );
-            let (y, [x, gain, bias]) = (y.as_mut_ptr(), [x, gain, bias].map(|it| it.as_ptr()));
-            Self {
-                handle: new(*layer as c_int, y, x, gain, bias, EPS, *rows as i64, *width as i64, 1),
-                run,
-                free,
-            }
-        };
-        ensure!(!prepared.handle.is_null(), "the peer cannot run this layer");
+/// # Safety
+///
+/// The library is one of the shims, and the entry is not called after the operands are dropped.
+unsafe fn peer(shim: Library, operands: &mut Operands) -> Result<Entry<'static, Operands>> {
+    let Operands { layer, rows, width, x, y, gain, bias } = operands;
+    let (y, [x, gain, bias]) = (y.as_mut_ptr(), [x, gain, bias].map(|it| it.as_ptr()));
+    // SAFETY: the shims have this signature, and the buffers are of this shape and outlive the calls.
+    unsafe {
+        let new: New = shim.function("rows_new")?;
+        let handle = new(*layer as c_int, y, x, gain, bias, EPS, *rows as i64, *width as i64, 1);
+        let prepared =
+            Prepared::new(shim, "rows", handle)?.context("the peer cannot run this layer")?;
         Ok(Entry::new(move |_| prepared.run()))
-    }
-
-    fn run(&self) {
-        // SAFETY: the handle is the shim's own, and its operands are still there.
-        unsafe { (self.run)(self.handle) }
-    }
-}
-
-impl Drop for Prepared {
-    fn drop(&mut self) {
-        // SAFETY: the handle is the shim's own, and is not used again.
-        unsafe { (self.free)(self.handle) }
     }
 }
 
@@ -172,8 +143,7 @@ fn race(
     operands.check(&mut entries[0]).context("kernels")?;
     for &(name, shim) in shims {
         // SAFETY: it is a shim, and the entries are dropped before the operands.
-        let mut entry =
-            unsafe { Prepared::entry(shim, &mut operands) }.context(name.to_string())?;
+        let mut entry = unsafe { peer(shim, &mut operands) }.context(name.to_string())?;
         operands.check(&mut entry).context(name.to_string())?;
         entries.push(entry);
     }

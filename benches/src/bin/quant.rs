@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use benches::peers;
-use benches::quant::{Ggml, MatMulNBits, OnnxRuntime, Operands, Prepared};
+use benches::peers::{self, Prepared};
+use benches::quant::{Ggml, MatMulNBits, OnnxRuntime, Operands};
 use benches::report::{Row, Table};
 use benches::timing::{self, Entry};
 use clap::{Parser, ValueEnum};

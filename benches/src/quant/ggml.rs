@@ -5,8 +5,8 @@ use std::ffi::{c_int, c_void};
 use anyhow::Result;
 use kernels::quant::Format;
 
-use super::{Operands, Prepared};
-use crate::peers::Library;
+use super::Operands;
+use crate::peers::{Library, Prepared};
 
 type Quantize = unsafe extern "C" fn(u32, *const f32, *mut u8, usize, usize);
 type Dequantize = unsafe extern "C" fn(u32, *const u8, *mut f32, usize);
@@ -94,7 +94,7 @@ impl Ggml {
                 k,
                 threads as c_int,
             );
-            Prepared::new(self.shim, handle)
+            Prepared::new(self.shim, "product", handle)
         }
     }
 }

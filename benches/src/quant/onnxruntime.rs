@@ -6,8 +6,8 @@ use std::iter::repeat_with;
 use anyhow::{Context, Result};
 use kernels::quant::QuantizedMatrix;
 
-use super::{Operands, Prepared};
-use crate::peers::Library;
+use super::Operands;
+use crate::peers::{Library, Prepared};
 
 type New = unsafe extern "C" fn(
     u32,
@@ -109,7 +109,7 @@ impl OnnxRuntime {
                 k,
                 threads as c_int,
             );
-            Prepared::new(self.shim, handle)
+            Prepared::new(self.shim, "product", handle)
         };
         prepared?.context("ONNX Runtime refused the node")
     }

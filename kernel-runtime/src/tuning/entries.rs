@@ -99,7 +99,7 @@ impl Tuning {
                 strip_rows: [24, 64],
                 float_rows: 2,
                 decoding_rows: 8,
-                thread_steps: 1 << 19,
+                thread_steps: 1 << 18,
                 task_columns: 1024,
             },
             widened_lines: [64, 256],

@@ -10,7 +10,7 @@ use crate::ir::{Builder, Condition, Constant, Inst, Locality, Reg, Run, Source, 
 use crate::schedule::CACHE_LINE;
 
 /// How far ahead the weights are prefetched. The next panel follows, so this runs on into it.
-const PREFETCH_BYTES: usize = 2048;
+const PREFETCH_BYTES: usize = 4096;
 
 /// The current segment of a panel, and its block.
 #[derive(Clone, Copy)]
