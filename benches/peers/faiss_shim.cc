@@ -21,12 +21,18 @@ void search(const float* queries, const float* base, const float* norms, size_t 
             size_t count, float* values, int64_t* indices, int threads) {
   // By default it would leave the BLAS out below 128,000 elements of queries, which is far slower for these.
   faiss::distance_compute_blas_threshold = 0;
-  omp_set_num_threads(threads);
-  openblas_set_num_threads(threads);
-  if (norms) {
-    faiss::knn_L2sqr(queries, base, d, m, n, count, values, indices, norms, nullptr);
-  } else {
-    faiss::knn_inner_product(queries, base, d, m, n, count, values, indices, nullptr);
+  // Its own threads and those of the BLAS would spin on each other's cores, so each thread searches by itself.
+  openblas_set_num_threads(1);
+#pragma omp parallel for num_threads(threads)
+  for (int part = 0; part < threads; part++) {
+    omp_set_num_threads(1);
+    const size_t first = m * part / threads, rows = m * (part + 1) / threads - first, found = first * count;
+    const float* own = queries + first * d;
+    if (norms) {
+      faiss::knn_L2sqr(own, base, d, rows, n, count, values + found, indices + found, norms, nullptr);
+    } else {
+      faiss::knn_inner_product(own, base, d, rows, n, count, values + found, indices + found, nullptr);
+    }
   }
 }
 }

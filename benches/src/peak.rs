@@ -31,6 +31,21 @@ impl Peak {
         Self::of(widest_loop::<PAIRS>(avx2_only), size_of::<i16>())
     }
 
+    /// The like for bytes, if the CPU has AVX-512 with VNNI.
+    pub fn of_quads() -> Option<Self> {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512vnni") {
+            use std::arch::x86_64::*;
+
+            #[target_feature(enable = "avx512vnni")]
+            fn quads() {
+                chains(_mm512_set1_epi8(1), |a, b, c| _mm512_dpbusd_epi32(c, a, b));
+            }
+            return Self::of(Some((quads, 64)), size_of::<i8>());
+        }
+        None
+    }
+
     /// Makes each call about this many operations. The best of many short calls would dodge the
     /// interruptions that a long product cannot.
     pub fn lasting(self, flops: f64) -> Self {

@@ -1,10 +1,13 @@
 //! What `nn::Attention` needs that the public interface does not offer.
 
+use std::mem::MaybeUninit;
+
+use crate::cpu::CACHE_LINE;
 use crate::epilogue::Strip;
 use crate::grid::Grid;
 use crate::pool::Buffer;
 use crate::tuning::{AttentionLimits, tuning};
-use crate::{Epilogue, Error, MatMut};
+use crate::{Epilogue, Error, MatMut, MatRef};
 
 /// The host's.
 #[inline]
@@ -67,6 +70,17 @@ pub unsafe fn apply_to_scores<S>(
     };
     // SAFETY: the strip is the block, and an epilogue that does not read its output may work in place.
     unsafe { rule.apply_shifted(&strip, shift) }
+}
+
+/// Reads a byte from each cache line of a matrix whose rows are contiguous, and leaves any other alone.
+pub fn read_into_cache<T>(matrix: MatRef<T>) {
+    let (grid, row_bytes) = (Grid::of(matrix.raw()), matrix.cols() * size_of::<T>());
+    for row in (0..matrix.rows()).filter(|_| grid.is_contiguous(1, size_of::<T>())) {
+        for byte in (0..row_bytes).step_by(CACHE_LINE) {
+            // SAFETY: the byte lies in this row, and need not be initialised.
+            unsafe { grid.at(row, 0).add(byte).cast::<MaybeUninit<u8>>().read_volatile() };
+        }
+    }
 }
 
 /// Lends so many zeros from the pool.

@@ -1,6 +1,8 @@
 //! What generated code and the `kernels` crate name. None of it is a stable interface.
 
-pub use crate::attention::{apply_to_scores, attention_limits, check_attention, with_zeros};
+pub use crate::attention::{
+    apply_to_scores, attention_limits, check_attention, read_into_cache, with_zeros,
+};
 pub use crate::blocks::private::*;
 pub use crate::constant::{castable, entry, guessed};
 pub use crate::dispatch::{Identity, PtxModule, Requirements, fill_holes, identity, listing};

@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use benches::peak::Peak;
 use benches::peers::{self, Prepared};
 use benches::quant::{Ggml, MatMulNBits, OnnxRuntime, Operands};
 use benches::report::{Row, Table};
@@ -15,6 +16,7 @@ use kernels::{Gemm, HugePages, MatMut, MatRef};
 /// n×k of the attention, up and down projections of SmolLM2 135M, Llama 3.2 1B and Llama 3 8B.
 const LAYERS: &str =
     "576x576,1536x576,576x1536,2048x2048,8192x2048,2048x8192,4096x4096,14336x4096,4096x14336";
+const PROMPT_ROWS: [usize; 3] = [32, 128, 512];
 /// Weights that are far larger than the caches.
 const MEMORY_BYTES: usize = 512 << 20;
 /// The weights repeat after this many, since ggml is slow to quantise some formats.
@@ -51,7 +53,7 @@ struct Arguments {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Race {
-    /// 32 to 512 rows
+    /// 32 to 512 rows. With AVX-512, the peak is a loop of VNNI instructions
     Prompt,
     /// 2 to 16 rows
     Batch,
@@ -79,7 +81,7 @@ impl Arguments {
     fn rows(&self, race: Race) -> &[usize] {
         match race {
             _ if !self.rows.is_empty() => &self.rows,
-            Race::Prompt => &[32, 128, 512],
+            Race::Prompt => &PROMPT_ROWS,
             Race::Batch => &[2, 4, 8, 16],
             Race::Cached | Race::Memory => &[1],
             Race::Onnx => &[1, 4, 16, 128],
@@ -109,13 +111,28 @@ impl Arguments {
         for entry in peers.iter_mut().flatten().chain([&mut ours]) {
             check(entry, weights, &mut operands).with_context(|| case.clone())?;
         }
-        let mut read = words.map(|words| Entry::new(|_: &mut Operands| read(words, self.threads)));
-        let entries = [&mut ours].into_iter().chain(peers.iter_mut().flatten()).chain(&mut read);
+        let reads =
+            words.into_iter().flat_map(|words| [read::<1>, read::<4>].map(|read| (read, words)));
+        let operations = 2.0 * (m * n * k) as f64;
+        let mut bounds: Vec<_> = reads
+            .map(|(read, words)| (Entry::new(move |_| read(words, self.threads)), operations))
+            .collect();
+        if let Some(peak) =
+            Peak::of_quads().filter(|_| m >= PROMPT_ROWS[0] && self.threads == 1 && !self.avx2)
+        {
+            bounds.push((peak.lasting(operations).entry(), peak.lasting(operations).flops()));
+        }
+        let entries = [&mut ours]
+            .into_iter()
+            .chain(peers.iter_mut().flatten())
+            .chain(bounds.iter_mut().map(|it| &mut it.0));
         timing::race_on(self.threads, &mut operands, entries, Duration::from_millis(self.time));
 
-        let rate = |entry: &Entry<Operands>| entry.giga_rate(2.0 * (m * n * k) as f64);
+        let rate = |entry: &Entry<Operands>| entry.giga_rate(operations);
         let peers = peers.iter().map(|peer| peer.as_ref().map(rate)).collect();
-        Ok(Row { case, ours: rate(&ours), peers, peak: read.as_ref().map(rate) })
+        let peak =
+            bounds.iter().map(|(entry, operations)| entry.giga_rate(*operations)).reduce(f64::max);
+        Ok(Row { case, ours: rate(&ours), peers, peak })
     }
 
     fn against_ggml(&self, race: Race, table: &mut Table) -> Result<()> {
@@ -192,9 +209,8 @@ fn check(
     Ok(())
 }
 
-/// Loads one word from each cache line, in several streams, which is the fastest that they can be fetched.
-fn read(words: &[f32], threads: usize) {
-    const STREAMS: usize = 4;
+/// Loads one word from each cache line, in so many streams. CPUs differ in how many are fastest.
+fn read<const STREAMS: usize>(words: &[f32], threads: usize) {
     let part = |words: &[f32]| {
         let lines = words.as_chunks::<16>().0;
         let length = lines.len() / STREAMS;

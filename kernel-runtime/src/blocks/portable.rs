@@ -57,8 +57,8 @@ impl Weights {
             (self.join)([acc, dot as f32, x.scale, sum], &self.fields[group])
         };
         match self.group {
-            SEGMENT => join(acc, dot(0) + dot(1), x.sum, 0),
-            _ => join(join(acc, dot(0), x.half_sums[0], 0), dot(1), x.half_sums[1], 1),
+            SEGMENT => join(acc, dot(0) + dot(1), x.sums[0], 0),
+            _ => join(join(acc, dot(0), x.sums[1], 0), dot(1), x.sums[2], 1),
         }
     }
 }

@@ -19,10 +19,11 @@ pub struct RoundedSegment {
     /// Never -128.
     pub codes: [i8; SEGMENT],
     pub scale: f32,
-    pub sum: f32,
-    pub half_sums: [f32; 2],
+    /// Of all the codes, and of each half.
+    pub sums: [f32; 3],
     /// For each half, -32 times the sum of the first two codes in each four, and of the last two.
     centring: [[i16; 2]; 2],
+    negated_sums: [i32; 3],
 }
 
 /// Whole segments of one row, and where their rounded forms go.
@@ -55,12 +56,13 @@ impl RoundedSegment {
                 words.iter().map(|word| i16::from(word[at]) + i16::from(word[at + 1])).sum()
             })
         });
-        let half_sums = pairs.map(|[first, last]| f32::from(first + last));
+        let [low, high] = pairs.map(|[first, last]| first + last);
+        let sums = [low + high, low, high];
         Self {
             codes,
             scale: if range.is_finite() { range / 127.0 } else { f32::NAN },
-            sum: half_sums[0] + half_sums[1],
-            half_sums,
+            sums: sums.map(f32::from),
+            negated_sums: sums.map(|sum| -i32::from(sum)),
             centring: pairs.map(|half| half.map(|sum| -32 * sum)),
         }
     }
@@ -72,12 +74,12 @@ impl RoundedSegment {
 #[inline]
 pub const fn assert_block_layout(
     sums_stride: usize,
-    [scale, sum, half_sums, centring, bytes]: [usize; 5],
+    [scale, sums, centring, negated_sums, bytes]: [usize; 5],
 ) {
     assert!(sums_stride == SUMS_STRIDE && bytes == size_of::<RoundedSegment>());
-    assert!(scale == offset_of!(RoundedSegment, scale) && sum == offset_of!(RoundedSegment, sum));
+    assert!(scale == offset_of!(RoundedSegment, scale) && sums == offset_of!(RoundedSegment, sums));
     assert!(
-        half_sums == offset_of!(RoundedSegment, half_sums)
+        negated_sums == offset_of!(RoundedSegment, negated_sums)
             && centring == offset_of!(RoundedSegment, centring)
     );
 }

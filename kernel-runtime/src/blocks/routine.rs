@@ -1,6 +1,7 @@
 //! The contract between the driver and the routines of a block kernel.
 
 use super::form::{Panel, SEGMENT};
+use crate::tuning::tuning;
 
 /// The widest panel of any variant. Each variant's width divides it.
 pub const MOST_COLUMNS: usize = 32;
@@ -50,6 +51,8 @@ pub struct BlockArgs {
     pub decoded_stride: isize,
     /// [`STAGING_BYTES`] for the routine `rows` to use as it likes.
     pub staging: *mut u8,
+    /// How many bytes past each segment to prefetch.
+    pub ahead: usize,
     /// Only the portable routines read this.
     pub panel: Panel,
 }
@@ -76,6 +79,7 @@ impl BlockArgs {
             sums: std::ptr::null_mut(),
             decoded_stride: 0,
             staging: std::ptr::null_mut(),
+            ahead: tuning().quantized.prefetched_bytes[1],
             panel,
         }
     }

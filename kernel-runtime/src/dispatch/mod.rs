@@ -3,11 +3,13 @@
 mod ptx;
 mod samples;
 mod table;
+mod vectorized;
 
 pub use self::ptx::{PtxModule, fill_holes};
 pub use self::samples::{Agreement, Numbers, SampleList, Samples, are_same};
 pub(crate) use self::table::{Compiled, Dispatch, impl_table};
 pub use self::table::{Identity, identity};
+pub(crate) use self::vectorized::vectorized;
 use crate::cpu::{self, TIERS};
 use crate::settings;
 

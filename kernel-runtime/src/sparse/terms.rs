@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::routine::Pair;
 use super::rows::Request;
+use crate::dispatch::vectorized;
 
 /// An index, and the row that it brings.
 #[derive(Clone, Copy)]
@@ -53,25 +54,10 @@ impl Sums<'_> {
     /// Writes the sum of each group to a row of `rows`, which are `stride` apart.
     #[inline]
     pub fn write(&self, rows: &mut [f32], stride: usize) {
-        #[cfg(target_arch = "x86_64")]
-        {
-            use once_cell::sync::Lazy;
-
-            use crate::dispatch::Requirements;
-
-            #[target_feature(enable = "avx2")]
-            #[inline]
-            fn with_avx2(sums: &Sums, rows: &mut [f32], stride: usize) {
-                sums.write_all(rows, stride);
-            }
-            static HAS_AVX2: Lazy<bool> =
-                Lazy::new(|| Requirements::cpu("avx2", &["avx2"]).can_be_selected());
-            if *HAS_AVX2 {
-                // SAFETY: the CPU has AVX2.
-                return unsafe { with_avx2(self, rows, stride) };
-            }
-        }
-        self.write_all(rows, stride);
+        vectorized(
+            #[inline(always)]
+            || self.write_all(rows, stride),
+        );
     }
 
     #[inline(always)]

@@ -54,7 +54,7 @@ impl Tuning {
                 fetched_bytes: l2 / 8,
                 shallow: [128, 8],
                 staged_rows: 512,
-                strip_columns: 24,
+                strip_columns: [24, 48],
                 packed_s_bytes: 8 << 20,
                 scratch_bytes: 2 << 20,
             },
@@ -73,7 +73,7 @@ impl Tuning {
             },
             reductions: ReductionLimits { block: [512, 1024], ordered_tasks: 128 },
             attention: AttentionLimits {
-                rows: 192,
+                rows: 512,
                 scores: l2 / 8,
                 block_keys: [128, 512],
                 diagonal_keys: 64,
@@ -81,6 +81,8 @@ impl Tuning {
                 part_keys: 512,
                 thread_steps: 1 << 18,
                 fewest_rows: 4,
+                streaming_rows: 16,
+                cached_bytes: l3 / 4,
             },
             rows: RowLimits {
                 cached_bytes: l3,
@@ -89,6 +91,7 @@ impl Tuning {
                 block_rows: [2, 64],
                 pipelined_bytes: 64 << 10,
                 pipelined_rows: 256,
+                pipelined_width: usize::MAX,
                 prefetched_bytes: 3 << 10,
                 staged_bytes: l2 / 2,
                 task_operations: 1 << 18,
@@ -101,6 +104,7 @@ impl Tuning {
                 decoding_rows: 8,
                 thread_steps: 1 << 18,
                 task_columns: 1024,
+                prefetched_bytes: [4 << 10; 2],
             },
             widened_lines: [64, 256],
         }
@@ -110,6 +114,19 @@ impl Tuning {
         let mut tuning = Self::skylake_x(caches);
         // Its L3 is near enough that the tall tiles of one column gain more than a prefetch would.
         tuning.in_place.matrix_vector_bytes = 2 * caches.l2;
+        tuning
+    }
+
+    /// Also serves the later Zens, which have AVX-512 too.
+    pub fn zen_4(caches: Caches) -> Self {
+        let mut tuning = Self::zen_3(caches);
+        // Lines of `S` that are whole pages apart are read sooner than they are packed, however many they are.
+        tuning.in_place.colliding_bytes = usize::MAX;
+        // Reading across the lines of `S` is slow unless each visit takes several cache lines.
+        tuning.blocks.strip_columns[0] = 48;
+        (tuning.rows.pipelined_width, tuning.rows.prefetched_bytes) = (1024, 8 << 10);
+        // Its own prefetcher does best on a stream that is read as fast as it can come.
+        tuning.quantized.prefetched_bytes[0] = 0;
         tuning
     }
 }

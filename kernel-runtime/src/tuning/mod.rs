@@ -13,6 +13,7 @@ use crate::cpu;
 /// The host's.
 pub fn tuning() -> &'static Tuning {
     static TUNING: Lazy<Tuning> = Lazy::new(|| match cpu::is_zen_3_or_later() {
+        true if cpu::has("avx512f") => Tuning::zen_4(cpu::caches()),
         true => Tuning::zen_3(cpu::caches()),
         false => Tuning::skylake_x(cpu::caches()),
     });
@@ -28,7 +29,6 @@ pub struct Tuning {
     pub reductions: ReductionLimits,
     pub attention: AttentionLimits,
     pub rows: RowLimits,
-    #[cfg_attr(not(feature = "quant"), expect(dead_code, reason = "it has no driver"))]
     pub quantized: QuantizedLimits,
     /// The rows and the columns that C must have for narrow operands to be widened as they are
     /// packed, and not at each load: if both are matrices, and if one is already packed.
@@ -114,8 +114,8 @@ pub struct BlockSizes {
     pub shallow: [usize; 2],
     /// The most rows of a block, or of a region, whose sums pass through scratch.
     pub staged_rows: usize,
-    /// The columns that are packed at a time. Twice as many are finished at a time.
-    pub strip_columns: usize,
+    /// The columns that are packed at a time; and those that are, if their sums are finished from scratch.
+    pub strip_columns: [usize; 2],
     /// The most scratch for a packed `S`, for each block of which `V` is packed anew.
     pub packed_s_bytes: usize,
     /// The most scratch for any other use.
@@ -173,6 +173,10 @@ pub struct AttentionLimits {
     pub thread_steps: usize,
     /// Reading the keys and the values takes as long as multiplying so many rows by them.
     pub fewest_rows: usize,
+    /// A tile of up to so many rows would wait on memory.
+    pub streaming_rows: usize,
+    /// The most of K, or of V, that may still be in cache from an earlier call.
+    pub cached_bytes: usize,
 }
 
 /// How a row kernel's rows are cut into blocks and tasks.
@@ -188,6 +192,8 @@ pub struct RowLimits {
     /// The most of both in a pipeline, which reads its blocks from L2 and leaves memory idle between them.
     pub pipelined_bytes: usize,
     pub pipelined_rows: usize,
+    /// The longest row of a pipeline. Longer ones stay in L1 only if they take all their passes at once.
+    pub pipelined_width: usize,
     /// How far a pipeline prefetches ahead of its reads: enough to cover the latency of memory.
     pub prefetched_bytes: usize,
     /// What it may take if a matrix has to be copied, because its rows are not contiguous.
@@ -213,6 +219,8 @@ pub struct QuantizedLimits {
     pub thread_steps: usize,
     /// The columns beside which rounding a task's rows anew costs little.
     pub task_columns: usize,
+    /// How far ahead the weights are prefetched: for one or two rounded rows, and otherwise.
+    pub prefetched_bytes: [usize; 2],
 }
 
 /// The limits of products that are over before a plan could help. They are the same on every CPU,

@@ -65,6 +65,24 @@ fn a_triangle_is_that_of_the_whole_product_and_the_rest_is_untouched() {
     }
 }
 
+/// Here the kernels store to C themselves, and keep their sums in it between passes over k.
+#[test]
+fn tiles_on_the_diagonal_keep_to_the_triangle_in_every_pass() {
+    let mut rng = Rng::with_seed(5);
+    for ([m, n, k], layout) in [[200, 170, 30], [150, 150, 2500]]
+        .into_iter()
+        .flat_map(|size| Layout::both(size[0], size[1]).map(|it| (size, it)))
+    {
+        let [a, b] =
+            [(m, k), (k, n)].map(|(rows, cols)| integers(Layout::row_major(rows, cols), &mut rng));
+        let (old, product) = (integers(layout, &mut rng), Gemm::new(a.view(), b.view()));
+        assert_triangles(&old, |triangle, c| only(product.clone(), triangle).alpha(2.0).run(c));
+        assert_triangles(&old, |triangle, c| only(product.clone(), triangle).beta(3.0).run(c));
+        assert_triangles(&old, |triangle, c| only(product.clone(), triangle).accumulate().run(c));
+        assert_triangles(&old, |triangle, c| only(product.clone(), triangle).map(f32::abs).run(c));
+    }
+}
+
 #[test]
 fn threads_share_a_large_triangle() {
     let (mut rng, pool) =

@@ -20,7 +20,7 @@ pub fn table(kernel: &BlockKernel, name: &Ident) -> Table {
     let ([group_ty, block_ty], to_words) =
         ([group.ty(), block.ty()], [group.to_words(), block.to_words()]);
     let offsets =
-        [rounded::SCALE, rounded::SUM, rounded::HALF_SUMS, rounded::CENTRING, rounded::BYTES];
+        [rounded::SCALE, rounded::SUMS, rounded::CENTRING, rounded::NEGATED_SUMS, rounded::BYTES];
     let layout = quote!(const _: () = __kernels::__private::assert_block_layout(#SUMS_STRIDE, [#(#offsets),*]););
     Table {
         items: quote!(#functions #layout),

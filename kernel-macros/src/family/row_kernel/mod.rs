@@ -66,13 +66,12 @@ impl Family for RowKernel {
 
     fn compile(&self, pieces: Vec<Piece>, routines: &mut Routines) -> Compiled<TokenStream> {
         let steps = self.program.steps.iter().zip(&pieces).collect_vec();
-        let (is_pipelined, mut functions) = (self.program.is_pipelined(), Vec::new());
+        let mut functions = Vec::new();
         for (at, &(step, piece)) in steps.iter().enumerate() {
             let target = for_step(step, routines.target);
             let kind = if step.extent == Extent::Element { "pass" } else { "scalars" };
-            let has_twin = routines.is_assembled
-                && !is_pipelined
-                && !(step.prefetches.is_empty() && step.streamed.is_empty());
+            let has_twin =
+                routines.is_assembled && !(step.prefetches.is_empty() && step.streamed.is_empty());
             let mut add = |streams, suffix| {
                 let assembly =
                     routine(&self.program, &[(step, piece)], streams, target, routines.pool)?;
@@ -106,6 +105,9 @@ impl RowKernel {
         let mut piece = step.piece.clone();
         for (_, output) in piece.outputs.iter_mut().filter(|_| self.body.rule.fast_math) {
             *output = piece.graph.relax(*output, target.can_fuse());
+        }
+        if step.extent == Extent::Element && target.can_fuse() {
+            piece.balance(step.sinks.iter().filter(|(_, reduction)| reduction.is_some()).count());
         }
         piece.legalize(target)
     }

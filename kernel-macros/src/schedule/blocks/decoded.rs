@@ -5,7 +5,7 @@ use super::join::DOT;
 use super::panel::{Segment, each_segment, hold_masks};
 use super::{ARGS, Hoisting, Program, vector_at, with_sums};
 use crate::graph::{Op, Ty};
-use crate::ir::{Builder, Constant, Pool, Reg, Routine, Source, Values};
+use crate::ir::{Builder, Constant, Locality, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
 
 /// Writes a row of `sums` for each step of k.
@@ -14,7 +14,7 @@ pub fn decode(program: &Program, hoisting: Hoisting, target: Target, pool: &mut 
     let (b, field) = (&mut builder, ARGS.at(args));
     let decoder = Decoder::new(b, program, hoisting);
     let [first, stride] = ["sums", "decoded_stride"].map(|name| b.scalar(field(name)));
-    each_segment(b, args, program, |b, segment| {
+    each_segment(b, args, program, Locality::L1, |b, segment| {
         for vector in 0..program.vectors {
             let row = if vector + 1 == program.vectors { first } else { b.scalar(first) };
             decoder.each_weight(b, segment, vector, |b, _, weight| {
@@ -33,7 +33,7 @@ pub fn f32_row(program: &Program, hoisting: Hoisting, target: Target, pool: &mut
     let decoder = Decoder::new(b, program, hoisting);
     let x = b.scalar(ARGS.at(args)("x"));
     with_sums(b, args, [1, program.vectors], |b, totals| {
-        each_segment(b, args, program, |b, segment| {
+        each_segment(b, args, program, Locality::L1, |b, segment| {
             for (vector, &total) in totals.iter().enumerate() {
                 let mut sums: Vec<Source> = Vec::new();
                 decoder.each_weight(b, segment, vector, |b, step, weight| {

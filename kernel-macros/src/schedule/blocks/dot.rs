@@ -2,10 +2,10 @@
 
 use super::codes::Codes;
 use super::form::{Form, SEGMENT};
-use super::rounded::{CENTRE, GREATEST};
+use super::rounded::{CENTRE, CENTRING, GREATEST, NEGATED_SUMS};
 use crate::graph::lists::Collect;
 use crate::graph::{Id, Op, Ty, Unit};
-use crate::ir::{Builder, Reg, Source, Values};
+use crate::ir::{Address, Builder, Class, Reg, Source, Values};
 use crate::legalize::Unsupported;
 use crate::target::Target;
 
@@ -80,7 +80,21 @@ impl Multiplier {
 
     /// How much too large each weight is in the finished dot product.
     pub fn bias(&self) -> i32 {
-        if self.method == Method::CentredPairs { 0 } else { self.codes.bias }
+        if self.method == Method::CentredPairs || self.bias_shift().is_some() {
+            0
+        } else {
+            self.codes.bias
+        }
+    }
+
+    /// A sum of quads starts from minus the bias times the activations' sum, if a shift can make that.
+    fn bias_shift(&self) -> Option<u32> {
+        let bias = u32::try_from(self.codes.bias).ok().filter(|bias| bias.is_power_of_two());
+        bias.filter(|_| self.is_vnni()).map(u32::ilog2)
+    }
+
+    pub fn is_vnni(&self) -> bool {
+        self.method == Method::Quads(Ty::U8)
     }
 
     /// The words that a row takes at a time. `sdot` has the activations of four in one register.
@@ -88,15 +102,42 @@ impl Multiplier {
         if self.method == Method::Quads(Ty::I8) { 4 } else { 1 }
     }
 
-    /// `centring` is that of the activations, for this half of their segment.
-    pub fn start(&self, b: &mut Builder, centring: Source) -> Dot {
-        let mut dot = Dot::default();
-        match self.method {
-            Method::Quads(_) => dot.long[0] = Some(b.compute(Op::Literal(0), Ty::I32, &[])),
-            Method::CentredPairs => dot.short[0] = Some(b.load(centring)),
-            _ => {}
-        }
-        dot
+    /// So many dot products with one group of the rounded segment at `x`.
+    pub fn start(
+        &self,
+        b: &mut Builder,
+        form: &Form,
+        (x, group): (Address, usize),
+        count: usize,
+    ) -> Vec<Dot> {
+        let unbiased = self.bias_shift().map(|shift| {
+            let negated = b.load(Source::Splat(x.plus(NEGATED_SUMS + form.sum_offset(group)), 4));
+            if shift == 0 {
+                negated
+            } else {
+                b.compute(Op::ShlBy(shift), Ty::I32, &[negated.into()])
+            }
+        });
+        let start = |at: usize| {
+            let mut dot = Dot::default();
+            match (self.method, unbiased) {
+                (_, Some(first)) if at > 0 => {
+                    let copy = b.reg(Class::Vector);
+                    b.assign(copy, first.into());
+                    dot.long[0] = Some(copy);
+                }
+                (_, Some(_)) => dot.long[0] = unbiased,
+                (Method::Quads(_), _) => {
+                    dot.long[0] = Some(b.compute(Op::Literal(0), Ty::I32, &[]))
+                }
+                (Method::CentredPairs, _) => {
+                    dot.short[0] = Some(b.load(Source::Splat(x.plus(CENTRING + 4 * group), 4)))
+                }
+                _ => {}
+            }
+            dot
+        };
+        (0..count).map(start).collect_vec()
     }
 
     /// Adds the products of one word. `constants` are values of the codes' graph.

@@ -86,6 +86,11 @@ impl Form {
         SEGMENT / self.group
     }
 
+    /// The offset of a group's among the three sums of a rounded segment: of the whole, and of each half.
+    pub fn sum_offset(&self, group: usize) -> usize {
+        if self.groups() == 1 { 0 } else { 4 + 4 * group }
+    }
+
     /// The bytes for each column of a block's own fields.
     pub fn block_bytes(&self) -> usize {
         bytes(&self.fields, true)

@@ -37,6 +37,7 @@ pub static ARGS: Layout = Layout {
         "sums",
         "decoded_stride",
         "staging",
+        "ahead",
     ],
 };
 
@@ -93,10 +94,18 @@ impl Program {
             ..=WORDS => vec![Some(words), None],
             _ => [words, words / 2, words / 4, 0].map(Some).into(),
         };
-        let plan = |rows, &resident| Plan { rows, resident, hoisting: Hoisting::Inner };
+        let plan = |rows, resident| Plan { rows, resident, groups: 1, hoisting: Hoisting::Inner };
         let plans =
-            [4, 2].into_iter().flat_map(|rows| residents.iter().map(move |it| plan(rows, it)));
-        plans.chain([Plan { rows: 1, resident: Some(0), hoisting: Hoisting::None }]).collect_vec()
+            [4, 2].into_iter().flat_map(|rows| residents.iter().map(move |&it| plan(rows, it)));
+        // Half a segment is so little work for VNNI that loading and storing its sums would show.
+        let whole = Plan { groups: 2, ..plan(2, Some(words)) };
+        let whole = (self.form.groups() == 2 && self.vectors > 1 && self.multiplier.is_vnni())
+            .then_some(whole);
+        whole
+            .into_iter()
+            .chain(plans)
+            .chain([Plan { hoisting: Hoisting::None, ..plan(1, Some(0)) }])
+            .collect_vec()
     }
 }
 

@@ -6,11 +6,8 @@ use super::join::{FIELDS, Join};
 use super::{ARGS, Program, vector_at};
 use crate::graph::lists::Collect;
 use crate::graph::{Id, Op};
-use crate::ir::{Builder, Condition, Constant, Inst, Locality, Reg, Run, Source, Values};
+use crate::ir::{Builder, Condition, Constant, Inst, IntOp, Locality, Reg, Run, Source, Values};
 use crate::schedule::CACHE_LINE;
-
-/// How far ahead the weights are prefetched. The next panel follows, so this runs on into it.
-const PREFETCH_BYTES: usize = 4096;
 
 /// The current segment of a panel, and its block.
 #[derive(Clone, Copy)]
@@ -26,6 +23,7 @@ pub fn each_segment<'f>(
     b: &mut Builder,
     args: Reg,
     &Program { ref form, vectors, .. }: &'f Program,
+    locality: Locality,
     body: impl FnOnce(&mut Builder, Segment<'f>),
 ) {
     let (field, columns) = (ARGS.at(args), vectors * b.target().lanes(4));
@@ -34,8 +32,10 @@ pub fn each_segment<'f>(
         (form.block_bytes() > 0).then(|| ["block", "left_in_block"].map(|it| b.scalar(field(it))));
     b.push(Inst::Align);
     b.repeat(left, |b| {
+        // The next panel follows, so this runs on into it.
+        let upcoming = b.int(IntOp::Add, start, field("ahead"));
         for line in (0..columns * form.segment_bytes()).step_by(CACHE_LINE) {
-            b.prefetch(start.at(PREFETCH_BYTES + line), Locality::L1);
+            b.prefetch(upcoming.at(line), locality);
         }
         body(b, Segment { form, vectors, start, block: block.map(|[block, _]| block) });
         b.advance(start, columns * form.segment_bytes());

@@ -13,7 +13,7 @@ use super::panel::{Segment, each_segment, hold_masks};
 use super::rounded;
 use super::{ARGS, Hoisting, Program, SUMS_STRIDE, sum_runs, vector_at, with_sums};
 use crate::graph::lists::Collect;
-use crate::ir::{Builder, Condition, Inst, Pool, Reg, Routine, Source, Values};
+use crate::ir::{Builder, Condition, Inst, Locality, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
 
 #[derive(Clone, Copy)]
@@ -23,16 +23,18 @@ pub struct Plan {
     /// The words of a group that stay in registers, with the rest staged in memory. With `None`, they are
     /// unpacked anew for each round of rows.
     pub resident: Option<usize>,
+    /// The groups that a row takes between a load and a store of its sums.
+    pub groups: usize,
     pub hoisting: Hoisting,
 }
 
 /// One group of the current segment. Each list has an item for each vector of columns.
-struct Group<'p, 'c> {
+struct Group<'p> {
     program: &'p Program,
     segment: Segment<'p>,
     index: usize,
-    /// The values of the codes' graph, which all the groups of a segment share.
-    codes: &'c mut [Values<'p>],
+    /// The values of the codes' graph.
+    codes: Vec<Values<'p>>,
     /// For each word that has been unpacked, its operands.
     words: Vec<Vec<Vec<Source>>>,
 }
@@ -44,23 +46,33 @@ pub fn many_rows(program: &Program, plan: Plan, target: Target, pool: &mut Pool)
     let next_x = b.scalar(field("x"));
     let is_staged = plan.resident.is_some_and(|words| 4 * words < program.form.group);
     let staging = is_staged.then(|| b.scalar(field("staging")));
-    each_segment(b, args, program, |b, segment| {
-        let mut codes = vec![masks.clone(); program.vectors];
-        for index in 0..program.form.groups() {
-            let mut group = Group { program, segment, index, codes: &mut codes, words: Vec::new() };
-            plan.resident.inspect(|&resident| group.unpack(b, &masks, resident, staging));
-            let terms = group.terms(b, &constants);
-            let x = if index + 1 == program.form.groups() { next_x } else { b.scalar(next_x) };
+    // A whole segment is fetched at once. For L1, that would hold up the loads of the rows.
+    each_segment(b, args, program, Locality::L2, |b, segment| {
+        for first in (0..program.form.groups()).step_by(plan.groups) {
+            let prepare = |index| {
+                let codes = vec![masks.clone(); program.vectors];
+                let mut group = Group { program, segment, index, codes, words: Vec::new() };
+                plan.resident.inspect(|&resident| group.unpack(b, &masks, resident, staging));
+                (group.terms(b, &constants), group)
+            };
+            let mut groups = (first..first + plan.groups).map(prepare).collect_vec();
+            let x = if first + plan.groups == program.form.groups() {
+                next_x
+            } else {
+                b.scalar(next_x)
+            };
             let [left, sums] = ["rows", "sums"].map(|name| b.scalar(field(name)));
             each_round(b, left, plan.rows, |b, rows| {
-                if plan.resident.is_none() {
-                    group.forget(b, &masks);
+                let runs = sum_runs(b, sums, rows, program.vectors);
+                let mut joined = runs.iter().map(|&run| Source::Run(run)).collect_vec();
+                for (terms, group) in &mut groups {
+                    if plan.resident.is_none() {
+                        group.forget(b, &masks);
+                    }
+                    let dots = group.dots(b, x, rows);
+                    joined = group.join(b, x, terms, &dots, &joined);
                 }
-                let (dots, runs) =
-                    (group.dots(b, x, rows), sum_runs(b, sums, rows, program.vectors));
-                let before: Vec<_> = runs.iter().map(|&run| Source::Run(run)).collect_vec();
-                let after = group.join(b, x, &terms, &dots, &before);
-                runs.into_iter().zip(after).for_each(|(run, sum)| b.store(run, sum));
+                runs.into_iter().zip(joined).for_each(|(run, sum)| b.store(run, sum));
                 b.advance(sums, rows * SUMS_STRIDE);
                 b.advance(x, rows * rounded::BYTES);
             });
@@ -81,14 +93,15 @@ pub fn few_rows<const ROWS: usize>(
     let (masks, constants) = hoist(b, program, hoisting);
     let x = b.scalar(ARGS.at(args)("x"));
     with_sums(b, args, [ROWS, program.vectors], |b, sums| {
-        each_segment(b, args, program, |b, segment| {
+        each_segment(b, args, program, Locality::L1, |b, segment| {
             let mut masks = masks.clone();
             hold_masks(b, &program.multiplier.codes, &mut masks, 3);
-            let mut codes = vec![masks; program.vectors];
+            let codes = vec![masks; program.vectors];
+            let mut group = Group { program, segment, index: 0, codes, words: Vec::new() };
             let mut joined: Vec<Source> = sums.iter().map(|&sum| sum.into()).collect_vec();
             for index in 0..program.form.groups() {
-                let mut group =
-                    Group { program, segment, index, codes: &mut codes, words: Vec::new() };
+                // The groups of a segment share its stored words.
+                (group.index, group.words) = (index, Vec::new());
                 let dots = group.dots(b, x, ROWS);
                 let terms = group.terms(b, &constants);
                 joined = group.join(b, x, &terms, &dots, &joined);
@@ -135,7 +148,7 @@ fn each_round(b: &mut Builder, left: Reg, most: usize, mut round: impl FnMut(&mu
     b.place(end);
 }
 
-impl<'p> Group<'p, '_> {
+impl<'p> Group<'p> {
     /// The group's words, as they are numbered in the segment.
     fn range(&self) -> Range<usize> {
         let words = self.program.form.group / 4;
@@ -194,12 +207,10 @@ impl<'p> Group<'p, '_> {
 
     /// The dot product for each vector of each row.
     fn dots(&mut self, b: &mut Builder, x: Reg, rows: usize) -> Vec<Reg> {
-        let Program { multiplier, vectors, .. } = self.program;
-        let centring = x.at(rounded::CENTRING + 4 * self.index);
-        let start = |at| {
-            multiplier.start(b, Source::Splat(centring.plus(at / vectors * rounded::BYTES), 4))
-        };
-        let mut dots: Vec<Dot> = (0..rows * vectors).map(start).collect_vec();
+        let Program { form, multiplier, vectors, .. } = self.program;
+        let start =
+            |row| multiplier.start(b, form, (x.at(row * rounded::BYTES), self.index), *vectors);
+        let mut dots: Vec<Dot> = (0..rows).flat_map(start).collect_vec();
         let together = multiplier.words_together();
         for first in (0..self.range().len()).step_by(together) {
             while self.words.len() < first + together {
@@ -235,8 +246,7 @@ impl<'p> Group<'p, '_> {
         sums: &[Source],
     ) -> Vec<Source> {
         let Program { form, join, vectors, .. } = self.program;
-        let x_sum =
-            if form.groups() == 1 { rounded::SUM } else { rounded::HALF_SUMS + 4 * self.index };
+        let x_sum = rounded::SUMS + form.sum_offset(self.index);
         let inputs = |(at, (&dot, &sum)): (usize, (&Reg, &Source))| {
             let (mut values, x) =
                 (terms[at % vectors].clone(), x.at(at / vectors * rounded::BYTES));

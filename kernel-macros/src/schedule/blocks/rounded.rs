@@ -14,10 +14,10 @@ pub static ARGS: Layout =
 
 /// The offsets in a `RoundedSegment` of what follows its codes, and its size.
 pub const SCALE: usize = SEGMENT;
-pub const SUM: usize = SCALE + 4;
-pub const HALF_SUMS: usize = SUM + 4;
-pub const CENTRING: usize = HALF_SUMS + 8;
-pub const BYTES: usize = CENTRING + 8;
+pub const SUMS: usize = SCALE + 4;
+pub const CENTRING: usize = SUMS + 12;
+pub const NEGATED_SUMS: usize = CENTRING + 8;
+pub const BYTES: usize = NEGATED_SUMS + 12;
 
 /// Activations are from minus this to this.
 pub const GREATEST: i32 = 127;
@@ -46,12 +46,12 @@ pub fn round(target: Target, pool: &mut Pool) -> Routine {
         let scale = compute(b, Op::Add, Ty::F32, [scale, zero_if_finite]);
         b.store(words(to.at(SCALE), 1), scale);
         // The second loop finds it here, and then writes the sum over it.
-        b.store(words(to.at(SUM), 1), steps);
+        b.store(words(to.at(SUMS), 1), steps);
     });
 
-    let centre = constant(b, (-CENTRE).cast_unsigned());
+    let [centre, zero] = [(-CENTRE).cast_unsigned(), 0].map(|bits| constant(b, bits));
     each_segment(b, args, |b, x, to| {
-        let steps = b.load(Source::Splat(to.at(SUM), 4)).into();
+        let steps = b.load(Source::Splat(to.at(SUMS), 4)).into();
         let [low, high] = [0, 1].map(|half| {
             let codes = [0, 1, 2, 3].map(|at| {
                 let scaled = compute(b, Op::Mul, Ty::F32, [steps, x[4 * half + at]]);
@@ -71,13 +71,13 @@ pub fn round(target: Target, pool: &mut Pool) -> Routine {
         b.store(words(to.at(CENTRING), 2), centring);
 
         let halves = with_neighbour(b, Op::Add, pairs, 4);
-        let sums = [
-            (SUM, 1, with_neighbour(b, Op::Add, halves, 8)),
-            (HALF_SUMS, 2, unzip(b, false, [halves; 2])),
-        ];
+        let sums =
+            [(0, 1, with_neighbour(b, Op::Add, halves, 8)), (4, 2, unzip(b, false, [halves; 2]))];
         for (offset, count, sums) in sums {
             let floats = compute(b, Op::Cast(Ty::I32), Ty::F32, [sums]);
-            b.store(words(to.at(offset), count), floats);
+            b.store(words(to.at(SUMS + offset), count), floats);
+            let negated = compute(b, Op::Sub, Ty::I32, [zero, sums]);
+            b.store(words(to.at(NEGATED_SUMS + offset), count), negated);
         }
     });
     builder.finish()

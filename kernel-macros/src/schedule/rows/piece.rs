@@ -75,6 +75,30 @@ impl Piece {
         Ok(Piece { graph, inputs, outputs, order, lane_bytes: self.lane_bytes })
     }
 
+    /// Makes subtractions into multiply-adds, with the same results, if the piece would otherwise leave the
+    /// multipliers idle. AMD's CPUs have adders and multipliers apart. `sums` of its outputs are added up.
+    pub fn balance(&mut self, sums: usize) {
+        let roots = self.roots();
+        let count = |ops: &[Op]| {
+            self.graph
+                .operations(&roots)
+                .filter(|node| node.ty == Ty::F32 && ops.contains(&node.op))
+                .count()
+        };
+        let [additions, subtractions] = [Op::Add, Op::Sub].map_each(|op| count(&[op]));
+        if sums + additions < count(&[Op::Mul, Op::MulAdd]) + subtractions {
+            return;
+        }
+        for (_, output) in &mut self.outputs {
+            *output = self.graph.rewrite(*output, |graph, node, args| {
+                (node.op == Op::Sub && node.ty == Ty::F32).then(|| {
+                    let minus_one = graph.float(Ty::F32, -1.0);
+                    graph.add(Op::MulAdd, Ty::F32, &[args[1], minus_one, args[0]])
+                })
+            });
+        }
+    }
+
     pub fn roots(&self) -> Vec<Id> {
         self.outputs.iter().map(|&(_, output)| output).collect_vec()
     }

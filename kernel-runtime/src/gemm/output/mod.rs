@@ -68,7 +68,7 @@ pub struct Output<'a> {
     pub reads_old: bool,
     /// Alpha and beta, if finishing is nothing more.
     pub scaling: Option<Scaling>,
-    /// The only part of C that `finish` takes. The loops skip what they can of the rest.
+    /// The only part of C that may be touched. `finish` keeps to it, and kernels must be kept to it.
     pub triangle: Option<Triangle>,
     pub finish: &'a dyn Finish,
 }
@@ -88,14 +88,9 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// An output of which no kernel reads or writes anything itself, so that `masked` has the say.
     #[inline]
     pub fn within(self, masked: &'a Masked) -> Self {
-        let c = match self.c {
-            Destination::Sums(c) => Destination::Elements(c, self.acc_bytes),
-            other => other,
-        };
-        Self { c, scaling: None, triangle: Some(masked.triangle), finish: masked, ..self }
+        Self { triangle: Some(masked.triangle), finish: masked, ..self }
     }
 
     /// The whole tiles of `own`, a range along `axis`, that are wanted of the lines `across` it.
@@ -183,7 +178,7 @@ impl<'a> Output<'a> {
         };
         let (mut axis, disagrees) = (0, !output.lies_along(0) && output.lies_along(1));
         let copied_to = match (output.c, output.scaling) {
-            (Destination::Sums(c), Some(Scaling { kind: 0, .. })) => {
+            (Destination::Sums(c), Some(Scaling { kind: 0, .. })) if output.triangle.is_none() => {
                 Some(c.from(origin[0], origin[1]))
             }
             _ => None,

@@ -18,6 +18,15 @@ impl Triangle {
         if self == Triangle::Lower { Triangle::Upper } else { Triangle::Lower }
     }
 
+    /// Whether it has every element of these rows and columns, neither of which is empty.
+    #[inline]
+    pub fn contains(self, [rows, columns]: [&Range<usize>; 2]) -> bool {
+        match self {
+            Triangle::Lower => rows.start + 1 >= columns.end,
+            Triangle::Upper => columns.start + 1 >= rows.end,
+        }
+    }
+
     /// The part of `own`, a range along `axis`, that has an element of the triangle in any of the lines
     /// `across` it.
     #[inline]
@@ -68,7 +77,7 @@ impl Masked<'_> {
     ) {
         let [own, across] = [axis, 1 - axis].map(|at| origin[at]..origin[at] + shape[at]);
         let of_line = |line: usize| self.triangle.trim(axis, &own, &(line..line + 1));
-        if of_line(across.start) == own && of_line(across.end - 1) == own {
+        if self.triangle.contains(if axis == 0 { [&own, &across] } else { [&across, &own] }) {
             return visit([0, 0], shape);
         }
         for line in self.triangle.trim(1 - axis, &across, &own) {

@@ -61,9 +61,8 @@ impl Blocking {
         }
         let nc = even_block(n, columns, nr);
         let strip = match (needs_strip(problem), s) {
-            (false, None) if mc == mr => nc,
-            (false, _) => sizes.strip_columns,
-            (true, _) => 2 * sizes.strip_columns,
+            (false, None) if mc == mr && output.triangle.is_none() => nc,
+            (needs_strip, _) => sizes.strip_columns[usize::from(needs_strip)],
         };
         let packs_v = matches!(strategy, Strategy::PanelByPanel | Strategy::PackedBlocks)
             && !matches!(problem.v, OperandData::Packed(..));
@@ -93,8 +92,8 @@ impl Blocking {
     }
 
     /// The scratch for packed `V` and `S`, the total and the running sums, a strip and its
-    /// transpose, and staging.
-    pub fn regions(&self, problem: &Problem) -> [usize; 7] {
+    /// transpose, staging, and a tile on the edge of a triangle.
+    pub fn regions(&self, problem: &Problem) -> [usize; 8] {
         let kernel = problem.kernel;
         let packed = |packing: Option<Packing>, format, lines| {
             packing.map_or(0, |packing| packing.bytes(format, [lines, self.kc]))
@@ -106,7 +105,8 @@ impl Blocking {
             self.sum_shapes(problem).map(|[rows, columns]| rows * columns * kernel.acc_bytes);
         let is_computed =
             [problem.v, problem.s].iter().any(|it| matches!(it, OperandData::Computed(_)));
-        [v, s, total, running, strip, strip, if is_computed { STAGING_BYTES } else { 0 }]
+        let tile = problem.output.triangle.map_or(0, |_| kernel.mr * kernel.nr * kernel.acc_bytes);
+        [v, s, total, running, strip, strip, if is_computed { STAGING_BYTES } else { 0 }, tile]
     }
 
     /// Whether a packed strip of `S` is used again, by another block of `V`.

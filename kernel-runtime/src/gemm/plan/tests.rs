@@ -159,6 +159,12 @@ fn zen_3() {
 }
 
 #[test]
+fn zen_4() {
+    let caches = Caches::plausible([32 << 10, 1 << 20, 32 << 20]);
+    insta::assert_snapshot!(describe(&AVX512, &Tuning::zen_4(caches)));
+}
+
+#[test]
 fn scratch_is_bounded_whatever_the_size() {
     // Four more MiB are for the panels that threads share.
     const BESIDES_L2: usize = 12 << 20;

@@ -197,8 +197,8 @@ impl<'a> Product<'a> {
     ) {
         let BlockMatrix { routines, segments, .. } = *self.weights;
         let staging = staging.start(STAGING_BYTES);
-        let rounded =
-            *[routines.one_row, routines.two_rows].get(rows - 1).unwrap_or(&routines.rows);
+        let few = [routines.one_row, routines.two_rows].get(rows - 1).copied();
+        let ahead = tuning().quantized.prefetched_bytes[usize::from(few.is_none())];
         self.weights.with_panel(panel, 0..segments, |args, done| {
             if let Activations::Floats(_) = self.x {
                 for row in 0..rows {
@@ -210,9 +210,9 @@ impl<'a> Product<'a> {
                 }
             } else {
                 let x = x.wrapping_add(done * rows * size_of::<RoundedSegment>());
-                let args = BlockArgs { x, rows, sums: sums.first.cast(), staging, ..args };
+                let args = BlockArgs { x, rows, sums: sums.first.cast(), staging, ahead, ..args };
                 // SAFETY: the variant can run, and the strip has these segments for every row.
-                unsafe { args.call(rounded) };
+                unsafe { args.call(few.unwrap_or(routines.rows)) };
             }
         });
     }

@@ -64,7 +64,11 @@ impl<'a> Dense<'a> {
         let count: f32 =
             (0..2).map(|axis| whole.size[axis] as f32 / problem.size[axis] as f32).product();
         let useful_threads = plan::useful_threads(whole, cost * count, &tuning.threads);
-        Self { problem: *problem, plan: Plan::new(problem, by_dots, tuning), useful_threads }
+        // Whether `V` is in cache depends on the whole of it. The scratch of dot products does not.
+        let all_of_v =
+            Problem { size: [whole.size[0], problem.size[1], problem.size[2]], ..*problem };
+        let plan = Plan::new(if by_dots { &all_of_v } else { problem }, by_dots, tuning);
+        Self { problem: *problem, plan, useful_threads }
     }
 }
 

@@ -9,6 +9,7 @@ mod selection;
 mod sums;
 mod value;
 
+use std::alloc::Layout;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
@@ -19,6 +20,7 @@ pub use self::selection::Selection;
 pub use self::sums::RowSums;
 pub use self::value::Reducible;
 use crate::Error;
+use crate::dispatch::vectorized;
 use crate::epilogue::{Epilogue, Sealed, Strip};
 use crate::grid::chunks;
 
@@ -79,32 +81,50 @@ impl<'a, E, R: Reducer> Reducing<'a, E, R> {
     /// `values` has the strip's lines, `stride` bytes apart.
     unsafe fn add(&self, band: &mut R::Band, strip: &Strip, values: *const u8, stride: isize) {
         let (row, col) = (strip.row - self.first_row, strip.col);
-        for line in 0..strip.lines {
-            // SAFETY: each line is so many values in a row.
-            let values = unsafe {
-                slice::from_raw_parts(values.offset(line as isize * stride).cast(), strip.length)
-            };
-            match strip.lines_are_rows {
-                true => self.reduction.add_row(band, [row + line, col], values),
-                false => self.reduction.add_column(band, [row, col + line], values),
-            }
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for line in 0..strip.lines {
+                    // SAFETY: each line is so many values in a row.
+                    let values = unsafe {
+                        slice::from_raw_parts(
+                            values.offset(line as isize * stride).cast(),
+                            strip.length,
+                        )
+                    };
+                    match strip.lines_are_rows {
+                        true => self.reduction.add_row(band, [row + line, col], values),
+                        false => self.reduction.add_column(band, [row, col + line], values),
+                    }
+                }
+            },
+        );
     }
 }
 
 impl<E, R: Reducer> Sealed for Reducing<'_, E, R> {}
 
-// SAFETY: its outputs have no bytes. The inner epilogue writes only the staging array, and a job refuses one
-// that would read it.
+// SAFETY: its outputs have no bytes. The inner epilogue writes only scratch, and a job refuses one
+// that would read its output.
 unsafe impl<E: Epilogue, R: Reducer<Value = E::Output>> Epilogue for Reducing<'_, E, R> {
     type Input = E::Input;
     type Output = ();
 
     unsafe fn apply(&self, strip: &Strip) {
         let band = &mut *lock(&self.band);
-        if E::IS_IDENTITY {
-            // SAFETY: the strip's sums are the values.
-            return unsafe { self.add(band, strip, strip.from, strip.from_stride) };
+        if Layout::new::<E::Input>() == Layout::new::<E::Output>() {
+            // SAFETY: a finisher's sums are scratch, and an epilogue that does not read its output may
+            // replace them with its results.
+            unsafe {
+                if !E::IS_IDENTITY {
+                    self.epilogue.apply(&Strip {
+                        to: strip.from.cast_mut(),
+                        to_stride: strip.from_stride,
+                        ..*strip
+                    });
+                }
+                return self.add(band, strip, strip.from, strip.from_stride);
+            }
         }
         let mut staged = [const { MaybeUninit::<E::Output>::uninit() }; STAGED];
         for elements in chunks(&(0..strip.length), STAGED) {

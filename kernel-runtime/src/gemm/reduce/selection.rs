@@ -11,7 +11,7 @@ use crate::pool::room_for;
 use crate::{Error, MatMut};
 
 /// The values that are compared with their limits before any branch.
-const COMPARED: usize = 16;
+const COMPARED: usize = u64::BITS as usize;
 
 #[doc(hidden)]
 pub struct Selection<'a, T, const LARGEST: bool> {
@@ -60,11 +60,26 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
         !if LARGEST { limit.is_above(value) } else { value.is_above(limit) }
     }
 
-    /// Bit `i` says whether value `i` passes its limit.
+    /// Bit `i` says whether value `i` passes its limit. As a rule none does, which is quicker to find.
     #[inline(always)]
-    fn passing(values: &[T], limit: impl Fn(usize) -> T) -> u32 {
-        let each = values.iter().enumerate();
-        each.fold(0, |bits, (at, &value)| bits | u32::from(Self::passes(value, limit(at))) << at)
+    fn passing(values: &[T], limit: impl Fn(usize) -> T) -> u64 {
+        let mut any = false;
+        for (at, &value) in values.iter().enumerate() {
+            any |= Self::passes(value, limit(at));
+        }
+        if !any {
+            return 0;
+        }
+        // Bits that are no wider than the values stay in the same lanes.
+        let mut bits = 0;
+        for (first, half) in [0, 32].into_iter().zip(values.chunks(32)) {
+            let mut own = 0;
+            for (at, &value) in half.iter().enumerate() {
+                own |= u32::from(Self::passes(value, limit(first + at))) << at;
+            }
+            bits |= u64::from(own) << first;
+        }
+        bits
     }
 
     #[inline(always)]
@@ -90,7 +105,7 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
         &self,
         band: &mut Shortlists<T>,
         values: &[T],
-        mut bits: u32,
+        mut bits: u64,
         [first, step]: [[usize; 2]; 2],
     ) {
         while bits != 0 {
@@ -98,6 +113,18 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
             self.offer(band, [0, 1].map(|axis| first[axis] + at * step[axis]), values[at]);
             bits &= bits - 1;
         }
+    }
+}
+
+/// Visits each run of values with its offset. Where the length is a constant, the loops over it are unrolled.
+#[inline(always)]
+fn in_runs<T>(values: &[T], mut visit: impl FnMut(&[T], usize)) {
+    let (whole, rest) = values.as_chunks::<COMPARED>();
+    for (at, run) in whole.iter().enumerate() {
+        visit(run, at * COMPARED);
+    }
+    if !rest.is_empty() {
+        visit(rest, whole.len() * COMPARED);
     }
 }
 
@@ -150,32 +177,34 @@ impl<T: Reducible, const LARGEST: bool> Reducer for Selection<'_, T, LARGEST> {
         Ok(Shortlists { limits, lists })
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_row(&self, band: &mut Shortlists<T>, [row, col]: [usize; 2], values: &[T]) {
-        let mut add = |values: &[T], done: usize| {
-            let limit = band.limits[row];
-            let bits = Self::passing(values, |_| limit);
-            if bits != 0 {
-                self.offer_each(band, values, bits, [[row, col + done], [0, 1]]);
-            }
-        };
-        let (whole, rest) = values.as_chunks::<COMPARED>();
-        whole.iter().enumerate().for_each(|(at, values)| add(values, at * COMPARED));
-        add(rest, whole.len() * COMPARED);
+        in_runs(
+            values,
+            #[inline(always)]
+            |values, done| {
+                let limit = band.limits[row];
+                let bits = Self::passing(values, |_| limit);
+                if bits != 0 {
+                    self.offer_each(band, values, bits, [[row, col + done], [0, 1]]);
+                }
+            },
+        );
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_column(&self, band: &mut Shortlists<T>, [row, col]: [usize; 2], values: &[T]) {
-        let mut add = |values: &[T], done: usize| {
-            let limits = &band.limits[row + done..][..values.len()];
-            let bits = Self::passing(values, |at| limits[at]);
-            if bits != 0 {
-                self.offer_each(band, values, bits, [[row + done, col], [1, 0]]);
-            }
-        };
-        let (whole, rest) = values.as_chunks::<COMPARED>();
-        whole.iter().enumerate().for_each(|(at, values)| add(values, at * COMPARED));
-        add(rest, whole.len() * COMPARED);
+        in_runs(
+            values,
+            #[inline(always)]
+            |values, done| {
+                let limits = &band.limits[row + done..][..values.len()];
+                let bits = Self::passing(values, |at| limits[at]);
+                if bits != 0 {
+                    self.offer_each(band, values, bits, [[row + done, col], [1, 0]]);
+                }
+            },
+        );
     }
 
     fn merge(&self, band: &mut Shortlists<T>, later: Shortlists<T>) {

@@ -40,6 +40,7 @@ impl<T: Reducible> Reducer for RowSums<'_, T> {
         Ok(Totals(totals))
     }
 
+    #[inline(always)]
     fn add_row(&self, Totals(totals): &mut Totals<T>, [row, _]: [usize; 2], values: &[T]) {
         let (mut lanes, (whole, rest)) = ([Default::default(); LANES], values.as_chunks::<LANES>());
         whole.iter().for_each(|values| add_each(&mut lanes, values));
@@ -47,6 +48,7 @@ impl<T: Reducible> Reducer for RowSums<'_, T> {
         totals[row] = lanes.into_iter().fold(totals[row], T::plus);
     }
 
+    #[inline(always)]
     fn add_column(&self, Totals(totals): &mut Totals<T>, [row, _]: [usize; 2], values: &[T]) {
         add_each(&mut totals[row..], values);
     }

@@ -73,7 +73,7 @@ impl<'a> Job<'a> {
             staged,
         };
         job.streams = (matches!(steps, Steps::Streaming(_)) || job.is_large()) && job.can_stream();
-        job.pipeline = pipeline.filter(|_| job.streams);
+        job.pipeline = pipeline.filter(|_| job.streams && width <= tuning().rows.pipelined_width);
         if rows > 1 {
             job.block_rows =
                 if matches!(steps, Steps::Streaming(_)) { 2 } else { job.choose_block().min(rows) };

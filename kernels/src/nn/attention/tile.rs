@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use kernel_runtime::private::{apply_to_scores, attention_limits, with_zeros};
+use kernel_runtime::private::{apply_to_scores, attention_limits, read_into_cache, with_zeros};
 
 use super::Operands;
 use crate::nn::probabilities::exp_of_negative;
@@ -143,6 +143,23 @@ where
         })
     }
 
+    /// A block of K or of V, which is about to be multiplied.
+    fn of_keys<'t, T>(
+        &self,
+        all: &BatchRef<'t, T>,
+        keys: &Range<usize>,
+    ) -> Result<MatRef<'t, T>, Error> {
+        let (block, limits) = (matrix(all, self.kv_head, keys)?, attention_limits());
+        let bytes = [all.count(), all.rows(), all.cols()]
+            .into_iter()
+            .fold(size_of::<T>(), usize::saturating_mul);
+        // A product takes so small an operand to be in cache. Memory is much quicker when it is read in order.
+        if self.rows() <= limits.streaming_rows && bytes > limits.cached_bytes {
+            read_into_cache(block);
+        }
+        Ok(block)
+    }
+
     fn gather_queries(&self, to: &mut [f32]) -> Result<(), Error> {
         let (q, d) = (self.operands.q, self.operands.q.cols());
         (0..self.group).try_for_each(|head| {
@@ -161,7 +178,7 @@ where
     ) -> Result<(), Error> {
         let shape @ [rows, cols, stride] = [q.rows(), keys.len(), keys.len() + PADDING];
         let all = MatMut::strided(scores, 0, (rows, cols), (stride as isize, 1))?;
-        let k = matrix(&self.operands.k, self.kv_head, keys)?;
+        let k = self.of_keys(&self.operands.k, keys)?;
         Gemm::new(q, k.t()).alpha(self.operands.scale).threads(1).run(all)?;
 
         let shift = self.operands.k.rows().wrapping_sub(self.operands.q.rows());
@@ -209,7 +226,7 @@ where
         if !is_first {
             scale::with(output.reborrow(), discounts).threads(1).run()?;
         }
-        Gemm::new(weights.as_ref(), matrix(&self.operands.v, self.kv_head, keys)?)
+        Gemm::new(weights.as_ref(), self.of_keys(&self.operands.v, keys)?)
             .beta(1.0)
             .threads(1)
             .run(output)

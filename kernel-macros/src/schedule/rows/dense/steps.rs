@@ -49,6 +49,8 @@ pub struct Prefetch {
     pub is_ahead: bool,
     /// Which half of the block it is for, if another pass fetches the other.
     pub half: Option<usize>,
+    /// In a pipeline, the passes from the first that touches the matrix to the last.
+    pub lag: usize,
 }
 
 impl Program {
@@ -102,9 +104,9 @@ impl Program {
             && passes.iter().filter(stores).count() <= 1
     }
 
-    /// In a pipeline, the first pass to touch a matrix prefetches it. Otherwise memory would be idle during the
-    /// other passes, so the longest one or two do: earlier ones, or those of the block before. A matrix that is
-    /// only written need not be fetched at all.
+    /// Memory would be idle during the passes that only reread a matrix, so the longest one or two prefetch:
+    /// earlier ones, or those of the block before. If they are all short enough for a pipeline, the last does,
+    /// since it waits on its stores. A matrix that is only written need not be fetched at all.
     fn plan_streaming(&mut self, parameters: usize) {
         let is_pipelined = self.is_pipelined();
         let passes = (0..self.steps.len())
@@ -128,7 +130,7 @@ impl Program {
                 2 * steps[short].operations() >= steps[long].operations()
             };
             let shares = match longest[..] {
-                _ if is_pipelined => vec![(passes[first], None)],
+                _ if is_pipelined => vec![(passes[passes.len() - 1], None)],
                 [_] if is_ahead => vec![],
                 [.., short, long]
                     if are_alike(short, long) && self.places[place].ty.bytes() > 1 =>
@@ -139,7 +141,13 @@ impl Program {
             };
             for (at, half) in shares {
                 let own = self.places.len() + self.prefetches.len();
-                let prefetch = Prefetch { place: own, source: place, is_ahead, half };
+                let prefetch = Prefetch {
+                    place: own,
+                    source: place,
+                    is_ahead,
+                    half,
+                    lag: passes.len() - 1 - first,
+                };
                 steps[at].prefetches.push(prefetch);
                 self.prefetches.push(prefetch);
             }

@@ -2,6 +2,8 @@
 //!
 //! `docs/architecture.md` has a drawing of it.
 
+mod diagonal;
+
 use std::ops::Range;
 
 use super::streaming::{NextBlock, Stream};
@@ -16,19 +18,18 @@ use crate::scratch::Scratch;
 ///
 /// As for [`super::task`].
 pub unsafe fn run(plan: &Blocking, problem: &Problem, task: &Task, scratch: Scratch) {
-    let [v, s, total, running, strip, spare, staging] = scratch.regions(plan.regions(problem));
+    let [v, s, total, running, strip, spare, staging, diagonal] =
+        scratch.regions(plan.regions(problem));
     let (output, shapes) = (&problem.output, plan.sum_shapes(problem));
     let grid = |scratch: Scratch, at: usize| scratch.grid(shapes[at], output.acc_bytes);
-    let (mut total, running, strip) = (grid(total, 0), grid(running, 1), grid(strip, 2));
+    let (total, running, strip) = (grid(total, 0), grid(running, 1), grid(strip, 2));
     for n in chunks(&task.n, plan.nc) {
         for m in chunks(&task.m, plan.region) {
-            if let Some(c) = output.partial_sums() {
-                total = c.from(m.start, n.start);
-            } else if task.starts && output.resumes {
+            if task.starts && output.resumes && output.partial_sums().is_none() {
                 // SAFETY: the region lies in this task's part of C, and `total` is of its shape.
                 unsafe { output.load([m.start, n.start], [m.len(), n.len()], total) };
             }
-            let scratch = Buffers { v, s, total, running, strip, spare, staging };
+            let scratch = Buffers { v, s, total, running, strip, spare, staging, diagonal };
             let mut has_total = !task.starts || output.resumes;
             // A pass has whole blocks of the sum, or part of one.
             for blocks in chunks(&task.k, plan.kc.max(problem.block_steps())) {
@@ -51,14 +52,15 @@ pub unsafe fn run(plan: &Blocking, problem: &Problem, task: &Task, scratch: Scra
 struct Buffers<'m> {
     v: Scratch<'m>,
     s: Scratch<'m>,
-    /// The region's sums over the blocks so far, or its folds so far if there are no blocks. This
-    /// is C itself if C can hold them.
+    /// The region's sums over the blocks so far, or its folds so far if there are no blocks,
+    /// unless C can hold them.
     total: Grid,
     /// The region's sums within a later block, if that takes several passes.
     running: Grid,
     strip: Grid,
     spare: Scratch<'m>,
     staging: Scratch<'m>,
+    diagonal: Scratch<'m>,
 }
 
 /// Where some steps of k stand in their folds. A fold that has no blocks counts as one.
@@ -92,9 +94,12 @@ impl Pass<'_> {
         let (plan, Problem { kernel, output, .. }) = (self.plan, self.problem);
         let wanted = |m: &Range<usize>, n: &Range<usize>| output.wanted(0, (m, kernel.mr), n);
         for m in chunks(&self.m, plan.mc).filter(|m| !wanted(m, &self.n).is_empty()) {
+            let is_whole = |n: &Range<usize>| output.triangle.is_none_or(|it| it.contains([&m, n]));
+            let is_first_use = |n: &Range<usize>| wanted(&(self.m.start..m.start), n).is_empty();
+            let mut whole = chunks(&self.n, plan.strip).filter(is_whole).peekable();
             // SAFETY: the ranges lie within the pass, and each operand is fed before its use.
             unsafe {
-                let (v, unpacked) = self.words_of_v(&m);
+                let (v, unpacked) = self.words_of_v(&m, whole.peek().map_or(0, Range::len));
                 let fetches_s = !plan.s_stays_in_l2 || m.start == self.m.start;
                 let mut stream = plan.ahead.map(|ahead| Stream {
                     ahead,
@@ -102,25 +107,23 @@ impl Pass<'_> {
                     next_v: self.next_v(&m),
                     fetches_s,
                 });
-                for n in chunks(&self.n, plan.strip) {
-                    let rows = wanted(&m, &n);
-                    if rows.is_empty() {
-                        continue;
-                    }
-                    let s = self.words_of_s(&n, wanted(&(self.m.start..m.start), &n).is_empty());
-                    let v = if rows.start == m.start { v } else { v.from(rows.start - m.start, 0) };
-                    self.multiply(
-                        [v, s],
-                        [rows.start, n.start],
-                        [rows.len(), n.len()],
-                        stream.as_mut(),
-                    );
+                for n in whole {
+                    let s = self.words_of_s(&n, is_first_use(&n));
+                    self.multiply([v, s], [&m, &n], stream.as_mut(), None);
+                }
+                let Some(triangle) = output.triangle else { continue };
+                for n in chunks(&self.n, plan.strip)
+                    .filter(|n| !is_whole(n) && !wanted(&m, n).is_empty())
+                {
+                    let s = self.words_of_s(&n, is_first_use(&n));
+                    self.multiply_on_diagonal(triangle, [v, s], [&m, &n], stream.as_mut());
                 }
             }
         }
     }
 
     /// Folds the pass's steps into one strip of C, and takes its sums to wherever they are due.
+    /// With a `copy`, the kernel uses that in place of the strip of C.
     ///
     /// # Safety
     ///
@@ -128,18 +131,20 @@ impl Pass<'_> {
     unsafe fn multiply(
         &self,
         [v, s]: [Words; 2],
-        origin: [usize; 2],
-        shape: [usize; 2],
+        [m, n]: [&Range<usize>; 2],
         stream: Option<&mut Stream>,
+        copy: Option<Grid>,
     ) {
+        let (origin, shape) = ([m.start, n.start], [m.len(), n.len()]);
         let Self {
             problem: Problem { kernel, parameters, output, blocks, .. },
             stage,
             scratch,
             ..
         } = self;
-        let here = |grid: Grid| grid.from(origin[0] - self.m.start, origin[1] - self.n.start);
-        let (in_c, total) = (|c: Grid| c.from(origin[0], origin[1]), here(scratch.total));
+        let here = |grid: Grid| grid.from(m.start - self.m.start, n.start - self.n.start);
+        let in_c = |c: Grid| copy.unwrap_or(c.from(m.start, n.start));
+        let total = output.partial_sums().map_or(here(scratch.total), in_c);
         let (direct, unscaled) = (output.direct(kernel), Scaling::default());
         let finished = direct.map_or((scratch.strip, unscaled), |(c, scaling)| (in_c(c), scaling));
 
@@ -195,21 +200,20 @@ impl Pass<'_> {
         }
     }
 
-    /// Where to read these rows, and where the kernel is to pack them from, if it can.
+    /// Where to read these rows, and where the kernel is to pack them from, if it can. The first
+    /// strip to meet them all has so many columns.
     ///
     /// # Safety
     ///
     /// As for [`Self::run`], with rows of the pass.
-    unsafe fn words_of_v(&self, m: &Range<usize>) -> (Words, Option<Words>) {
-        let (Problem { kernel, v: source, output, .. }, k) = (self.problem, &self.k);
+    unsafe fn words_of_v(&self, m: &Range<usize>, columns: usize) -> (Words, Option<Words>) {
+        let (Problem { kernel, v: source, .. }, k) = (self.problem, &self.k);
         let format = &kernel.vector;
         let Some(packing) = self.plan.v else {
             return (source.in_place(format, m.start, k.start), None);
         };
         let packed = packing.words_in(self.scratch.v, format, [m.len(), k.len()]);
-        // The first strip of a triangle may skip some rows.
-        let meets_every_row = self.n.len() >= kernel.nr && output.triangle.is_none();
-        let can_copy = kernel.copied.is_some() && format.is_plain() && meets_every_row;
+        let can_copy = kernel.copied.is_some() && format.is_plain() && columns >= kernel.nr;
         let (unpacked, copied) = match *source {
             OperandData::Matrix(grid)
                 if can_copy

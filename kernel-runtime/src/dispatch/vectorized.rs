@@ -1,0 +1,24 @@
+//! Lets rustc vectorise a loop of the drivers for more than the target's baseline.
+
+/// Calls `work` with AVX2 enabled, if that may be selected. Only what is inlined into it gains, so it
+/// and its callees should be `#[inline(always)]`.
+#[inline]
+pub fn vectorized(work: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use once_cell::sync::Lazy;
+
+        #[target_feature(enable = "avx2")]
+        #[inline]
+        fn with_avx2(work: impl FnOnce()) {
+            work();
+        }
+        static HAS_AVX2: Lazy<bool> =
+            Lazy::new(|| super::Requirements::cpu("avx2", &["avx2"]).can_be_selected());
+        if *HAS_AVX2 {
+            // SAFETY: the CPU has AVX2.
+            return unsafe { with_avx2(work) };
+        }
+    }
+    work();
+}
