@@ -40,6 +40,7 @@ use crate::family::Family;
 use crate::family::adagrad::Adagrad;
 use crate::family::block_kernel::BlockKernel;
 use crate::family::epilogue::Epilogue;
+use crate::family::lookup_kernel::LookupKernel;
 use crate::family::microkernel::Microkernel;
 use crate::family::row_kernel::RowKernel;
 use crate::invocation::Invocation;
@@ -81,6 +82,12 @@ pub fn block_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     on_function(arguments, item, family::expand::<BlockKernel>)
 }
 
+/// Compiles how an element of a row joins a sum into the kernels of an embedding lookup.
+#[proc_macro_attribute]
+pub fn lookup_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    on_function(arguments, item, family::expand::<LookupKernel>)
+}
+
 /// Makes a function one that kernels can call.
 #[proc_macro_attribute]
 pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -105,6 +112,7 @@ pub fn resume(state: TokenStream) -> TokenStream {
             Adagrad::NAME => family::expand::<Adagrad>(call),
             RowKernel::NAME => family::expand::<RowKernel>(call),
             BlockKernel::NAME => family::expand::<BlockKernel>(call),
+            LookupKernel::NAME => family::expand::<LookupKernel>(call),
             _ => helper::expand(call),
         });
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()

@@ -218,6 +218,11 @@ with_messages! {
         #[error("Q has {heads} heads, which is no multiple of the {kv_heads} of K and V")]
         #[non_exhaustive]
         UnevenHeads { heads: usize, kv_heads: usize },
+
+        /// A call on many tables was refused for one of them.
+        #[error("in table {table}: {cause}")]
+        #[non_exhaustive]
+        InTable { table: usize, cause: Box<Error> },
     }
 }
 
@@ -225,6 +230,15 @@ impl Error {
     /// How many indices a sparse update got through: the position of the one outside the table,
     /// or 0 for any other error. A failed lookup writes nothing, whatever this says.
     pub fn rows_done(&self) -> usize {
-        if let Error::IndexOutsideTable { position, .. } = *self { position } else { 0 }
+        match self {
+            Error::IndexOutsideTable { position, .. } => *position,
+            Error::InTable { cause, .. } => cause.rows_done(),
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn in_table(self, table: usize) -> Self {
+        Error::InTable { table, cause: Box::new(self) }
     }
 }

@@ -24,6 +24,7 @@ mod frame;
 mod gemm;
 pub mod gpu;
 mod grid;
+mod lookup;
 mod number;
 pub mod pool;
 #[doc(hidden)]
@@ -42,8 +43,9 @@ pub use epilogue::{BoundEpilogue, Elementwise, Epilogue, EpilogueTable, Epilogue
 pub use error::Error;
 pub use gemm::{Operand, Reducible, Stores, Table, UnboundTable, Variant, ZeroPoint};
 pub use half::{bf16, f16};
+pub use lookup::{LookupTable, LookupVariant};
 pub use num_complex::Complex;
 pub use number::Number;
-pub use rows::{BoundRowKernel, Mask, Row, RowOperand, RowTable, RowVariant};
-pub use sparse::{HugePages, RowIndex, Rows, RuleTable, RuleVariant};
+pub use rows::{BoundRowKernel, HalfFloat, Mask, Row, RowOperand, RowTable, RowVariant};
+pub use sparse::{AnyRowIndex, HugePages, RowIndex, Rows, RuleTable, RuleVariant};
 pub use view::{BatchMut, BatchRef, MatMut, MatRef};

@@ -11,6 +11,7 @@ pub use crate::frame::Frame;
 pub use crate::gemm::private::*;
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 pub use crate::gpu::device::private::*;
+pub use crate::lookup::private::*;
 pub use crate::number::{ElementType, from_bits, repeated};
 pub use crate::rows::private::*;
 pub use crate::sparse::private::*;

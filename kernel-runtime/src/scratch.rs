@@ -64,7 +64,6 @@ impl<'m> Scratch<'m> {
     /// # Safety
     ///
     /// Nothing else uses these bytes while the slice lives.
-    #[cfg(feature = "quant")]
     pub unsafe fn slice<T>(self, count: usize) -> &'m mut [MaybeUninit<T>] {
         // SAFETY: `start` checks that they fit, and uninitialised items are valid.
         unsafe { std::slice::from_raw_parts_mut(self.start(count * size_of::<T>()).cast(), count) }

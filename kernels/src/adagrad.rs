@@ -2,9 +2,12 @@
 
 #[cfg(all(feature = "cuda", any(unix, windows)))]
 mod device;
+#[cfg(feature = "embeddings")]
+mod half;
 pub(crate) mod rules;
 
-use kernel_runtime::{Error, RowIndex, Rows, RuleTable};
+use kernel_runtime::private::{Argument, apply_rule, apply_to_all};
+use kernel_runtime::{AnyRowIndex, Error, Number, Rows, RuleTable};
 
 /// Sparse Adagrad, with the arithmetic of FBGEMM's but descending at a positive rate.
 ///
@@ -89,13 +92,36 @@ impl<'a> Adagrad<'a> {
     #[inline]
     pub fn apply(
         &self,
-        rows: Rows<'_, impl RowIndex>,
+        rows: Rows<'_, impl AnyRowIndex>,
         w: &mut [f32],
         h: &mut [f32],
         grads: &[f32],
     ) -> Result<(), Error> {
-        use kernel_runtime::private::{Argument, apply_rule};
+        self.with_arguments((w, h, grads), |arguments| apply_rule(self.table(), rows, arguments))
+    }
 
+    /// Updates many tables, each with its rows, weights and state, which threads share. They all have as many
+    /// rows of the batch, and row `b` of `grads` has that of each table, side by side.
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply`](Self::apply), with the number of the table. An index outside a table stops only that one.
+    pub fn apply_all<I: AnyRowIndex>(
+        &self,
+        tables: &mut [(Rows<I>, &mut [f32], &mut [f32])],
+        grads: &[f32],
+    ) -> Result<(), Error> {
+        apply_to_all(self.table(), (tables, |table| table.0), grads, |(_, w, h), grads, update| {
+            self.with_arguments((w, h, grads), update)
+        })
+    }
+
+    #[inline]
+    fn with_arguments<T: Number>(
+        &self,
+        (w, h, grads): (&mut [T], &mut [f32], &[f32]),
+        update: impl FnOnce(&[Argument]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let (counts, half_life) = self.counter.unwrap_or_default();
         #[cfg(all(feature = "cuda", any(unix, windows)))]
         if self.device_counts.is_some() && counts.is_empty() && self.weight_decay != 0.0 {
@@ -113,7 +139,7 @@ impl<'a> Adagrad<'a> {
             Argument::shared(counts),
             Argument::value(half_life as f64),
         ];
-        apply_rule(self.table(), rows, &arguments[..self.decay().parameters()])
+        update(&arguments[..self.decay().parameters()])
     }
 
     /// The compiled rule that these settings run.

@@ -22,7 +22,8 @@
 //! | Run a loop of your own on the same threads | [`threads::for_each`] |
 //! | Run on a GPU | [`gpu`], with the feature `cuda`, `opencl` or `amd` |
 //!
-//! The feature `nn` adds the stock row kernels, `quant` the quantised weights, `ndarray` converts views, `capi`
+//! The feature `nn` adds the stock row kernels, `quant` the quantised weights, `embeddings` narrow tables and more
+//! optimisers, `ndarray` converts views, `capi`
 //! exports BLAS symbols, and `avx512`, which is on by default, compiles those variants in.
 
 // The attributes expand to paths that start with `::kernels`, here as anywhere.
@@ -32,6 +33,8 @@ pub mod activations;
 mod adagrad;
 #[cfg(feature = "capi")]
 mod capi;
+#[cfg(feature = "embeddings")]
+pub mod embeddings;
 pub mod epilogues;
 mod gemm;
 pub mod gpu;
@@ -44,6 +47,8 @@ pub mod stock;
 pub mod threads;
 
 pub use adagrad::Adagrad;
+#[cfg(feature = "embeddings")]
+pub use embeddings::{Adam, Embeddings, Sgd};
 pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
 /// Compiles the update of one row into kernels for a sparse optimiser.
 ///
@@ -54,7 +59,7 @@ pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
 /// | [`Row`] | the next row of the batch | `&[f32]` |
 /// | `f32` | a hyperparameter | the value |
 ///
-/// Entries and hyperparameters may be `f64` too, and `#[stored(..)]` is as for [`row_kernel`].
+/// Entries and hyperparameters may be of any type of number, and the latter `bool` too. `#[stored(..)]` is as for [`row_kernel`].
 ///
 /// ```
 /// use kernels::{Row, Rows, adagrad_kernel};
@@ -174,6 +179,27 @@ pub use kernel_macros::epilogue;
 /// them, and returns one, a tuple of them, or nothing. Its constants and its own helpers mean what they
 /// mean where it is defined. `crate = path` is as for [`microkernel`].
 pub use kernel_macros::helper;
+/// Compiles how an element of a table's row joins the sum of a bag.
+///
+/// The function takes the accumulator, the element, and the weight of its index. After an element of `u8` or `i8`
+/// it may take up to four fields, which each row has after its elements, with no padding.
+///
+/// ```
+/// use kernels::{f16, lookup_kernel};
+///
+/// #[lookup_kernel]
+/// fn symmetric(acc: f32, code: i8, weight: f32, scale: f16) -> f32 {
+///     (weight * scale.to_f32()).mul_add(f32::from(code), acc)
+/// }
+///
+/// symmetric::TABLE.verify()?;
+/// # Ok::<(), kernels::Error>(())
+/// ```
+///
+/// With the feature `embeddings`, `Embeddings::new` makes a table from `name::TABLE`, which is a [`LookupTable`].
+/// `bits = 4` puts two elements in each byte, the first in its low bits. `isa`, `inline`, `crate` and the body's
+/// subset of Rust are as for [`microkernel`], with no type of 64 bits.
+pub use kernel_macros::lookup_kernel;
 /// Compiles one step of a fold over k into the kernels of a matrix product.
 ///
 /// The function takes the accumulator, an element of A and an element of B, and returns the next
@@ -259,9 +285,9 @@ pub mod __private {
 }
 
 pub use kernel_runtime::{
-    BatchMut, BatchRef, BlockTable, BlockVariant, BoundEpilogue, BoundRowKernel, Complex,
-    Elementwise, Epilogue, EpilogueTable, EpilogueVariant, Error, HugePages, Listing, Mask, MatMut,
-    MatRef, Number, Operand, Reducible, Row, RowIndex, RowOperand, RowTable, RowVariant, Rows,
-    RuleTable, RuleVariant, Stores, Table, UnboundTable, Variant, ZeroPoint, bf16, cpu, f16, pool,
-    settings,
+    AnyRowIndex, BatchMut, BatchRef, BlockTable, BlockVariant, BoundEpilogue, BoundRowKernel,
+    Complex, Elementwise, Epilogue, EpilogueTable, EpilogueVariant, Error, HalfFloat, HugePages,
+    Listing, LookupTable, LookupVariant, Mask, MatMut, MatRef, Number, Operand, Reducible, Row,
+    RowIndex, RowOperand, RowTable, RowVariant, Rows, RuleTable, RuleVariant, Stores, Table,
+    UnboundTable, Variant, ZeroPoint, bf16, cpu, f16, pool, settings,
 };

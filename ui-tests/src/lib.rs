@@ -29,6 +29,8 @@ mod manual {
     struct Complex;
     #[doc = include_str!("../../docs/sparse.md")]
     struct Sparse;
+    #[doc = include_str!("../../docs/embeddings.md")]
+    struct Embeddings;
     #[cfg(feature = "gpu")]
     #[doc = include_str!("../../docs/gpu.md")]
     struct Gpu;

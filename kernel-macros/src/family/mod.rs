@@ -5,6 +5,7 @@ pub mod adagrad;
 mod attributes;
 pub mod block_kernel;
 pub mod epilogue;
+pub mod lookup_kernel;
 pub mod microkernel;
 mod pipeline;
 pub mod row_kernel;
@@ -17,8 +18,10 @@ pub use self::attributes::Attributes;
 pub use self::pipeline::expand;
 #[cfg(test)]
 use self::pipeline::take_markers;
+use crate::compile::{Assembly, compile, compile_or_spill};
 use crate::expand::{Routines, Table};
 use crate::front::Names;
+use crate::ir::{Pool, Routine};
 use crate::legalize::Unsupported;
 use crate::regalloc::OutOfRegisters;
 use crate::target::Target;
@@ -67,6 +70,19 @@ pub enum Obstacle {
 }
 
 pub type Compiled<T> = std::result::Result<T, Obstacle>;
+
+/// The first of the plans that fits the registers, or else the last, spilled.
+fn fastest<P: Copy>(
+    plans: &[P],
+    pool: &mut Pool,
+    schedule: impl Fn(P, &mut Pool) -> Routine,
+) -> Compiled<Assembly> {
+    let (&leanest, faster) = plans.split_last().expect("there is always a plan");
+    match faster.iter().find_map(|&plan| compile(&schedule(plan, pool), pool).ok()) {
+        Some(assembly) => Ok(assembly),
+        None => compile_or_spill(&schedule(leanest, pool), pool).map_err(Obstacle::Frame),
+    }
+}
 
 #[cfg(test)]
 pub mod testing {

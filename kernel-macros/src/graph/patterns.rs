@@ -23,6 +23,23 @@ impl Graph {
         }
     }
 
+    /// Drops a multiplication by 1 or an addition of -0, neither of which changes a number.
+    pub fn without_identities(&mut self, node: &super::Node, args: &[Id]) -> Option<Id> {
+        let (one, zero) = (self.float(Ty::F32, 1.0), self.float(Ty::F32, -0.0));
+        let other = |x: Id, y: Id, known| (x == known).then_some(y).or((y == known).then_some(x));
+        let mut add = |op, x, y| {
+            let identity = if op == Op::Mul { one } else { zero };
+            other(x, y, identity).unwrap_or_else(|| self.add(op, Ty::F32, &[x, y]))
+        };
+        match (node.op, args) {
+            _ if node.ty != Ty::F32 => None,
+            (Op::Add | Op::Mul, &[x, y]) => Some(add(node.op, x, y)),
+            (Op::MulAdd, &[x, y, addend]) if addend == zero => Some(add(Op::Mul, x, y)),
+            (Op::MulAdd, &[x, y, addend]) => other(x, y, one).map(|x| add(Op::Add, x, addend)),
+            _ => None,
+        }
+    }
+
     /// `id` without the casts around it that change no value.
     fn uncast(&self, mut id: Id) -> Id {
         while matches!(self[id].op, Op::Cast(from) if self[id].ty.holds(from)) {

@@ -6,6 +6,7 @@ pub mod elementwise;
 pub mod fixed;
 pub mod idiom;
 mod idle;
+pub mod lookup;
 pub mod pack;
 pub mod rows;
 pub mod step;

@@ -5,11 +5,13 @@ mod dense;
 mod function;
 mod reduce;
 mod row;
+pub(crate) mod stochastic;
 mod stored;
 
 pub use self::dense::{BoundRowKernel, RowTable, RowVariant};
 pub(crate) use self::function::{Role, RowFunction, RowParameter};
 pub use self::row::{Mask, Row, RowOperand};
+pub use self::stochastic::HalfFloat;
 
 /// What generated code names.
 pub mod private {
@@ -17,5 +19,6 @@ pub mod private {
     pub use super::function::{Exchanged, Role, RowFunction, RowParameter};
     pub use super::reduce::{Reduction, reduce};
     pub use super::row::{Arena, zip_rows};
+    pub use super::stochastic::noise_of_table;
     pub use super::stored::{Stored, widened};
 }

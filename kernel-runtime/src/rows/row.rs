@@ -75,6 +75,21 @@ impl Arena {
             *element = Stored::narrow(value);
         }
     }
+
+    pub fn store_stochastically<T: super::HalfFloat>(
+        &self,
+        row: Row,
+        elements: &mut [T],
+        (word, keys): (u32, &[u32]),
+    ) {
+        for ((element, value), &key) in elements.iter_mut().zip(row.elements()).zip(keys) {
+            *element = T::narrow(if value.is_nan() {
+                value
+            } else {
+                T::round(value, word.wrapping_mul(key))
+            });
+        }
+    }
 }
 
 impl Drop for Arena {

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
+use super::request::Request;
 use super::routine::{RowArgs, Slot};
-use super::rows::Request;
 use crate::cpu::CACHE_LINE;
 use crate::dispatch::SampleList;
 use crate::number::{ElementType, repeated};
@@ -21,6 +21,9 @@ pub struct Argument<'a> {
     is_mutable: bool,
     borrow: PhantomData<&'a ()>,
 }
+
+// SAFETY: a shared argument gives only an address, or elements that it borrowed as shared.
+unsafe impl Sync for Argument<'_> {}
 
 #[doc(hidden)]
 impl<'a> Argument<'a> {

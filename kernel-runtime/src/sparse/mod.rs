@@ -1,31 +1,41 @@
 //! Sparse updates of embedding tables, and the lookup that goes with them.
 //!
 //! A call goes from [`Rows`] and its arguments through `bind`, where `sizes` checks every
-//! length, to `apply`, which hands lists of indices to a compiled `routine`.
+//! length, to `apply`, which hands lists of indices to a compiled `routine`: as they are, or
+//! `spelled` out with their bags and weights.
 //!
 //! The driver is `#[inline]` throughout, so that only a program that uses it compiles it.
 
 mod apply;
 mod bind;
+mod call;
+mod duplicates;
 mod huge;
+mod indices;
 mod lookup;
+mod many;
 mod nearby;
 mod owners;
+mod request;
 mod routine;
 mod rows;
 pub(crate) mod sizes;
+mod spelled;
 mod table;
 mod terms;
 mod verify;
 
 pub use huge::HugePages;
-pub use rows::{RowIndex, Rows};
+pub use indices::{AnyRowIndex, RowIndex};
+pub use rows::Rows;
 pub use table::{RuleTable, RuleVariant};
 
 /// What generated code names.
 pub mod private {
     pub use super::apply::{apply_reference, apply_rule};
     pub use super::bind::Argument;
+    pub use super::many::{Update, apply_to_all, look_up_all};
     pub use super::routine::{RowArgs, each_row};
     pub use super::table::{rule_table, rule_variant};
+    pub use super::terms::assert_noise;
 }

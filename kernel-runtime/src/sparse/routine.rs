@@ -2,6 +2,8 @@
 
 use std::ptr::slice_from_raw_parts_mut;
 
+use super::terms::Term;
+
 /// Takes a pointer to [`RowArgs`].
 pub type Routine = unsafe fn(*mut ());
 
@@ -30,7 +32,8 @@ pub struct RowArgs {
     /// Not zero if a row of a table may reach into one more cache line than its length needs.
     pub straddles: usize,
     pub float_width: Slot,
-    /// One for each parameter, and then for each exchanged copy, as a table. The routine may overwrite the rest.
+    /// One for each parameter, then for each exchanged copy, as a table, and then for the keys of stochastic
+    /// rounding. The routine may overwrite the rest.
     pub slots: [Slot; RowArgs::SLOTS],
 }
 
@@ -129,6 +132,21 @@ impl CurrentRow<'_> {
         // SAFETY: a batch is a slice.
         let first = unsafe { self.start::<f32>(at) }.wrapping_byte_add(self.offset);
         slice_from_raw_parts_mut(first, self.width())
+    }
+
+    #[inline]
+    pub unsafe fn column_keys(&self, at: usize) -> *const [u32] {
+        // SAFETY: the keys are a slice.
+        slice_from_raw_parts_mut(unsafe { self.start(at) }, self.width())
+    }
+
+    #[inline]
+    pub unsafe fn noise(&self, _: usize) -> *const [u32] {
+        // SAFETY: a stochastic routine is given only terms.
+        std::ptr::slice_from_raw_parts(
+            unsafe { &raw const (*self.args.cursor.cast::<Term>()).noise },
+            1,
+        )
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::request::Request;
 use super::routine::Routine;
 use crate::cpu;
 use crate::dispatch::{Dispatch, Identity, Requirements, impl_table};
@@ -17,6 +18,8 @@ pub struct RuleTable {
     pub(crate) function: RowFunction,
     /// The default of `Rows::prefetch`.
     pub(super) prefetch: Option<usize>,
+    /// The reference with stochastic rounding, if the rule writes a table of half floats.
+    pub(super) stochastic_reference: Option<Routine>,
     pub(crate) dispatch: Dispatch<RuleVariant>,
 }
 
@@ -24,46 +27,68 @@ pub struct RuleTable {
 #[derive(Debug)]
 pub struct RuleVariant {
     requirements: Requirements,
-    general: Routine,
-    unrolled: &'static [(usize, Routine)],
+    nearest: ByWidth,
+    stochastic: Option<ByWidth>,
 }
+
+/// The general routine, and those that are unrolled for one width.
+type ByWidth = (Routine, &'static [(usize, Routine)]);
 
 impl_table!(RuleTable, RuleVariant);
 
 /// # Safety
 ///
 /// Every routine must keep the contract of `RowArgs` for the rule's parameters, on any CPU that
-/// meets its variant's requirements. The last variant must be portable.
+/// meets its variant's requirements. The last variant must be portable, and round stochastically
+/// if there is such a reference.
 pub const unsafe fn rule_table(
     identity: &'static Identity,
     variants: &'static [RuleVariant],
     function: RowFunction,
     prefetch: Option<usize>,
+    stochastic_reference: Option<Routine>,
 ) -> RuleTable {
-    RuleTable { function, prefetch, dispatch: Dispatch { identity, variants } }
+    RuleTable {
+        function,
+        prefetch,
+        stochastic_reference,
+        dispatch: Dispatch { identity, variants },
+    }
 }
 
 #[doc(hidden)]
 pub const fn rule_variant(
     requirements: Requirements,
-    general: Routine,
-    unrolled: &'static [(usize, Routine)],
+    nearest: ByWidth,
+    stochastic: Option<ByWidth>,
 ) -> RuleVariant {
-    RuleVariant { requirements, general, unrolled }
+    RuleVariant { requirements, nearest, stochastic }
 }
 
 impl RuleTable {
-    /// The routine of the selected variant, unless the call would wait on memory in any variant,
-    /// and AVX-512 would only make it wait at a lower clock.
+    /// The request without its seed, if the rule has nothing to round with it.
     #[inline]
-    pub(super) fn routine(&self, width: usize, is_large: bool) -> Routine {
-        let waits = width < NARROW_ROW && is_large;
+    pub(super) fn as_heeded<'a>(&self, request: &Request<'a>) -> Request<'a> {
+        Request { seed: self.stochastic_reference.and(request.seed), ..*request }
+    }
+
+    #[inline]
+    pub(super) fn reference(&self, request: &Request) -> Routine {
+        request.seed.and(self.stochastic_reference).unwrap_or(self.function.reference)
+    }
+
+    /// The routine of the selected variant, unless the call would wait on memory in any variant,
+    /// and AVX-512 would only make it wait at a lower clock. The request is [heeded](Self::as_heeded).
+    #[inline]
+    pub(super) fn routine(&self, request: &Request, is_large: bool) -> Routine {
+        let waits = request.width < NARROW_ROW && is_large;
         let instead = || self.dispatch.find(|variant| variant.isa() == "avx2");
-        (waits && cpu::is_slowed_by_avx512())
+        let variant = (waits && cpu::is_slowed_by_avx512())
             .then(instead)
             .flatten()
-            .unwrap_or_else(|| self.selected())
-            .routine(width)
+            .unwrap_or_else(|| self.selected());
+        let lower = || self.dispatch.find(|variant| variant.stochastic.is_some())?.routine(request);
+        variant.routine(request).or_else(lower).expect("the portable variant has every routine")
     }
 }
 
@@ -71,12 +96,25 @@ impl RuleVariant {
     /// The widths that have a fully unrolled routine. Any other runs the general one.
     pub fn block_sizes(&self) -> impl Iterator<Item = usize> + use<> {
         let on_gpu = self.requirements.module.map_or(&[][..], |module| module.block_sizes);
-        self.unrolled.iter().map(|&(width, _)| width).chain(on_gpu.iter().copied())
+        self.nearest.1.iter().map(|&(width, _)| width).chain(on_gpu.iter().copied())
     }
 
-    pub(super) fn routine(&self, width: usize) -> Routine {
-        let unrolled = self.unrolled.iter().find(|&&(size, _)| size == width);
-        unrolled.map_or(self.general, |&(_, routine)| routine)
+    #[inline]
+    pub(super) fn rounds_stochastically(&self) -> bool {
+        self.stochastic.is_some()
+    }
+
+    /// `None` if it cannot round as is asked.
+    #[inline]
+    pub(super) fn routine(&self, request: &Request) -> Option<Routine> {
+        let (general, unrolled) =
+            if request.seed.is_some() { self.stochastic? } else { self.nearest };
+        Some(
+            unrolled
+                .iter()
+                .find(|&&(size, _)| size == request.width)
+                .map_or(general, |&(_, routine)| routine),
+        )
     }
 }
 

@@ -4,9 +4,10 @@
 
 use super::apply::apply;
 use super::bind::Argument;
+use super::request::Request;
 use super::routine::Routine;
-use super::rows::{Request, Rows};
-use super::table::RuleTable;
+use super::rows::Rows;
+use super::table::{RuleTable, RuleVariant};
 use crate::Error;
 use crate::dispatch::{Numbers, SampleList, Samples};
 use crate::rows::{Role, RowParameter};
@@ -30,12 +31,18 @@ impl RuleTable {
     pub fn verify(&self) -> Result<(), Error> {
         let (rule, variants) = (&self.function, self.variants());
         self.dispatch.verify(|variant| {
-            for (width, numbers) in rule.cases(variant.block_sizes()) {
-                let portable = variants[variants.len() - 1].routine(width);
-                let reference = if rule.may_panic { portable } else { rule.reference };
+            let seeds = [Some(None), variant.rounds_stochastically().then_some(Some(1))];
+            let cases = |seed| rule.cases(variant.block_sizes()).map(move |case| (seed, case));
+            for (seed, (width, numbers)) in seeds.into_iter().flatten().flat_map(cases) {
+                let request = Request { seed, ..request(width, numbers) };
+                let routine = |variant: &RuleVariant| {
+                    variant.routine(&request).expect("it rounds in that way")
+                };
+                let portable = routine(&variants[variants.len() - 1]);
+                let reference = if rule.may_panic { portable } else { self.reference(&request) };
                 // SAFETY: the variant can run, and the reference is Rust that serves any width.
-                let [found, expected] = [variant.routine(width), reference]
-                    .map(|routine| unsafe { self.trial(routine, width, numbers) });
+                let [found, expected] = [routine(variant), reference]
+                    .map(|routine| unsafe { self.trial(routine, &request, numbers) });
                 if let Some((name, at, how)) = rule.difference(&found?, &expected?) {
                     return Err(format!(
                         "at width {width}, on {numbers:?} numbers, {name}[{at}] {how}"
@@ -46,7 +53,7 @@ impl RuleTable {
         })
     }
 
-    /// Every argument, after a run with one form of list or another.
+    /// Every argument, after a run.
     ///
     /// # Safety
     ///
@@ -55,9 +62,10 @@ impl RuleTable {
     unsafe fn trial(
         &self,
         routine: Routine,
-        width: usize,
+        request: &Request,
         numbers: Numbers,
     ) -> Result<Vec<SampleList>, String> {
+        let width = request.width;
         let (parameters, mut samples) = (self.function.parameters, Samples::new(width, numbers));
         let draw = |parameter: &RowParameter| {
             samples.numbers = parameter.numbers(numbers);
@@ -70,18 +78,23 @@ impl RuleTable {
             samples.list(parameter.ty, len)
         };
         let mut lists: Vec<_> = parameters.iter().map(draw).collect();
-        let wide = INDICES.map(i64::from);
-        let narrow = Rows::new(&INDICES, width).threads(1).prefetch(1);
-        let request: Request = match (width + numbers as usize) % 3 {
-            0 => narrow.request,
-            1 => Rows::new(&wide, width).threads(1).request,
-            _ => narrow.padding(0).request,
-        };
         let arguments =
             lists.iter_mut().zip(parameters).map(|(list, it)| Argument::sampled(list, it));
         let arguments: Vec<_> = arguments.collect();
         // SAFETY: the routine is this rule's for the width, and this CPU runs it.
-        unsafe { apply(self, routine, &request, &arguments) }.map_err(|error| error.to_string())?;
+        unsafe { apply(self, routine, request, &arguments) }.map_err(|error| error.to_string())?;
         Ok(lists)
+    }
+}
+
+/// With one form of list or another.
+#[inline]
+fn request(width: usize, numbers: Numbers) -> Request<'static> {
+    const WIDE: [i64; 6] = [3, 0, 4, 3, 1, 4];
+    let narrow = Rows::new(&INDICES, width).threads(1).prefetch(1);
+    match (width + numbers as usize) % 3 {
+        0 => narrow.request,
+        1 => Rows::new(&WIDE, width).threads(1).request,
+        _ => narrow.padding(0).request,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     AttentionLimits, BlockSizes, Costs, DotLimits, InPlaceLimits, QuantizedLimits, ReductionLimits,
-    RowLimits, ThreadLimits, Tuning,
+    RowLimits, SparseLimits, ThreadLimits, Tuning,
 };
 use crate::cpu::Caches;
 
@@ -96,6 +96,13 @@ impl Tuning {
                 staged_bytes: l2 / 2,
                 task_operations: 1 << 18,
                 mapped_elements: 1 << 15,
+            },
+            sparse: SparseLimits {
+                cached_bytes: l2,
+                prefetched_lines: 64,
+                prefetched_rows: 4,
+                thread_elements: 1 << 16,
+                shared_width: [64, 16],
             },
             quantized: QuantizedLimits {
                 strip_bytes: l2 / 2,

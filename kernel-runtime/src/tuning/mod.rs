@@ -29,6 +29,7 @@ pub struct Tuning {
     pub reductions: ReductionLimits,
     pub attention: AttentionLimits,
     pub rows: RowLimits,
+    pub sparse: SparseLimits,
     pub quantized: QuantizedLimits,
     /// The rows and the columns that C must have for narrow operands to be widened as they are
     /// packed, and not at each load: if both are matrices, and if one is already packed.
@@ -202,6 +203,20 @@ pub struct RowLimits {
     pub task_operations: usize,
     /// The same, in elements, for an epilogue on its own.
     pub mapped_elements: usize,
+}
+
+/// When lookups prefetch, and when they and updates take threads.
+pub struct SparseLimits {
+    /// A table of up to this size needs no prefetch.
+    pub cached_bytes: usize,
+    /// A lookup fetches so many cache lines early, and at least so many rows.
+    pub prefetched_lines: usize,
+    pub prefetched_rows: usize,
+    /// The elements of indexed rows that make a thread worth its start.
+    pub thread_elements: usize,
+    /// Each thread of an update reads every index, which only rows this wide repay: in a table that may be in
+    /// cache, and in a large one.
+    pub shared_width: [usize; 2],
 }
 
 /// How a product with block-quantised weights is cut up.

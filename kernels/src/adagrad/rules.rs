@@ -52,20 +52,20 @@ fn local_table(is_rowwise: bool, decay: Decay, fast_math: bool) -> &'static Rule
 }
 
 #[helper]
-fn elementwise_step(w: &mut Row, h: &mut Row, g: Row, rate: f32, eps: f32) {
+pub(super) fn elementwise_step(w: &mut Row, h: &mut Row, g: Row, rate: f32, eps: f32) {
     *h += g * g;
     *w += -rate * g / (h.sqrt() + eps);
 }
 
 #[helper]
-fn rowwise_step(w: &mut Row, h: &mut f32, g: Row, rate: f32, eps: f32) {
+pub(super) fn rowwise_step(w: &mut Row, h: &mut f32, g: Row, rate: f32, eps: f32) {
     *h += (g * g).mean();
     *w += -rate / (h.sqrt() + eps) * g;
 }
 
 /// What the decay of a row is multiplied by, given how often it has been seen.
 #[helper]
-fn rarity(count: f64, half_life: f64) -> f32 {
+pub(super) fn rarity(count: f64, half_life: f64) -> f32 {
     if count > 0.0 { (half_life / count) as f32 } else { 1.0 }
 }
 

@@ -24,6 +24,8 @@ mod blocks;
 mod complex;
 mod driver;
 mod epilogue;
+#[cfg(feature = "embeddings")]
+mod lookup;
 mod microkernel;
 mod rows;
 mod sparse;

@@ -75,22 +75,18 @@ fn a_refused_allocation_is_an_error_before_any_write() {
     let ids = Vec::from_iter((0..5000).map(|at| at * 7 % 3));
     let rows = Rows::new(&ids, 2).coalesce().threads(1);
     let batch = vec![1.0; 10_000];
-    let update =
-        |out: &mut [f32]| Adagrad::new(1.0).apply(rows, &mut out[..6], &mut [0.0; 6], &batch);
-    let lookup = |out: &mut [f32]| rows.lookup(&[1.0; 6], out);
-    for call in [&update as &dyn Fn(&mut [f32]) -> Result<(), Error>, &lookup] {
-        call(&mut [0.0; 10_000]).unwrap();
-        let refusals = (0..).take_while(|&granted| {
-            let mut out = [0.0; 10_000];
-            GRANTED.set(granted);
-            let outcome = call(&mut out);
-            GRANTED.set(usize::MAX);
-            assert!(matches!(outcome, Ok(()) | Err(Error::OutOfMemory { .. })));
-            assert_eq!(outcome.is_err(), out.iter().all(|&x| x == 0.0));
-            outcome.is_err()
-        });
-        assert!(refusals.count() >= 2);
-    }
+    let update = |out: &mut [f32]| Adagrad::new(1.0).apply(rows, out, &mut [0.0; 6], &batch);
+    update(&mut [0.0; 6]).unwrap();
+    let refusals = (0..).take_while(|&granted| {
+        let mut out = [0.0; 6];
+        GRANTED.set(granted);
+        let outcome = update(&mut out);
+        GRANTED.set(usize::MAX);
+        assert!(matches!(outcome, Ok(()) | Err(Error::OutOfMemory { .. })));
+        assert_eq!(outcome.is_err(), out == [0.0; 6]);
+        outcome.is_err()
+    });
+    assert!(refusals.count() >= 2);
 }
 
 #[test]

@@ -15,6 +15,7 @@ use super::{Attributes, Compiled, Family, Obstacle};
 use crate::compile::{self, Assembly};
 use crate::expand::{Routines, Table};
 use crate::front::Names;
+use crate::graph::rust::option;
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
 use crate::schedule::rows::indexed::{self, Plan, RegisterUse};
@@ -29,6 +30,7 @@ const GENERAL_VECTORS: usize = 9;
 
 pub struct Adagrad {
     body: Body,
+    stochastic: Option<Rule>,
     block_sizes: Vec<usize>,
     prefetch: Option<usize>,
 }
@@ -62,14 +64,40 @@ impl Family for Adagrad {
     }
 
     fn compile(&self, (): (), routines: &mut Routines) -> Compiled<TokenStream> {
+        let nearest = self.compile_rule(&self.body.rule, "", routines)?;
+        let stochastic = self.stochastic.as_ref().filter(|_| routines.is_assembled);
+        let stochastic =
+            match stochastic.map(|rule| self.compile_rule(rule, "_stochastic", routines)) {
+                // A tier that lacks an operation leaves these calls to the one below.
+                None | Some(Err(Obstacle::Operation(_))) => None,
+                Some(compiled) => Some(compiled?),
+            };
+        let stochastic = option(stochastic);
+        Ok(quote!(#nearest, #stochastic))
+    }
+
+    fn table(&self, function: &ItemFn, wants_ptx: bool) -> Result<Table> {
+        Ok(table::table(self, &function.sig.ident, wants_ptx))
+    }
+}
+
+impl Adagrad {
+    /// The general routine, and those of the block sizes.
+    fn compile_rule(
+        &self,
+        rule: &Rule,
+        suffix: &str,
+        routines: &mut Routines,
+    ) -> Compiled<TokenStream> {
         let (target, lists_widths) = (routines.target, routines.is_assembled);
         let mut add = |width: Option<usize>| {
-            let assembly = assemble(&self.body.rule, target, width, routines.pool)?;
-            Ok(routines.add(&width.map_or("any".into(), |width| width.to_string()), assembly))
+            let assembly = assemble(rule, target, width, routines.pool)?;
+            Ok(routines
+                .add(&(width.map_or("any".into(), |width| width.to_string()) + suffix), assembly))
         };
         let general = add(None)?;
-        let (mut unrolled, mut allowance) = (Vec::new(), MOST_UNROLLED);
-        let operations = self.body.rule.operations();
+        let (mut unrolled, mut allowance, operations) =
+            (Vec::new(), MOST_UNROLLED, rule.operations());
         for &width in self.block_sizes.iter().filter(|_| lists_widths) {
             let routine = match allowance.checked_sub(operations * width.div_ceil(target.lanes(4)))
             {
@@ -81,11 +109,7 @@ impl Family for Adagrad {
             };
             unrolled.push(quote!((#width, #routine)));
         }
-        Ok(quote!(#general, &[#(#unrolled),*]))
-    }
-
-    fn table(&self, function: &ItemFn, wants_ptx: bool) -> Result<Table> {
-        Ok(table::table(self, &function.sig.ident, wants_ptx))
+        Ok(quote!((#general, &[#(#unrolled),*])))
     }
 }
 

@@ -8,11 +8,12 @@ use crate::family::rows::{Body, borrowed, part};
 use crate::graph::lists::Collect;
 use crate::graph::rust::{Renderer, reduction, type_path, variable};
 use crate::graph::{Id, Op};
-use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
+use crate::schedule::rows::rule::{Extent, Role, Rule};
 
-/// A routine that evaluates `body` for each row, with a [`part`] in scope for each of `operands`. The
+/// A routine that evaluates `body` for each row, with a [`part`] in scope for each operand. The
 /// parts are the parameters of a closure, so that the optimiser knows that they do not overlap.
-fn routine(name: TokenStream, operands: &[Operand], body: TokenStream) -> TokenStream {
+fn routine(name: TokenStream, rule: &Rule, body: TokenStream) -> TokenStream {
+    let (operands, parameters) = (&rule.operands, rule.parameters());
     let parts = (0..operands.len()).map(part);
     let types = operands.iter().map(|operand| {
         let element = type_path(operand.ty);
@@ -21,8 +22,10 @@ fn routine(name: TokenStream, operands: &[Operand], body: TokenStream) -> TokenS
     let values = operands.iter().enumerate().map(|(at, operand)| {
         let method = match operand.role {
             Role::Table => quote!(table),
+            Role::Entry if at >= parameters => quote!(noise),
             Role::Entry => quote!(entry),
-            Role::Batch | Role::PerCol => quote!(batch),
+            Role::Batch => quote!(batch),
+            Role::PerCol => quote!(column_keys),
             Role::Scalar => quote!(hyperparameter),
         };
         borrowed(operand.is_mutable, quote!(*__row.#method(#at)))
@@ -37,14 +40,13 @@ fn routine(name: TokenStream, operands: &[Operand], body: TokenStream) -> TokenS
     }
 }
 
-/// `__kernels_reference`, which calls the function as the user wrote it.
-pub fn reference(body: &Body) -> TokenStream {
-    let parameters = &body.rule.operands[..body.rule.parameters()];
-    routine(quote!(__kernels_reference), parameters, body.call_as_written())
+/// Calls the function as the user wrote it.
+pub fn reference(name: TokenStream, body: &Body, rule: &Rule) -> TokenStream {
+    routine(name, rule, body.call_as_written(rule))
 }
 
-/// `__kernels_portable`, which computes the graph in loops over the elements.
-pub fn portable(Body { rule, names, .. }: &Body) -> TokenStream {
+/// Computes the graph in loops over the elements.
+pub fn portable(name: TokenStream, Body { names, .. }: &Body, rule: &Rule) -> TokenStream {
     let named = &expand::constant_names(&names.constants);
     let renderer = Renderer { graph: &rule.graph, named, fast_math: rule.fast_math };
     let writer = Writer { rule, extents: rule.extents(), renderer };
@@ -65,7 +67,7 @@ pub fn portable(Body { rule, names, .. }: &Body) -> TokenStream {
         let (entry, value) = (part(at), variable(value));
         body.extend(quote!(#entry[0] = #value;));
     }
-    routine(quote!(__kernels_portable), &rule.operands, body)
+    routine(name, rule, body)
 }
 
 struct Writer<'a> {

@@ -24,12 +24,13 @@ pub fn read(function: &ItemFn, markers: &[Vec<Attribute>], given: &Attributes) -
     let prefetch = given.uses[0].integer("prefetch", 0..=MAX_PREFETCH)?.map(|rows| rows.value);
     let declared = Declared::all(function, markers, MAX_PARAMETERS, classify)?;
     let body = Body::read(function, declared, given, EXAMPLE)?;
-    if body.rule.operands.len() > SLOTS {
+    let stochastic = body.rule.with_stochastic_rounding();
+    if stochastic.as_ref().unwrap_or(&body.rule).operands.len() > SLOTS {
         let message =
             format!("a rule may read at most {SLOTS} parameters and swapped copies of them");
         return Err(Error::new_spanned(&function.sig.inputs, message));
     }
-    Ok(Adagrad { body, block_sizes, prefetch })
+    Ok(Adagrad { body, stochastic, block_sizes, prefetch })
 }
 
 /// `block_size = 64` or `block_size = [64, 128]`.
@@ -55,12 +56,12 @@ fn classify(typed: &PatType, marked: &[Attribute]) -> Result<(Role, Ty)> {
     Ok(match (scalar_type(referent), passing != Passing::Value) {
         (_, true) if is_named(referent, "Row") => (Role::Table, Ty::F32),
         (_, false) if is_named(referent, "Row") => (Role::Batch, Ty::F32),
-        (Ok(float @ (Ty::F32 | Ty::F64)), true) => (Role::Entry, float),
-        (Ok(float @ (Ty::F32 | Ty::F64)), false) => (Role::Scalar, float),
+        (Ok(ty), true) if ty != Ty::Bool => (Role::Entry, ty),
+        (Ok(ty), false) => (Role::Scalar, ty),
         _ => {
             let message = "write one of these by name: `&mut Row` or `&Row` for a table's row, \
                            `&mut f32` or `&f32` for a per-row entry, `Row` for the batch's row, \
-                           `f32` for a hyperparameter; `f64` may replace `f32`";
+                           `f32` for a hyperparameter; any number may replace `f32`, and a hyperparameter may be `bool`";
             return Err(Error::new_spanned(&typed.ty, message));
         }
     })

@@ -8,40 +8,57 @@ use crate::expand::Table;
 use crate::family::rows::{Body, borrowed};
 use crate::graph::Ty;
 use crate::graph::lists::MapEach;
-use crate::graph::rust::type_path;
+use crate::graph::rust::{option, type_path};
 use crate::ptx;
 use crate::schedule::rows::indexed::{ARGS, SLOTS};
 use crate::schedule::rows::rule::{Operand, Role};
+use crate::schedule::rows::stochastic::{NOISE_OFFSET, TABLE_STEP};
 
 /// The most that `clippy::too_many_arguments` lets a function have, by default.
 const CLIPPY_PARAMETERS: usize = 7;
 
 pub fn table(
-    Adagrad { body, block_sizes, prefetch }: &Adagrad,
+    Adagrad { body, stochastic, block_sizes, prefetch }: &Adagrad,
     name: &Ident,
     wants_ptx: bool,
 ) -> Table {
     let (signature, function) = (body.confirm(name), body.description(|name| name));
-    let routines = [portable::portable(body), portable::reference(body)];
+    let mut routines = vec![
+        portable::portable(quote!(__kernels_portable), body, &body.rule),
+        portable::reference(quote!(__kernels_reference), body, &body.rule),
+    ];
+    let (stochastic_portable, stochastic_reference) = stochastic
+        .as_ref()
+        .map(|rule| {
+            let [own, reference] =
+                [quote!(__kernels_stochastic), quote!(__kernels_stochastic_reference)];
+            routines.push(portable::portable(own.clone(), body, rule));
+            routines.push(portable::reference(reference.clone(), body, rule));
+            (quote!((#own, &[])), reference)
+        })
+        .unzip();
+    let [stochastic_portable, stochastic_reference] =
+        [stochastic_portable, stochastic_reference].map_each(option);
     let prefetch = prefetch.map_or(quote!(None), |rows| quote!(Some(#rows)));
     let module = wants_ptx.then(|| {
         // A GPU widens a batch as it reads it.
         let mut rule = body.rule.clone();
-        rule.operands.iter_mut().zip(body.given()).for_each(|(own, (_, given))| *own = given);
+        rule.operands.iter_mut().zip(&body.declared).for_each(|(own, given)| *own = given.operand);
         ptx::sparse::module(&rule, block_sizes)
     });
     Table {
         items: quote! {
             #signature
             const _: () = ::core::assert!(__kernels::__private::RowArgs::SLOTS == #SLOTS);
+            const _: () = __kernels::__private::assert_noise(#NOISE_OFFSET, #TABLE_STEP);
             #(#routines)*
         },
         layouts: vec![&ARGS],
         ty: quote!(__kernels::RuleTable),
         constructor: quote!(__kernels::__private::rule_table),
-        fields: quote!(#function, ::core::option::Option::#prefetch),
+        fields: quote!(#function, ::core::option::Option::#prefetch, #stochastic_reference),
         variant_constructor: quote!(__kernels::__private::rule_variant),
-        portable: quote!(__kernels_portable, &[]),
+        portable: quote!((__kernels_portable, &[]), #stochastic_portable),
         members: members(body),
         ptx: module.map(|module| (module, apply_on(body))),
     }
@@ -54,7 +71,7 @@ fn members(body: &Body) -> TokenStream {
     let (declarations, allow) =
         (declarations(body, |ty| quote!([#ty])), allow_parameters(body.declared.len(), 1));
     let signature = quote! {
-        (#rows: __kernels::Rows<'_, impl __kernels::RowIndex>, #declarations)
+        (#rows: __kernels::Rows<'_, impl __kernels::AnyRowIndex>, #declarations)
             -> ::core::result::Result<(), __kernels::Error>
     };
     let arguments = body.given().map(|(name, operand)| match operand {
@@ -131,6 +148,7 @@ fn declarations(body: &Body, list: fn(TokenStream) -> TokenStream) -> TokenStrea
 /// The call that makes an argument of the runtime's.
 fn constructor(name: &Ident, operand: Operand) -> TokenStream {
     match operand.role {
+        Role::Scalar if operand.ty == Ty::Bool => quote!(value(::core::primitive::u8::from(#name))),
         Role::Scalar => quote!(value(#name)),
         _ if operand.is_mutable => quote!(mutable(#name)),
         _ => quote!(shared(#name)),

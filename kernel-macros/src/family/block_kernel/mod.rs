@@ -9,8 +9,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Attribute, ItemFn, Result};
 
-use super::{Attributes, Compiled, Family, Obstacle};
-use crate::compile::{Assembly, compile, compile_or_spill};
+use super::{Attributes, Compiled, Family, fastest};
 use crate::expand::{Routines, Table};
 use crate::front::Names;
 use crate::graph::{Graph, Id};
@@ -83,18 +82,5 @@ impl Family for BlockKernel {
 
     fn table(&self, function: &ItemFn, _: bool) -> Result<Table> {
         Ok(table::table(self, &function.sig.ident))
-    }
-}
-
-/// The first of the plans that fits the registers, or else the last, spilled.
-fn fastest<P: Copy>(
-    plans: &[P],
-    pool: &mut Pool,
-    schedule: impl Fn(P, &mut Pool) -> Routine,
-) -> Compiled<Assembly> {
-    let (&leanest, faster) = plans.split_last().expect("there is always a plan");
-    match faster.iter().find_map(|&plan| compile(&schedule(plan, pool), pool).ok()) {
-        Some(assembly) => Ok(assembly),
-        None => compile_or_spill(&schedule(leanest, pool), pool).map_err(Obstacle::Frame),
     }
 }

@@ -17,7 +17,8 @@ type Use = (usize, bool);
 /// `__kernels_reference`: one pass, which calls the function as the user wrote it.
 pub fn reference(kernel: &RowKernel) -> TokenStream {
     let parameters = kernel.body.declared.iter().map(|it| it.operand.is_mutable);
-    let (uses, body) = (parameters.enumerate().collect_vec(), kernel.body.call_as_written());
+    let (uses, body) =
+        (parameters.enumerate().collect_vec(), kernel.body.call_as_written(&kernel.body.rule));
     routine(&quote!(__kernels_reference), (&kernel.program.places, &uses), Extent::Element, body)
 }
 

@@ -10,7 +10,7 @@ use syn::ext::IdentExt;
 pub use self::signature::{Body, Declared};
 use crate::graph::Ty;
 use crate::graph::rust::{element_type, input, runtime_variant, type_path};
-use crate::schedule::rows::rule::{Exchanged, Operand, Role};
+use crate::schedule::rows::rule::{Exchanged, Operand, Role, Rule};
 
 /// The name of an operand's memory for the current row.
 pub fn part(position: usize) -> Ident {
@@ -65,12 +65,21 @@ impl Body {
     }
 
     /// Calls the function as the user wrote it, on one row. Each [`part`] is a slice, of one element
-    /// unless it is a row, and `__width` is in scope.
-    pub fn call_as_written(&self) -> TokenStream {
+    /// unless it is a row, and `__width` is in scope. `rule` is the body's own, or its stochastic twin.
+    pub fn call_as_written(&self, rule: &Rule) -> TokenStream {
         let (mut loads, mut arguments, mut stores) = (Vec::new(), Vec::new(), Vec::new());
         for (at, (declared, operand)) in self.declared.iter().zip(&self.rule.operands).enumerate() {
             let (part, value) = (part(at), input(at));
             let (load, store) = match operand.role {
+                _ if rule.is_stochastic && operand.can_round_stochastically() => {
+                    let [keys, noise] = rule.noise_operands().map(self::part);
+                    let noise = quote!(__kernels::__private::noise_of_table(#noise[0], #at));
+                    (
+                        quote!(__arena.load(#part)),
+                        quote!(__arena.store_stochastically(#value, #part, (#noise, #keys))),
+                    )
+                }
+                _ if declared.ty == Ty::Bool => (quote!(#part[0] != 0), quote!()),
                 role if role.is_row() => {
                     (quote!(__arena.load(#part)), quote!(__arena.store(#value, #part)))
                 }
@@ -99,7 +108,10 @@ impl Body {
 
     /// Each parameter with the type of its memory, as the caller gives it.
     pub fn given(&self) -> impl Iterator<Item = (Ident, Operand)> + use<'_> {
-        self.parameter_names().into_iter().zip(self.declared.iter().map(|it| it.operand))
+        let given = |it: &Declared| {
+            if it.ty == Ty::Bool { Operand { ty: it.ty, ..it.operand } } else { it.operand }
+        };
+        self.parameter_names().into_iter().zip(self.declared.iter().map(given))
     }
 
     fn parameter_names(&self) -> Vec<Ident> {

@@ -8,7 +8,7 @@ use crate::family::Attributes;
 use crate::front::signature::{parameters, passing};
 use crate::front::{self, Dialect, Names, Param, Passing, markers};
 use crate::graph::lists::Collect;
-use crate::graph::{Graph, Id, Op, Rounding, Ty};
+use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
 use crate::schedule::rows::rule::{Extent, Operand, Role, Rule};
 
 /// A parameter, as the function declares it.
@@ -54,6 +54,7 @@ impl Declared {
                         "`#[stored]` is for rows and per-row entries of `f32`; remove this";
                     return Err(Error::new_spanned(marker, message));
                 }
+                None if ty == Ty::Bool => Ty::U8,
                 stored => stored.map_or(ty, |(stored, _)| stored),
             };
             let operand = Operand { role, ty: stored, is_mutable: passing == Passing::Mutable };
@@ -99,7 +100,15 @@ impl Body {
         let operands = declared.iter().map(Declared::compiled).collect_vec();
         let (graph, writes) = with_conversions(&body.graph, &writes, &operands);
         let (exchanged, fast_math) = (Vec::new(), given.fast_math);
-        let rule = Rule { graph, operands, exchanged, width_multiple: 1, writes, fast_math };
+        let rule = Rule {
+            graph,
+            operands,
+            exchanged,
+            width_multiple: 1,
+            writes,
+            fast_math,
+            is_stochastic: false,
+        };
         check_rows(&rule, function)?;
         Ok(Self {
             declared,
@@ -121,6 +130,10 @@ fn with_conversions(
         Ok(match source[id].op {
             Op::Input(at) => {
                 let stored = graph.add(Op::Input(at), operands[at].ty, &[]);
+                if source[id].ty == Ty::Bool {
+                    let zero = graph.bits(Ty::U8, 0);
+                    return Ok(graph.compare(Comparison::Ne, stored, zero));
+                }
                 graph.cast(stored, source[id].ty)
             }
             op => graph.add(op, source[id].ty, args),

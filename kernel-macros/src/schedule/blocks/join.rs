@@ -2,7 +2,7 @@
 
 use super::form::Form;
 use crate::graph::lists::Collect;
-use crate::graph::{Graph, Id, Node, Op, Ty};
+use crate::graph::{Graph, Id, Op, Ty};
 use crate::legalize::{Legalizer, Unsupported};
 use crate::target::Target;
 
@@ -48,7 +48,7 @@ impl Join {
         let result = graph.rewrite(result, |graph, node, args| match node.op {
             Op::Input(ACC) => Some(graph.float(Ty::F32, -0.0)),
             Op::Input(X_SCALE | X_SUM) => Some(graph.float(Ty::F32, 1.0)),
-            _ => without_identities(graph, node, args),
+            _ => graph.without_identities(node, args),
         });
         Self::legal((&graph, result), form, target)
     }
@@ -105,21 +105,4 @@ fn without_bias((source, result): (&Graph, Id), bias: i32) -> (Graph, Id) {
         })
     });
     (graph, result)
-}
-
-/// Drops a multiplication by 1 or an addition of -0, neither of which changes a number.
-fn without_identities(graph: &mut Graph, node: &Node, args: &[Id]) -> Option<Id> {
-    let (one, zero) = (graph.float(Ty::F32, 1.0), graph.float(Ty::F32, -0.0));
-    let other = |x: Id, y: Id, known| (x == known).then_some(y).or((y == known).then_some(x));
-    let mut add = |op, x, y| {
-        let identity = if op == Op::Mul { one } else { zero };
-        other(x, y, identity).unwrap_or_else(|| graph.add(op, Ty::F32, &[x, y]))
-    };
-    match (node.op, args) {
-        _ if node.ty != Ty::F32 => None,
-        (Op::Add | Op::Mul, &[x, y]) => Some(add(node.op, x, y)),
-        (Op::MulAdd, &[x, y, addend]) if addend == zero => Some(add(Op::Mul, x, y)),
-        (Op::MulAdd, &[x, y, addend]) => other(x, y, one).map(|x| add(Op::Add, x, addend)),
-        _ => None,
-    }
 }

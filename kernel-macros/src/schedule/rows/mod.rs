@@ -13,4 +13,5 @@ pub mod indexed;
 mod partials;
 pub mod piece;
 pub mod rule;
+pub mod stochastic;
 mod walk;

@@ -62,7 +62,7 @@ pub enum Extent {
 #[derive(Clone)]
 pub struct Rule {
     pub graph: Graph,
-    /// The function's parameters, and then one for each of `exchanged`.
+    /// The function's parameters, then one for each of `exchanged`, and then any noise.
     pub operands: Vec<Operand>,
     pub exchanged: Vec<Exchanged>,
     /// What exchanges ask of a row's width.
@@ -70,6 +70,8 @@ pub struct Rule {
     /// Each operand that changes, with its new value.
     pub writes: Vec<(usize, Id)>,
     pub fast_math: bool,
+    /// Whether it has [noise](Self::noise_operands) to round its tables with.
+    pub is_stochastic: bool,
 }
 
 /// Some scalars, and then one pass over the row. The last stage reduces nothing: its pass writes.
@@ -86,7 +88,7 @@ impl Rule {
     }
 
     pub fn parameters(&self) -> usize {
-        self.operands.len() - self.exchanged.len()
+        self.operands.len() - self.exchanged.len() - if self.is_stochastic { 2 } else { 0 }
     }
 
     /// Which kind of reduction `id` is.

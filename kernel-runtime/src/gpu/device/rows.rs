@@ -4,7 +4,8 @@ use crate::RowIndex;
 use crate::gpu::ptx::{Buffer, Pod};
 use crate::sparse::sizes::Sizes;
 
-/// The rows that one call updates: the device's [`Rows`](crate::Rows), with the same meanings.
+/// The rows that one call updates: the device's [`Rows`](crate::Rows), with the same meanings. A `u32`
+/// index from 2³¹ up counts as outside the table.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Rows<'a, I> {

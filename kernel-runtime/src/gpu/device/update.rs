@@ -111,7 +111,9 @@ pub fn apply_rule_on<I: RowIndex + Pod>(
         [&[count as u64, table_rows as u64, shift.into()][..], &indices, &bags, &[zeroed, keys]]
             .concat()
     };
-    let padding = rows.padding.map_or([0, 0], |index| [1, index.into().cast_unsigned()]);
+    // The device reads every index of four bytes as signed.
+    let as_read = |index: i64| if size_of::<I>() == 4 { i64::from(index as i32) } else { index };
+    let padding = rows.padding.map_or([0, 0], |index| [1, as_read(index.into()).cast_unsigned()]);
     let is_summed = rows.weights.is_some() || rows.mean || rows.coalesce;
     let origin: f32 = if is_summed { 0.0 } else { -0.0 };
     let gather = [

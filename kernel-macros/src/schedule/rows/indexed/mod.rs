@@ -5,7 +5,8 @@
 //! pairs that offset grows by `stride`. The loop stops at `end` or at the first index that is
 //! not below `rows`, and leaves `cursor` there. It prefetches the row whose index lies `ahead`
 //! bytes on, so that many bytes past `end` must be readable. `straddles` is zero if every
-//! row of the tables starts a cache line or lies within one.
+//! row of the tables starts a cache line or lies within one. A stochastic rule takes only pairs that go on
+//! to have a random word.
 
 mod early_sums;
 mod pass;
@@ -23,6 +24,7 @@ use self::write::Writer;
 use super::partials::SCALAR_BYTES;
 use super::piece::{Piece, carried};
 use super::rule::{Extent, Role};
+use super::stochastic::NOISE_OFFSET;
 use super::walk::{BLOCK, Cursor, Span, Walk};
 use crate::graph::lists::{Collect, MapEach, sort_by_key};
 use crate::graph::{Id, Op, Ty};
@@ -224,7 +226,7 @@ impl RowLoop<'_, '_> {
         // Its low half will do, and need not be checked: a wrong prefetch does no harm.
         let (upcoming, distance) = (self.b.reg(Class::Scalar), self.b.in_scalar(ahead));
         self.b.push(Inst::LoadI32 { dst: upcoming, from: cursor.indexed(distance, 1) });
-        let position = self.locate(index, upcoming, batch);
+        let position = self.locate([index, upcoming], batch, cursor);
         self.update(position, early, cursor);
         self.b.advance(cursor, step);
         self.b.advance(batch, field("stride"));
@@ -269,7 +271,7 @@ impl RowLoop<'_, '_> {
     }
 
     /// Finds the row, loads its entries, and prefetches those of the upcoming one.
-    fn locate(&mut self, index: Reg, upcoming: Reg, batch: Reg) -> Position {
+    fn locate(&mut self, [index, upcoming]: [Reg; 2], batch: Reg, cursor: Reg) -> Position {
         let rule = &self.plan.rule;
         let needed = rule.graph.reachable(&rule.roots());
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));
@@ -277,10 +279,16 @@ impl RowLoop<'_, '_> {
             if operand.role != Role::Entry {
                 continue;
             }
+            let input = needed.iter().find(|&&id| rule.graph[id].op == Op::Input(at));
+            if let Some(id) = input.filter(|_| at >= rule.parameters()) {
+                self.scalars[id.0] =
+                    Some(self.b.load(Source::Splat(cursor.at(NOISE_OFFSET), 4)).into());
+                continue;
+            }
             let (base, bytes) = (self.b.scalar(self.slot(at)), operand.ty.bytes());
             let address = self.entry(base, upcoming, bytes);
             self.b.prefetch(address, locality(operand.is_mutable));
-            if let Some(id) = needed.iter().find(|&&id| rule.graph[id].op == Op::Input(at)) {
+            if let Some(id) = input {
                 let address = self.entry(base, index, bytes);
                 self.scalars[id.0] = Some(self.b.load(Source::Splat(address, bytes)).into());
             }

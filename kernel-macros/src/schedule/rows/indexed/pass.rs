@@ -69,6 +69,7 @@ impl<'a> Pass<'a> {
             let Operand { role, ty, .. } = rows.plan.rule.operands[at];
             let start = match role {
                 Role::Batch => position.batch,
+                Role::PerCol => rows.b.scalar(0),
                 _ => position.in_table(ty.bytes()).offset,
             };
             let cursor = if rows.held.pointers {

@@ -1,0 +1,144 @@
+//! The types of an index, and lists of them with that type erased.
+
+use std::fmt::Debug;
+use std::ops::Range;
+use std::slice;
+
+/// The types of an index that [`Rows::new`](crate::Rows::new) takes: `i32`, `i64` and `u32`.
+pub trait RowIndex: AnyRowIndex + Copy + Debug + Into<i64> + Send + Sync + 'static {}
+
+impl RowIndex for i32 {}
+impl RowIndex for i64 {}
+impl RowIndex for u32 {}
+
+/// Those, and the `usize` of [`Rows::from_usize`](crate::Rows::from_usize). Sealed.
+#[allow(private_bounds, reason = "it seals the trait")]
+pub trait AnyRowIndex: Erase + Copy + Debug + Send + Sync + 'static {}
+
+impl AnyRowIndex for i32 {}
+impl AnyRowIndex for i64 {}
+impl AnyRowIndex for u32 {}
+impl AnyRowIndex for usize {}
+
+pub(super) trait Erase: Sized {
+    fn erase(list: &[Self]) -> Integers<'_>;
+}
+
+impl Erase for i32 {
+    fn erase(list: &[i32]) -> Integers<'_> {
+        Integers::Narrow(list)
+    }
+}
+
+impl Erase for i64 {
+    fn erase(list: &[i64]) -> Integers<'_> {
+        Integers::Wide(list)
+    }
+}
+
+impl Erase for u32 {
+    fn erase(list: &[u32]) -> Integers<'_> {
+        Integers::Unsigned(list)
+    }
+}
+
+impl Erase for usize {
+    /// One from 2⁶³ up becomes negative, and so is still outside every table.
+    fn erase(list: &[usize]) -> Integers<'_> {
+        // SAFETY: the integer of the same size has the same alignment, and any bits are one.
+        unsafe {
+            match size_of::<usize>() {
+                8 => Integers::Wide(slice::from_raw_parts(list.as_ptr().cast(), list.len())),
+                4 => Integers::Unsigned(slice::from_raw_parts(list.as_ptr().cast(), list.len())),
+                _ => unreachable!("`std` has no narrower pointers"),
+            }
+        }
+    }
+}
+
+/// Indices or offsets, of any type.
+#[derive(Clone, Copy, Debug)]
+pub enum Integers<'a> {
+    Narrow(&'a [i32]),
+    Wide(&'a [i64]),
+    Unsigned(&'a [u32]),
+    /// Each number below this one.
+    Counting(usize),
+}
+
+impl Integers<'_> {
+    #[inline]
+    pub(super) fn len(self) -> usize {
+        match self {
+            Self::Narrow(list) => list.len(),
+            Self::Wide(list) => list.len(),
+            Self::Unsigned(list) => list.len(),
+            Self::Counting(count) => count,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(self, position: usize) -> i64 {
+        match self {
+            Self::Narrow(list) => list[position].into(),
+            Self::Wide(list) => list[position],
+            Self::Unsigned(list) => list[position].into(),
+            Self::Counting(_) => position as i64,
+        }
+    }
+
+    /// Visits some of them, each with the next item of `beside`. Each type has a loop of its own, to be vectorised.
+    #[inline(always)]
+    pub(super) fn zip<T>(
+        self,
+        positions: Range<usize>,
+        beside: impl Iterator<Item = T>,
+        mut visit: impl FnMut(i64, T),
+    ) {
+        match self {
+            Self::Narrow(list) => {
+                list[positions].iter().zip(beside).for_each(|(&it, other)| visit(it.into(), other))
+            }
+            Self::Wide(list) => {
+                list[positions].iter().zip(beside).for_each(|(&it, other)| visit(it, other))
+            }
+            Self::Unsigned(list) => {
+                list[positions].iter().zip(beside).for_each(|(&it, other)| visit(it.into(), other))
+            }
+            Self::Counting(_) => {
+                positions.zip(beside).for_each(|(it, other)| visit(it as i64, other))
+            }
+        }
+    }
+
+    /// Whether none is less than the one before.
+    #[inline(always)]
+    pub(super) fn is_sorted(self) -> bool {
+        #[inline(always)]
+        fn never_falls<T: Ord>(list: &[T]) -> bool {
+            list.iter()
+                .zip(list.get(1..).unwrap_or_default())
+                .fold(true, |holds, (one, next)| holds & (one <= next))
+        }
+        match self {
+            Self::Narrow(list) => never_falls(list),
+            Self::Wide(list) => never_falls(list),
+            Self::Unsigned(list) => never_falls(list),
+            Self::Counting(_) => true,
+        }
+    }
+
+    /// The first of some positions, which are sorted, whose number is above `most`, or else their end.
+    #[inline]
+    pub(super) fn first_above(self, mut positions: Range<usize>, most: usize) -> usize {
+        while !positions.is_empty() {
+            let middle = positions.start.midpoint(positions.end);
+            positions = if self.get(middle) as usize > most {
+                positions.start..middle
+            } else {
+                middle + 1..positions.end
+            };
+        }
+        positions.start
+    }
+}
