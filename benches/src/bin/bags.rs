@@ -39,6 +39,9 @@ struct Arguments {
     /// The indices of a call
     #[arg(long, default_value_t = 2000)]
     indices: usize,
+    /// Our prefetch distance, in place of the default
+    #[arg(long, value_name = "ROWS")]
+    prefetch: Option<usize>,
     /// Milliseconds for each contender on each case
     #[arg(long, default_value_t = 16, value_name = "MS")]
     time: u64,
@@ -147,6 +150,7 @@ impl Arguments {
             let offsets = &offsets;
             Entry::new(move |it: &mut Operands| {
                 let rows = Rows::new(indices(), width).bags(offsets).threads(threads);
+                let rows = self.prefetch.map_or(rows, |distance| rows.prefetch(distance));
                 it.run(race, if coalesces { rows.coalesce() } else { rows }, bags)
                     .expect("the sizes agree");
             })

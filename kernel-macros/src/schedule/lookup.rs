@@ -18,7 +18,7 @@ pub static ARGS: Layout = Layout {
     name: "LookupArgs",
     fields: &[
         "offsets", "weights", "ends", "ends_end", "ahead", "elements", "to_last", "to_fields", "sums", "to_last_sums",
-        "stride", "resumes",
+        "stride", "resumes", "to_last_fetched",
     ],
 };
 
@@ -40,7 +40,7 @@ pub struct RowForm {
 /// The function, in the operations of a target.
 #[derive(PartialEq)]
 pub struct Step {
-    pub target: Target,
+    pub vector_bytes: usize,
     is_weighted: bool,
     graph: Graph,
     result: Id,
@@ -67,15 +67,25 @@ impl Step {
             return Err(Unsupported { op: Op::Shr, ty: Ty::U32 });
         }
         let mut source = source.clone();
-        let result = source.rewrite(result, |graph, node, args| match node.op {
+        let mut result = source.rewrite(result, |graph, node, args| match node.op {
             _ if is_weighted => None,
             Op::Input(WEIGHT) => Some(graph.float(Ty::F32, 1.0)),
             _ => graph.without_identities(node, args),
         });
+        // AMD's CPUs widen half floats on their adders, so the sum goes to a multiplier, with the same result.
+        if let (Op::Add, Ty::F16, &[x, y]) =
+            (source[result].op, form.element, &source[result].args[..])
+            && target.can_fuse()
+            && !is_weighted
+        {
+            let one = source.float(Ty::F32, 1.0);
+            let [acc, term] = if source[x].op == Op::Input(ACC) { [x, y] } else { [y, x] };
+            result = source.add(Op::MulAdd, Ty::F32, &[term, one, acc]);
+        }
         let mut lanes = Legalizer::new(target, 4);
         let result =
             lanes.import(&source, &[result], u64::from(form.has_nibbles) << ELEMENT, 0)?[0];
-        Ok(Self { target, is_weighted, graph: lanes.graph, result })
+        Ok(Self { vector_bytes: target.vector_bytes, is_weighted, graph: lanes.graph, result })
     }
 
     fn input(&self, position: usize) -> Option<Id> {
@@ -90,9 +100,10 @@ pub fn schedule(
     form: &RowForm,
     step: &Step,
     (vectors, holds_constants): (usize, bool),
+    target: Target,
     pool: &mut Pool,
 ) -> Routine {
-    let (mut builder, [args]) = Builder::new(step.target, pool);
+    let (mut builder, [args]) = Builder::new(target.narrowed(step.vector_bytes), pool);
     let (b, field) = (&mut builder, ARGS.at(args));
     let mut constants = Values::new(&step.graph);
     if holds_constants {
@@ -116,37 +127,50 @@ pub fn schedule(
     clear(b);
     b.when(field("resumes"), |b| each_sum(b, |b, acc, run| b.assign(acc, Source::Run(run))));
 
-    b.push(Inst::Align);
-    let (bag, summed) = (b.here(), b.label());
-    b.branch(cursor, Condition::Equal, ends.at(0), summed);
-    let term = b.here();
-    b.when(ahead, |b| row.prefetch(b, cursor.indexed(ahead, 1)));
-    let start = row.locate(b, cursor.at(0));
-    let mut of_row = constants.clone();
-    step.input(WEIGHT)
-        .zip(weights)
-        .inspect(|&(id, weight)| of_row.bind(id, Source::Splat(weight.at(0), 4)));
-    for (at, ty) in form.fields.iter().enumerate() {
-        let value = || Source::Splat(row.fields(start).plus(form.field_offset(at)), ty.bytes());
-        step.input(FIELDS + at).inspect(|&id| of_row.bind(id, value()));
-    }
-    b.hold(&mut of_row, &step.graph.frontier(step.result, u64::MAX << WEIGHT));
-    for (at, &acc) in accs.iter().enumerate() {
-        let mut values = of_row.clone();
-        step.input(ACC).inspect(|&id| values.bind(id, acc));
-        step.input(ELEMENT).inspect(|&id| values.bind(id, row.elements(b, start, at)));
-        b.evaluate_into(&mut values, step.result, acc);
-    }
-    weights.inspect(|&weights| b.advance(weights, 4));
-    b.advance(cursor, 8);
-    b.branch(cursor, Condition::NotEqual, ends.at(0), term);
+    let add_row = |b: &mut Builder| {
+        let (start, mut of_row) = (row.locate(b, cursor.at(0)), constants.clone());
+        step.input(WEIGHT)
+            .zip(weights)
+            .inspect(|&(id, weight)| of_row.bind(id, Source::Splat(weight.at(0), 4)));
+        for (at, ty) in form.fields.iter().enumerate() {
+            let value = Source::Splat(row.fields(start).plus(form.field_offset(at)), ty.bytes());
+            step.input(FIELDS + at).inspect(|&id| of_row.bind(id, value));
+        }
+        b.hold(&mut of_row, &step.graph.frontier(step.result, u64::MAX << WEIGHT));
+        for (at, &acc) in accs.iter().enumerate() {
+            let mut values = of_row.clone();
+            step.input(ACC).inspect(|&id| values.bind(id, acc));
+            step.input(ELEMENT).inspect(|&id| values.bind(id, row.elements(b, start, at)));
+            b.evaluate_into(&mut values, step.result, acc);
+        }
+    };
+    let each_bag = |b: &mut Builder, prefetches: bool| {
+        b.push(Inst::Align);
+        let (bag, summed) = (b.here(), b.label());
+        b.branch(cursor, Condition::Equal, ends.at(0), summed);
+        let term = b.here();
+        if prefetches {
+            row.prefetch(b, cursor.indexed(ahead, 1));
+        }
+        add_row(b);
+        weights.inspect(|&weights| b.advance(weights, 4));
+        b.advance(cursor, 8);
+        b.branch(cursor, Condition::NotEqual, ends.at(0), term);
 
-    b.place(summed);
-    each_sum(b, |b, acc, run| b.store(run, acc.into()));
-    clear(b);
-    b.advance(sums, field("stride"));
-    b.advance(ends, 8);
-    b.branch(ends, Condition::NotEqual, field("ends_end"), bag);
+        b.place(summed);
+        each_sum(b, |b, acc, run| b.store(run, acc.into()));
+        clear(b);
+        b.advance(sums, field("stride"));
+        b.advance(ends, 8);
+        b.branch(ends, Condition::NotEqual, field("ends_end"), bag);
+    };
+    let done = b.label();
+    b.when(ahead, |b| {
+        each_bag(b, true);
+        b.push(Inst::Jump(done));
+    });
+    each_bag(b, false);
+    b.place(done);
     builder.finish()
 }
 
@@ -156,6 +180,7 @@ struct RowReader<'f> {
     vectors: usize,
     lanes: usize,
     first_row: Address,
+    to_last_fetched: Address,
     /// The bytes from the first column to the last vector, and to the fields.
     to_last: Option<Reg>,
     to_fields: Option<Reg>,
@@ -184,6 +209,7 @@ impl<'f> RowReader<'f> {
             vectors,
             lanes,
             first_row: field("elements"),
+            to_last_fetched: field("to_last_fetched"),
             to_last: (vectors > 1).then(|| b.scalar(field("to_last"))),
             to_fields: (!form.fields.is_empty()).then(|| b.scalar(field("to_fields"))),
             unpacking,
@@ -212,19 +238,22 @@ impl<'f> RowReader<'f> {
         start.indexed(self.to_fields.expect("the row has fields"), 1)
     }
 
+    /// Into L2, which has room for more outstanding misses than L1.
     fn prefetch(&self, b: &mut Builder, offset: Address) {
         let start = self.locate(b, offset);
-        for line in (0..self.vectors * self.vector_bytes()).step_by(CACHE_LINE) {
-            b.prefetch(start.at(line), Locality::L1);
-        }
-        // A row need not start a cache line, so it may end in one more.
-        b.prefetch(
-            self.vector(start, self.vectors - 1).plus(self.vector_bytes() - 1),
-            Locality::L1,
-        );
-        if let Some(last) = self.form.field_offset(self.form.fields.len()).checked_sub(1) {
-            b.prefetch(self.fields(start).plus(last), Locality::L1);
-        }
+        let lines = (self.vectors * self.vector_bytes()).div_ceil(CACHE_LINE);
+        (0..lines).for_each(|line| b.prefetch(start.at(line * CACHE_LINE), Locality::L2));
+        b.when(self.to_last_fetched, |b| {
+            let (last, done) = (b.int(IntOp::Add, start, self.to_last_fetched), b.label());
+            b.advance(start, lines * CACHE_LINE);
+            let further = b.here();
+            b.branch(start, Condition::AtLeastUnsigned, last, done);
+            b.prefetch(start.at(0), Locality::L2);
+            b.advance(start, CACHE_LINE);
+            b.push(Inst::Jump(further));
+            b.place(done);
+            b.prefetch(last.at(0), Locality::L2);
+        });
     }
 
     /// As they lie in memory, but for nibbles, which come in lanes.

@@ -3,15 +3,15 @@
 /// Calls `work` with AVX2 enabled, if that may be selected. Only what is inlined into it gains, so it
 /// and its callees should be `#[inline(always)]`.
 #[inline]
-pub fn vectorized(work: impl FnOnce()) {
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
         use once_cell::sync::Lazy;
 
         #[target_feature(enable = "avx2")]
         #[inline]
-        fn with_avx2(work: impl FnOnce()) {
-            work();
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
         }
         static HAS_AVX2: Lazy<bool> =
             Lazy::new(|| super::Requirements::cpu("avx2", &["avx2"]).can_be_selected());
@@ -20,5 +20,5 @@ pub fn vectorized(work: impl FnOnce()) {
             return unsafe { with_avx2(work) };
         }
     }
-    work();
+    work()
 }

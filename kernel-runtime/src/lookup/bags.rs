@@ -9,7 +9,7 @@ use crate::tuning::tuning;
 
 /// The most terms, and bags, that are listed at a time.
 const CAPACITY: usize = 512;
-/// Rows that were fetched any earlier would push one another out of L1.
+/// The most terms by which a prefetch may run ahead.
 const FURTHEST: usize = 64;
 
 /// Where rows come from.
@@ -142,15 +142,30 @@ impl<'t> Bags<'t> {
             self.end_bag_at(self.terms);
         }
         self.offsets[self.terms + later..self.terms + self.distance].fill(MaybeUninit::new(0));
-        let mut column = 0;
+        let (mut column, row_bytes) = (0, form.row_bytes(self.width));
+        // A second prefetch of one line would miss the TLB again.
+        let straddles = !(bytes.as_ptr().addr() | row_bytes)
+            .is_multiple_of(row_bytes.min(CACHE_LINE).next_power_of_two());
+        // The first routine fetches for the later ones, if the listed rows will stay in cache.
+        let fetches_rows = row_bytes <= tuning().sparse.cached_bytes / (2 * CAPACITY);
         while column < self.width {
             let (&(lanes, _, functions), columns) = self.routine(self.width - column);
+            let is_last = column + columns == self.width;
+            let fetched = if fetches_rows || is_last {
+                row_bytes - form.bytes(column)
+            } else {
+                form.bytes(columns)
+            };
             let mut args = LookupArgs {
                 offsets: self.offsets.as_ptr().cast(),
                 weights: self.weights.as_ptr().cast(),
                 ends: self.ends.as_ptr().cast(),
                 ends_end: self.ends[self.bags..].as_ptr().cast(),
-                ahead: self.distance * size_of::<usize>(),
+                ahead: if fetches_rows && column > 0 {
+                    0
+                } else {
+                    self.distance * size_of::<usize>()
+                },
                 elements: bytes.as_ptr().wrapping_add(form.bytes(column)),
                 to_last: form.bytes(columns - lanes),
                 to_fields: form.bytes(self.width) - form.bytes(column),
@@ -158,6 +173,11 @@ impl<'t> Bags<'t> {
                 to_last_sums: (columns - lanes) * size_of::<f32>(),
                 stride: self.stride.wrapping_mul(size_of::<f32>()),
                 resumes: self.resumes.into(),
+                to_last_fetched: if straddles || fetched > form.bytes(columns) {
+                    fetched - 1
+                } else {
+                    0
+                },
             };
             // SAFETY: the lists are filled as far as the routine reads them, and its columns lie within the rows
             // that `sum` was promised.

@@ -28,6 +28,9 @@ pub struct LookupArgs {
     pub stride: usize,
     /// Not zero if the first bag starts from its sums.
     pub resumes: usize,
+    /// The bytes from the first column to the last byte that is to be prefetched, or zero if the columns' own
+    /// lines will do.
+    pub to_last_fetched: usize,
 }
 
 /// Takes an accumulator, the first column and the fields of a row, a column after that one, and a weight.
@@ -78,8 +81,8 @@ fn prefetch(start: *const u8, bytes: usize) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch never faults.
         unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T1>(_address.cast());
         }
     }
 }

@@ -103,11 +103,8 @@ impl<'t> AnyTable<'t> {
         routines: [&'static [Routine]; 2],
     ) -> Self {
         // SAFETY: a number has no padding.
-        Self {
-            bytes: unsafe { slice::from_raw_parts(table.as_ptr().cast(), size_of_val(table)) },
-            form,
-            routines,
-        }
+        let bytes = unsafe { slice::from_raw_parts(table.as_ptr().cast(), size_of_val(table)) };
+        Self { bytes, form, routines }
     }
 }
 

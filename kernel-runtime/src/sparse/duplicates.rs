@@ -1,10 +1,10 @@
 //! Links each index of a batch to the next that is equal to it, in eight bytes an index.
 //!
-//! Positions are first linked into the buckets of a hash table, each in order. Then each position that is the first
-//! of its index takes the equal ones out of its bucket.
+//! Positions are linked, in order, into the buckets of a hash table. Then each bucket is separated by index.
 
 use std::hash::{BuildHasher, RandomState};
 
+use super::indices::Integers;
 use super::request::Request;
 use crate::Error;
 use crate::pool::room_for;
@@ -13,6 +13,8 @@ use crate::rows::stochastic::mix;
 /// A link is twice the next position, plus this if an earlier position has the same index. Position 0 is never
 /// next, so it stands for none.
 const FOLLOWS: usize = 1;
+/// A short batch has up to this many buckets, so that few of its indices share one.
+const CHEAP_BUCKETS: usize = 1 << 14;
 
 pub(super) struct Duplicates {
     links: Numbers,
@@ -58,35 +60,32 @@ impl Numbers {
 }
 
 impl Duplicates {
-    /// Among the indices before position `end`.
+    /// Among the indices before position `end`, which are padding or else below `rows`.
     #[inline]
-    pub fn find(request: &Request, end: usize) -> Result<Self, Error> {
+    pub fn find(request: &Request, end: usize, rows: usize) -> Result<Self, Error> {
         let (indices, most) = (request.indices, end.saturating_mul(2).max(request.batch_rows()));
-        let (mut links, mut firsts) = (Numbers::zeros(end, most)?, Numbers::zeros(end, most)?);
-        // The result does not depend on the hash, so it can be one that no input is made to defeat.
-        let seed = RandomState::new().hash_one(());
-        for position in (0..end).rev() {
-            let bucket = ((u128::from(mix(seed, indices.get(position) as u64)) * end as u128) >> 64)
-                as usize;
-            links.set(position, firsts.get(bucket));
+        let buckets = end.saturating_mul(4).min(CHEAP_BUCKETS).max(end);
+        let (mut links, mut firsts) = (Numbers::zeros(end, most)?, Numbers::zeros(buckets, most)?);
+        let mut link = |position: usize, bucket: usize, follows: usize| {
+            let next = firsts.get(bucket);
+            // With no next position this marks position 0, whose own link is written last.
+            links.set(next / 2, links.get(next / 2) | follows);
+            links.set(position, next);
             firsts.set(bucket, 2 * position);
-        }
-        for first in 0..end {
-            if links.get(first) & FOLLOWS != 0 {
-                continue;
-            }
-            // The last position that has this index, and the last that has any other.
-            let (index, mut last, mut next) =
-                (indices.get(first), [Some(first), None], links.get(first) / 2);
-            links.set(first, 0);
-            while next != 0 {
-                let (position, is_other) = (next, indices.get(next) != index);
-                next = links.get(position) / 2;
-                links.set(position, if is_other { 0 } else { FOLLOWS });
-                if let Some(before) = last[usize::from(is_other)].replace(position) {
-                    links.set(before, links.get(before) + 2 * position);
-                }
-            }
+        };
+        if rows < buckets {
+            // Each row has a bucket to itself, and the padding has one more.
+            (0..end).rev().for_each(|position| {
+                link(position, (indices.get(position) as u64).min(rows as u64) as usize, FOLLOWS)
+            });
+        } else {
+            // The result does not depend on the hash, so it can be one that no input is made to defeat.
+            let seed = RandomState::new().hash_one(());
+            let bucket = |index: i64| {
+                ((u128::from(mix(seed, index as u64)) * buckets as u128) >> 64) as usize
+            };
+            (0..end).rev().for_each(|position| link(position, bucket(indices.get(position)), 0));
+            separate(&mut links, indices);
         }
 
         let (mut bags, bag_count) = (firsts, request.offsets.map_or(0, |_| request.batch_rows()));
@@ -120,6 +119,28 @@ impl Duplicates {
             let bag = request.offsets.map_or(position, |_| self.bags.get(position));
             let share = self.shares.get(bag).copied().unwrap_or_else(|| request.share(bag));
             visit(bag, request.weight(position, share));
+        }
+    }
+}
+
+/// Has each position that is the first of its index take the equal ones out of its bucket.
+#[inline]
+fn separate(links: &mut Numbers, indices: Integers) {
+    for first in 0..links.low.len() {
+        if links.get(first) & FOLLOWS != 0 {
+            continue;
+        }
+        // The last position that has this index, and the last that has any other.
+        let (index, mut last, mut next) =
+            (indices.get(first), [Some(first), None], links.get(first) / 2);
+        links.set(first, 0);
+        while next != 0 {
+            let (position, is_other) = (next, indices.get(next) != index);
+            next = links.get(position) / 2;
+            links.set(position, if is_other { 0 } else { FOLLOWS });
+            if let Some(before) = last[usize::from(is_other)].replace(position) {
+                links.set(before, links.get(before) + 2 * position);
+            }
         }
     }
 }

@@ -111,6 +111,28 @@ impl Integers<'_> {
         }
     }
 
+    /// Whether each at these positions is below `limit`, and not negative.
+    #[inline(always)]
+    pub(super) fn are_below(self, positions: Range<usize>, limit: usize) -> bool {
+        let limit = limit.min(isize::MAX as usize) as u64;
+        match self {
+            Self::Narrow(list) => {
+                u64::from(list[positions].iter().fold(0, |most, &it| most.max(it as u32)))
+                    < limit.min(1 << 31)
+            }
+            Self::Wide(list) => {
+                list[positions]
+                    .iter()
+                    .fold(0, |signs, &it| signs | it | (limit as i64 - 1).wrapping_sub(it))
+                    >= 0
+            }
+            Self::Unsigned(list) => {
+                u64::from(list[positions].iter().fold(0, |most, &it| most.max(it))) < limit
+            }
+            Self::Counting(_) => positions.end as u64 <= limit,
+        }
+    }
+
     /// Whether none is less than the one before.
     #[inline(always)]
     pub(super) fn is_sorted(self) -> bool {

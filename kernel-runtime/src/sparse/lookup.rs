@@ -63,7 +63,13 @@ impl Request<'_> {
                 if self.padding.is_none() && !self.mean {
                     return vectorized(
                         #[inline(always)]
-                        || self.list_in_runs(bags, row_bytes, list),
+                        || {
+                            self.list_in_runs(
+                                bags,
+                                [table.bytes.len() / row_bytes, row_bytes],
+                                list,
+                            )
+                        },
                     );
                 }
                 for bag in bags {
@@ -78,7 +84,8 @@ impl Request<'_> {
 
     /// For terms that are just as the caller listed them, so that many can be converted at once.
     #[inline(always)]
-    fn list_in_runs(&self, mut bags: Range<usize>, row_bytes: usize, list: &mut Bags) {
+    fn list_in_runs(&self, mut bags: Range<usize>, [rows, row_bytes]: [usize; 2], list: &mut Bags) {
+        let has_short_factors = u32::try_from(rows | row_bytes).is_ok();
         // Without bags, bag `b` starts at index `b`.
         let starts = self.offsets.unwrap_or(Integers::Counting(usize::MAX));
         let mut first = if bags.is_empty() { 0 } else { starts.get(bags.start) as usize };
@@ -96,9 +103,18 @@ impl Request<'_> {
                     #[inline(always)]
                     |offsets| {
                         let positions = first..self.indices.len().min(first + offsets.len());
-                        self.indices.zip(positions.clone(), offsets.iter_mut(), |index, offset| {
-                            _ = offset.write(index as usize * row_bytes)
-                        });
+                        // Vectors multiply 32 bits far sooner than 64.
+                        let (each, offsets) = (positions.clone(), offsets.iter_mut());
+                        if has_short_factors {
+                            let times =
+                                |index: i64| index as u32 as usize * row_bytes as u32 as usize;
+                            self.indices
+                                .zip(each, offsets, |index, offset| _ = offset.write(times(index)));
+                        } else {
+                            self.indices.zip(each, offsets, |index, offset| {
+                                _ = offset.write(index as usize * row_bytes)
+                            });
+                        }
                         positions.len()
                     },
                     #[inline(always)]

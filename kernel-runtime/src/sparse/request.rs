@@ -86,22 +86,14 @@ impl Request<'_> {
     /// The position of the first index outside a table of `rows`, or else the number of indices.
     #[inline]
     pub fn valid_prefix(&self, rows: usize) -> usize {
-        let (rows, count) = (rows.min(isize::MAX as usize) as i64, self.indices.len());
-        let padding = self.padding.unwrap_or(0);
-        let is_bad = |index: i64| {
-            ((index < 0) | (index >= rows)) & ((index != padding) | self.padding.is_none())
-        };
+        let count = self.indices.len();
+        let is_bad = |index: i64| index as u64 >= rows as u64 && Some(index) != self.padding;
         let first_bad = |positions: Range<usize>| {
-            let mut any = 0u64;
-            vectorized(
+            let is_good = vectorized(
                 #[inline(always)]
-                || {
-                    self.indices.zip(positions.clone(), 0..CHECKED_AT_ONCE, |index, _| {
-                        any |= u64::from(is_bad(index))
-                    })
-                },
+                || self.indices.are_below(positions.clone(), rows),
             );
-            positions.take_while(|_| any != 0).find(|&position| is_bad(self.indices.get(position)))
+            positions.take_while(|_| !is_good).find(|&position| is_bad(self.indices.get(position)))
         };
         chunks(&(0..count), CHECKED_AT_ONCE).find_map(first_bad).unwrap_or(count)
     }
@@ -119,10 +111,12 @@ impl Request<'_> {
 #[inline]
 fn check_offsets(offsets: Integers, indices: usize) -> Result<(), Error> {
     let last = offsets.len() - 1;
-    let (mut previous, mut is_sorted) = (0, false);
-    vectorized(
-        #[inline(always)]
-        || is_sorted = offsets.is_sorted(),
+    let (mut previous, is_sorted) = (
+        0,
+        vectorized(
+            #[inline(always)]
+            || offsets.is_sorted(),
+        ),
     );
     if is_sorted && [offsets.get(0), offsets.get(last)] == [0, indices as i64] {
         return Ok(());

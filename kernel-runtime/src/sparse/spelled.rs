@@ -56,7 +56,8 @@ pub unsafe fn run(
         return Ok(0);
     }
     // Memory is found before any row changes, so that a refusal loses nothing.
-    let duplicates = request.coalesce.then(|| Duplicates::find(request, end)).transpose()?;
+    let duplicates =
+        request.coalesce.then(|| Duplicates::find(request, end, call.args.rows)).transpose()?;
     let batches =
         rule.parameters.iter().filter(|it| it.role == Role::Batch && request.is_staged()).count();
     let staged_rows = (STAGED_ELEMENTS / request.width).max(1);

@@ -99,8 +99,8 @@ impl Tuning {
             },
             sparse: SparseLimits {
                 cached_bytes: l2,
-                prefetched_lines: 64,
-                prefetched_rows: 4,
+                prefetched_lines: 128,
+                prefetched_rows: 16,
                 thread_elements: 1 << 16,
                 shared_width: [64, 16],
             },

@@ -257,7 +257,8 @@ impl<'a, A, B, Acc, K, E> Gemm<'a, A, B, Acc, K, E> {
         E: Stages<Acc, Out>,
         Out: Reducible,
     {
-        self.kernels.reduce(self.job, &self.stages.into_epilogue(), &RowSums::new(sums))
+        let sums = RowSums::new(sums, self.job.options.is_reproducible);
+        self.kernels.reduce(self.job, &self.stages.into_epilogue(), &sums)
     }
 }
 

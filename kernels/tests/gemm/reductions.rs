@@ -265,3 +265,15 @@ fn what_cannot_be_reduced_is_refused_with_nothing_written() {
         []
     );
 }
+
+#[test]
+fn reproducible_row_sums_are_the_left_fold_whatever_the_rows_around() {
+    let b = Vec::from_iter((1..=5000).map(|column| 1.0 / f64::from(column)));
+    for (m, n) in [(1, 10), (64, 10), (1, 5000), (3, 5000), (200, 5000)] {
+        let (a, mut sums) = (vec![1.0; m], vec![0.0; m]);
+        let product =
+            Gemm::new(MatRef::row_major(&a, m, 1).unwrap(), MatRef::row_major(&b, 1, n).unwrap());
+        product.reproducible().row_sums(&mut sums).unwrap();
+        assert_eq!(sums, vec![b[..n].iter().sum::<f64>(); m]);
+    }
+}

@@ -77,7 +77,7 @@ impl Family for LookupKernel {
         let (target, mut list) = (routines.target, Vec::new());
         let most = target.backend().registers(target, Class::Vector).len() / 2;
         for (at, steps) in sizes.iter().enumerate() {
-            let (lanes, is_widest) = (steps[0].target.lanes(4), at + 1 == sizes.len());
+            let (lanes, is_widest) = (steps[0].vector_bytes / 4, at + 1 == sizes.len());
             for &vectors in if is_widest { &VECTORS[..] } else { &NARROW_VECTORS } {
                 if vectors > most || !(routines.is_assembled || vectors == 4) {
                     continue;
@@ -85,7 +85,7 @@ impl Family for LookupKernel {
                 let [plain, weighted] =
                     [(&steps[0], ""), (&steps[1], "_weighted")].map_each(|(step, suffix)| {
                         let lay_out = |holds, pool: &mut _| {
-                            schedule(&self.form, step, (vectors, holds), pool)
+                            schedule(&self.form, step, (vectors, holds), target, pool)
                         };
                         let assembly = fastest(&[true, false], routines.pool, lay_out)?;
                         Ok(routines.add(&format!("{vectors}x{lanes}{suffix}"), assembly))

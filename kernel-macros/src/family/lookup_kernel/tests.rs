@@ -22,9 +22,10 @@ fn fused() -> ItemFn {
 #[test]
 fn nibbles_without_weights_are_as_reviewed() {
     let (kernel, pool) = (read::<LookupKernel>(&[quote!(bits = 4)], fused()), &mut Pool::default());
-    let [step, _] = kernel.legalize(Isa::Avx2.target().unwrap()).unwrap().pop().unwrap();
+    let target = Isa::Avx2.target().unwrap();
+    let [step, _] = kernel.legalize(target).unwrap().pop().unwrap();
     insta::assert_snapshot!(
-        compile(&schedule(&kernel.form, &step, (2, true), pool), pool).ok().unwrap().text
+        compile(&schedule(&kernel.form, &step, (2, true), target, pool), pool).ok().unwrap().text
     );
 }
 

@@ -74,7 +74,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
                 each_task(
                     blocks,
                     [m, n],
-                    (R::IS_ORDERED, self.options.threading),
+                    (reduction.order(), self.options.threading),
                     &|rows, part, fill| {
                         let reducing = Reducing::new(epilogue, reduction, &rows)?;
                         fill(&Finisher {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::Order;
 use crate::Error;
 use crate::gemm::output::{Finish, Output, finish_zeros};
 use crate::gemm::parallel::{ThreadScratch, Threading, even_parts};
@@ -133,17 +134,17 @@ type WithState<'a> =
 pub unsafe fn each_task(
     blocks: &dyn Blocks,
     [m, n]: [usize; 2],
-    (is_ordered, threading): (bool, Threading),
+    (order, threading): (Order, Threading),
     with_state: &WithState,
 ) -> Result<(), Error> {
     let (limits, [height, width]) = (&tuning().reductions, blocks.shape());
     let (bands, across) = (m.div_ceil(height), n.div_ceil(width));
     let threads = threading.count(blocks.useful_threads(), bands.saturating_mul(across));
-    let parts = if is_ordered {
-        (limits.ordered_tasks / bands).clamp(1, across)
-    } else {
+    let parts = match order {
         // Each part of a selection starts with no limit to reject values by, so there are as few as can be.
-        even_parts(bands, 1..across, threads)
+        Order::Any => even_parts(bands, 1..across, threads),
+        Order::Fixed => (limits.ordered_tasks / bands).clamp(1, across),
+        Order::Sequential => 1,
     };
 
     let failure = OnceLock::new();
@@ -152,7 +153,8 @@ pub unsafe fn each_task(
             (task / parts * height..m.min((task / parts + 1) * height), (task % parts, parts));
         let own = share(&(0..across), 1, part);
         let outcome = with_state(rows.clone(), part, &|finish| {
-            for at in scattered(own.len()).map(|at| own.start + at) {
+            for (nth, scattered) in scattered(own.len()).enumerate() {
+                let at = own.start + if order == Order::Any { scattered } else { nth };
                 // SAFETY: this is a block of the product, and the scratch is this task's.
                 unsafe {
                     blocks.run([rows.clone(), at * width..n.min((at + 1) * width)], finish, scratch)

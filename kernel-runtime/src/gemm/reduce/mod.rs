@@ -27,14 +27,25 @@ use crate::grid::chunks;
 /// The results of an epilogue that are kept at a time.
 const STAGED: usize = 512;
 
+/// The order in which a row's values must come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Order {
+    Any,
+    /// One that does not depend on the threads.
+    Fixed,
+    /// That of their columns, into one state.
+    Sequential,
+}
+
 /// What is kept of each row.
 #[doc(hidden)]
 pub trait Reducer: Sync {
     type Value: Copy;
     /// The state of a band of rows, which are numbered from its first.
     type Band: Send;
-    /// Whether the result depends on the order in which values come.
-    const IS_ORDERED: bool;
+
+    fn order(&self) -> Order;
 
     /// Whether its outputs suit a C of this shape.
     fn check(&self, shape: [usize; 2]) -> Result<(), Error>;

@@ -6,7 +6,7 @@
 
 use std::sync::Mutex;
 
-use super::{Reducer, Reducible, lock};
+use super::{Order, Reducer, Reducible, lock};
 use crate::pool::room_for;
 use crate::{Error, MatMut};
 
@@ -142,7 +142,10 @@ impl<T: Copy> Shortlist<T> {
 impl<T: Reducible, const LARGEST: bool> Reducer for Selection<'_, T, LARGEST> {
     type Value = T;
     type Band = Shortlists<T>;
-    const IS_ORDERED: bool = false;
+
+    fn order(&self) -> Order {
+        Order::Any
+    }
 
     fn check(&self, [m, n]: [usize; 2]) -> Result<(), Error> {
         let (values, columns) = &*lock(&self.outputs);

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::value::Value;
-use super::{Reducer, Reducible, lock};
+use super::{Order, Reducer, Reducible, lock};
 use crate::Error;
 use crate::pool::room_for;
 
@@ -11,24 +11,33 @@ use crate::pool::room_for;
 const LANES: usize = 8;
 
 #[doc(hidden)]
-pub struct RowSums<'a, T>(Mutex<&'a mut [T]>);
+pub struct RowSums<'a, T> {
+    sums: Mutex<&'a mut [T]>,
+    order: Order,
+}
 
 #[doc(hidden)]
 pub struct Totals<T: Reducible>(Vec<<T as Value>::Total>);
 
 impl<'a, T> RowSums<'a, T> {
-    pub fn new(sums: &'a mut [T]) -> Self {
-        Self(Mutex::new(sums))
+    pub fn new(sums: &'a mut [T], is_reproducible: bool) -> Self {
+        Self {
+            sums: Mutex::new(sums),
+            order: if is_reproducible { Order::Sequential } else { Order::Fixed },
+        }
     }
 }
 
 impl<T: Reducible> Reducer for RowSums<'_, T> {
     type Value = T;
     type Band = Totals<T>;
-    const IS_ORDERED: bool = true;
+
+    fn order(&self) -> Order {
+        self.order
+    }
 
     fn check(&self, [expected, _]: [usize; 2]) -> Result<(), Error> {
-        match lock(&self.0).len() {
+        match lock(&self.sums).len() {
             found if found == expected => Ok(()),
             found => Err(Error::Length { what: "the slice of row sums", found, expected }),
         }
@@ -42,6 +51,11 @@ impl<T: Reducible> Reducer for RowSums<'_, T> {
 
     #[inline(always)]
     fn add_row(&self, Totals(totals): &mut Totals<T>, [row, _]: [usize; 2], values: &[T]) {
+        if self.order == Order::Sequential {
+            return values
+                .iter()
+                .for_each(|value| totals[row] = T::plus(totals[row], value.widened()));
+        }
         let (mut lanes, (whole, rest)) = ([Default::default(); LANES], values.as_chunks::<LANES>());
         whole.iter().for_each(|values| add_each(&mut lanes, values));
         add_each(&mut lanes, rest);
@@ -58,7 +72,7 @@ impl<T: Reducible> Reducer for RowSums<'_, T> {
     }
 
     fn finish(&self, Totals(totals): Totals<T>, first_row: usize) {
-        let sums = &mut lock(&self.0)[first_row..];
+        let sums = &mut lock(&self.sums)[first_row..];
         sums.iter_mut().zip(totals).for_each(|(sum, total)| *sum = T::from_total(total));
     }
 }

@@ -17,8 +17,7 @@ pub(super) trait Value: Copy {
     /// What a sum of them is kept in.
     type Total: Copy + Default + Send;
 
-    /// Values that nothing is above, and that nothing is below, or else that compare with nothing. `None` if
-    /// the type has no order.
+    /// Values that nothing is above, and that nothing is below. `None` if the type has no order.
     const LIMITS: Option<[Self; 2]>;
 
     fn widened(self) -> Self::Total;
@@ -53,7 +52,7 @@ macro_rules! floats {
     ($($ty:ty: $from_total:expr),*) => {$(
         impl Value for $ty {
             type Total = f64;
-            const LIMITS: Option<[Self; 2]> = Some([Self::NAN; 2]);
+            const LIMITS: Option<[Self; 2]> = Some([Self::INFINITY, Self::NEG_INFINITY]);
 
             #[inline] fn widened(self) -> f64 { self.into() }
             #[inline] fn plus(total: f64, term: f64) -> f64 { total + term }

@@ -4,7 +4,7 @@ use kernels::{Row, adagrad_kernel};
 fn slice(w: &mut [f32], g: Row) {}
 
 #[adagrad_kernel]
-fn integer(w: &mut Row, g: Row, step: u32) {}
+fn character(w: &mut Row, g: Row, step: char) {}
 
 type Gradient = Row;
 

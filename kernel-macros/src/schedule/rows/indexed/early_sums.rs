@@ -1,11 +1,12 @@
 //! Takes a rule's first sums a few rows early, where they need nothing but the batch.
 //!
 //! A sum, a root, a division and a store are one chain, too long for a CPU to overlap many of. So
-//! the pass that writes one row also sums a later one, and a ring holds the totals in between.
+//! the pass that writes one row also sums a later one, and a ring holds the totals in between. The indices
+//! of a bag share their row of the batch, whose totals are then copied instead.
 
 use super::reduce::Reducer;
 use super::{Position, RowLoop, SLOTS, single};
-use crate::graph::lists::MapEach;
+use crate::graph::lists::{Collect, MapEach};
 use crate::ir::{Address, Condition, Inst, Int, IntOp, Label, Reg, Source};
 use crate::schedule::rows::partials::SCALAR_BYTES;
 
@@ -19,6 +20,8 @@ pub(super) struct EarlySums {
     lead: Address,
     /// Holds the cursor from which `lead` does not apply: near the end, or anywhere among pairs.
     limit: Address,
+    /// Holds the row of the batch that was summed last.
+    summed: Address,
     rings: Address,
     /// Where the current row's totals are in the rings.
     place: Reg,
@@ -37,15 +40,16 @@ impl EarlySums {
 impl<'a> RowLoop<'a, '_> {
     /// Sums the first rows, if the routine is to take its sums early.
     pub(super) fn start_early_sums(&mut self, cursor: Reg, batch: Reg) -> Option<EarlySums> {
-        let slots = self.slots + 2 + self.plan.stages[0].reductions.len() * RING_BYTES / 8;
+        let slots = self.slots + 3 + self.plan.stages[0].reductions.len() * RING_BYTES / 8;
         if !self.held.early || slots > SLOTS {
             return None;
         }
-        let [lead, limit, rings] = [0, 1, 2].map_each(|at| self.slot(self.slots + at));
+        let [lead, limit, summed, rings] = [0, 1, 2, 3].map(|at| self.slot(self.slots + at));
         self.slots = slots;
         let [item, batch] = [cursor, batch].map_each(|start| self.b.scalar(start));
         let (place, detour) = (self.b.scalar(0), [(); 2].map_each(|()| self.b.label()));
-        let early = EarlySums { lead, limit, rings, place, batch, detour };
+        let early = EarlySums { lead, limit, summed, rings, place, batch, detour };
+        self.b.push(Inst::StoreInt { to: summed, value: place });
 
         let (again, [found, filled]) = (self.b.here(), [(); 2].map_each(|()| self.b.label()));
         let step = self.b.scalar(self.field("step"));
@@ -99,13 +103,37 @@ impl<'a> RowLoop<'a, '_> {
         }
     }
 
-    /// Starts on the sums of the row that leads the one at `batch`.
-    pub(super) fn look_ahead(&mut self, early: EarlySums, cursor: Reg, batch: Reg) -> Reducer<'a> {
+    /// Finds the row that leads the one at `batch`.
+    pub(super) fn look_ahead(&mut self, early: EarlySums, cursor: Reg, batch: Reg) {
         let [out, back] = early.detour;
         self.b.branch(cursor, Condition::AtLeastUnsigned, early.limit, out);
         self.b.push(Inst::Set { dst: early.batch, value: batch.into() });
         self.b.advance(early.batch, early.lead);
         self.b.place(back);
+    }
+
+    /// If that row is the one that was summed last: runs `write`, records the same totals, and goes to `done`.
+    pub(super) fn reuse_totals(
+        &mut self,
+        early: EarlySums,
+        done: Label,
+        write: impl FnOnce(&mut Self),
+    ) {
+        let differs = self.b.label();
+        self.b.branch(early.batch, Condition::NotEqual, early.summed, differs);
+        write(self);
+        let before = self.b.int(IntOp::Add, early.place, RING_BYTES - 4);
+        let before = EarlySums { place: self.b.int(IntOp::And, before, RING_BYTES - 1), ..early };
+        self.b.push(Inst::VectorBytes(SCALAR_BYTES));
+        let sums = 0..self.plan.stages[0].reductions.len();
+        let totals = sums.map(|at| self.b.load(Source::Splat(before.ring(at), 4))).collect_vec();
+        self.record(early, totals);
+        self.b.push(Inst::Jump(done));
+        self.b.place(differs);
+        self.b.push(Inst::StoreInt { to: early.summed, value: early.batch });
+    }
+
+    pub(super) fn start_sums(&mut self, early: EarlySums) -> Reducer<'a> {
         Reducer::new(self, &self.plan.stages[0], Position::in_batch(early.batch))
     }
 

@@ -35,6 +35,9 @@ use crate::ir::{
 use crate::schedule::{CACHE_LINE, Layout};
 
 /// `slots` has each operand's address or value, and after them room for the routine's own use.
+/// Where a table's upcoming row is fetched to. L2 has room for more outstanding misses than L1.
+const UPCOMING: Locality = Locality::L2;
+
 #[rustfmt::skip]
 pub static ARGS: Layout = Layout {
     name: "RowArgs",
@@ -44,6 +47,8 @@ pub static ARGS: Layout = Layout {
     ],
 };
 pub const SLOTS: usize = 40;
+/// A narrower row is summed again sooner than a branch is mispredicted.
+const WORTH_REUSING_TOTALS: usize = 48;
 
 /// Where the current row is.
 #[derive(Clone, Copy)]
@@ -287,7 +292,7 @@ impl RowLoop<'_, '_> {
             }
             let (base, bytes) = (self.b.scalar(self.slot(at)), operand.ty.bytes());
             let address = self.entry(base, upcoming, bytes);
-            self.b.prefetch(address, locality(operand.is_mutable));
+            self.b.prefetch(address, UPCOMING);
             if let Some(id) = input {
                 let address = self.entry(base, index, bytes);
                 self.scalars[id.0] = Some(self.b.load(Source::Splat(address, bytes)).into());
@@ -327,7 +332,18 @@ impl RowLoop<'_, '_> {
         self.compute_scalars(&last.scalars);
 
         let writer = Writer::new(self, &last.pass, position);
-        let mut reducer = early.map(|early| self.look_ahead(early, cursor, position.batch));
+        let written = self.b.label();
+        early.inspect(|&early| self.look_ahead(early, cursor, position.batch));
+        if let Some((early, writer)) = early.zip(writer.as_ref())
+            && plan.width.is_none_or(|width| width >= WORTH_REUSING_TOTALS)
+        {
+            self.reuse_totals(early, written, |rows| {
+                rows.walk(&writer.pass.distinct_cursors(), last.pass.divides(), |rows, block| {
+                    writer.write(rows, block)
+                });
+            });
+        }
+        let mut reducer = early.map(|early| self.start_sums(early));
         let passes = writer.iter().map(|w| &w.pass).chain(reducer.iter().map(|s| &s.pass));
         let cursors = passes.flat_map(|pass| pass.distinct_cursors()).collect_vec();
         if writer.is_some() || reducer.is_some() {
@@ -340,6 +356,7 @@ impl RowLoop<'_, '_> {
             let totals = reducer.finish(self);
             self.record(early, totals);
         }
+        self.b.place(written);
 
         self.compute_scalars(&plan.narrowed);
         for (at, value) in plan.rule.writes_to(Role::Entry) {
@@ -352,8 +369,4 @@ impl RowLoop<'_, '_> {
 
 fn single(address: Address, element_bytes: usize) -> Run {
     Run { address, element_bytes, elements: 1, tail: None }
-}
-
-fn locality(is_mutable: bool) -> Locality {
-    if is_mutable { Locality::Write } else { Locality::L1 }
 }

@@ -1,7 +1,7 @@
 //! The pass that stores a row's new elements, and prefetches the upcoming row of each table.
 
 use super::pass::Pass;
-use super::{Position, RowLoop, locality};
+use super::{Position, RowLoop, UPCOMING};
 use crate::graph::lists::Collect;
 use crate::ir::{Address, Condition, Inst, Int, IntOp, Reg};
 use crate::schedule::rows::piece::Piece;
@@ -91,6 +91,6 @@ impl<'a> Writer<'a> {
     fn prefetch(&self, rows: &mut RowLoop, table: usize, span: Span, distance: Reg, offset: i64) {
         let own = self.pass.run(rows, table, span).address;
         let upcoming = Address { index: Some((distance, 1)), offset: own.offset + offset, ..own };
-        rows.b.prefetch(upcoming, locality(rows.plan.rule.operands[table].is_mutable));
+        rows.b.prefetch(upcoming, UPCOMING);
     }
 }
