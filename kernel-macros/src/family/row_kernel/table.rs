@@ -26,7 +26,7 @@ pub fn table(kernel: &RowKernel, name: &Ident) -> Table {
         program.places[body.rule.operands.len() + 1..].iter().map(|&it| describe("", it));
     let extents = program.steps.iter().map(|step| runtime_variant("Extent", step.extent));
     let prefetches = program.prefetches.iter().map(|Prefetch { source, is_ahead, half, lag, .. }| {
-        let half = option(*half);
+        let (half, lag) = (option(*half), option(*lag));
         quote!(__kernels::__private::Prefetch { source: #source, is_ahead: #is_ahead, half: #half, lag: #lag })
     });
     let streamed = program.steps.iter().flat_map(|step| &step.streamed);

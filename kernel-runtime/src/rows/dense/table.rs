@@ -47,8 +47,8 @@ pub struct Prefetch {
     pub is_ahead: bool,
     /// Which half of the block it is for, if it fetches only half a row's bytes during each line.
     pub half: Option<usize>,
-    /// In a pipeline, how many blocks further on the pass that first reads the matrix is.
-    pub lag: usize,
+    /// If it is the pipeline's: how many blocks further on the pass that first reads the matrix is.
+    pub lag: Option<usize>,
 }
 
 /// # Safety

@@ -146,13 +146,15 @@ impl Job<'_> {
     ) -> Place {
         let Grid { first, strides: [stride, _] } = self.arguments[source].grid;
         let bytes = self.row_bytes(self.program.function.parameters[source]);
-        let (rows_ahead, bytes_ahead) = match self.pipeline {
+        let (rows_ahead, bytes_ahead) = match lag {
             None => (if is_ahead { self.block_rows } else { 0 }, 0),
-            Some(_) if stride == bytes as isize => {
+            Some(lag) if stride == bytes as isize => {
                 (lag * self.block_rows, tuning().rows.prefetched_bytes)
             }
             // The gaps between rows are passed over.
-            Some(_) => (lag * self.block_rows + tuning().rows.prefetched_bytes.div_ceil(bytes), 0),
+            Some(lag) => {
+                (lag * self.block_rows + tuning().rows.prefetched_bytes.div_ceil(bytes), 0)
+            }
         };
         let first =
             first.wrapping_offset(((block.start + rows_ahead) as isize).wrapping_mul(stride));

@@ -90,7 +90,9 @@ pub fn schedule(
     let (b, field) = (&mut builder, ARGS.at(args));
     let args_bytes = HEADER_BYTES + PLACE_BYTES * (program.places.len() + program.prefetches.len());
     let each = steps.iter().enumerate().map(|(at, &step)| {
-        Schedule::new(b, (&program.places, field("places").plus(at * args_bytes)), step, plan)
+        let places = (&program.places[..], field("places").plus(at * args_bytes));
+        let applies = |it: &&Prefetch| plan.streams && it.lag.is_some() == (steps.len() > 1);
+        Schedule::new(b, places, step, step.0.prefetches.iter().filter(applies).collect_vec(), plan)
     });
     let schedules = each.collect_vec();
 
@@ -131,7 +133,7 @@ fn group(
             let walked =
                 line.pointers.iter().zip(0..).filter_map(|(&it, place)| Some((it?, place)));
             cursors.extend(walked.map(|(pointer, place)| (pointer, schedule.bytes(place))));
-            let fetched = line.upcoming.iter().zip(&schedule.step.prefetches);
+            let fetched = line.upcoming.iter().zip(&schedule.prefetches);
             cursors.extend(fetched.map(|(&pointer, it)| (pointer, schedule.pace(it))));
             lines.push((schedule, at, line));
         }
@@ -163,6 +165,8 @@ struct Schedule<'s> {
     places: &'s [Operand],
     step: &'s Step,
     piece: &'s Piece,
+    /// Those of the step's that are for this routine.
+    prefetches: Vec<&'s Prefetch>,
     plan: Plan,
     /// Where the arguments have the first of the places.
     first_place: Address,
@@ -177,7 +181,7 @@ struct Schedule<'s> {
 struct Line<'s> {
     /// For each place that the step loads or stores along the line.
     pointers: Vec<Option<Reg>>,
-    /// For each of the step's prefetches.
+    /// For each prefetch.
     upcoming: Vec<Reg>,
     /// What is the same all along it.
     uniform: Values<'s>,
@@ -190,6 +194,7 @@ impl<'s> Schedule<'s> {
         b: &mut Builder,
         (places, first_place): (&'s [Operand], Address),
         (step, piece): Legal<'s>,
+        prefetches: Vec<&'s Prefetch>,
         plan: Plan,
     ) -> Self {
         let graph = &piece.graph;
@@ -208,7 +213,7 @@ impl<'s> Schedule<'s> {
             let is_constant = |id: &Id| graph[*id].op.is_constant();
             b.hold(&mut constants, &nodes.iter().copied().filter(is_constant).collect_vec());
         }
-        Self { places, step, piece, plan, first_place, nodes, varies, constants }
+        Self { places, step, piece, prefetches, plan, first_place, nodes, varies, constants }
     }
 
     fn bytes(&self, place: usize) -> usize {
@@ -256,15 +261,14 @@ impl<'s> Schedule<'s> {
                 pointers[place] = Some(self.pointer(b, place, line));
             }
         }
-        let prefetches = step.prefetches.iter().filter(|_| self.plan.streams);
-        let upcoming = prefetches.map(|prefetch| self.pointer(b, prefetch.place, line));
+        let upcoming = self.prefetches.iter().map(|prefetch| self.pointer(b, prefetch.place, line));
         Line { pointers, upcoming: upcoming.collect_vec(), uniform, partials }
     }
 
     fn block(&self, b: &mut Builder, line: &mut Line<'s>, block: &[Span]) {
         let roots = self.piece.roots();
         for spans in block.chunks(self.plan.vectors) {
-            for (prefetch, pointer) in self.step.prefetches.iter().zip(&line.upcoming) {
+            for (prefetch, pointer) in self.prefetches.iter().zip(&line.upcoming) {
                 let bytes = self.pace(prefetch);
                 for span in spans.iter().filter(|span| span.starts_line(bytes)) {
                     let locality = if prefetch.is_ahead { Locality::L2 } else { Locality::Write };

@@ -49,8 +49,8 @@ pub struct Prefetch {
     pub is_ahead: bool,
     /// Which half of the block it is for, if another pass fetches the other.
     pub half: Option<usize>,
-    /// In a pipeline, the passes from the first that touches the matrix to the last.
-    pub lag: usize,
+    /// If it is the pipeline's: the passes from the first that touches the matrix to the last.
+    pub lag: Option<usize>,
 }
 
 impl Program {
@@ -105,8 +105,8 @@ impl Program {
     }
 
     /// Memory would be idle during the passes that only reread a matrix, so the longest one or two prefetch:
-    /// earlier ones, or those of the block before. If they are all short enough for a pipeline, the last does,
-    /// since it waits on its stores. A matrix that is only written need not be fetched at all.
+    /// earlier ones, or those of the block before. In a pipeline the last does, since it waits on its
+    /// stores. A matrix that is only written need not be fetched at all.
     fn plan_streaming(&mut self, parameters: usize) {
         let is_pipelined = self.is_pipelined();
         let passes = (0..self.steps.len())
@@ -123,15 +123,16 @@ impl Program {
                 steps[passes[first]].streamed.push(place);
                 continue;
             }
-            let is_ahead = is_pipelined || first == 0;
+            let is_ahead = first == 0;
             let mut longest = passes[..if is_ahead { passes.len() } else { first }].to_vec();
             sort_by_key(&mut longest, |&at| steps[at].operations());
             let are_alike = |short: usize, long: usize| {
                 2 * steps[short].operations() >= steps[long].operations()
             };
             let shares = match longest[..] {
-                _ if is_pipelined => vec![(passes[passes.len() - 1], None)],
                 [_] if is_ahead => vec![],
+                // The first of two short passes is over too soon to fetch a half.
+                [_, _] if is_pipelined && is_ahead => vec![(passes[1], None)],
                 [.., short, long]
                     if are_alike(short, long) && self.places[place].ty.bytes() > 1 =>
                 {
@@ -139,17 +140,15 @@ impl Program {
                 }
                 _ => vec![(longest[longest.len() - 1], None)],
             };
-            for (at, half) in shares {
+            let mut add = |at: usize, is_ahead, half, lag| {
                 let own = self.places.len() + self.prefetches.len();
-                let prefetch = Prefetch {
-                    place: own,
-                    source: place,
-                    is_ahead,
-                    half,
-                    lag: passes.len() - 1 - first,
-                };
+                let prefetch = Prefetch { place: own, source: place, is_ahead, half, lag };
                 steps[at].prefetches.push(prefetch);
                 self.prefetches.push(prefetch);
+            };
+            shares.into_iter().for_each(|(at, half)| add(at, is_ahead, half, None));
+            if is_pipelined {
+                add(passes[passes.len() - 1], true, None, Some(passes.len() - 1 - first));
             }
         }
     }
