@@ -1,6 +1,6 @@
 //! The pipeline from a scheduled routine to assembly.
 
-use std::fmt::Write;
+use std::fmt;
 
 use crate::features::Features;
 use crate::graph::lists::{Collect, sort_by_key};
@@ -52,28 +52,8 @@ fn print(mut code: Code, assignment: &Assignment) -> Assembly {
         panic!("the compiler made a fault: {:?} reads a lost {:?}", code.insts[bad.inst], bad.reg);
     }
     let (target, backend) = (code.target, code.target.backend());
-    // `asm!` refuses named labels, and numbers made only of 0 and 1.
-    let number = |label: Label| 200 + label.0 % 100 + 1000 * (label.0 / 100);
-    let mut placed = vec![false; code.labels];
     let mut features = Features::NONE;
-    let mut text = String::new();
-    for at in 0..code.insts.len() {
-        let (inst, later) = code.insts[at..].split_first_mut().expect("it is within the code");
-        let is_next = |to| {
-            let mut labels = later.iter().take_while(|inst| matches!(inst.flow, Flow::Label(_)));
-            labels.any(|inst| inst.flow == Flow::Label(to))
-        };
-        if matches!(inst.flow, Flow::Jump(to) if is_next(to)) {
-            continue;
-        }
-        if inst.copied().is_some_and(|(to, from)| assignment.of(to) == assignment.of(from)) {
-            continue;
-        }
-        if let Flow::Label(label) = inst.flow {
-            placed[label.0] = true;
-            _ = writeln!(text, "{}:", number(label));
-            continue;
-        }
+    for inst in &mut code.insts {
         if let Flow::Spill(slot) | Flow::Reload(slot) = inst.flow {
             for operand in &mut inst.operands {
                 if let Operand::Memory(address, _) = operand {
@@ -81,13 +61,10 @@ fn print(mut code: Code, assignment: &Assignment) -> Assembly {
                 }
             }
         }
-        let reference =
-            |label| format!("{}{}", number(label), if placed[label.0] { 'b' } else { 'f' });
-        text.push_str("    ");
-        backend.print(inst, assignment, &reference, &mut text);
-        text.push('\n');
         backend.features(target, inst, &mut features);
     }
+    // The macro runs unoptimised, but `format!` appends with the standard library's optimised code.
+    let text = format!("{}", Allocated { code: &code, assignment });
 
     let inputs = code.inputs.iter().map(|&reg| assignment.of(reg)).collect_vec();
     let mut clobbers = Vec::new();
@@ -108,4 +85,43 @@ fn print(mut code: Code, assignment: &Assignment) -> Assembly {
     let frame = arguments.pop_if(|_| frame_bytes > 0).map(|register| (register, frame_bytes));
     let pool = arguments.pop().expect("every routine is given the pool");
     Assembly { target, text, arguments, pool, frame, clobbers, features }
+}
+
+/// Displays as assembly, less the copies and jumps that would do nothing.
+struct Allocated<'c> {
+    code: &'c Code,
+    assignment: &'c Assignment,
+}
+
+impl fmt::Display for Allocated<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (&Self { code, assignment }, backend) = (self, self.code.target.backend());
+        // `asm!` refuses named labels, and numbers made only of 0 and 1.
+        let number = |label: Label| 200 + label.0 % 100 + 1000 * (label.0 / 100);
+        let (mut placed, mut insts) = (vec![false; code.labels], &code.insts[..]);
+        while let [inst, later @ ..] = insts {
+            insts = later;
+            let is_next = |to| {
+                let mut labels = later.iter().take_while(|it| matches!(it.flow, Flow::Label(_)));
+                labels.any(|inst| inst.flow == Flow::Label(to))
+            };
+            let is_in_place = |(to, from)| assignment.of(to) == assignment.of(from);
+            match inst.flow {
+                Flow::Jump(to) if is_next(to) => {}
+                Flow::Copy if inst.copied().is_some_and(is_in_place) => {}
+                Flow::Label(label) => {
+                    placed[label.0] = true;
+                    writeln!(f, "{}:", number(label))?;
+                }
+                _ => {
+                    let direction = |label: Label| if placed[label.0] { 'b' } else { 'f' };
+                    let reference = |label| format!("{}{}", number(label), direction(label));
+                    f.write_str("    ")?;
+                    backend.print(inst, assignment, &reference, f)?;
+                    f.write_str("\n")?;
+                }
+            }
+        }
+        Ok(())
+    }
 }

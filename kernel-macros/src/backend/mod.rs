@@ -3,6 +3,8 @@
 pub mod aarch64;
 pub mod x86;
 
+use std::fmt::{self, Formatter};
+
 use crate::features::Features;
 use crate::graph::{Op, Ty};
 use crate::ir::{Address, Class, Label, Pool, Reg, Routine};
@@ -45,7 +47,13 @@ pub trait Backend {
     /// Adds the CPU features that an instruction needs.
     fn features(&self, target: Target, inst: &Inst, features: &mut Features);
 
-    fn print(&self, inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String);
+    fn print(
+        &self,
+        inst: &Inst,
+        assignment: &Assignment,
+        label: Labels,
+        f: &mut Formatter,
+    ) -> fmt::Result;
 
     /// A register's name as an operand of `asm!`.
     fn operand_name(&self, class: Class, number: u8) -> String;

@@ -12,6 +12,8 @@ mod memory;
 mod scalar;
 mod syntax;
 
+use std::fmt::{self, Formatter};
+
 use self::syntax::{X, prefix};
 use super::{Backend, Labels};
 use crate::features::Features;
@@ -75,8 +77,14 @@ impl Backend for Aarch64 {
         *features |= inst.opcode.features;
     }
 
-    fn print(&self, inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String) {
-        syntax::print(inst, assignment, label, text);
+    fn print(
+        &self,
+        inst: &Inst,
+        assignment: &Assignment,
+        label: Labels,
+        f: &mut Formatter,
+    ) -> fmt::Result {
+        syntax::print(inst, assignment, label, f)
     }
 
     fn operand_name(&self, class: Class, number: u8) -> String {

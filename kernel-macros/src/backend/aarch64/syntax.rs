@@ -3,7 +3,7 @@
 //! A register's form is its text, with `_` for its number. A form that ends in `[` takes the
 //! next operand as its lane. An address's form names the access, which decides its encodings.
 
-use std::fmt::Write;
+use std::fmt::{self, Formatter};
 
 use crate::backend::Labels;
 use crate::ir::Address;
@@ -63,42 +63,49 @@ pub fn scaled(scale: u8) -> Form {
     by_size([X, "x_, lsl #1", "x_, lsl #2", "x_, lsl #3"], scale.into())
 }
 
-pub fn print(inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String) {
-    text.push_str(inst.opcode.mnemonic[0]);
-    text.push_str(inst.opcode.mnemonic[1]);
+pub fn print(
+    inst: &Inst,
+    assignment: &Assignment,
+    label: Labels,
+    f: &mut Formatter,
+) -> fmt::Result {
+    f.write_str(inst.opcode.mnemonic[0])?;
+    f.write_str(inst.opcode.mnemonic[1])?;
     let mut separator = " ";
     for (at, operand) in inst.operands.iter().enumerate() {
-        let is_lane = text.ends_with('[');
+        let is_lane = at > 0
+            && matches!(inst.operands[at - 1], Operand::Reg(_, _, form) if form.ends_with('['));
         if !is_lane {
-            text.push_str(separator);
+            f.write_str(separator)?;
         }
         separator = ", ";
-        _ = match *operand {
-            Operand::Reg(reg, _, form) => register(assignment.of(reg), form, text),
-            Operand::Memory(address, _) => memory(address, assignment, text),
-            Operand::Imm(lane) if is_lane => write!(text, "{lane}]"),
+        match *operand {
+            Operand::Reg(reg, _, form) => register(assignment.of(reg), form, f),
+            Operand::Memory(address, _) => memory(address, assignment, f),
+            Operand::Imm(lane) if is_lane => write!(f, "{lane}]"),
             Operand::Imm(shift) if at == 2 && inst.opcode.kind == Kind::InsertBits => {
-                write!(text, "lsl #{shift}")
+                write!(f, "lsl #{shift}")
             }
-            Operand::Imm(value) => write!(text, "#{value}"),
-            Operand::Label(target) => text.write_str(&label(target)),
-        };
+            Operand::Imm(value) => write!(f, "#{value}"),
+            Operand::Label(target) => f.write_str(&label(target)),
+        }?;
     }
+    Ok(())
 }
 
-fn register(number: u8, form: Form, text: &mut String) -> std::fmt::Result {
+fn register(number: u8, form: Form, f: &mut Formatter) -> fmt::Result {
     let (before, after) = form.split_at(if form.starts_with('{') { 2 } else { 1 });
-    write!(text, "{before}{number}{}", &after[1..])
+    write!(f, "{before}{number}{}", &after[1..])
 }
 
-fn memory(address: Address, assignment: &Assignment, text: &mut String) -> std::fmt::Result {
-    write!(text, "[x{}", assignment.of(address.base))?;
+fn memory(address: Address, assignment: &Assignment, f: &mut Formatter) -> fmt::Result {
+    write!(f, "[x{}", assignment.of(address.base))?;
     if let Some((index, scale)) = address.index {
-        text.push_str(", ");
-        register(assignment.of(index), scaled(scale), text)?;
+        f.write_str(", ")?;
+        register(assignment.of(index), scaled(scale), f)?;
     }
     match address.offset {
-        0 => text.write_str("]"),
-        offset => write!(text, ", #{offset}]"),
+        0 => f.write_str("]"),
+        offset => write!(f, ", #{offset}]"),
     }
 }

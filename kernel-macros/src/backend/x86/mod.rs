@@ -9,6 +9,8 @@ mod print;
 mod scalar;
 mod sums;
 
+use std::fmt::{self, Formatter};
+
 use super::{Backend, IN_ORDER, Labels};
 use crate::features::Features;
 use crate::graph::{Op, Ty};
@@ -89,8 +91,14 @@ impl Backend for X86 {
         features::add(target, inst, features);
     }
 
-    fn print(&self, inst: &Inst, assignment: &Assignment, label: Labels, text: &mut String) {
-        print::inst(inst, assignment, label, text);
+    fn print(
+        &self,
+        inst: &Inst,
+        assignment: &Assignment,
+        label: Labels,
+        f: &mut Formatter,
+    ) -> fmt::Result {
+        print::inst(inst, assignment, label, f)
     }
 
     fn operand_name(&self, class: Class, number: u8) -> String {
