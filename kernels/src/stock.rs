@@ -15,44 +15,44 @@ pub fn dgemm(acc: f64, a: f64, b: f64) -> f64 {
     a.mul_add(b, acc)
 }
 
-/// The product of `f16` matrices, summed in `f32`.
-#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], unroll = 2)]
-pub fn f16_f16(acc: f32, a: f16, b: f16) -> f32 {
-    a.to_f32().mul_add(b.to_f32(), acc)
-}
-
-/// The product of `bf16` matrices, summed in `f32`.
-#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], unroll = 2)]
-pub fn bf16_bf16(acc: f32, a: bf16, b: bf16) -> f32 {
-    a.to_f32().mul_add(b.to_f32(), acc)
-}
-
-/// The product of `f16` matrices, summed in `f16`: twice as fast where the CPU has such arithmetic,
-/// and accurate to three digits at best. It is used only when it is given to `Gemm::kernel`.
-#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], unroll = 2)]
-pub fn hgemm(acc: f16, a: f16, b: f16) -> f16 {
-    acc + a * b
-}
-
 /// The product of `u8` and `i8` matrices, summed in `i32`. Sums wrap, and never saturate.
 #[microkernel(isa = ["avx512", "avx2", "neon"], unroll = 2)]
 pub fn u8_i8(acc: i32, a: u8, b: i8) -> i32 {
     acc.wrapping_add(i32::from(a) * i32::from(b))
 }
 
+// Fewer programs use the rest, so they are assembled only in those that do.
+
+/// The product of `f16` matrices, summed in `f32`.
+#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], unroll = 2, inline)]
+pub fn f16_f16(acc: f32, a: f16, b: f16) -> f32 {
+    a.to_f32().mul_add(b.to_f32(), acc)
+}
+
+/// The product of `bf16` matrices, summed in `f32`.
+#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], unroll = 2, inline)]
+pub fn bf16_bf16(acc: f32, a: bf16, b: bf16) -> f32 {
+    a.to_f32().mul_add(b.to_f32(), acc)
+}
+
 /// The product of `i8` matrices, summed in `i32`. Sums wrap, and never saturate.
-#[microkernel(isa = ["avx512", "avx2", "neon"], unroll = 2)]
+#[microkernel(isa = ["avx512", "avx2", "neon"], unroll = 2, inline)]
 pub fn i8_i8(acc: i32, a: i8, b: i8) -> i32 {
     acc.wrapping_add(i32::from(a) * i32::from(b))
 }
 
 /// The product of `i16` matrices, summed in `i32`. Sums wrap, and never saturate.
-#[microkernel(isa = ["avx512", "avx2", "neon"], unroll = 2)]
+#[microkernel(isa = ["avx512", "avx2", "neon"], unroll = 2, inline)]
 pub fn i16_i16(acc: i32, a: i16, b: i16) -> i32 {
     acc.wrapping_add(i32::from(a) * i32::from(b))
 }
 
-// Few programs use the rest, so they are assembled only in those that do.
+/// The product of `f16` matrices, summed in `f16`: twice as fast where the CPU has such arithmetic,
+/// and accurate to three digits at best. It is used only when it is given to `Gemm::kernel`.
+#[microkernel(fast_math, isa = ["avx512", "avx2", "neon"], unroll = 2, inline)]
+pub fn hgemm(acc: f16, a: f16, b: f16) -> f16 {
+    acc + a * b
+}
 
 /// The product of `f32` and `i8` matrices, summed in `f32`: for weights of 8 bits, whose scales an epilogue
 /// applies. It is used only when it is given to `Gemm::kernel`.

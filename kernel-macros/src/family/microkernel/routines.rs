@@ -17,7 +17,7 @@ use crate::schedule::fixed::{self, Size};
 use crate::schedule::step::{Fold, Format, LONGEST_ROUND, SCALAR, Step, VECTOR};
 use crate::schedule::tile::{self, Operands, Tile};
 use crate::schedule::{dot, idiom, pack};
-use crate::target::Target;
+use crate::target::{Isa, Target};
 
 /// A short tile is widened towards the full one's accumulators, to cover the latency of its step.
 /// One with a mask is rarer, and is not worth as much code.
@@ -119,8 +119,9 @@ impl KernelBuilder<'_, '_> {
     /// The kernel whose vectors are converted when they are packed, if `step` converts them at each
     /// load and this one fits the same tile.
     fn widened(&mut self, fold: &Fold, step: &Step) -> Option<TokenStream> {
-        let wide = idiom::widened(fold, step, self.routines.target)
-            .filter(|_| self.routines.is_assembled)?;
+        // CPUs with AVX alone are too rare to be worth a second kernel in every build.
+        let is_wanted = self.routines.is_assembled && self.routines.target.isa != Isa::Avx;
+        let wide = is_wanted.then(|| idiom::widened(fold, step, self.routines.target))??;
         let (fields, none) = (self.kernel(fold, &wide).ok()?, option(None::<Ident>));
         Some(quote!(&__kernels::__private::Kernel { #fields widened: #none }))
     }

@@ -260,7 +260,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         E: Epilogue<Input = Acc, Output: Copy + 'static>,
     {
         let (mut room, is_zero) = (None, finisher.alpha == Acc::ZERO);
-        let corrections = if is_zero { None } else { self.corrections(table, size, &mut room)? };
+        // Only integers have zero points, and a constant condition spares the others this code.
+        let corrections =
+            if Acc::IS_FLOAT || is_zero { None } else { self.corrections(table, size, &mut room)? };
         let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
         let output = finisher.output(self.options.accumulates);
         let (finish, acc_bytes): (&dyn Finish, _) = (&finisher, output.acc_bytes);

@@ -8,7 +8,7 @@ use half::{bf16, f16};
 use super::halves;
 use crate::gemm::table::kernel::{Routine, Transposer};
 use crate::grid::{Grid, chunks};
-use crate::number::{Number, convert};
+use crate::number::{ElementType, Number, convert};
 
 /// A kernel reads words, each of `group` consecutive steps of k. The last is padded with zeros.
 ///
@@ -27,16 +27,51 @@ pub struct Format {
     pub copy: Option<Routine>,
     /// For words.
     pub transposer: Option<Transposer>,
-    /// `None` if each element is a word as it stands.
-    pub coding: Option<Coding>,
+    pub coding: &'static Coding,
 }
 
 /// An [`encode`] and a [`decode`].
 type Coding = (unsafe fn(Grid, Grid, [usize; 2]), unsafe fn(Grid, Grid, [usize; 2], usize));
 
+/// A coding's `From`, `To` and `GROUP`.
+type Key = (ElementType, ElementType, usize);
+
+const fn keyed<From: Number, To: Number, const GROUP: usize>() -> (Key, Coding) {
+    ((From::TYPE, To::TYPE, GROUP), (encode::<From, To, GROUP>, decode::<From, To, GROUP>))
+}
+
+/// Plain words of each size come first, and then what sums of narrow products need. As a static,
+/// these are compiled once, and not in each user's crate.
+static COMMON_CODINGS: [(Key, Coding); 11] = [
+    keyed::<u8, u8, 1>(),
+    keyed::<u16, u16, 1>(),
+    keyed::<u32, u32, 1>(),
+    keyed::<u64, u64, 1>(),
+    keyed::<u8, u8, 2>(),
+    keyed::<u8, u8, 4>(),
+    keyed::<u16, u16, 2>(),
+    keyed::<u8, i16, 2>(),
+    keyed::<i8, i16, 2>(),
+    keyed::<f16, f32, 1>(),
+    keyed::<bf16, f32, 1>(),
+];
+
+const fn coding<From: Number, To: Number, const GROUP: usize>() -> &'static Coding {
+    if size_of::<From>() == size_of::<To>() * GROUP {
+        return &COMMON_CODINGS[size_of::<From>().ilog2() as usize].1;
+    }
+    let mut common = COMMON_CODINGS.as_slice();
+    while let [((from, to, group), coding), rest @ ..] = common {
+        if *from as u8 == From::TYPE as u8 && *to as u8 == To::TYPE as u8 && *group == GROUP {
+            return coding;
+        }
+        common = rest;
+    }
+    const { &keyed::<From, To, GROUP>().1 }
+}
+
 impl Format {
     pub const fn new<From: Number, To: Number, const GROUP: usize>() -> Self {
-        let is_plain = size_of::<From>() == size_of::<To>() * GROUP;
         Self {
             source_bytes: size_of::<From>(),
             word_bytes: size_of::<To>() * GROUP,
@@ -45,21 +80,8 @@ impl Format {
             converts: size_of::<From>() != size_of::<To>(),
             copy: None,
             transposer: None,
-            coding: match is_plain {
-                true => None,
-                false => Some((encode::<From, To, GROUP>, decode::<From, To, GROUP>)),
-            },
+            coding: coding::<From, To, GROUP>(),
         }
-    }
-
-    /// Naming those for plain words only here has them compiled once, and not in each user's crate.
-    pub(super) fn coding(&self) -> Coding {
-        self.coding.unwrap_or(match self.word_bytes {
-            1 => (encode::<u8, u8, 1>, decode::<u8, u8, 1>),
-            2 => (encode::<u16, u16, 1>, decode::<u16, u16, 1>),
-            4 => (encode::<u32, u32, 1>, decode::<u32, u32, 1>),
-            _ => (encode::<u64, u64, 1>, decode::<u64, u64, 1>),
-        })
     }
 
     /// From a grid of elements to one of words. The shape counts elements.
@@ -69,7 +91,7 @@ impl Format {
     /// Both grids are valid and aligned over the shape, and apart.
     pub(in crate::gemm) unsafe fn encode(&self, from: Grid, to: Grid, shape: [usize; 2]) {
         // SAFETY: the coding is for this format's elements and words.
-        unsafe { self.coding().0(from, to, shape) }
+        unsafe { self.coding.0(from, to, shape) }
     }
 
     /// Whether each of the caller's elements is a word as it stands.

@@ -282,7 +282,7 @@ impl<T: Sync> Produce for Unpacked<'_, T> {
         let (lines, steps, to) =
             if self.is_upright() { (lines, steps, to) } else { (steps, lines, to.t()) };
         let format = &self.0.kernel.vector;
-        let (_, decode) = format.coding();
+        let (_, decode) = format.coding;
         for (part, words) in self.0.by_panels(&lines, steps.start / format.group) {
             let to = to.from(part.start - lines.start, 0);
             // SAFETY: these lines lie in one panel of this format, and `to` is valid over them.

@@ -151,8 +151,7 @@ unsafe fn block_tiles(args: *mut ()) {
 fn quantised_blocks_can_be_multiplied_into_a_reduction() {
     const PLAIN: Kernel = *Portable::<Sum, 1, 1>::KERNELS[0];
     const WORDS: Format = Format::new::<f64, f64, 32>();
-    const CODING: Format =
-        Format { coding: Some((quantize, |_, _, _, _| unreachable!())), ..WORDS };
+    const CODING: Format = Format { coding: &(quantize, |_, _, _, _| unreachable!()), ..WORDS };
     static KERNEL: Kernel = Kernel {
         vector: Format { word_bytes: size_of::<Block>(), converts: true, ..CODING },
         scalar: WORDS,

@@ -1,6 +1,7 @@
 //! The last variant of every table: a tiled loop in plain Rust, for rustc to vectorise.
 
 use std::marker::PhantomData;
+use std::ptr::copy_nonoverlapping;
 
 use super::Fold;
 use super::kernel::{Kernel, Parameters, Routine, TileArgs, Tiles};
@@ -63,26 +64,34 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
     /// # Safety
     ///
     /// The arguments are valid for so many rows and columns from `at`.
-    #[allow(clippy::needless_range_loop, reason = "iterators would be slow to compile")]
     unsafe fn tile<const ROWS: usize, const COLUMNS: usize>(args: &TileArgs, at: Position) {
+        // SAFETY: these rows and columns are valid, and no more than a tile's.
+        unsafe { Self::fold(args, at, ROWS, COLUMNS) }
+    }
+
+    /// An optimised build has a copy for each size, and a debug build, which would gain nothing, has one.
+    ///
+    /// # Safety
+    ///
+    /// The arguments are valid for so many rows and columns from `at`, up to `MR` by `NR`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[allow(clippy::needless_range_loop, reason = "iterators would be slow to compile")]
+    unsafe fn fold(args: &TileArgs, at: Position, rows: usize, columns: usize) {
         let Position { mut v, mut s, from, to, row } = at;
-        let mut sums = [[F::IDENTITY; ROWS]; COLUMNS];
+        let mut sums = [[F::IDENTITY; MR]; NR];
         // SAFETY: these are the tile's rows and columns, and k steps of each operand.
         unsafe {
             let parameters = &*args.parameters;
             if !from.is_null() {
-                for j in 0..COLUMNS {
-                    sums[j] = *from
-                        .offset(j as isize * args.from_stride)
-                        .cast::<F::Acc>()
-                        .add(row)
-                        .cast();
+                for j in 0..columns {
+                    let from = from.offset(j as isize * args.from_stride).cast::<F::Acc>();
+                    copy_nonoverlapping(from.add(row), sums[j].as_mut_ptr(), rows);
                 }
             }
             for _ in 0..args.k {
-                for j in 0..COLUMNS {
+                for j in 0..columns {
                     let s = s.offset(j as isize * args.s_stride);
-                    for i in 0..ROWS {
+                    for i in 0..rows {
                         let (a, b) = match A_IS_V {
                             true => (*v.cast::<F::A>().add(row + i), *s.cast::<F::B>()),
                             false => (*s.cast::<F::A>(), *v.cast::<F::B>().add(row + i)),
@@ -97,8 +106,9 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
                 }
                 (v, s) = (v.wrapping_offset(args.v_step), s.wrapping_offset(args.s_step));
             }
-            for j in 0..COLUMNS {
-                *to.offset(j as isize * args.to_stride).cast::<F::Acc>().add(row).cast() = sums[j];
+            for j in 0..columns {
+                let to = to.offset(j as isize * args.to_stride).cast::<F::Acc>();
+                copy_nonoverlapping(sums[j].as_ptr(), to.add(row), rows);
             }
         }
     }
