@@ -57,7 +57,9 @@ impl Plan {
         let shapes: &[_] = match step.operations() {
             _ if step.extent != Extent::Element => &[(1, 1)],
             // Memory is quickest one line after another.
-            ..=SHORT_PASS if (reduces || shares) && !streams => &[(2, 1), (1, 1)],
+            ..=SHORT_PASS if (reduces || shares) && !streams => {
+                &[(2, BLOCK), (2, 2), (2, 1), (1, 1)]
+            }
             operations if (SHORT_PASS + 1..=LONG_PASS).contains(&operations) => {
                 &[(1, BLOCK), (1, 2), (1, 1)]
             }
@@ -126,16 +128,17 @@ fn group(
     };
     b.push(Inst::VectorBytes(b.target().vector_bytes));
     let (mut lines, mut cursors) = (Vec::new(), Vec::<Cursor>::new());
+    lines.resize_with(schedules.len(), Vec::<Line>::new);
     for at in 0..count {
         let number = nth(b, at);
-        for schedule in schedules {
-            let line = schedule.start(b, number);
+        for (schedule, lines) in schedules.iter().zip(&mut lines) {
+            let line = schedule.start(b, number, at == 0);
             let walked =
                 line.pointers.iter().zip(0..).filter_map(|(&it, place)| Some((it?, place)));
             cursors.extend(walked.map(|(pointer, place)| (pointer, schedule.bytes(place))));
             let fetched = line.upcoming.iter().zip(&schedule.prefetches);
             cursors.extend(fetched.map(|(&pointer, it)| (pointer, schedule.pace(it))));
-            lines.push((schedule, at, line));
+            lines.push(line);
         }
     }
 
@@ -144,19 +147,31 @@ fn group(
     let lanes = b.target().lanes(piece.lane_bytes);
     let walk = Walk { lanes, longest: if is_unrolled { BLOCK } else { 1 }, divides: false };
     let mut body = |b: &mut Builder, block: &[Span]| {
-        lines.iter_mut().for_each(|(schedule, _, line)| schedule.block(b, line, block));
+        schedules.iter().zip(&mut lines).for_each(|(it, lines)| it.block(b, lines, block));
     };
     match step.extent {
         Extent::Call => walk.unrolled(b, 1, &mut body),
-        _ => walk.looped(b, (length, None), &cursors, &mut body),
+        // The next pass waits for these, and a masked access cannot be forwarded from or to a plain one.
+        Extent::Row => {
+            let left = b.scalar(length);
+            for elements in [lanes, 1] {
+                b.count_down(left, elements, |b| {
+                    body(b, &[Span { first: 0, elements, tail: None }]);
+                    cursors.iter().for_each(|&(cursor, bytes)| b.advance(cursor, bytes * elements));
+                });
+            }
+        }
+        Extent::Element => walk.looped(b, (length, None), &cursors, &mut body),
     }
 
-    for (schedule, at, line) in lines {
-        for (partials, &(place, _)) in line.partials.into_iter().zip(&schedule.step.sinks) {
-            let Some(partials) = partials else { continue };
-            let (total, number) = (partials.finish(b), nth(b, at));
-            let address = schedule.pointer(b, place, number).at(0);
-            b.store(Run { address, element_bytes: 4, elements: 1, tail: None }, total.into());
+    for (schedule, lines) in schedules.iter().zip(lines) {
+        for (at, line) in lines.into_iter().enumerate() {
+            for (partials, &(place, _)) in line.partials.into_iter().zip(&schedule.step.sinks) {
+                let Some(partials) = partials else { continue };
+                let (total, number) = (partials.finish(b), nth(b, at));
+                let address = schedule.pointer(b, place, number).at(0);
+                b.store(Run { address, element_bytes: 4, elements: 1, tail: None }, total.into());
+            }
         }
     }
 }
@@ -179,7 +194,8 @@ struct Schedule<'s> {
 
 /// The registers of one line.
 struct Line<'s> {
-    /// For each place that the step loads or stores along the line.
+    /// For each place that the step loads or stores along the line. Only the first line of a group has
+    /// those of rows that are the same for all.
     pointers: Vec<Option<Reg>>,
     /// For each prefetch.
     upcoming: Vec<Reg>,
@@ -239,10 +255,13 @@ impl<'s> Schedule<'s> {
         }
     }
 
-    fn start(&self, b: &mut Builder, line: Option<Reg>) -> Line<'s> {
+    fn start(&self, b: &mut Builder, line: Option<Reg>, is_first: bool) -> Line<'s> {
         let Self { step, piece, varies, .. } = self;
         let (mut uniform, mut pointers) = (self.constants.clone(), vec![None; self.places.len()]);
         for (&(_, input), &place) in piece.inputs.iter().zip(&step.sources) {
+            if !is_first && self.places[place].role == Role::PerCol {
+                continue;
+            }
             let pointer = self.pointer(b, place, line);
             match varies[input.0] {
                 true => pointers[place] = Some(pointer),
@@ -265,17 +284,19 @@ impl<'s> Schedule<'s> {
         Line { pointers, upcoming: upcoming.collect_vec(), uniform, partials }
     }
 
-    fn block(&self, b: &mut Builder, line: &mut Line<'s>, block: &[Span]) {
+    fn block(&self, b: &mut Builder, lines: &mut [Line<'s>], block: &[Span]) {
         let roots = self.piece.roots();
         for spans in block.chunks(self.plan.vectors) {
-            for (prefetch, pointer) in self.prefetches.iter().zip(&line.upcoming) {
+            // Only routines that take one line at a time prefetch.
+            for (prefetch, pointer) in self.prefetches.iter().zip(&lines[0].upcoming) {
                 let bytes = self.pace(prefetch);
                 for span in spans.iter().filter(|span| span.starts_line(bytes)) {
                     let locality = if prefetch.is_ahead { Locality::L2 } else { Locality::Write };
                     b.prefetch(span.of(pointer.at(0), bytes).address, locality);
                 }
             }
-            for (&span, mut values) in spans.iter().zip(self.evaluate(b, line, spans)) {
+            for (nth, mut values) in self.evaluate(b, lines, spans).into_iter().enumerate() {
+                let (line, span) = (&mut lines[nth / spans.len()], spans[nth % spans.len()]);
                 // Every load comes before the first store, which may be to the same place.
                 let in_register = |&root| {
                     let value = b.evaluate(&mut values, root);
@@ -292,7 +313,7 @@ impl<'s> Schedule<'s> {
                 }
             }
         }
-        if block[0].tail.is_none() {
+        for line in lines.iter().filter(|_| block[0].tail.is_none()) {
             line.partials.iter().flatten().for_each(|partials| partials.rotate(b, block.len()));
         }
     }
@@ -308,27 +329,44 @@ impl<'s> Schedule<'s> {
         span.of(pointer.at(0), self.bytes(place))
     }
 
-    /// Lanes past the line's end repeat its first, so they raise no flag of their own.
-    fn evaluate(&self, b: &mut Builder, line: &Line<'s>, spans: &[Span]) -> Vec<Values<'s>> {
-        let (graph, mut each) = (&self.piece.graph, vec![line.uniform.clone(); spans.len()]);
+    /// The values for each span of each line. Lanes past a line's end repeat its first, so they raise no
+    /// flag of their own.
+    fn evaluate(&self, b: &mut Builder, lines: &[Line<'s>], spans: &[Span]) -> Vec<Values<'s>> {
+        let (graph, roots) = (&self.piece.graph, self.piece.roots());
+        let is_used_once = |id: Id| {
+            let operands = self.nodes.iter().flat_map(|&user| &graph[user].args);
+            operands.chain(&roots).filter(|&&arg| arg == id).count() == 1
+        };
+        let mut each = Vec::new();
+        lines.iter().for_each(|line| each.resize(each.len() + spans.len(), line.uniform.clone()));
         for &id in self.nodes.iter().filter(|id| self.varies[id.0]) {
             let Some(at) = self.piece.inputs.iter().position(|input| input.1 == id) else {
                 // Constants that are not held are loaded once for all the vectors.
                 let is_in_memory =
-                    |arg: &Id| graph[*arg].op.is_constant() && !line.uniform.has(*arg);
+                    |arg: &Id| graph[*arg].op.is_constant() && !self.constants.has(*arg);
                 let in_memory = graph[id].args.iter().copied().filter(is_in_memory).collect_vec();
-                let mut loaded = line.uniform.clone();
+                let mut loaded = self.constants.clone();
                 b.hold(&mut loaded, if spans.len() > 1 { &in_memory } else { &[] });
                 each.iter_mut().for_each(|values| values.adopt(&loaded, &in_memory));
                 b.evaluate_side_by_side(&mut each, id);
                 continue;
             };
-            let uses =
-                self.nodes.iter().flat_map(|&user| &graph[user].args).filter(|&&arg| arg == id);
-            let is_used_once = uses.count() == 1;
-            for (values, &span) in each.iter_mut().zip(spans) {
-                let run = self.run(line, self.step.sources[at], span).padded();
-                values.bind(id, if is_used_once { run } else { b.load(run).into() });
+            let place = self.step.sources[at];
+            let is_shared = lines.len() > 1 && self.places[place].role == Role::PerCol;
+            for nth in 0..each.len() {
+                let (line, span) = (nth / spans.len(), nth % spans.len());
+                let value = if is_shared && line > 0 {
+                    b.evaluate(&mut each[span], id)
+                } else {
+                    match self.run(&lines[line], place, spans[span]) {
+                        Run { address, element_bytes, elements: 1, .. } => {
+                            b.load(Source::Splat(address, element_bytes)).into()
+                        }
+                        run if is_used_once(id) && !is_shared => run.padded(),
+                        run => b.load(run.padded()).into(),
+                    }
+                };
+                each[nth].bind(id, value);
             }
         }
         each
