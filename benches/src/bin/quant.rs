@@ -209,13 +209,18 @@ fn check(
     Ok(())
 }
 
-/// Loads one word from each cache line, in so many streams. CPUs differ in how many are fastest.
+/// Loads every word, in so many streams. CPUs differ in how many are fastest.
 fn read<const STREAMS: usize>(words: &[f32], threads: usize) {
     let part = |words: &[f32]| {
         let lines = words.as_chunks::<16>().0;
-        let length = lines.len() / STREAMS;
-        let each = (0..length).flat_map(|at| (0..STREAMS).map(move |stream| stream * length + at));
-        black_box(each.fold(0, |all, at| all ^ lines[at][0].to_bits()));
+        let (length, mut all) = (lines.len() / STREAMS, [0; 16]);
+        for at in 0..length {
+            for stream in 0..STREAMS {
+                let line = &lines[stream * length + at];
+                all = std::array::from_fn(|lane| all[lane] ^ line[lane].to_bits());
+            }
+        }
+        black_box(all);
     };
     let parts: Vec<_> = words.chunks(words.len().div_ceil(threads)).collect();
     rayon::in_place_scope(|scope| {

@@ -134,6 +134,8 @@ impl Tuning {
         (tuning.rows.pipelined_width, tuning.rows.prefetched_bytes) = (1024, 8 << 10);
         // Its own prefetcher does best on a stream that is read as fast as it can come.
         tuning.quantized.prefetched_bytes[0] = 0;
+        // A longer strip spreads the unpacking of weights over more rows, and streams from L3 fast enough.
+        tuning.quantized.strip_rows = [128; 2];
         tuning
     }
 }

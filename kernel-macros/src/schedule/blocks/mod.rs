@@ -95,12 +95,13 @@ impl Program {
             _ => [words, words / 2, words / 4, 0].map(Some).into(),
         };
         let plan = |rows, resident| Plan { rows, resident, groups: 1, hoisting: Hoisting::Inner };
-        let plans =
-            [4, 2].into_iter().flat_map(|rows| residents.iter().map(move |&it| plan(rows, it)));
+        // With two vectors, VNNI has chains enough in two rows, and a short round overlaps the next better.
+        let is_wide_vnni = self.vectors > 1 && self.multiplier.is_vnni();
+        let rows: &[_] = if is_wide_vnni { &[2] } else { &[4, 2] };
+        let plans = rows.iter().flat_map(|&rows| residents.iter().map(move |&it| plan(rows, it)));
         // Half a segment is so little work for VNNI that loading and storing its sums would show.
         let whole = Plan { groups: 2, ..plan(2, Some(words)) };
-        let whole = (self.form.groups() == 2 && self.vectors > 1 && self.multiplier.is_vnni())
-            .then_some(whole);
+        let whole = (self.form.groups() == 2 && is_wide_vnni).then_some(whole);
         whole
             .into_iter()
             .chain(plans)

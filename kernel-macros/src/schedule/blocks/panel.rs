@@ -19,6 +19,7 @@ pub struct Segment<'f> {
     block: Option<Reg>,
 }
 
+/// What is prefetched into L2 is brought on into L1 a segment ahead.
 pub fn each_segment<'f>(
     b: &mut Builder,
     args: Reg,
@@ -32,13 +33,25 @@ pub fn each_segment<'f>(
         (form.block_bytes() > 0).then(|| ["block", "left_in_block"].map(|it| b.scalar(field(it))));
     b.push(Inst::Align);
     b.repeat(left, |b| {
-        // The next panel follows, so this runs on into it.
-        let upcoming = b.int(IntOp::Add, start, field("ahead"));
-        for line in (0..columns * form.segment_bytes()).step_by(CACHE_LINE) {
-            b.prefetch(upcoming.at(line), locality);
+        let bytes = columns * form.segment_bytes();
+        let prefetch = |b: &mut Builder| {
+            // The next panel follows, so this runs on into it.
+            let upcoming = b.int(IntOp::Add, start, field("ahead"));
+            for line in (0..bytes).step_by(CACHE_LINE) {
+                b.prefetch(upcoming.at(line), locality);
+                if locality == Locality::L2 {
+                    b.prefetch(start.at(bytes + line), Locality::L1);
+                }
+            }
+        };
+        // With nothing to fetch ahead, touching the segment's own lines in order still helps the
+        // hardware, if the fields of blocks break the stride.
+        match block {
+            None => b.when(field("ahead"), prefetch),
+            Some(_) => prefetch(b),
         }
         body(b, Segment { form, vectors, start, block: block.map(|[block, _]| block) });
-        b.advance(start, columns * form.segment_bytes());
+        b.advance(start, bytes);
         if let Some([block, left_in_block]) = block {
             let same_block = b.label();
             b.subtract(left_in_block, 1);
