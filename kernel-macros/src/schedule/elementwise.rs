@@ -17,6 +17,8 @@ pub static ARGS: Layout =
 
 /// What the main loop leaves of a line is taken in blocks of up to this many vectors.
 const LONGEST_REMAINDER: usize = 3;
+/// The most nodes of a formula that waits on its loads and stores, and has registers to spare for constants.
+const SHORT_FORMULA: usize = 24;
 /// The most operations in a block of several vectors.
 const LONGEST_BLOCK: usize = 8192;
 
@@ -81,7 +83,7 @@ impl Formula {
     pub fn most_vectors(&self) -> usize {
         match self.nodes.len() {
             // A CPU overlaps one round of so short a loop with the next by itself.
-            ..=24 => 4,
+            ..=SHORT_FORMULA => 4,
             nodes => (LONGEST_BLOCK / nodes).clamp(1, 6),
         }
     }
@@ -171,6 +173,9 @@ impl Line<'_> {
             let mut held = self.held.clone();
             for id in self.formula.graph.frontier(self.formula.result, !self.plan.varying) {
                 self.compute_uniform(b, &mut held, id);
+            }
+            if self.formula.nodes.len() <= SHORT_FORMULA {
+                b.hold(&mut held, &self.formula.graph.frontier(self.formula.result, 0));
             }
             self.held = held;
         }

@@ -9,7 +9,6 @@ mod selection;
 mod sums;
 mod value;
 
-use std::alloc::Layout;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
@@ -23,9 +22,10 @@ use crate::Error;
 use crate::dispatch::vectorized;
 use crate::epilogue::{Epilogue, Sealed, Strip};
 use crate::grid::chunks;
+use crate::scratch::OnStack;
 
-/// The results of an epilogue that are kept at a time.
-const STAGED: usize = 512;
+/// The room for an epilogue's results, which is little enough that they are reduced from L1.
+const STAGED_BYTES: usize = 8 << 10;
 
 /// The order in which a row's values must come.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub enum Order {
 /// What is kept of each row.
 #[doc(hidden)]
 pub trait Reducer: Sync {
-    type Value: Copy;
+    type Value: Reducible;
     /// The state of a band of rows, which are numbered from its first.
     type Band: Send;
 
@@ -52,9 +52,17 @@ pub trait Reducer: Sync {
 
     fn start(&self, rows: usize) -> Result<Self::Band, Error>;
 
-    /// Takes values that go along a row from a position, or down a column.
+    /// Takes values that go along a row from a position.
     fn add_row(&self, band: &mut Self::Band, position: [usize; 2], values: &[Self::Value]);
-    fn add_column(&self, band: &mut Self::Band, position: [usize; 2], values: &[Self::Value]);
+
+    /// Takes a block of this shape from a position. `column` gives each of its columns.
+    fn add_columns<'v>(
+        &self,
+        band: &mut Self::Band,
+        position: [usize; 2],
+        shape: [usize; 2],
+        column: impl Fn(usize) -> &'v [Self::Value],
+    );
 
     /// Takes the state of the same rows over later columns.
     fn merge(&self, band: &mut Self::Band, later: Self::Band);
@@ -92,21 +100,19 @@ impl<'a, E, R: Reducer> Reducing<'a, E, R> {
     /// `values` has the strip's lines, `stride` bytes apart.
     unsafe fn add(&self, band: &mut R::Band, strip: &Strip, values: *const u8, stride: isize) {
         let (row, col) = (strip.row - self.first_row, strip.col);
+        let Strip { length, lines, lines_are_rows, .. } = *strip;
+        let line = |at: usize| {
+            // SAFETY: each line is so many values in a row.
+            unsafe { slice::from_raw_parts(values.offset(at as isize * stride).cast(), length) }
+        };
         vectorized(
             #[inline(always)]
             || {
-                for line in 0..strip.lines {
-                    // SAFETY: each line is so many values in a row.
-                    let values = unsafe {
-                        slice::from_raw_parts(
-                            values.offset(line as isize * stride).cast(),
-                            strip.length,
-                        )
-                    };
-                    match strip.lines_are_rows {
-                        true => self.reduction.add_row(band, [row + line, col], values),
-                        false => self.reduction.add_column(band, [row, col + line], values),
-                    }
+                if !lines_are_rows {
+                    return self.reduction.add_columns(band, [row, col], [length, lines], line);
+                }
+                for at in 0..lines {
+                    self.reduction.add_row(band, [row + at, col], line(at));
                 }
             },
         );
@@ -123,25 +129,16 @@ unsafe impl<E: Epilogue, R: Reducer<Value = E::Output>> Epilogue for Reducing<'_
 
     unsafe fn apply(&self, strip: &Strip) {
         let band = &mut *lock(&self.band);
-        if Layout::new::<E::Input>() == Layout::new::<E::Output>() {
-            // SAFETY: a finisher's sums are scratch, and an epilogue that does not read its output may
-            // replace them with its results.
-            unsafe {
-                if !E::IS_IDENTITY {
-                    self.epilogue.apply(&Strip {
-                        to: strip.from.cast_mut(),
-                        to_stride: strip.from_stride,
-                        ..*strip
-                    });
-                }
-                return self.add(band, strip, strip.from, strip.from_stride);
-            }
+        if E::IS_IDENTITY {
+            // SAFETY: the sums are the values.
+            return unsafe { self.add(band, strip, strip.from, strip.from_stride) };
         }
-        let mut staged = [const { MaybeUninit::<E::Output>::uninit() }; STAGED];
-        for elements in chunks(&(0..strip.length), STAGED) {
+        let mut staged = MaybeUninit::<OnStack<STAGED_BYTES>>::uninit();
+        let room = STAGED_BYTES / size_of::<R::Value>();
+        for elements in chunks(&(0..strip.length), room) {
             let (to, to_stride) =
                 (staged.as_mut_ptr().cast(), (elements.len() * size_of::<E::Output>()) as isize);
-            for lines in chunks(&(0..strip.lines), STAGED / elements.len()) {
+            for lines in chunks(&(0..strip.lines), room / elements.len()) {
                 let piece = strip.piece::<E::Input, ()>(lines.start, &elements);
                 let piece = Strip { lines: lines.len(), to, to_stride, ..piece };
                 // SAFETY: the piece lies within the strip, and its results fit the staging array.

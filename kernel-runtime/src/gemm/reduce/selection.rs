@@ -116,15 +116,16 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
     }
 }
 
-/// Visits each run of values with its offset. Where the length is a constant, the loops over it are unrolled.
+/// Visits the offset and the length of each run of values. Where the length is a constant, the loops over it
+/// are unrolled.
 #[inline(always)]
-fn in_runs<T>(values: &[T], mut visit: impl FnMut(&[T], usize)) {
-    let (whole, rest) = values.as_chunks::<COMPARED>();
-    for (at, run) in whole.iter().enumerate() {
-        visit(run, at * COMPARED);
+fn in_runs(count: usize, mut visit: impl FnMut(usize, usize)) {
+    let rest = count % COMPARED;
+    for run in 0..count / COMPARED {
+        visit(run * COMPARED, COMPARED);
     }
-    if !rest.is_empty() {
-        visit(rest, whole.len() * COMPARED);
+    if rest > 0 {
+        visit(count - rest, rest);
     }
 }
 
@@ -183,10 +184,10 @@ impl<T: Reducible, const LARGEST: bool> Reducer for Selection<'_, T, LARGEST> {
     #[inline(always)]
     fn add_row(&self, band: &mut Shortlists<T>, [row, col]: [usize; 2], values: &[T]) {
         in_runs(
-            values,
+            values.len(),
             #[inline(always)]
-            |values, done| {
-                let limit = band.limits[row];
+            |done, len| {
+                let (values, limit) = (&values[done..][..len], band.limits[row]);
                 let bits = Self::passing(values, |_| limit);
                 if bits != 0 {
                     self.offer_each(band, values, bits, [[row, col + done], [0, 1]]);
@@ -196,15 +197,30 @@ impl<T: Reducible, const LARGEST: bool> Reducer for Selection<'_, T, LARGEST> {
     }
 
     #[inline(always)]
-    fn add_column(&self, band: &mut Shortlists<T>, [row, col]: [usize; 2], values: &[T]) {
+    fn add_columns<'v>(
+        &self,
+        band: &mut Shortlists<T>,
+        [row, col]: [usize; 2],
+        [rows, columns]: [usize; 2],
+        column: impl Fn(usize) -> &'v [T],
+    ) {
         in_runs(
-            values,
+            rows,
             #[inline(always)]
-            |values, done| {
-                let limits = &band.limits[row + done..][..values.len()];
-                let bits = Self::passing(values, |at| limits[at]);
-                if bits != 0 {
-                    self.offer_each(band, values, bits, [[row + done, col], [1, 0]]);
+            |done, len| {
+                let mut next = 0;
+                while next < columns {
+                    // The limits stay in registers until a value passes.
+                    let (limits, mut bits) = (&band.limits[row + done..][..len], 0);
+                    while next < columns && bits == 0 {
+                        bits = Self::passing(&column(next)[done..][..len], |at| limits[at]);
+                        next += 1;
+                    }
+                    if bits != 0 {
+                        let (values, first) =
+                            (&column(next - 1)[done..], [row + done, col + next - 1]);
+                        self.offer_each(band, values, bits, [first, [1, 0]]);
+                    }
                 }
             },
         );

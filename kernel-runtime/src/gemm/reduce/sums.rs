@@ -63,8 +63,16 @@ impl<T: Reducible> Reducer for RowSums<'_, T> {
     }
 
     #[inline(always)]
-    fn add_column(&self, Totals(totals): &mut Totals<T>, [row, _]: [usize; 2], values: &[T]) {
-        add_each(&mut totals[row..], values);
+    fn add_columns<'v>(
+        &self,
+        Totals(totals): &mut Totals<T>,
+        [row, _]: [usize; 2],
+        [_, columns]: [usize; 2],
+        column: impl Fn(usize) -> &'v [T],
+    ) {
+        for at in 0..columns {
+            add_each(&mut totals[row..], column(at));
+        }
     }
 
     fn merge(&self, Totals(totals): &mut Totals<T>, Totals(later): Totals<T>) {
