@@ -9,6 +9,7 @@ use crate::support::*;
 #[test]
 fn names_take_an_optional_instance() {
     let catalogue = Catalogue::builtin(gfx90a());
+    assert!(catalogue.is_builtin());
     let instances = |name| -> Vec<_> {
         catalogue.metric(name).unwrap().counters()[0].events().map(Event::instance).collect()
     };
@@ -68,6 +69,30 @@ BUSY:
 }
 
 #[test]
+fn scalars_that_look_like_numbers_are_text_in_both_layouts() {
+    for (scalar, value) in [("64", 64.0), ("2.5", 2.5), ("1e-3", 0.001), ("-1", -1.0)] {
+        let current = yaml([("A", format!("expression: {scalar}"))]);
+        let older =
+            format!("A: {{description: 7, architectures: {{gfx90a: {{expression: {scalar}}}}}}}");
+        for text in [current, older] {
+            let metric = Catalogue::from_yaml(gfx90a(), &text).unwrap().metric("A").unwrap();
+            assert_eq!(metric.evaluate(&Samples::new(gfx90a())).unwrap(), [value], "{text}");
+        }
+    }
+}
+
+#[test]
+fn one_anchor_may_serve_every_counter() {
+    let mut text = String::from("chips: &chips [gfx90a]\nrocprofiler-sdk:\n  counters:\n");
+    for n in 0..1000 {
+        let definition = "{architectures: *chips, block: SQ, event: 4}";
+        text += &format!("  - {{name: C{n}, definitions: [{definition}]}}\n");
+    }
+    let catalogue = Catalogue::from_yaml(gfx90a(), &text).unwrap();
+    assert_eq!((catalogue.names().count(), catalogue.is_builtin()), (1000, false));
+}
+
+#[test]
 fn malformed_and_huge_catalogues_are_errors() {
     let mut aliases = String::from("a0: &a0 [x, x, x, x, x, x, x, x]\n");
     for level in 1..30 {
@@ -80,6 +105,7 @@ fn malformed_and_huge_catalogues_are_errors() {
         ("counters: []".into(), "rocprofiler-sdk"),
         ("rocprofiler-sdk:\n  counters: [".into(), "line 2"),
         (yaml([("A", "block: SQ, event: -4")]), "line 6"),
+        ("A:\n  architectures:\n    gfx90a: {event: four}".into(), "line 3"),
         (yaml([("A", "block: SQ")]), "`A` needs either block and event, or expression"),
         (yaml([good, ("A", "block: SQ, event: 5")]), "`A` has two definitions for gfx90a"),
         (yaml([good]).replace("architectures", "chips"), "`A` needs architectures"),
@@ -107,6 +133,7 @@ fn a_bad_entry_spoils_only_the_metrics_that_use_it() {
         ("1 + Loop", "circular: Bad -> Loop -> Bad"),
         ("Absent * 2", "refers to `Absent`"),
         ("(SQ_4", "expected `)` at the end"),
+        ("1e-", "refers to `1e`"),
         ("SQ_4 SQ_4", "expected nothing more"),
         ("2 × SQ_4", "at `× SQ_4`"),
         ("reduce(SQ_4, median)", "expected sum or avr or min or max"),
@@ -144,6 +171,7 @@ fn formulas_follow_arithmetic() {
     for (formula, expected) in [
         ("10 - 3 - 2 * 1.5", &[4.0][..]),
         ("24 / 4 / -(1 + 1)", &[-3.0]),
+        ("2.5e-1 * 4E+0 - 1e1-1", &[-10.0]),
         ("Both * 10", &[20.0, 40.0]),
         ("GRBM_0 - SQ_5", &[2.0, 1.0]),
         ("SQ_5 / SQ_4", &[0.0, 3.0]),

@@ -45,7 +45,7 @@ pub enum Error {
     /// The catalogue has no such name for this chip.
     #[error(
         "{chip} has no counter `{name}` in {}{}",
-        if *builtin { "the built-in subset of ROCm's counter_defs.yaml" } else { "the catalogue" },
+        if *builtin { "the built-in subset of ROCm's catalogue" } else { "the catalogue" },
         optional("; did you mean `", suggestion.as_ref(), "`?")
     )]
     #[non_exhaustive]

@@ -226,8 +226,15 @@ impl<'a> Cursor<'a> {
     /// Consumes the next name or number, if `accept` takes it.
     fn word<T>(&mut self, accept: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
         let text = self.rest.trim_start();
-        let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.';
-        let (word, rest) = text.split_at(text.find(|c| !in_word(c)).unwrap_or(text.len()));
+        let mut length = word_length(text);
+        // A sign ends a word, unless it is that of an exponent, as in `1e-3`.
+        if let Some(exponent) = text[length..].strip_prefix(['+', '-']) {
+            let with_exponent = length + 1 + word_length(exponent);
+            if length > 0 && text[..with_exponent].parse::<f64>().is_ok() {
+                length = with_exponent;
+            }
+        }
+        let (word, rest) = text.split_at(length);
         accept(word).inspect(|_| self.rest = rest)
     }
 
@@ -273,4 +280,9 @@ impl<'a> Cursor<'a> {
         };
         Error::metric(self.owner, reason)
     }
+}
+
+fn word_length(text: &str) -> usize {
+    let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.';
+    text.find(|c| !in_word(c)).unwrap_or(text.len())
 }

@@ -48,20 +48,31 @@ impl Catalogue {
 
     /// The catalogue of the ROCm installation, or the built-in one where there is none.
     ///
-    /// It is `counter_defs.yaml` in `$ROCPROFILER_METRICS_PATH`, where it must then exist, or else
-    /// in `share/rocprofiler-sdk` under `$ROCM_PATH`, by default `/opt/rocm`.
+    /// It is in `$ROCPROFILER_METRICS_PATH`, where it must then exist, or else in
+    /// `share/rocprofiler-sdk` under `$ROCM_PATH`, by default `/opt/rocm`. Its name is
+    /// `config.yaml`, or in older releases `counter_defs.yaml`.
+    /// [`is_builtin`](Self::is_builtin) tells whether one was found.
     pub fn installed(gpu: Gpu) -> Result<Self> {
-        const FILE: &str = "counter_defs.yaml";
-        let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        if let Some(folder) = folder("ROCPROFILER_METRICS_PATH") {
-            return Self::from_path(gpu, folder.join(FILE));
+        const FILES: [&str; 2] = ["config.yaml", "counter_defs.yaml"];
+        let variable = |name| env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
+        let chosen = variable("ROCPROFILER_METRICS_PATH");
+        let folder = chosen.clone().unwrap_or_else(|| {
+            let root = variable("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
+            root.join("share/rocprofiler-sdk")
+        });
+        // A file that may be there but cannot be looked at is tried, so that the error says why.
+        let may_exist = |path: &PathBuf| path.try_exists().unwrap_or(true);
+        match FILES.iter().map(|file| folder.join(file)).find(may_exist) {
+            Some(path) => Self::from_path(gpu, path),
+            None if chosen.is_none() => Ok(Self::builtin(gpu)),
+            None => {
+                let reason = format!("the folder has neither {}", FILES.join(" nor "));
+                Err(Error::Catalogue { path: chosen, reason })
+            }
         }
-        let root = folder("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
-        let path = root.join("share/rocprofiler-sdk").join(FILE);
-        if path.exists() { Self::from_path(gpu, path) } else { Ok(Self::builtin(gpu)) }
     }
 
-    /// Reads a file in the format of ROCm's `counter_defs.yaml`, of at most 4 MiB.
+    /// Reads a file in the format of ROCm's catalogue, of at most 4 MiB.
     pub fn from_path(gpu: Gpu, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let entries = yaml::read(path, gpu.chip())
@@ -74,6 +85,11 @@ impl Catalogue {
         let entries = yaml::parse(text.as_bytes(), gpu.chip())
             .map_err(|reason| Error::Catalogue { path: None, reason })?;
         Ok(Self { gpu, entries, builtin: false })
+    }
+
+    /// Whether this is the [built-in](Self::builtin) table, which has only the common counters.
+    pub fn is_builtin(&self) -> bool {
+        self.builtin
     }
 
     /// Every name, in order.

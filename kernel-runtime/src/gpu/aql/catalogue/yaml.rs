@@ -1,16 +1,17 @@
-//! Reads ROCm's `counter_defs.yaml`, in its current layout or its older one.
+//! Reads ROCm's counter catalogue, in its current layout or its older one.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Deserializer, MapAccess, Visitor};
 
 use super::{Definition, Entries, Entry};
 
-/// Fifteen times the size of AMD's file. The parser limits nesting and aliases itself.
+/// Ten times the size of AMD's file. The parser limits nesting and aliases itself.
 const MAX_BYTES: usize = 4 << 20;
 
 #[derive(Deserialize)]
@@ -42,13 +43,7 @@ struct Variant {
 }
 
 /// The older layout: a map from names, each with a map from lists such as `gfx90a/gfx942`.
-#[derive(Deserialize)]
-struct OldRoot {
-    #[serde(rename = "schema-version")]
-    version: Option<u32>,
-    #[serde(flatten)]
-    counters: BTreeMap<String, OldCounter>,
-}
+struct OldRoot(Root);
 
 #[derive(Deserialize)]
 #[serde(expecting = "a counter with architectures")]
@@ -57,17 +52,36 @@ struct OldCounter {
     architectures: BTreeMap<String, Variant>,
 }
 
-impl From<OldRoot> for Root {
-    fn from(OldRoot { version, counters }: OldRoot) -> Self {
+// Not derived: `#[serde(flatten)]` would guess each scalar's type before it knew the field's, and
+// so refuse `expression: 64` for being a number.
+impl<'de> Deserialize<'de> for OldRoot {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Root { version: None, counters: Vec::new() }))
+    }
+}
+
+impl<'de> Visitor<'de> for OldRoot {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map from names to counters")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
         let variant = |(chips, variant): (String, Variant)| Variant {
             architectures: Some(chips.split('/').map(String::from).collect()),
             ..variant
         };
-        let counter = |(name, OldCounter { description, architectures })| {
+        while let Some(name) = map.next_key::<String>()? {
+            if name == "schema-version" {
+                self.0.version = map.next_value()?;
+                continue;
+            }
+            let OldCounter { description, architectures } = map.next_value()?;
             let definitions = architectures.into_iter().map(variant).collect();
-            Counter { name, description, definitions }
-        };
-        Self { version, counters: counters.into_iter().map(counter).collect() }
+            self.0.counters.push(Counter { name, description, definitions });
+        }
+        Ok(self)
     }
 }
 
@@ -85,7 +99,7 @@ pub fn parse(bytes: &[u8], chip: &str) -> Result<Entries, String> {
     }
     let root = match deserialize::<Document>(bytes)?.root {
         Some(root) => root,
-        None => deserialize::<OldRoot>(bytes).map(Root::from).map_err(|reason| {
+        None => deserialize::<OldRoot>(bytes).map(|old| old.0).map_err(|reason| {
             format!("it has neither a `rocprofiler-sdk` section nor the older layout ({reason})")
         })?,
     };
@@ -104,7 +118,9 @@ pub fn parse(bytes: &[u8], chip: &str) -> Result<Entries, String> {
 }
 
 fn deserialize<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let options = serde_saphyr::options! { with_snippet: false };
+    // One list of chips may serve every counter. Other limits bound what aliases expand to.
+    let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false };
+    let options = serde_saphyr::options! { with_snippet: false, budget: budget };
     serde_saphyr::from_reader_with_options(bytes, options).map_err(|error| {
         match error.budget_breach() {
             Some(_) => format!("it has too many entries, levels or aliases ({error})"),
