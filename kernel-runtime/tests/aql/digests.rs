@@ -37,6 +37,22 @@ const GFX942: &[(&str, &str)] = &[
     ("7ef590073ecaf774", "TD 17 21"),
 ];
 
+const GFX1030: &[(&str, &str)] = &[
+    ("4bb2723cc366db0d", "SQ 4, GRBM 0, GL2C 42 43"),
+    ("2aa472691aee99bb", "GL2C 102 99 100 101"),
+    ("b9db02d3bffb2c31", "GRBM 0 3"),
+    ("3418aaf323436117", "SQ 285 290 1 3 57 55 59 60"),
+    ("89c843b761dd290a", "TA 101 102"),
+];
+
+const GFX1100: &[(&str, &str)] = &[
+    ("73246639a28b21a0", "SQ 4, GRBM 0, GL2C 42 43"),
+    ("316da59993cf0fe0", "GL2C 102 99 100 101"),
+    ("3e898fa9a55ad606", "GRBM 0 2"),
+    ("2422b3d8787b1766", "SQ 256 261 1 3 56 54 57 58"),
+    ("e3a10ee1380824d7", "TA 45 46"),
+];
+
 /// The digest, the chip, and the target CU, engine mask, SIMD selection and buffer size in MiB.
 const TRACES: &[(&str, &str, [u32; 4])] = &[
     ("17825eff73db2992", "gfx90a", [1, 0x1, 0xf, 16]),
@@ -47,6 +63,14 @@ const TRACES: &[(&str, &str, [u32; 4])] = &[
     ("625dbfe8e3d5fe8e", "gfx942", [0, 0x5, 0x3, 96]),
     ("8005feba1b219f81", "gfx942", [15, 0xffffffff, 0x1, 128]),
     ("f5d505d4fa9ac01f", "gfx942", [1, 0x0, 0xf, 16]),
+    ("09dadca19b5ab893", "gfx1030", [1, 0x1, 0xf, 16]),
+    ("799edfc45e0288e9", "gfx1030", [0, 0x5, 0x3, 96]),
+    ("326a0a548348d5ba", "gfx1030", [15, 0xf, 0x1, 128]),
+    ("bbc0fc1a07b4cf24", "gfx1030", [1, 0x0, 0xf, 16]),
+    ("13d5003d0f169efe", "gfx1100", [1, 0x1, 0xf, 16]),
+    ("ed768ecdc4de054a", "gfx1100", [0, 0x5, 0x3, 96]),
+    ("debfdc274603da12", "gfx1100", [15, 0x3f, 0x1, 128]),
+    ("8ae9c5c3aa98f912", "gfx1100", [1, 0x0, 0xf, 16]),
 ];
 
 fn words(packets: &[Packet<'_, TestBuffer>]) -> Vec<u32> {
@@ -60,7 +84,9 @@ fn events_of_block(text: &str) -> impl Iterator<Item = (&str, u32)> {
 
 #[test]
 fn counters() {
-    for (gpu, cases) in [(gfx90a(), GFX90A), (gfx942(), GFX942)] {
+    for (gpu, cases) in
+        [(gfx90a(), GFX90A), (gfx942(), GFX942), (gfx1030(), GFX1030), (gfx1100(), GFX1100)]
+    {
         for &(digest, text) in cases {
             let events: Vec<_> = text.split(", ").flat_map(events_of_block).collect();
             let names = events.iter().map(|(block, id)| format!("{block}_{id}"));

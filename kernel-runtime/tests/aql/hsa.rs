@@ -87,7 +87,7 @@ fn agents_report_their_chip_and_topology() {
     assert_eq!(agents.iter().map(Agent::raw).collect::<Vec<_>>(), [2, 3, 4]);
     let expected = gfx942().with_topology(Topology::new(6, 24, 228, 1)).unwrap();
     assert_eq!(agents[0].gpu().unwrap(), expected);
-    assert_error(agents[2].gpu(), "unknown chip `gfx1100`");
+    assert_error(agents[2].gpu(), "unknown chip `gfx803`");
 }
 
 #[test]
@@ -140,6 +140,7 @@ fn every_failure_is_named_and_leaks_nothing() {
     }
     check(c"no gpu", "lists only CPUs");
     check(c"no access", "cannot reach the output memory");
+    check(c"old firmware", "gfx942 has CP firmware 185, and profiling with one before 186");
     check(c"full", "did not finish");
     check(c"stall", "did not finish");
 }
@@ -180,4 +181,35 @@ fn memory_lives_while_the_gpu_may_use_it() {
     queue.submit(trace(&agent).before_kernel(), FOREVER).unwrap();
     drop(queue);
     assert_eq!(mock.live(), idle - 1 + 3, "a trace that never stopped keeps its three buffers");
+}
+
+#[test]
+#[ignore = "needs a C compiler, and ROCM_PATH to hold the HSA headers"]
+fn old_firmware_gets_no_packet_unless_it_is_allowed() {
+    let mock = Mock::new();
+    mock.fault(c"old firmware");
+    let agent = mock.agent();
+    let (packets, mut queue) = (counters(&agent).unwrap(), agent.queue().unwrap());
+    let has_run = || packets.samples().unwrap().iter().any(|sample| sample.value() != 0);
+    assert_error(queue.submit(packets.read().unwrap(), FOREVER), "allow_old_firmware");
+    assert_error(queue.submit(trace(&agent).before_kernel(), FOREVER), "allow_old_firmware");
+    assert!(!has_run());
+
+    // SAFETY: `queue` outlives it.
+    let mut allowed = unsafe { Queue::from_raw(&agent.allow_old_firmware(), queue.raw()) }.unwrap();
+    allowed.submit(packets.read().unwrap(), FOREVER).unwrap();
+    assert!(has_run());
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs a C compiler, and ROCM_PATH to hold the HSA headers"]
+fn a_ring_in_device_memory_gets_the_body_then_the_header_then_the_doorbell() {
+    let mock = Mock::new();
+    mock.fault(c"device ring");
+    let agent = mock.agent();
+    let packets = counters(&agent).unwrap();
+    // The mock aborts if a fence is missing.
+    agent.queue().unwrap().submit(packets.read().unwrap(), FOREVER).unwrap();
+    assert!(packets.samples().unwrap().iter().all(|sample| sample.value() != 0));
 }

@@ -2,9 +2,11 @@
 // command processor that answers each read of a register with the register's address.
 // A misuse aborts the test.
 
+#define _GNU_SOURCE
 #include <assert.h>
 #include <hsa/hsa_ext_amd.h>
 #include <hsa/hsa_ven_amd_aqlprofile.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,7 +32,8 @@ static const char *fault = "";
 #define ANSWER(type, answer) return *(type *)value = (answer), HSA_STATUS_SUCCESS
 #define COUNT(change) return live += (change), HSA_STATUS_SUCCESS
 
-// Makes the named function fail, or else is "no gpu", "no access", "stall" or "full".
+// Makes the named function fail, or else is "no gpu", "no access", "stall", "full",
+// "old firmware" or "device ring".
 void mock_fault(const char *name) { fault = name; }
 // Counts starts, allocations, signals and queues that have not been undone.
 int mock_live(void) { return live; }
@@ -81,11 +84,12 @@ hsa_status_t hsa_iterate_agents(hsa_status_t (*visit)(hsa_agent_t, void *), void
 hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, void *value) {
   switch ((int)attribute) {
   case HSA_AGENT_INFO_NAME:
-    strncpy(value, agent.handle == UNKNOWN_GPU ? "gfx1100" : "gfx942", 64);
+    strncpy(value, agent.handle == UNKNOWN_GPU ? "gfx803" : "gfx942", 64);
     return HSA_STATUS_SUCCESS;
   case HSA_AGENT_INFO_DEVICE:
     ANSWER(hsa_device_type_t, agent.handle == CPU ? HSA_DEVICE_TYPE_CPU : HSA_DEVICE_TYPE_GPU);
   case HSA_AGENT_INFO_QUEUE_MIN_SIZE: ANSWER(uint32_t, RING_SIZE);
+  case HSA_AMD_AGENT_INFO_UCODE_VERSION: ANSWER(uint32_t, FAULT("old firmware") ? 185 : 186);
   case HSA_AMD_AGENT_INFO_NUM_XCC: ANSWER(uint32_t, 6);
   case HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES: ANSWER(uint32_t, 24);
   case HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT: ANSWER(uint32_t, 228);
@@ -170,9 +174,41 @@ hsa_status_t hsa_signal_create(hsa_signal_value_t initial, uint32_t count,
 }
 hsa_status_t hsa_signal_destroy(hsa_signal_t signal) { free((void *)signal.handle); COUNT(-1); }
 
+// A ring in the GPU's memory is write-combining: a store may reach the GPU at once, or not until
+// the next sfence. To see that, the thread is single-stepped from claiming a slot to the doorbell.
+static packet_t *volatile claimed, fenced;
+static volatile int header_overtook_body;
+
+#ifdef __x86_64__
+static void after_instruction(int signal, siginfo_t *info, void *context) {
+  enum { TRAP_FLAG = 0x100, HEADER_BYTES = 4 };
+  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+  registers[REG_EFL] = claimed ? registers[REG_EFL] | TRAP_FLAG : registers[REG_EFL] & ~TRAP_FLAG;
+  if (!claimed) return;
+  if (claimed->header != HSA_PACKET_TYPE_INVALID)
+    header_overtook_body |= memcmp((char *)claimed + HEADER_BYTES, (char *)&fenced + HEADER_BYTES,
+                                   sizeof fenced - HEADER_BYTES);
+  if (strncmp((const char *)registers[REG_RIP], "\x0f\xae\xf8", 3) == 0) fenced = *claimed;
+}
+#endif
+
+static void watch_fences(packet_t *slot) {
+  claimed = slot;
+  fenced = *slot;
+#ifdef __x86_64__
+  sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = after_instruction, .sa_flags = SA_SIGINFO},
+            NULL);
+  raise(SIGTRAP);
+#endif
+}
+
 static uint64_t rung;
 void hsa_signal_store_screlease(hsa_signal_t doorbell, hsa_signal_value_t index) {
   assert(doorbell.handle == queue.doorbell_signal.handle && index + 1 == write_index);
+  packet_t *watched = claimed;
+  claimed = NULL;
+  assert(!header_overtook_body);
+  assert(!watched || memcmp(watched, &fenced, sizeof fenced) == 0);
   rung = index + 1;
 }
 
@@ -202,6 +238,7 @@ uint64_t hsa_queue_cas_write_index_scacq_screl(const hsa_queue_t *queue, uint64_
                                                uint64_t value) {
   assert(expected == write_index);
   write_index = value;
+  if (FAULT("device ring")) watch_fences(&ring[expected % RING_SIZE]);
   return expected;
 }
 

@@ -18,8 +18,8 @@ fn data(file: &str) -> PathBuf {
     Path::new(&env::var_os("KERNELS_AMD_DATA").expect("KERNELS_AMD_DATA is set")).join(file)
 }
 
-fn recordings(kind: &str) -> [Recording; 2] {
-    ["gfx90a", "gfx942"].map(|chip| {
+fn recordings(kind: &str) -> [Recording; 4] {
+    ["gfx90a", "gfx942", "gfx1030", "gfx1100"].map(|chip| {
         let text = fs::read(data(&format!("{chip}_{kind}.json"))).unwrap();
         let json: Value = serde_json::from_slice(&text).unwrap();
         let [xccs, engines, units, arrays] =
@@ -110,8 +110,8 @@ fn counter_packets_and_result_layouts() {
             assert_packet(packets.stop().unwrap(), &case["stop"]);
             assert_packet(packets.read().unwrap(), &case["read"]);
 
-            // AMD adds a value that only gfx10 writes.
-            assert_eq!(case["allocations"][0]["size"], set.output_bytes() + 8);
+            // AMD always leaves room for the GRBM counter that gfx10 may add.
+            assert_eq!(case["allocations"][0]["size"], 8 * layout(&set).len() + 8);
             let samples = describe_layout(&recording, &set);
             assert_eq!(case["samples_slot_block_index_event_id"], samples);
         }
@@ -124,11 +124,13 @@ fn describe_layout(recording: &Recording, set: &CounterSet) -> String {
     let per_xcc = samples.len() as u32 / topology.xccs();
     let describe = |sample: &Sample| {
         let (event, slot) = (sample.event(), sample.value());
-        let engines = sample.engine().map_or(1, |_| topology.engines() / topology.xccs());
+        let copies = samples.iter().filter(|s| (s.event(), s.xcc()) == (event, 0)).count() as u32;
+        let per_engine = copies.div_ceil(topology.engines() / topology.xccs());
+        let copy =
+            sample.engine().unwrap_or(0) * per_engine + sample.workgroup_processor().unwrap_or(0);
         let instances = set.gpu().block(event.block()).unwrap().instances();
         assert_eq!(sample.xcc(), slot as u32 / per_xcc);
-        let id =
-            (sample.xcc() * instances + event.instance()) * engines + sample.engine().unwrap_or(0);
+        let id = (sample.xcc() * instances + event.instance()) * copies + copy;
         format!("{slot},{},{},{},{id}", recording.block_id(event), event.instance(), event.id())
     };
     samples.iter().map(describe).collect::<Vec<_>>().join(" ")

@@ -10,7 +10,11 @@ use crate::support::*;
 
 #[test]
 fn chips_and_topologies_are_checked() {
-    assert_error(Gpu::new("gfx1100"), "`gfx1100`; the known chips are gfx90a, gfx942");
+    assert_error(
+        Gpu::new("gfx803"),
+        "`gfx803`; the known chips are gfx90a, gfx942, gfx1030, gfx1100",
+    );
+    assert_error(gfx1100().with_topology(Topology::new(2, 6, 96, 2)), "has 1 XCC");
     assert_eq!(Gpu::new("gfx90a:sramecc+:xnack-").unwrap(), gfx90a());
     for ([xccs, engines, units, arrays], expected) in [
         ([0, 8, 104, 1], "1 to 8 XCCs"),
@@ -61,7 +65,7 @@ fn the_limit_is_per_instance() {
 
 #[test]
 fn the_empty_set_needs_nothing() {
-    let set = builtin_set(gfx90a(), &[]);
+    let set = builtin_set(gfx1030(), &[]);
     assert_eq!(set.encode(4096).unwrap(), CounterCommands::default());
     assert!(CounterSet::plan(gfx90a(), &[]).unwrap().is_empty());
 
@@ -85,6 +89,31 @@ fn an_accumulator_follows_its_source() {
         let (high, low) = ("accumulate(SQ_5,HIGH_RES)", "accumulate(SQ_7,LOW_RES)");
         assert_eq!(owners, ["SQ_5", high, "SQ_6", low, low]);
     }
+}
+
+#[test]
+fn the_grbm_counter_that_gfx1030_adds_takes_room_but_has_no_sample() {
+    for (names, values, samples) in
+        [(&["SQ_WAVES"][..], 5, 4), (&["SQ_WAVES", "GRBM_GUI_ACTIVE"], 5, 5)]
+    {
+        let set = builtin_set(gfx1030(), names);
+        assert_eq!((set.output_bytes(), layout(&set).len()), (8 * values, samples));
+        assert_eq!(set.events().count(), names.len());
+    }
+}
+
+#[test]
+fn gfx1100_counts_32_bits_in_each_workgroup_processor() {
+    let set = builtin_set(gfx1100(), &["SQ_WAVES", "GRBM_COUNT"]);
+    let places: Vec<_> =
+        layout(&set).iter().map(|s| s.engine().zip(s.workgroup_processor())).collect();
+    let expected = (0..48).map(|at| Some((at / 8, at % 8))).chain([None]);
+    assert_eq!(places, Vec::from_iter(expected));
+
+    // The read packet does not write the upper halves, so what was there must not count.
+    let samples = set.decode(&vec![0xff; set.output_bytes()]).unwrap();
+    let waves = Catalogue::builtin(gfx1100()).metric("SQ_WAVES_sum").unwrap();
+    assert_eq!(waves.evaluate(&samples).unwrap(), [48.0 * f64::from(u32::MAX)]);
 }
 
 #[test]

@@ -15,13 +15,22 @@ pub fn gfx942() -> Gpu {
     Gpu::new("gfx942").unwrap()
 }
 
+pub fn gfx1030() -> Gpu {
+    Gpu::new("gfx1030").unwrap()
+}
+
+pub fn gfx1100() -> Gpu {
+    Gpu::new("gfx1100").unwrap()
+}
+
 /// A catalogue file from names and their definitions, such as `block: SQ, event: 4`.
 pub fn yaml(entries: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
     let mut text = String::from("rocprofiler-sdk:\n  counters-schema-version: 1\n  counters:\n");
     for (name, definition) in entries {
         let (name, definition) = (name.as_ref(), definition.as_ref());
         text += &format!("  - name: {name}\n    definitions:\n");
-        text += &format!("    - {{architectures: [gfx90a, gfx942], {definition}}}\n");
+        text +=
+            &format!("    - {{architectures: [gfx90a, gfx942, gfx1030, gfx1100], {definition}}}\n");
     }
     text
 }

@@ -1,6 +1,7 @@
 //! The chips, as data: their counter blocks, and the registers of each counter.
 
 use super::Topology;
+use super::generations::{GFX9, GFX10, GFX11, Generation};
 use super::registers::Register;
 
 /// Where the copies of a block are.
@@ -8,8 +9,10 @@ use super::registers::Register;
 pub enum Placement {
     /// This many in each XCC.
     Xcc(u32),
-    /// One in each shader engine.
-    Engine,
+    /// This many in each shader engine.
+    Engine(u32),
+    /// One in each workgroup processor, a pair of compute units. All count the same events.
+    WorkgroupProcessor,
     /// One in each compute unit.
     ComputeUnit,
 }
@@ -29,7 +32,8 @@ pub enum Kind {
 pub struct Slot {
     pub select: Register,
     pub low: Register,
-    pub high: Register,
+    /// `None` for a counter of 32 bits.
+    pub high: Option<Register>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -45,30 +49,35 @@ pub struct BlockTable {
 pub struct Chip {
     pub name: &'static str,
     pub default_topology: Topology,
-    pub simds_per_unit: u32,
-    pub wave_size: u32,
+    pub generation: &'static Generation,
+    /// The oldest command-processor firmware that AMD's catalogue allows profiling on.
+    #[cfg_attr(not(any(unix, windows)), allow(dead_code, reason = "only a queue reads it"))]
+    pub min_firmware: u32,
+    /// The version in the header that AMD's trace decoder needs, if the hardware writes no header.
+    pub trace_header_version: Option<u32>,
     /// The sequencer's events that sum the previous slot's value, every 4 cycles and every cycle.
     pub accumulate_low_res: u32,
     pub accumulate_high_res: u32,
     pub blocks: &'static [BlockTable],
 }
 
-pub const CHIPS: [&Chip; 2] = [&GFX90A, &GFX942];
+pub const CHIPS: [&Chip; 4] = [&GFX90A, &GFX942, &GFX1030, &GFX1100];
 
 const GFX90A: Chip = Chip {
     name: "gfx90a",
     default_topology: Topology::new(1, 8, 104, 1), // MI210
-    simds_per_unit: 4,
-    wave_size: 64,
+    generation: &GFX9,
+    min_firmware: 0,
+    trace_header_version: Some(4),
     accumulate_low_res: 1,
     accumulate_high_res: 185,
     blocks: &[
         block("CPC", Kind::Plain, Placement::Xcc(1), 34, CPC),
         block("CPF", Kind::Plain, Placement::Xcc(1), 31, CPF),
         block("GRBM", Kind::Plain, Placement::Xcc(1), 37, GRBM),
-        block("SPI", Kind::Plain, Placement::Engine, 195, SPI),
+        block("SPI", Kind::Plain, Placement::Engine(1), 195, SPI),
         // AMD's block table stops at 303, but its catalogue goes on to 327.
-        block("SQ", Kind::Sequencer, Placement::Engine, 327, SQ),
+        block("SQ", Kind::Sequencer, Placement::Engine(1), 327, SQ),
         block("TA", Kind::Cache, Placement::ComputeUnit, 118, TA),
         block("TCA", Kind::Cache, Placement::Xcc(32), 58, TCA),
         block("TCC", Kind::Cache, Placement::Xcc(32), 295, TCC),
@@ -80,13 +89,15 @@ const GFX90A: Chip = Chip {
 const GFX942: Chip = Chip {
     name: "gfx942",
     default_topology: Topology::new(8, 32, 304, 1), // MI300X
+    min_firmware: 186,
+    trace_header_version: Some(5),
     accumulate_high_res: 184,
     blocks: &[
         block("CPC", Kind::Plain, Placement::Xcc(1), 34, CPC),
         block("CPF", Kind::Plain, Placement::Xcc(1), 31, CPF),
         block("GRBM", Kind::Plain, Placement::Xcc(1), 37, GRBM),
-        block("SPI", Kind::Plain, Placement::Engine, 195, SPI),
-        block("SQ", Kind::Sequencer, Placement::Engine, 373, SQ),
+        block("SPI", Kind::Plain, Placement::Engine(1), 195, SPI),
+        block("SQ", Kind::Sequencer, Placement::Engine(1), 373, SQ),
         block("TA", Kind::Cache, Placement::ComputeUnit, 118, TA),
         block("TCA", Kind::Cache, Placement::Xcc(32), 34, TCA),
         block("TCC", Kind::Cache, Placement::Xcc(16), 199, TCC),
@@ -94,6 +105,36 @@ const GFX942: Chip = Chip {
         block("TD", Kind::Cache, Placement::ComputeUnit, 56, TD),
     ],
     ..GFX90A
+};
+
+const GFX1030: Chip = Chip {
+    name: "gfx1030",
+    default_topology: Topology::new(1, 4, 80, 2), // RX 6900 XT
+    generation: &GFX10,
+    min_firmware: 0,
+    trace_header_version: None,
+    accumulate_low_res: 1,
+    accumulate_high_res: 1,
+    blocks: &[
+        block("GL2C", Kind::Cache, Placement::Xcc(32), 254, GL2C),
+        // AMD's block table stops at 37, but its catalogue and its list of events go on.
+        block("GRBM", Kind::Plain, Placement::Xcc(1), 46, GRBM),
+        block("SQ", Kind::Sequencer, Placement::Engine(1), 418, SQ),
+        block("TA", Kind::Cache, Placement::Engine(16), 235, TA),
+    ],
+};
+
+const GFX1100: Chip = Chip {
+    name: "gfx1100",
+    default_topology: Topology::new(1, 6, 96, 2), // RX 7900 XTX
+    generation: &GFX11,
+    blocks: &[
+        block("GL2C", Kind::Cache, Placement::Xcc(32), 259, GL2C),
+        block("GRBM", Kind::Plain, Placement::Xcc(1), 49, GRBM),
+        block("SQ", Kind::Sequencer, Placement::WorkgroupProcessor, 511, GFX11_SQ),
+        block("TA", Kind::Cache, Placement::Engine(16), 235, TA),
+    ],
+    ..GFX1030
 };
 
 const fn block(
@@ -108,7 +149,11 @@ const fn block(
 
 /// `<BLOCK>_PERFCOUNTER<n>_SELECT`, `_LO` and `_HI`.
 const fn slot(select: u32, low: u32, high: u32) -> Slot {
-    Slot { select: Register(select), low: Register(low), high: Register(high) }
+    Slot { select: Register(select), low: Register(low), high: Some(Register(high)) }
+}
+
+const fn slot_of_32_bits(select: u32, low: u32) -> Slot {
+    Slot { select: Register(select), low: Register(low), high: None }
 }
 
 const CPC: &[Slot] = &[slot(0xd809, 0xd006, 0xd007), slot(0xd803, 0xd004, 0xd005)];
@@ -134,6 +179,17 @@ const SQ: &[Slot] = &[
     slot(0xd9c6, 0xd1cc, 0xd1cd),
     slot(0xd9c7, 0xd1ce, 0xd1cf),
 ];
+const GFX11_SQ: &[Slot] = &[
+    slot_of_32_bits(0xd9c0, 0xd1c0),
+    slot_of_32_bits(0xd9c2, 0xd1c2),
+    slot_of_32_bits(0xd9c4, 0xd1c4),
+    slot_of_32_bits(0xd9c6, 0xd1c6),
+    slot_of_32_bits(0xd9c8, 0xd1c8),
+    slot_of_32_bits(0xd9ca, 0xd1ca),
+    slot_of_32_bits(0xd9cc, 0xd1cc),
+    slot_of_32_bits(0xd9ce, 0xd1ce),
+];
+const GL2C: &[Slot] = &four_cache_slots(0xdb80, 0xd380);
 const TCP: &[Slot] = &four_cache_slots(0xdb40, 0xd340);
 const TCC: &[Slot] = &four_cache_slots(0xdb80, 0xd380);
 const TCA: &[Slot] = &four_cache_slots(0xdb90, 0xd390);

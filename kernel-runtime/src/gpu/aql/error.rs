@@ -154,6 +154,20 @@ pub enum Error {
         /// The time allowed.
         timeout: Duration,
     },
+    /// The GPU's firmware is one that AMD warns against profiling on.
+    #[error(
+        "this {chip} has CP firmware {found}, and profiling with one before {minimum} can reset \
+         the GPU; update it, or accept that with `Agent::allow_old_firmware`"
+    )]
+    #[non_exhaustive]
+    OldFirmware {
+        /// The chip.
+        chip: &'static str,
+        /// The version of its command processor's firmware.
+        found: u32,
+        /// The first version without the fault.
+        minimum: u32,
+    },
     /// An error of a [`Pool`](super::Pool) or [`Buffer`](super::Buffer) outside this crate.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),

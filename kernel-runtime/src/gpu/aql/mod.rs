@@ -25,6 +25,7 @@ mod catalogue;
 mod chips;
 mod counters;
 mod error;
+mod generations;
 #[cfg(any(unix, windows))]
 pub mod hsa;
 mod memory;

@@ -2,7 +2,14 @@
 
 use super::Topology;
 use super::error::{Error, Result};
-use super::registers::{Field, GRBM_GFX_INDEX, Register, cp_coher_cntl, grbm_gfx_index};
+use super::registers::{Field, GRBM_GFX_INDEX, Register, cp_coher_cntl, gcr_cntl, grbm_gfx_index};
+
+/// Generations differ in how they copy to memory and flush their caches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Gfx9,
+    Rdna,
+}
 
 #[derive(Clone, Copy)]
 enum Opcode {
@@ -19,6 +26,11 @@ enum Opcode {
 /// Register writes name their target by its distance from the start of its space.
 const SH_SPACE: u32 = 0x2c00;
 const UCONFIG_SPACE: u32 = 0xc000;
+
+/// The registers below those spaces are privileged, and only `COPY_DATA` reaches them.
+const fn is_privileged(Register(address): Register) -> bool {
+    address < SH_SPACE
+}
 
 const ADDRESS_BITS: u32 = 48;
 
@@ -87,21 +99,30 @@ pub mod copy {
 }
 
 /// A command buffer being written.
-#[derive(Default)]
-pub struct Pm4(Vec<u32>);
+pub struct Pm4 {
+    dialect: Dialect,
+    words: Vec<u32>,
+}
 
 impl Pm4 {
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, words: Vec::new() }
+    }
+
     pub fn finish(self) -> Vec<u32> {
-        self.0
+        self.words
     }
 
     fn emit(&mut self, opcode: Opcode, body: &[u32]) {
-        self.0.push(header(opcode, body.len()));
-        self.0.extend(body);
+        self.words.push(header(opcode, body.len()));
+        self.words.extend(body);
     }
 
-    pub fn set(&mut self, Register(address): Register, value: u32) {
-        if address >= UCONFIG_SPACE {
+    pub fn set(&mut self, register: Register, value: u32) {
+        let Register(address) = register;
+        if is_privileged(register) {
+            self.copy(Operand::Immediate(value), Operand::Register(register), 0);
+        } else if address >= UCONFIG_SPACE {
             self.emit(Opcode::SetUconfigReg, &[address - UCONFIG_SPACE, value]);
         } else {
             self.emit(Opcode::SetShReg, &[address - SH_SPACE, value]);
@@ -126,6 +147,14 @@ impl Pm4 {
         self.set(GRBM_GFX_INDEX, SE_INDEX.of(engine) | SH_INDEX.of(0) | INSTANCE_BROADCAST_WRITES);
     }
 
+    /// Directs register accesses to one workgroup processor of one array.
+    pub fn select_processor(&mut self, engine: u32, array: u32, processor: u32) {
+        use grbm_gfx_index::*;
+        // The two bits below the processor choose one of its SIMDs.
+        let instance = INSTANCE_INDEX.of(processor << 2);
+        self.set(GRBM_GFX_INDEX, SE_INDEX.of(engine) | SH_INDEX.of(array) | instance);
+    }
+
     /// Waits for every compute wave in flight.
     pub fn wait_idle(&mut self) {
         const EVENT_TYPE: Field = Field::bits(5, 0);
@@ -144,17 +173,33 @@ impl Pm4 {
         self.emit(Opcode::WaitRegMem, &body);
     }
 
+    /// Polls until `register & mask == 0`.
+    pub fn wait_clear(&mut self, Register(address): Register, mask: u32, poll_interval: u32) {
+        const FUNCTION_EQUAL: u32 = 3;
+        self.emit(Opcode::WaitRegMem, &[FUNCTION_EQUAL, address, 0, 0, mask, poll_interval]);
+    }
+
+    /// Copies a register to memory.
+    pub fn store(&mut self, register: Register, address: u64, options: u32) {
+        let policy = if self.dialect == Dialect::Gfx9 { copy::STREAM } else { 0 };
+        self.copy(Operand::Register(register), Operand::Memory(address), policy | options);
+    }
+
     pub fn copy(&mut self, from: Operand, to: Operand, options: u32) {
         const SRC_SEL: Field = Field::bits(3, 0);
         const DST_SEL: Field = Field::bits(11, 8);
         let source = match from {
+            Operand::Register(register) if is_privileged(register) => 4,
             Operand::Register(_) => 0,
             Operand::Memory(_) => 1,
             Operand::Immediate(_) => 5,
             Operand::GpuClock => 9,
         };
         let destination = match to {
+            Operand::Register(register) if is_privileged(register) => 4,
             Operand::Register(_) => 0,
+            // Through the L2 cache.
+            Operand::Memory(_) if self.dialect == Dialect::Rdna => 2,
             Operand::Memory(_) => 5,
             Operand::Immediate(_) | Operand::GpuClock => unreachable!("not writable"),
         };
@@ -176,7 +221,13 @@ impl Pm4 {
         // AMD's rounding. It is exact for an aligned address, which a pool's always is.
         let units = (address % UNIT + bytes) / UNIT + u64::from(!bytes.is_multiple_of(UNIT));
         let ([size_low, size_high], [base_low, base_high]) = (split(units), split(address / UNIT));
-        let body = [caches, size_low, size_high, base_low, base_high, POLL_INTERVAL];
+        let range = [size_low, size_high, base_low, base_high, POLL_INTERVAL];
+        let body = match self.dialect {
+            Dialect::Gfx9 => [&[caches][..], &range].concat(),
+            Dialect::Rdna => {
+                [&[0][..], &range, &[gcr_cntl::SEQ_FORWARD | gcr_cntl::GL2_WB]].concat()
+            }
+        };
         self.emit(Opcode::AcquireMem, &body);
     }
 
@@ -189,10 +240,10 @@ impl Pm4 {
     ) -> Result<()> {
         const EXEC_COUNT: Field = Field::bits(13, 0);
         const VIRTUAL_XCC_ID_SELECT: Field = Field::bits(31, 24);
-        let mut body = Self::default();
+        let mut body = Self::new(self.dialect);
         write(&mut body);
         if topology.xccs() > 1 {
-            let words = body.0.len() as u32;
+            let words = body.words.len() as u32;
             if words > EXEC_COUNT.max() {
                 let allowed = format!("at most {}; use fewer counters a pass", EXEC_COUNT.max());
                 return Err(Error::out_of_range(
@@ -204,7 +255,7 @@ impl Pm4 {
             let predicate = EXEC_COUNT.of(words) | VIRTUAL_XCC_ID_SELECT.of(1 << xcc);
             self.emit(Opcode::PredExec, &[predicate]);
         }
-        self.0.append(&mut body.0);
+        self.words.append(&mut body.words);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::chips::{BlockTable, CHIPS, Chip, Placement};
 use super::error::{Error, Result};
+use super::pm4::Dialect;
 
 /// How many of each part a GPU has. Products and partitions of one chip differ in this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,10 +49,16 @@ impl Topology {
         self.engines * self.arrays_per_engine
     }
 
+    pub(super) fn processors_per_array(self) -> u32 {
+        self.compute_units.div_ceil(2 * self.arrays())
+    }
+
     /// The limits are the widths of the masks that select each part.
-    fn broken_rule(self) -> Option<&'static str> {
+    fn broken_rule(self, dialect: Dialect) -> Option<&'static str> {
         if !(1..=8).contains(&self.xccs) {
             Some("there must be 1 to 8 XCCs")
+        } else if self.xccs > 1 && dialect == Dialect::Rdna {
+            Some("an RDNA chip has 1 XCC")
         } else if !(1..=32).contains(&self.engines) {
             Some("there must be 1 to 32 shader engines")
         } else if !self.engines.is_multiple_of(self.xccs) {
@@ -88,7 +95,8 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// `gfx90a` with an MI210's topology, or `gfx942` with an MI300X's.
+    /// `gfx90a` with an MI210's topology, `gfx942` with an MI300X's, `gfx1030` with an
+    /// RX 6900 XT's, or `gfx1100` with an RX 7900 XTX's.
     ///
     /// Target features, as in `gfx90a:xnack-`, are ignored.
     pub fn new(chip: &str) -> Result<Self> {
@@ -104,7 +112,7 @@ impl Gpu {
 
     /// The same chip with another topology.
     pub fn with_topology(self, topology: Topology) -> Result<Self> {
-        match topology.broken_rule() {
+        match topology.broken_rule(self.chip.generation.dialect) {
             Some(reason) => Err(Error::Topology { topology, reason }),
             None => Ok(Self { topology, ..self }),
         }
@@ -160,11 +168,12 @@ impl Block {
         self.table.slots.len()
     }
 
-    /// How many instances can be programmed apart. Each recurs in every XCC, or in every engine.
+    /// How many instances can be programmed apart. Each recurs in every XCC, in every engine
+    /// or in every workgroup processor.
     pub fn instances(self) -> u32 {
         match self.table.placement {
-            Placement::Xcc(instances) => instances,
-            Placement::Engine => 1,
+            Placement::Xcc(instances) | Placement::Engine(instances) => instances,
+            Placement::WorkgroupProcessor => 1,
             // Arrays lose units unevenly to harvesting, so AMD reads one more than the average.
             Placement::ComputeUnit => {
                 let average = self.topology.compute_units.div_ceil(self.topology.arrays());
@@ -173,10 +182,31 @@ impl Block {
         }
     }
 
-    /// Where in an XCC an instance has a value: in each engine, or once, outside them.
-    pub(super) fn engines(self) -> impl Iterator<Item = Option<u32>> {
-        let in_engines = !matches!(self.table.placement, Placement::Xcc(_));
-        let count = if in_engines { self.topology.engines_per_xcc() } else { 1 };
-        (0..count).map(move |engine| in_engines.then_some(engine))
+    /// Where in one XCC an instance has a value, in the order that they are read.
+    pub(super) fn sites(self, xcc: u32) -> impl Iterator<Item = Site> {
+        let topology = self.topology;
+        let (engines, processors) = match self.table.placement {
+            Placement::Xcc(_) => (None, None),
+            Placement::Engine(_) | Placement::ComputeUnit => {
+                (Some(topology.engines_per_xcc()), None)
+            }
+            Placement::WorkgroupProcessor => (
+                Some(topology.engines_per_xcc()),
+                Some(topology.arrays_per_engine * topology.processors_per_array()),
+            ),
+        };
+        let each = |count: Option<u32>| (0..count.unwrap_or(1)).map(move |at| count.and(Some(at)));
+        each(engines).flat_map(move |engine| {
+            each(processors).map(move |processor| Site { xcc, engine, processor })
+        })
     }
+}
+
+/// Where one copy of a block's instance is. A part is `None` if the block lies outside it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Site {
+    pub xcc: u32,
+    pub engine: Option<u32>,
+    /// The workgroup processor, numbered through the arrays of its engine.
+    pub processor: Option<u32>,
 }

@@ -4,11 +4,12 @@ use super::formula::{Operator, Reduction, Step};
 use super::{Counter, Metric};
 use crate::gpu::aql::Samples;
 use crate::gpu::aql::error::{Error, Result};
+use crate::gpu::aql::topology::Site;
 
 /// One number, or one for each place that a counter has a value.
 struct Values {
-    /// Instance, XCC and engine. A single number has none, and combines with anything.
-    places: Vec<(u32, u32, Option<u32>)>,
+    /// The instance, and where it is. A single number has none, and combines with anything.
+    places: Vec<(u32, Site)>,
     numbers: Vec<f64>,
 }
 
@@ -49,7 +50,7 @@ impl Values {
 
 impl Metric {
     /// Its value: one number if the formula reduces its counters, else one for each place that
-    /// they are counted, ordered by instance, XCC and engine.
+    /// they are counted, ordered by instance, XCC, engine and workgroup processor.
     ///
     /// Division by zero gives zero, as in ROCm's profiler.
     pub fn evaluate(&self, samples: &Samples) -> Result<Vec<f64>> {
@@ -80,7 +81,7 @@ impl Metric {
         let (places, numbers) = counter
             .events()
             .flat_map(|event| samples.of(event))
-            .map(|s| ((s.event().instance(), s.xcc(), s.engine()), s.value() as f64))
+            .map(|s| ((s.event().instance(), s.site()), s.value() as f64))
             .unzip();
         Ok(Values { places, numbers })
     }

@@ -58,13 +58,13 @@ pub fn compile(catalogue: &Catalogue, request: &str) -> Result<Metric> {
 
 /// The properties of the GPU that AMD's formulas name.
 fn constant(gpu: Gpu, name: &str) -> Option<f64> {
-    let topology = gpu.topology();
+    let (topology, generation) = (gpu.topology(), gpu.chip.generation);
     Some(f64::from(match name {
         "array_count" => topology.arrays(),
         "simd_arrays_per_engine" => topology.arrays_per_engine(),
-        "simd_count" => topology.compute_units() * gpu.chip.simds_per_unit,
-        "simd_per_cu" => gpu.chip.simds_per_unit,
-        "wave_front_size" => gpu.chip.wave_size,
+        "simd_count" => topology.compute_units() * generation.simds_per_unit,
+        "simd_per_cu" => generation.simds_per_unit,
+        "wave_front_size" => generation.wave_size,
         // Not rounded: older catalogues multiply it back to count the compute units.
         "cu_per_simd_array" => {
             return Some(f64::from(topology.compute_units()) / f64::from(topology.arrays()));

@@ -57,7 +57,7 @@ pub struct Counter {
 
 impl Counter {
     /// Checks a catalogue's entry, and the instance asked for, against the GPU.
-    pub(super) fn new(
+    pub(in crate::gpu::aql) fn new(
         gpu: Gpu,
         name: &str,
         block: &str,

@@ -4,8 +4,10 @@ use super::samples::VALUE_BYTES;
 use super::{Assignment, CounterSet};
 use crate::gpu::aql::chips::Kind;
 use crate::gpu::aql::error::Result;
-use crate::gpu::aql::pm4::{self, Operand, Pm4, copy};
+use crate::gpu::aql::generations::CounterControl;
+use crate::gpu::aql::pm4::{self, Pm4};
 use crate::gpu::aql::registers::*;
+use crate::gpu::aql::topology::{Site, Topology};
 
 /// The PM4 of a counter set, as 32-bit words. The empty set has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,21 +42,33 @@ impl CounterSet {
         if self.is_empty() {
             return Ok(CounterCommands::default());
         }
-        Ok(CounterCommands { start: self.start(), stop: stop(), read: self.read(output_address)? })
+        let (start, stop) = (self.start(), self.stop());
+        Ok(CounterCommands { start, stop, read: self.read(output_address)? })
+    }
+
+    fn pm4(&self) -> Pm4 {
+        Pm4::new(self.gpu.chip.generation.dialect)
     }
 
     fn start(&self) -> Vec<u32> {
-        use sq_perfcounter_ctrl::{ES_EN, LS_EN};
-        let mut pm4 = Pm4::default();
+        let (mut pm4, control) = (self.pm4(), self.control());
+        let has = |kind| self.programmed().any(|assignment| assignment.block.table.kind == kind);
         pm4.wait_idle();
         pm4.select_all();
-        pm4.set(RLC_PERFMON_CLK_CNTL, rlc_perfmon_clk_cntl::PERFMON_CLOCK_STATE);
-        pm4.set(CP_PERFMON_CNTL, cp_perfmon_cntl::DISABLE_AND_RESET);
-        if self.assignments.iter().any(|assignment| assignment.block.table.kind == Kind::Cache) {
-            pm4.set(SQ_PERFCOUNTER_CTRL, SEQUENCER_STAGES | ES_EN | LS_EN);
+        if control.ungates_clock {
+            pm4.set(RLC_PERFMON_CLK_CNTL, rlc_perfmon_clk_cntl::PERFMON_CLOCK_STATE);
         }
-        for assignment in &self.assignments {
-            assignment.program(&mut pm4);
+        pm4.set(CP_PERFMON_CNTL, cp_perfmon_cntl::DISABLE_AND_RESET);
+        if has(Kind::Cache) {
+            pm4.set(SQ_PERFCOUNTER_CTRL, control.cache_stages);
+        }
+        if let Some(spaces) = control.address_spaces
+            && (has(Kind::Cache) || has(Kind::Sequencer))
+        {
+            pm4.set(SQ_PERFCOUNTER_CTRL2, spaces);
+        }
+        for assignment in self.programmed() {
+            assignment.program(&mut pm4, control);
         }
         pm4.select_all();
         pm4.set(COMPUTE_PERFCOUNT_ENABLE, compute_perfcount_enable::PERFCOUNT_ENABLE);
@@ -69,14 +83,23 @@ impl CounterSet {
         use cp_perfmon_cntl::{PERFMON_SAMPLE_ENABLE, START_COUNTING};
         let topology = self.gpu.topology();
         let mut address = output_address;
-        let mut pm4 = Pm4::default();
+        let mut pm4 = self.pm4();
         pm4.set(CP_PERFMON_CNTL, START_COUNTING | PERFMON_SAMPLE_ENABLE);
         for xcc in 0..topology.xccs() {
             pm4.on_xcc(topology, xcc, |pm4| {
                 pm4.select_all();
+                if let Some(grbm) = self.first_grbm().filter(|_| self.control().reads_grbm_first) {
+                    // The first counter's value then overwrites this one.
+                    grbm.store(pm4, address);
+                }
                 pm4.wait_idle();
-                for assignment in &self.assignments {
-                    assignment.read(pm4, &mut address);
+                for assignment in self.programmed() {
+                    pm4.select_all();
+                    for site in assignment.block.sites(xcc) {
+                        assignment.select(pm4, topology, site);
+                        assignment.store(pm4, address);
+                        address += VALUE_BYTES as u64;
+                    }
                 }
                 pm4.select_all();
             })?;
@@ -84,21 +107,18 @@ impl CounterSet {
         pm4.flush(output_address, address - output_address);
         Ok(pm4.finish())
     }
-}
 
-fn stop() -> Vec<u32> {
-    let mut pm4 = Pm4::default();
-    pm4.select_all();
-    pm4.set(CP_PERFMON_CNTL, cp_perfmon_cntl::STOP_COUNTING);
-    pm4.set(RLC_PERFMON_CLK_CNTL, 0);
-    pm4.wait_idle();
-    pm4.finish()
+    fn stop(&self) -> Vec<u32> {
+        let mut pm4 = self.pm4();
+        pm4.select_all();
+        pm4.set(CP_PERFMON_CNTL, cp_perfmon_cntl::STOP_COUNTING);
+        if self.control().ungates_clock {
+            pm4.set(RLC_PERFMON_CLK_CNTL, 0);
+        }
+        pm4.wait_idle();
+        pm4.finish()
+    }
 }
-
-const SEQUENCER_STAGES: u32 = {
-    use sq_perfcounter_ctrl::*;
-    PS_EN | VS_EN | GS_EN | HS_EN | CS_EN | VMID_MASK.all()
-};
 
 impl Assignment {
     /// A block with one instance is reached by broadcast.
@@ -106,29 +126,33 @@ impl Assignment {
         (self.block.instances() > 1).then_some(self.event.instance())
     }
 
-    fn program(&self, pm4: &mut Pm4) {
-        use sq_perfcounter_mask::{SH0_MASK, SH1_MASK};
-        use sq_perfcounter_select::{SIMD_MASK, SQC_BANK_MASK, SQC_CLIENT_MASK};
+    fn program(&self, pm4: &mut Pm4, control: &CounterControl) {
         pm4.select(None, self.instance());
         if self.block.table.kind == Kind::Sequencer {
-            let unfiltered = SIMD_MASK.all() | SQC_CLIENT_MASK.all() | SQC_BANK_MASK.all();
-            pm4.set(self.slot.select, self.event.id() | unfiltered);
-            pm4.set(SQ_PERFCOUNTER_MASK, SH0_MASK.all() | SH1_MASK.all());
-            pm4.set(SQ_PERFCOUNTER_CTRL, SEQUENCER_STAGES);
+            pm4.set(self.slot.select, self.event.id() | control.unfiltered);
+            if let Some(units) = control.unit_mask {
+                pm4.set(SQ_PERFCOUNTER_MASK, units);
+            }
+            pm4.set(SQ_PERFCOUNTER_CTRL, control.sequencer_stages);
         } else {
             pm4.set(self.slot.select, self.event.id());
         }
     }
 
-    /// Copies this XCC's values to `address`, and advances it past them.
-    fn read(&self, pm4: &mut Pm4, address: &mut u64) {
-        pm4.select_all();
-        for engine in self.block.engines() {
-            pm4.select(engine, self.instance());
-            for half in [self.slot.low, self.slot.high] {
-                pm4.copy(Operand::Register(half), Operand::Memory(*address), copy::STREAM);
-                *address += size_of::<u32>() as u64;
-            }
+    /// Directs register accesses to the copy of this counter at `site`.
+    fn select(&self, pm4: &mut Pm4, topology: Topology, site: Site) {
+        let per_array = topology.processors_per_array();
+        match site.engine.zip(site.processor) {
+            Some((engine, at)) => pm4.select_processor(engine, at / per_array, at % per_array),
+            None => pm4.select(site.engine, self.instance()),
+        }
+    }
+
+    /// Copies the value of the selected copy to `address`.
+    fn store(&self, pm4: &mut Pm4, address: u64) {
+        pm4.store(self.slot.low, address, 0);
+        if let Some(high) = self.slot.high {
+            pm4.store(high, address + size_of::<u32>() as u64, 0);
         }
     }
 }

@@ -13,6 +13,7 @@ pub use samples::{Sample, Samples};
 
 use super::chips::Slot;
 use super::error::{Error, Result};
+use super::generations::CounterControl;
 use super::{Block, Counter, Event, Gpu, Metric};
 
 /// An event and the hardware counter that counts it.
@@ -29,6 +30,8 @@ pub struct CounterSet {
     gpu: Gpu,
     counters: Vec<Counter>,
     assignments: Vec<Assignment>,
+    /// A GRBM counter that the chip's read sequence needs, if none was asked for. It has no sample.
+    added_grbm: Option<Assignment>,
 }
 
 impl CounterSet {
@@ -57,7 +60,26 @@ impl CounterSet {
             Ok(Assignment { event, block, slot })
         };
         let assignments = events.into_iter().zip(indices).map(assign).collect::<Result<_>>()?;
-        Ok(Self { gpu, counters, assignments })
+        let mut set = Self { gpu, counters, assignments, added_grbm: None };
+        if set.control().reads_grbm_first && !set.is_empty() && set.first_grbm().is_none() {
+            let cycles = Counter::new(gpu, "GRBM_COUNT", "GRBM", 0, None)?;
+            let (block, slot) = (cycles.block(), &cycles.block().table.slots[0]);
+            set.added_grbm = cycles.events().next().map(|event| Assignment { event, block, slot });
+        }
+        Ok(set)
+    }
+
+    fn control(&self) -> &'static CounterControl {
+        &self.gpu.chip.generation.counters
+    }
+
+    /// Every hardware counter that is programmed and read, in that order.
+    fn programmed(&self) -> impl Iterator<Item = &Assignment> {
+        self.assignments.iter().chain(&self.added_grbm)
+    }
+
+    fn first_grbm(&self) -> Option<&Assignment> {
+        self.programmed().find(|assignment| assignment.block.name() == "GRBM")
     }
 
     /// The GPU that it is for.

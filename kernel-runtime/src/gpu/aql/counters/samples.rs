@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::CounterSet;
+use super::{Assignment, CounterSet};
 use crate::gpu::aql::error::{Error, Result};
+use crate::gpu::aql::topology::Site;
 use crate::gpu::aql::{Event, Gpu};
 
 pub(super) const VALUE_BYTES: usize = size_of::<u64>();
 
-/// An event, an XCC and an engine.
-type Place = (Event, u32, Option<u32>);
+type Place = (Event, Site);
 
 impl CounterSet {
     /// What each value in the output buffer belongs to, in order.
-    fn layout(&self) -> impl Iterator<Item = Place> {
+    fn layout(&self) -> impl Iterator<Item = (&Assignment, Site)> {
         (0..self.gpu.topology().xccs()).flat_map(move |xcc| {
-            self.assignments.iter().flat_map(move |assignment| {
-                assignment.block.engines().map(move |engine| (assignment.event, xcc, engine))
+            self.programmed().flat_map(move |assignment| {
+                assignment.block.sites(xcc).map(move |site| (assignment, site))
             })
         })
     }
@@ -33,8 +33,15 @@ impl CounterSet {
             return Err(Error::out_of_range("the output's size", output.len() as u64, allowed));
         }
         let (values, _) = output.as_chunks::<VALUE_BYTES>();
-        let values = values.iter().map(|&bytes| u64::from_le_bytes(bytes));
-        Ok(Samples { gpu: self.gpu, values: self.layout().zip(values).collect() })
+        let added = self.added_grbm.map(|grbm| grbm.event);
+        let asked =
+            self.layout().zip(values).filter(|((counter, _), _)| Some(counter.event) != added);
+        let values = asked.map(|((counter, site), &bytes)| {
+            // A counter of 32 bits leaves the upper half of its place as it found it.
+            let written = if counter.slot.high.is_some() { u64::MAX } else { u32::MAX.into() };
+            ((counter.event, site), u64::from_le_bytes(bytes) & written)
+        });
+        Ok(Samples { gpu: self.gpu, values: values.collect() })
     }
 }
 
@@ -42,14 +49,17 @@ impl CounterSet {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
     event: Event,
-    xcc: u32,
-    engine: Option<u32>,
+    site: Site,
     value: u64,
 }
 
 impl Sample {
-    fn new((&(event, xcc, engine), &value): (&Place, &u64)) -> Self {
-        Self { event, xcc, engine, value }
+    fn new((&(event, site), &value): (&Place, &u64)) -> Self {
+        Self { event, site, value }
+    }
+
+    pub(in crate::gpu::aql) fn site(self) -> Site {
+        self.site
     }
 
     /// What was counted, and on which instance.
@@ -59,12 +69,18 @@ impl Sample {
 
     /// The XCC that counted it.
     pub fn xcc(self) -> u32 {
-        self.xcc
+        self.site.xcc
     }
 
     /// The shader engine within the XCC, for a block that every engine has.
     pub fn engine(self) -> Option<u32> {
-        self.engine
+        self.site.engine
+    }
+
+    /// The workgroup processor, numbered through the arrays of its engine, for a block that every
+    /// one of them has: gfx1100's SQ.
+    pub fn workgroup_processor(self) -> Option<u32> {
+        self.site.processor
     }
 
     /// The count.
@@ -73,7 +89,7 @@ impl Sample {
     }
 }
 
-/// The results of one pass or several, ordered by event, XCC and engine.
+/// The results of one pass or several, ordered by event, XCC, engine and workgroup processor.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Samples {
     gpu: Gpu,
@@ -98,7 +114,8 @@ impl Samples {
 
     /// The samples of one event.
     pub fn of(&self, event: Event) -> impl Iterator<Item = Sample> {
-        self.values.range((event, 0, None)..(event, u32::MAX, None)).map(Sample::new)
+        let from_first = self.values.range((event, Site::default())..).map(Sample::new);
+        from_first.take_while(move |sample| sample.event == event)
     }
 
     /// Adds another pass on the same GPU. Where both have an event, `other`'s value stays.

@@ -10,6 +10,7 @@ use crate::gpu::aql::{Gpu, Topology};
 pub struct Agent {
     pub(super) runtime: Runtime,
     pub(super) handle: Handle,
+    allows_old_firmware: bool,
 }
 
 impl Runtime {
@@ -17,7 +18,7 @@ impl Runtime {
     pub fn agents(&self) -> Result<Vec<Agent>> {
         let mut gpus = Vec::new();
         for handle in self.agent_handles()? {
-            let agent = Agent { runtime: self.clone(), handle };
+            let agent = Agent { runtime: self.clone(), handle, allows_old_firmware: false };
             if agent.number(HSA_AGENT_INFO_DEVICE)? == HSA_DEVICE_TYPE_GPU {
                 gpus.push(agent);
             }
@@ -40,6 +41,24 @@ impl Agent {
             self.number(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
             self.number(HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE)?,
         ))
+    }
+
+    /// Lets the queues made from the result submit to a GPU whose firmware AMD warns against.
+    ///
+    /// On gfx942, command-processor firmware before version 186 can fault or reset the GPU, for
+    /// every process that is using it.
+    #[must_use]
+    pub fn allow_old_firmware(self) -> Self {
+        Self { allows_old_firmware: true, ..self }
+    }
+
+    pub(super) fn check_firmware(&self, gpu: Gpu) -> Result<()> {
+        let (found, minimum) =
+            (self.number(HSA_AMD_AGENT_INFO_UCODE_VERSION)?, gpu.chip.min_firmware);
+        if found < minimum && !self.allows_old_firmware {
+            return Err(Error::OldFirmware { chip: gpu.chip(), found, minimum });
+        }
+        Ok(())
     }
 
     /// The handle in its `hsa_agent_t`.

@@ -45,7 +45,7 @@ impl Agent {
         let Some(pool) = self.pool(usage)? else { return Ok(None) };
         let mut access = HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
         let (attribute, out) = (HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, (&raw mut access).cast());
-        let Self { runtime, handle } = self;
+        let Self { runtime, handle, .. } = self;
         // SAFETY: the attribute is a 32-bit enum.
         unsafe {
             call!(runtime, hsa_amd_agent_memory_pool_get_info(*handle, pool, attribute, out))
@@ -65,7 +65,7 @@ impl Pool for Agent {
         let pool = self.accessible_pool(usage)?.ok_or(Error::Unreachable { usage })?;
         let rounded = bytes.checked_next_multiple_of(PAGE_BYTES);
         let bytes = rounded.ok_or(Error::OutOfMemory { usage, bytes })?;
-        let Self { runtime, handle } = self;
+        let Self { runtime, handle, .. } = self;
         let (flags, mut start) = (HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG, ptr::null_mut());
         // There is no falling back to the heap: the GPU would fault on it.
         // SAFETY: the runtime writes one pointer.

@@ -80,12 +80,14 @@ impl Queue {
 
     /// Submits a packet, and waits until it has completed.
     ///
-    /// A packet made for another GPU, or in another agent's memory, is refused. One that times out
-    /// may still run, so the queue keeps its memory, and the next submission waits for it first;
-    /// if that wait times out too, the new packet has not been submitted.
+    /// A packet made for another GPU, or in another agent's memory, is refused, and so is any on
+    /// [old firmware](Agent::allow_old_firmware). One that times out may still run, so the queue
+    /// keeps its memory, and the next submission waits for it first; if that wait times out too,
+    /// the new packet has not been submitted.
     pub fn submit(&mut self, packet: Packet<'_, AgentBuffer>, timeout: Duration) -> Result<()> {
         let Packet { program, routine } = packet;
         self.agent.gpu()?.check_same(program.gpu)?;
+        self.agent.check_firmware(program.gpu)?;
         let buffers: Vec<_> = program.buffers.iter().map(|buffer| buffer.0.clone()).collect();
         if let Some(foreign) = buffers.iter().find(|b| b.agent.handle != self.agent.handle) {
             return Err(Error::Unreachable { usage: foreign.usage });
@@ -144,11 +146,25 @@ impl Queue {
             let slot = base_address.add((index % u64::from(size)) as usize);
             (&raw mut (*slot).body).write(body);
             (&raw mut (*slot).completion_signal).write(signal);
+            fence_device_writes();
             AtomicU32::from_ptr(&raw mut (*slot).header).store(header, Ordering::Release);
+            fence_device_writes();
             let ring = self.agent.runtime.functions().hsa_signal_store_screlease;
             ring(doorbell_signal, index as i64);
         }
     }
+}
+
+/// Has the GPU see the stores so far before any later one. A ring in the GPU's own memory is mapped
+/// write-combining, where x86 reorders stores in spite of `Release`.
+fn fence_device_writes() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::sync::atomic::fence(Ordering::SeqCst);
 }
 
 impl Drop for Queue {

@@ -1,12 +1,15 @@
 //! Thread traces: their settings, and how the engines share their buffers.
 
 mod commands;
+mod gfx9;
 mod packets;
+mod rdna;
 
 pub use packets::{EngineTrace, TracePackets};
 
 use super::error::{Error, Result};
-use super::registers::{sq_thread_trace_mask::SIMD_EN, sq_thread_trace_size::SIZE};
+use super::registers::Field;
+use super::registers::sq_thread_trace_mask::SIMD_EN;
 use super::topology::UNITS_PER_ARRAY;
 use super::{Gpu, PAGE_BYTES};
 
@@ -35,7 +38,8 @@ pub struct ThreadTrace {
 }
 
 impl ThreadTrace {
-    /// Traces all SIMDs of compute unit 1 in engine 0, into 96 MiB.
+    /// Traces all SIMDs of compute unit 1 in engine 0, into 96 MiB. On RDNA, it traces SIMD 3 of
+    /// workgroup processor 1.
     pub fn new(gpu: Gpu) -> Self {
         Self {
             gpu,
@@ -46,7 +50,8 @@ impl ThreadTrace {
         }
     }
 
-    /// The compute unit, 0 to 15, whose instructions each traced engine records.
+    /// The compute unit, 0 to 15, whose instructions each traced engine records. On RDNA, the
+    /// workgroup processor.
     pub fn target_cu(self, target_cu: u32) -> Self {
         Self { target_cu, ..self }
     }
@@ -56,7 +61,8 @@ impl ThreadTrace {
         Self { engine_mask, ..self }
     }
 
-    /// One bit for each of the compute unit's four SIMDs.
+    /// One bit for each of the compute unit's four SIMDs. RDNA traces only one, whose number is
+    /// the low two bits.
     pub fn simd_select(self, simd_select: u32) -> Self {
         Self { simd_select, ..self }
     }
@@ -81,7 +87,8 @@ impl ThreadTrace {
 
         const MIN_PAGES: u64 = 32;
         let size_for = |pages| (pages * self.shares() + self.spare_pages()) * PAGE;
-        let (min, max) = (size_for(MIN_PAGES), size_for(u64::from(SIZE.max()) + 1) - 1);
+        let max_pages = u64::from(self.gpu.chip.generation.trace.max_pages);
+        let (min, max) = (size_for(MIN_PAGES), size_for(max_pages + 1) - 1);
         if !(min..=max).contains(&self.buffer_size) {
             let allowed = format!("{min} to {max} bytes for engine mask {:#x}", self.engine_mask);
             return Err(Error::out_of_range("the trace buffer's size", self.buffer_size, allowed));
@@ -102,13 +109,36 @@ impl ThreadTrace {
         (self.buffer_size / PAGE - self.spare_pages()) / self.shares()
     }
 
-    /// Each traced engine, with the offset of its share of the trace buffer.
+    fn includes(&self, engine: u32) -> bool {
+        self.engine_mask >> engine & 1 == 1
+    }
+
+    fn pages_of(&self, engine: u32) -> u64 {
+        if self.includes(engine) { self.pages_per_engine() } else { 1 }
+    }
+
+    /// Where an engine's part of the trace buffer starts.
+    fn offset_of(&self, engine: u32) -> u64 {
+        (0..engine).map(|before| self.pages_of(before) * PAGE).sum()
+    }
+
+    /// Each traced engine, with its offset.
     fn engines(&self) -> impl Iterator<Item = (u32, u64)> {
-        let traced = (0..u32::BITS).filter(|engine| self.engine_mask >> engine & 1 == 1);
-        traced.zip(0..).map(|(engine, traced_before)| {
-            let skipped = u64::from(engine) - traced_before;
-            (engine, (traced_before * self.pages_per_engine() + skipped) * PAGE)
-        })
+        let traced = (0..u32::BITS).filter(|&engine| self.includes(engine));
+        traced.map(|engine| (engine, self.offset_of(engine)))
+    }
+
+    /// What must precede an engine's tokens for AMD's decoder, on a chip that does not write it:
+    /// a `rocprof_trace_decoder_gfx9_header_t`.
+    fn decoder_header(&self, engine: u32) -> Option<[u8; 8]> {
+        const LEGACY_VERSION: Field = Field::bits(12, 0);
+        const VERSION: Field = Field::bits(15, 13);
+        const SIMDS: Field = Field::bits(19, 16);
+        const UNIT: Field = Field::bits(24, 20);
+        const ENGINE: Field = Field::bits(31, 26);
+        let versions = LEGACY_VERSION.of(0x11) | VERSION.of(self.gpu.chip.trace_header_version?);
+        let target = SIMDS.of(self.simd_select) | UNIT.of(self.target_cu) | ENGINE.of(engine);
+        Some(u64::from(versions | target).to_le_bytes())
     }
 
     fn control_bytes(&self) -> u64 {

@@ -5,7 +5,7 @@ use super::{PAGE, ThreadTrace, record};
 use crate::gpu::aql::error::{Error, Result};
 use crate::gpu::aql::memory::{self, Buffer, Pool, Usage};
 use crate::gpu::aql::packet::{Command, Packet, Program};
-use crate::gpu::aql::registers::{sq_thread_trace_status as status, sq_thread_trace_wptr as wptr};
+use crate::gpu::aql::registers::sq_thread_trace_wptr::BYTES_PER_STEP;
 
 /// The packets of a thread trace, which own its buffers.
 #[derive(Debug)]
@@ -22,8 +22,8 @@ impl<B: Buffer> TracePackets<B> {
         let control = memory::allocate(pool, Usage::Output, trace.control_bytes() as usize)?;
         let data = memory::allocate(pool, Usage::Trace, data_bytes)?;
         let encoder = Encoder { trace: &trace, control: control.address(), data: data.address() };
-        let routines =
-            [(Command::StartTrace, encoder.start()?), (Command::StopTrace, encoder.stop()?)];
+        let [start, stop] = encoder.encode()?;
+        let routines = [(Command::StartTrace, start), (Command::StopTrace, stop)];
         let program = Program::load(trace.gpu, pool, routines, vec![control, data])?;
         Ok(Self { trace, program })
     }
@@ -50,18 +50,25 @@ impl<B: Buffer> TracePackets<B> {
             let at = u64::from(engine) * record::BYTES + field;
             control.read(at as usize, &mut word).map(|()| u32::from_le_bytes(word))
         };
+        let table = &self.trace.gpu.chip.generation.trace;
         let flags = reported(record::STATUS)?;
-        if flags & status::UTC_ERROR != 0 {
+        if flags & table.fault != 0 {
             return Err(Error::TraceFault { engine });
         }
-        let steps = wptr::WPTR.extract(reported(record::WRITE_POINTER)?);
-        let written = u64::from(steps) * wptr::BYTES_PER_STEP;
+        let origin = if table.pointer_is_absolute { data.address() + offset } else { 0 };
+        let steps = reported(record::WRITE_POINTER)?.wrapping_sub((origin / BYTES_PER_STEP) as u32);
+        let written = u64::from(table.write_pointer.extract(steps)) * BYTES_PER_STEP;
         let capacity = self.trace.pages_per_engine() * PAGE;
 
-        let mut tokens = memory::zeroed(Usage::Trace, written.min(capacity) as usize)?;
-        data.read(offset as usize, &mut tokens)?;
-        let truncated = flags & status::FULL != 0 || written >= capacity;
-        Ok(EngineTrace { engine, tokens, truncated })
+        let header = self.trace.decoder_header(engine);
+        let header = header.as_slice().as_flattened();
+        let mut bytes =
+            memory::zeroed(Usage::Trace, header.len() + written.min(capacity) as usize)?;
+        let (front, tokens) = bytes.split_at_mut(header.len());
+        front.copy_from_slice(header);
+        data.read(offset as usize, tokens)?;
+        let truncated = flags & table.full != 0 || written >= capacity;
+        Ok(EngineTrace { engine, bytes, header_bytes: header.len(), truncated })
     }
 }
 
@@ -69,7 +76,9 @@ impl<B: Buffer> TracePackets<B> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EngineTrace {
     engine: u32,
-    tokens: Vec<u8>,
+    /// The decoder's header, if the chip needs one, then the tokens.
+    bytes: Vec<u8>,
+    header_bytes: usize,
     truncated: bool,
 }
 
@@ -81,7 +90,14 @@ impl EngineTrace {
 
     /// The hardware's token stream, undecoded.
     pub fn tokens(&self) -> &[u8] {
-        &self.tokens
+        &self.bytes[self.header_bytes..]
+    }
+
+    /// The trace as AMD's rocprof-trace-decoder takes it, and as ROCm saves it in an `.att` file.
+    ///
+    /// On gfx9 that is an 8-byte header and the tokens. Later chips write a header themselves.
+    pub fn decodable(&self) -> &[u8] {
+        &self.bytes
     }
 
     /// Whether the engine filled its share of the buffer before the trace ended.

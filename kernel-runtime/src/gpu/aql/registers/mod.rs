@@ -1,11 +1,15 @@
-//! The gfx9 registers that profiling uses, and their fields, under AMD's names.
+//! The registers that profiling uses, and their fields, under AMD's names.
+//!
+//! Later generations keep gfx9's counter registers, but have trace registers of their own.
+
+pub mod rdna;
 
 /// A register's address, in 32-bit words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Register(pub u32);
 
 /// A run of bits in a register or a packet.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
     low: u32,
     width: u32,
@@ -55,6 +59,7 @@ pub const SQ_THREAD_TRACE_USERDATA_3: Register = Register(0xc343);
 pub const CP_PERFMON_CNTL: Register = Register(0xd808);
 pub const SQ_PERFCOUNTER_CTRL: Register = Register(0xd9e0);
 pub const SQ_PERFCOUNTER_MASK: Register = Register(0xd9e1);
+pub const SQ_PERFCOUNTER_CTRL2: Register = Register(0xd9e2);
 pub const RLC_PERFMON_CLK_CNTL: Register = Register(0xdcbf);
 
 /// Which copy of a repeated block the following register accesses reach.
@@ -105,6 +110,13 @@ pub mod sq_perfcounter_ctrl {
     pub const LS_EN: u32 = 1 << 5;
     pub const CS_EN: u32 = 1 << 6;
     pub const VMID_MASK: Field = Field::bits(31, 16);
+}
+
+/// On gfx11, which address spaces are counted.
+pub mod sq_perfcounter_ctrl2 {
+    use super::Field;
+    pub const FORCE_EN: u32 = 1 << 0;
+    pub const VMID_EN: Field = Field::bits(16, 1);
 }
 
 /// Which compute units of each shader array are counted.
@@ -176,7 +188,13 @@ pub mod sq_thread_trace_status {
     pub const FULL: u32 = 1 << 31;
 }
 
-/// The flags of `ACQUIRE_MEM`: which caches to write back and invalidate.
+/// The flags of `ACQUIRE_MEM` from gfx10 on.
+pub mod gcr_cntl {
+    pub const GL2_WB: u32 = 1 << 15;
+    pub const SEQ_FORWARD: u32 = 1 << 16;
+}
+
+/// The flags of `ACQUIRE_MEM` on gfx9: which caches to write back and invalidate.
 pub mod cp_coher_cntl {
     pub const TC_WB_ACTION_ENA: u32 = 1 << 18;
     pub const TCL1_ACTION_ENA: u32 = 1 << 22;
