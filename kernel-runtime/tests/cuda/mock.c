@@ -284,9 +284,14 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
 
 // Modules
 
-// Logs the header and the register limit that it was given, and refuses the word `bogus`.
+// Logs the header and the register limit that it was given, and refuses the word `bogus`. Like
+// ptxas, it refuses `shfl.down` under a header of PTX 6.4 and sm_70 or later.
 static CUresult compile(const char *text, void *option[CU_JIT_NUM_OPTIONS]) {
+  char version[8], target[16];
+  int read = sscanf(strstr(text, ".version"), ".version %7s .target %15s", version, target);
+  assert(read == 2 && option[CU_JIT_LOG_VERBOSE]);
   const char *bogus = strstr(text, "bogus");
+  if (!bogus && strcmp(version, "6.4") >= 0 && atoi(target + strlen("sm_")) >= 70) bogus = strstr(text, "shfl.down");
   if (bogus) {
     int line = 1;
     for (; text < bogus; text++) line += *text == '\n';
@@ -294,9 +299,6 @@ static CUresult compile(const char *text, void *option[CU_JIT_NUM_OPTIONS]) {
              "ptxas application ptx input, line %d; error   : Not a name of any known instruction: 'bogus'", line);
     return CUDA_ERROR_INVALID_PTX;
   }
-  char version[8], target[16];
-  int read = sscanf(strstr(text, ".version"), ".version %7s .target %15s", version, target);
-  assert(read == 2 && option[CU_JIT_LOG_VERBOSE]);
   snprintf(option[CU_JIT_INFO_LOG_BUFFER], (size_t)option[CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES],
            "PTX %s for %s, register limit %zu", version, target, (size_t)option[CU_JIT_MAX_REGISTERS]);
   return CUDA_SUCCESS;
@@ -309,7 +311,8 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
   enum { ABI_VERSION_AT = 8, CUDA_13_ABI = 8 };
   bool is_cubin = strncmp(image, "\177ELF", 4) == 0;
   if (is_cubin && ((const char *)image)[ABI_VERSION_AT] >= CUDA_13_ABI) return CUDA_ERROR_INVALID_IMAGE;
-  CUresult result = is_cubin ? CUDA_SUCCESS : compile(image, option);
+  // The fake ptxas of the tests writes text for a cubin, which comes with no options.
+  CUresult result = is_cubin || count == 0 ? CUDA_SUCCESS : compile(image, option);
   if (result == CUDA_SUCCESS)
     *module = NEW(struct CUmod_st, current(), allocate(6 * sizeof(unsigned)), is_cubin ? NULL : strdup(image));
   return result;

@@ -1,7 +1,8 @@
 //! Loading modules, looking things up in them, and the checks before a launch.
 
 use std::collections::HashSet;
-use std::{ptr, thread};
+use std::ffi::OsStr;
+use std::{env, ptr, thread};
 
 use kernel_runtime::gpu::ptx::{Argument, Buffer, Error, Launch, Module, Options};
 
@@ -130,4 +131,32 @@ fn a_launch_that_does_not_fit_enqueues_nothing() {
     // SAFETY: an empty grid touches nothing.
     unsafe { step.launch(here, Launch::linear(0, 32), good) }.unwrap();
     assert!(here.query().unwrap());
+}
+
+#[test]
+#[ignore = "needs the mock CUDA driver"]
+fn the_jit_gets_the_sources_own_header_if_it_refuses_a_new_one() {
+    let _mock = Mock::take();
+    let source = STEP.replace("sm_75", "sm_60").replace("ret", "shfl.down.b32 %r, %r, 1, 31");
+    assert_eq!(
+        Module::load(0, &source, &jit()).unwrap().log(),
+        "PTX 7.0 for sm_60, register limit 0"
+    );
+}
+
+#[test]
+#[ignore = "needs the mock CUDA driver, and ptxas 13"]
+fn a_module_is_shared_only_while_the_environment_names_the_same_ptxas() {
+    let _mock = Mock::take();
+    let original = env::var_os("KERNELS_PTXAS").unwrap();
+    // SAFETY: the other tests wait for the mock, so no C code is reading the environment.
+    let choose = |ptxas: &OsStr| unsafe { env::set_var("KERNELS_PTXAS", ptxas) };
+    let (source, fake) = (format!("{STEP}// echo"), "tests/ptx/data/fake-ptxas");
+    let [first, changed, again] = [fake, "absent", fake].map(|ptxas| {
+        choose(ptxas.as_ref());
+        Module::load(0, &source, &Options::new())
+    });
+    choose(&original);
+    assert!(matches!(changed, Err(Error::Unusable { .. })), "{changed:?}");
+    assert!(ptr::eq(first.unwrap(), again.unwrap()));
 }

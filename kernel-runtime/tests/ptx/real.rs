@@ -99,3 +99,47 @@ fn every_target_has_its_lowest_version_or_a_clear_error() {
     }
     assert!(supported >= 14, "only {supported} targets were tried");
 }
+
+#[test]
+#[ignore = "needs ptxas"]
+fn instructions_that_later_headers_forbid_still_compile() {
+    for (version, own, instruction) in [
+        (PtxVersion::new(6, 0), "sm_60", "shfl.down.b32 %r, %r, 1, 31;"),
+        (PtxVersion::new(7, 0), "sm_60", "vote.ballot.b32 %r, %p;"),
+        (PtxVersion::new(6, 3), "sm_75", "shfl.up.b32 %r, %r, 1, 0;"),
+    ] {
+        let body = format!(".reg .b32 %r; .reg .pred %p; {instruction} ret;");
+        let source = empty_kernel(version, own).replace("ret;", &body);
+        for header in [Header::Raise, Header::Replace] {
+            let cubin = assemble(&source, "sm_90", Options::new().header(header)).unwrap();
+            assert!(cubin.log().contains("'k' for 'sm_90'"), "{}", cubin.log());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn a_register_limit_holds_whatever_directives_an_entry_has() {
+    // A hundred live words, so that the entry takes all the registers that it may.
+    let loads = (0..100).map(|i| format!("ld.volatile.global.b32 %r{i}, [%d + {}];", 4 * i));
+    let stores = (0..100).map(|i| format!("st.volatile.global.b32 [%d], %r{i};"));
+    let body = String::from_iter(loads.chain(stores));
+    for (directives, limit, expected) in [
+        (".maxntid 256, 1, 1\n.minnctapersm 2", 32, 32),
+        (".maxntid 256", 32, 32),
+        (".reqntid 256", 32, 32),
+        (".maxnreg 64", 32, 32),
+        (".maxntid 256 .maxnreg 0x40", 32, 32),
+        (".maxnreg 040", 36, 32),
+        (".maxntid 1024", 96, 64),
+        (".maxntid 1024 .minnctapersm 2", 96, 32),
+        (".maxntid 1024", 1000, 64),
+    ] {
+        let source = format!(
+            ".version 7.0 .target sm_75 .address_size 64 .entry k(.param .u64 p) {directives}
+            {{ .reg .b32 %r<100>; .reg .b64 %d; ld.param.u64 %d, [p]; {body} }}"
+        );
+        let cubin = assemble(&source, "sm_90", Options::new().max_registers(limit)).unwrap();
+        assert_eq!(cubin.entries()[0].registers(), expected, "{directives}, limit {limit}");
+    }
+}

@@ -42,6 +42,21 @@ impl fmt::Debug for Cubin {
     }
 }
 
+/// Whether `image` is a 64-bit ELF file that reaches to the end of both of its tables of headers,
+/// which come last in a cubin.
+pub(super) fn is_whole(image: &[u8]) -> bool {
+    // Where the file header has each table's offset, its entries' size and their count.
+    const TABLES: [[usize; 3]; 2] = [[0x20, 0x36, 0x38], [0x28, 0x3a, 0x3c]];
+    let Some(header) = image.first_chunk::<64>() else { return false };
+    let field = |at: usize, bytes: usize| {
+        header[at..][..bytes].iter().rfold(0, |value, &byte| value << 8 | u128::from(byte))
+    };
+    let end =
+        |[offset, size, count]: [usize; 3]| field(offset, 8) + field(size, 2) * field(count, 2);
+    header.starts_with(b"\x7fELF\x02")
+        && TABLES.into_iter().all(|table| end(table) <= image.len() as u128)
+}
+
 /// The resources of one kernel. Stack and spills include those of the functions that it calls.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {

@@ -4,11 +4,12 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::header::{declared_target, prepare};
+use super::registers::limit_registers;
 use super::signature::parameter_sizes;
 use super::{Cubin, CudaRelease, Header, PtxVersion, Target, rewrite};
 
 /// Each is parted from the next by a bar.
-const PTX: &str = ".version 7.0|.version |.target sm_75|.target |.entry k|.param |.b8 |.u64 |.v2 |\
+const PTX: &str = ".version 7.0|.version |.target sm_75|.target |.entry k|.maxnreg |.maxntid |{|0x|.param |.b8 |.u64 |.v2 |\
     .b18446744073709551615 |sm_|compute_|90|a|f|4294967296|99999999999999999999|8.|0|debug|,|(|)|[|]|\
     //|/*|*/|// inline asm|// begin inline asm|\"| | |\t|\n|\n|\r\n|\r|\0|\u{feff}|\u{a0}|\u{2028}|é";
 const LOG: &str = "Compiling entry function '|k|'|ptxas info    : Used |warning :| registers|\
@@ -39,6 +40,8 @@ proptest! {
             let prepared = prepare(&source, header, CudaRelease::new(12, 4), target);
             prop_assert!(prepared.map_or(source.contains('\0'), |text| !text.contains('\0')));
         }
+        let limited = limit_registers(&source, Some(32));
+        prop_assert_eq!(limited.matches('\n').count(), source.matches('\n').count());
         prop_assert!(parameter_sizes(&source).len() <= source.matches(".entry").count());
     }
 

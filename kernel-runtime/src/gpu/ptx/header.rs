@@ -3,13 +3,17 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use super::text::{Token, code, tokens};
-use super::{CudaRelease, Error, PtxVersion, Target};
+use super::registers::limit_registers;
+use super::text::{Token, code, splice, tokens};
+use super::{CudaRelease, Error, Options, PtxVersion, Target};
 
 /// The comments that LLVM and NVCC put around inline assembly.
 const INLINE_ASM_MARKERS: [&str; 3] = ["begin inline asm", "end inline asm", "inline asm"];
 
 /// What happens to a source's `.version` and `.target` before it is compiled.
+///
+/// A source that the compiler refuses under a new header is tried once more under its own, since
+/// later versions and targets drop some instructions, such as `shfl` without `.sync`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Header {
@@ -41,6 +45,27 @@ pub fn rewrite(source: &str, version: PtxVersion, target: Target) -> Result<Stri
     declared_version(source).ok_or(missing(".version"))?;
     architectures(source).next().ok_or(missing(".target"))?;
     Ok(edit(source, Some(version), Some(target)))
+}
+
+/// Has `compiler` compile `source` as `options` say. If it refuses both the fitted header and the
+/// source's own, the error is for the first.
+pub(super) fn compile_fitted<T>(
+    source: &str,
+    options: &Options,
+    (release, target): (CudaRelease, Target),
+    compiler: impl Fn(&str) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let source = &limit_registers(source, options.max_registers);
+    let fitted = prepare(source, options.header, release, target)?;
+    match compiler(&fitted) {
+        Err(Error::Compile(refusal)) if refusal.line().is_some() => {
+            let lowered = declared_version(source).min(Some(release.ptx_version()?));
+            let own = edit(source, lowered.filter(|_| options.header == Header::Replace), None);
+            let second_try = (own != fitted).then(|| compiler(&own));
+            second_try.and_then(Result::ok).ok_or(Error::Compile(refusal))
+        }
+        outcome => outcome,
+    }
 }
 
 /// The text to hand to a compiler. A bad header is left for it to report, with its line.
@@ -97,15 +122,7 @@ fn edit(source: &str, version: Option<PtxVersion>, target: Option<Target>) -> St
     if let Some(target) = target {
         edits.extend(architectures(source).map(|token| (token.span(), target.to_string())));
     }
-    edits.sort_by_key(|(span, _)| span.start);
-
-    let (mut edited, mut copied) = (String::with_capacity(source.len()), 0);
-    for (span, replacement) in edits {
-        edited += &source[copied..span.start];
-        edited += &replacement;
-        copied = span.end;
-    }
-    edited + &source[copied..]
+    splice(source, edits)
 }
 
 fn edit_comment(source: &str, comment: Token<'_>) -> Option<(Range<usize>, String)> {

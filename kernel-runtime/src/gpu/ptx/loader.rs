@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr;
 
-use super::header::{declared_target, prepare};
+use super::header::{compile_fitted, declared_target};
 use super::options::Tool;
 use super::{CompileError, Compiler, Cubin, CudaRelease, Error, Options, Ptxas, Target};
 use crate::gpu::backends::cuda::Context;
@@ -23,6 +23,7 @@ pub(super) struct Loaded {
     pub(super) log: String,
 }
 
+/// `options` must be [resolved](Options::resolved).
 pub(super) fn load(
     context: Context,
     gpu: Target,
@@ -30,15 +31,12 @@ pub(super) fn load(
     options: &Options,
 ) -> Result<Loaded, Error> {
     let target = declared_target(source).map_or(gpu, |declared| gpu.with_features_of(declared));
-    let ptxas = match &options.tool {
-        Tool::Search => Ptxas::find(),
-        Tool::Ptxas(path) => Ptxas::at(path),
-        Tool::Driver => Err(Error::NoPtxas),
+    let Tool::Ptxas(path) = &options.tool else {
+        let release = CudaRelease::of_driver()?;
+        let jit = |text: &str| load_with_jit(context, text, (release, target), options);
+        return compile_fitted(source, options, (release, target), jit);
     };
-    let ptxas = match ptxas {
-        Err(Error::NoPtxas) => return load_with_jit(context, source, target, options),
-        ptxas => ptxas?,
-    };
+    let ptxas = Ptxas::at(path)?;
     let cubin = ptxas.assemble(source, target, options)?;
     let (compiler, driver) = (Compiler::Ptxas(ptxas), CudaRelease::of_driver()?);
     // SAFETY: the image is a whole cubin.
@@ -55,12 +53,11 @@ pub(super) fn load(
 
 fn load_with_jit(
     context: Context,
-    source: &str,
-    target: Target,
+    text: &str,
+    (release, target): (CudaRelease, Target),
     options: &Options,
 ) -> Result<Loaded, Error> {
-    let release = CudaRelease::of_driver()?;
-    let text = prepare(source, options.header, release, target)? + "\0";
+    let text = format!("{text}\0");
 
     // The spare byte keeps each log terminated.
     let mut logs = [(); 2].map(|()| vec![0u8; JIT_LOG_BYTES + 1]);

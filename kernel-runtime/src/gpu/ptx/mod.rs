@@ -31,6 +31,7 @@ mod module;
 mod options;
 mod process;
 mod ptxas;
+mod registers;
 mod signature;
 mod target;
 mod text;

@@ -32,10 +32,11 @@ pub struct Module {
 
 impl Module {
     /// Compiles `source` for `device` and loads it, or returns the module that an earlier call
-    /// with the same three arguments loaded. Threads that ask at once share one compilation; a
-    /// failed one is tried again.
+    /// with the same three arguments loaded, if the options still lead to the same compiler.
+    /// Threads that ask at once share one compilation; a failed one is tried again.
     pub fn load(device: usize, source: &str, options: &Options) -> Result<&'static Self, Error> {
         let context = Cuda::pool()?.backend().context(device)?;
+        let options = &options.resolved();
         let load = || {
             let loaded = loader::load(context, Target::of_device(device)?, source, options)?;
             let module = Self { device, context, loaded, entries: parameter_sizes(source) };

@@ -1,11 +1,13 @@
 //! The choices that shape a compilation.
 
-use std::path::PathBuf;
+use std::env;
+use std::path::{self, PathBuf};
 use std::time::Duration;
 
 use super::Header;
+use super::locate::locate;
 
-/// How to compile PTX. Modules loaded with equal options are shared.
+/// How to compile PTX. Modules loaded with equal options and the same compiler are shared.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     pub(super) tool: Tool,
@@ -51,8 +53,9 @@ impl Options {
         Self { header, ..self }
     }
 
-    /// Limits the registers per thread. The compiler moves a limit that the target cannot have
-    /// into range, and says so in its log.
+    /// Limits the registers per thread in every entry. One whose own directives allow fewer keeps
+    /// to those. The compiler moves a limit that the target cannot have into range, and says so in
+    /// its log.
     #[must_use]
     pub fn max_registers(self, registers: u32) -> Self {
         Self { max_registers: Some(registers), ..self }
@@ -62,6 +65,19 @@ impl Options {
     #[must_use]
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
+    }
+
+    /// The same options with the tool that they mean now, which depends on the environment and
+    /// the working directory.
+    pub(super) fn resolved(&self) -> Self {
+        let path = match &self.tool {
+            Tool::Search => locate(|name| env::var_os(name)),
+            Tool::Ptxas(path) => Some(path.clone()),
+            Tool::Driver => None,
+        };
+        // A path that has no absolute form fails when it is run.
+        let ptxas = |path| Tool::Ptxas(path::absolute(&path).unwrap_or(path));
+        Self { tool: path.map_or(Tool::Driver, ptxas), ..*self }
     }
 }
 

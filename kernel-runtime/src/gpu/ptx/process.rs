@@ -10,9 +10,15 @@ use tempfile::TempDir;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
+pub(super) enum Ending {
+    Succeeded,
+    Failed(String),
+    /// The host program ignores `SIGCHLD`, or collects every child itself, so the status is lost.
+    Unknown,
+}
+
 pub(super) struct Run {
-    /// How the program ended, unless it succeeded.
-    pub(super) failure: Option<String>,
+    pub(super) ending: Ending,
     /// Standard output and standard error together.
     pub(super) log: String,
 }
@@ -38,22 +44,28 @@ pub(super) fn run(
         .stdout(log.try_clone()?)
         .stderr(log)
         .spawn()?;
-    let failure = wait(&mut child, limit)?;
-    Ok(Run { failure, log: String::from_utf8_lossy(&fs::read(folder.join("log"))?).into_owned() })
+    let ending = wait(&mut child, limit)?;
+    Ok(Run { ending, log: String::from_utf8_lossy(&fs::read(folder.join("log"))?).into_owned() })
 }
 
-/// How the program ended, unless it succeeded. Polls, because a timed wait would take the
-/// `SIGCHLD` handler from the host program.
-fn wait(child: &mut Child, limit: Duration) -> io::Result<Option<String>> {
+/// Polls, because a timed wait would take the `SIGCHLD` handler from the host program.
+fn wait(child: &mut Child, limit: Duration) -> io::Result<Ending> {
+    /// The same number on Linux, macOS and the BSDs.
+    const ECHILD: i32 = 10;
+    let is_gone = |error: &io::Error| cfg!(unix) && error.raw_os_error() == Some(ECHILD);
     let start = Instant::now();
     loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok((!status.success()).then(|| status.to_string()));
+        match child.try_wait() {
+            Ok(Some(status)) if status.success() => return Ok(Ending::Succeeded),
+            Ok(Some(status)) => return Ok(Ending::Failed(status.to_string())),
+            Err(error) if is_gone(&error) => return Ok(Ending::Unknown),
+            Err(error) => return Err(error),
+            Ok(None) if start.elapsed() < limit => thread::sleep(POLL_INTERVAL),
+            Ok(None) => {
+                // These fail if the program is already gone, which is all that is wanted.
+                let _ = child.kill().and_then(|()| child.wait());
+                return Ok(Ending::Failed(format!("stopped at the time limit of {limit:?}")));
+            }
         }
-        if start.elapsed() >= limit {
-            child.kill()?;
-            return child.wait().map(|_| Some(format!("stopped at the time limit of {limit:?}")));
-        }
-        thread::sleep(POLL_INTERVAL);
     }
 }

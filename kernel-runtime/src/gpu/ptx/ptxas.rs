@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use super::header::prepare;
+use super::cubin::is_whole;
+use super::header::compile_fitted;
 use super::locate::locate;
-use super::process::{Run, run, scratch};
+use super::process::{Ending, Run, run, scratch};
 use super::{CompileError, Compiler, Cubin, CudaRelease, Error, Options, Target};
 
 const VERSION_TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -59,14 +60,19 @@ impl Ptxas {
         target: Target,
         options: &Options,
     ) -> Result<Cubin, Error> {
-        let text = prepare(source, options.header, self.release, target)?;
+        let assemble = |text: &str| self.assemble_text(text, target, options);
+        compile_fitted(source, options, (self.release, target), assemble)
+    }
+
+    fn assemble_text(&self, text: &str, target: Target, options: &Options) -> Result<Cubin, Error> {
         let (run, image) = self
-            .compile(&text, target, options)
+            .compile(text, target, options)
             .map_err(|cause| Error::Unusable { path: self.path.clone(), cause })?;
-        let ending = match run.failure {
-            None if !image.is_empty() => return Ok(Cubin::new(image, run.log)),
-            None => "it wrote no cubin".to_owned(),
-            Some(failure) => failure,
+        let ending = match run.ending {
+            Ending::Failed(how) => how,
+            _ if image.is_empty() => "it wrote no cubin".to_owned(),
+            Ending::Unknown if !is_whole(&image) => "it wrote only part of a cubin".to_owned(),
+            Ending::Succeeded | Ending::Unknown => return Ok(Cubin::new(image, run.log)),
         };
         let compiler = Compiler::Ptxas(self.clone());
         Err(Box::new(CompileError { compiler, target, ending, log: run.log }).into())
@@ -88,10 +94,10 @@ impl Ptxas {
 }
 
 /// Reads `Cuda compilation tools, release 12.4, V12.4.131`.
-fn read_release(Run { failure, log }: &Run) -> io::Result<CudaRelease> {
+fn read_release(Run { ending, log }: &Run) -> io::Result<CudaRelease> {
     let words = log.split_once("release ").and_then(|(_, rest)| rest.split_once(','));
     words.and_then(|(release, _)| release.parse().ok()).ok_or_else(|| {
-        let ending = failure.as_deref().unwrap_or("no CUDA release");
+        let ending = if let Ending::Failed(how) = ending { how } else { "no CUDA release" };
         io::Error::other(format!("`--version` gave {ending}; it printed {:?}", log.trim()))
     })
 }

@@ -36,6 +36,18 @@ pub(super) fn code(source: &str) -> impl Iterator<Item = Token<'_>> {
     tokens(source).filter(|token| !token.is_comment())
 }
 
+/// `source` with each span replaced. The spans must not overlap.
+pub(super) fn splice(source: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+    edits.sort_by_key(|(span, _)| span.start);
+    let (mut edited, mut copied) = (String::with_capacity(source.len()), 0);
+    for (span, replacement) in edits {
+        edited += &source[copied..span.start];
+        edited += &replacement;
+        copied = span.end;
+    }
+    edited + &source[copied..]
+}
+
 fn token_length(text: &str) -> Option<usize> {
     let in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%');
     let first = text.chars().next()?;
