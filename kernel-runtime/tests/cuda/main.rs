@@ -2,9 +2,11 @@
 //! a real GPU. `.ci/checks/60-gpu` builds the mock and puts it on the library path.
 
 mod buffers;
+mod capture;
 mod modules;
 mod streams;
 
+use std::ffi::c_void;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kernel_runtime::gpu::backends::Cuda;
@@ -38,6 +40,24 @@ impl Mock {
         unsafe { self.library.get::<extern "C" fn(i32) -> usize>("mock_live_bytes") }.unwrap()(
             device,
         )
+    }
+
+    fn foreign_stream(&self, device: i32) -> *mut c_void {
+        type Create = extern "C" fn(i32) -> *mut c_void;
+        // SAFETY: this is its signature in `mock.c`.
+        unsafe { self.library.get::<Create>("mock_foreign_stream") }.unwrap()(device)
+    }
+
+    /// Captures `stream` during `work`. Returns the graph's nodes, or `None` if the capture broke.
+    fn capture(&self, stream: *mut c_void, work: impl FnOnce()) -> Option<u32> {
+        // SAFETY: these are their signatures in `mock.c`.
+        let (begin, end) = unsafe {
+            let begin = self.library.get::<extern "C" fn(*mut c_void)>("mock_begin_capture");
+            (begin, self.library.get::<extern "C" fn(*mut c_void) -> i32>("mock_end_capture"))
+        };
+        begin.unwrap()(stream);
+        work();
+        end.unwrap()(stream).try_into().ok()
     }
 
     fn context_depth(&self) -> i32 {

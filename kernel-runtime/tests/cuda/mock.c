@@ -4,6 +4,7 @@
 // It is as lazy as the API allows: work runs only when something waits for it, so a missing wait
 // gives a wrong result. Misuse aborts. The kernels of gpu_check's own module are the C functions
 // below. Any other runs on the ptx-interpreter library, if the JIT was given its text.
+// A stream can be captured, and a call that CUDA forbids during a capture fails and invalidates it.
 // MOCK_CUDA_NO_DEVICE hides the devices, and MOCK_CUDA_TRACE names a file that lists each call.
 #define _GNU_SOURCE
 #include <assert.h>
@@ -36,8 +37,9 @@ typedef struct Allocation {
 } Allocation;
 
 struct CUctx_st { int device; CUstream streams; Allocation *allocations; };
-struct CUstream_st { CUcontext context; int priority; size_t queued, done; Work *head, *tail; CUstream next; };
-struct CUevent_st { CUcontext context; CUstream stream; size_t position; };
+struct CUstream_st { CUcontext context; int priority; size_t queued, done; Work *head, *tail; CUstream next;
+                     CUstreamCaptureStatus capture; int captured; };
+struct CUevent_st { CUcontext context; CUstream stream; size_t position; bool captured; };
 struct CUfunc_st { CUmodule module; void (*run)(Work *); int dynamic_limit; void *kernel; };
 struct CUmod_st { CUcontext context; CUdeviceptr shape; char *text; };
 
@@ -60,6 +62,51 @@ static void leave(int *) { pthread_mutex_unlock(&mutex); }
 static CUcontext current(void) {
   assert(depth > 0);
   return stack[depth - 1];
+}
+
+// Capture, as another library would begin it: in the global mode, which restricts every thread.
+
+static __thread CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+void mock_begin_capture(CUstream s) { CALL; s->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE, s->captured = 0; }
+
+// A stream that no pool knows.
+CUstream mock_foreign_stream(int device) {
+  CALL;
+  CUcontext context = &contexts[device];
+  return context->streams = NEW(struct CUstream_st, .context = context, .next = context->streams);
+}
+
+// The number of nodes in the graph, or -1 if the capture was invalidated.
+int mock_end_capture(CUstream s) {
+  CALL;
+  assert(capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
+  int nodes = s->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? s->captured : -1;
+  return s->capture = CU_STREAM_CAPTURE_STATUS_NONE, nodes;
+}
+
+static bool invalidates(CUstream s) { return s->capture && (s->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED); }
+
+static bool invalidates_any(CUcontext context) {
+  bool any = false;
+  for (CUstream s = context->streams; s; s = s->next) any |= invalidates(s);
+  return any;
+}
+
+#define REFUSE_IF(condition) if (condition) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+// What cuda.h calls potentially unsafe.
+#define UNSAFE REFUSE_IF(capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED && \
+                         (invalidates_any(&contexts[0]) || invalidates_any(&contexts[1])))
+
+CUresult cuStreamIsCapturing(CUstream s, CUstreamCaptureStatus *status) {
+  CALL;
+  return assert(s->context), *status = s->capture, CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  CALL;
+  CUstreamCaptureMode before = capture_mode;
+  return capture_mode = *mode, *mode = before, CUDA_SUCCESS;
 }
 
 // Memory
@@ -97,6 +144,7 @@ static void run_until(CUstream stream, size_t position) {
 
 static CUresult enqueue(CUstream stream, Work value) {
   assert(stream->context == current());
+  if (stream->capture) return stream->captured++, CUDA_SUCCESS;
   Work *work = memcpy(malloc(sizeof value), &value, sizeof value);
   *(stream->head ? &stream->tail->next : &stream->head) = work;
   stream->tail = work;
@@ -200,6 +248,7 @@ int mock_context_depth(void) { return depth; }
 
 CUresult cuCtxSynchronize(void) {
   CALL;
+  REFUSE_IF(invalidates_any(current()));
   for (CUstream s = current()->streams; s; s = s->next) run_until(s, s->queued);
   return CUDA_SUCCESS;
 }
@@ -221,8 +270,20 @@ CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priori
 CUresult cuStreamDestroy(CUstream s) { CALL; return assert(s->context), s->context = NULL, CUDA_SUCCESS; }
 CUresult cuStreamGetCtx(CUstream s, CUcontext *context) { CALL; return *context = s->context, CUDA_SUCCESS; }
 CUresult cuStreamGetPriority(CUstream s, int *priority) { CALL; return *priority = s->priority, CUDA_SUCCESS; }
-CUresult cuStreamQuery(CUstream s) { CALL; return s->done < s->queued ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
-CUresult cuStreamSynchronize(CUstream s) { CALL; return assert(s->context), run_until(s, s->queued), CUDA_SUCCESS; }
+
+CUresult cuStreamQuery(CUstream s) {
+  CALL;
+  UNSAFE;
+  REFUSE_IF(invalidates(s));
+  return s->done < s->queued ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream s) {
+  CALL;
+  UNSAFE;
+  REFUSE_IF(invalidates(s));
+  return assert(s->context), run_until(s, s->queued), CUDA_SUCCESS;
+}
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   CALL;
@@ -239,17 +300,31 @@ CUresult cuEventCreate(CUevent *event, unsigned flags) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   CALL;
   assert(event->context == stream->context);
+  event->captured = stream->capture;
   return event->stream = stream, event->position = stream->queued, CUDA_SUCCESS;
 }
 
 CUresult cuEventDestroy(CUevent e) { CALL; return free(e), CUDA_SUCCESS; }
-CUresult cuEventQuery(CUevent e) { CALL; return e->stream->done < e->position ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
-CUresult cuEventSynchronize(CUevent e) { CALL; return run_until(e->stream, e->position), CUDA_SUCCESS; }
+
+CUresult cuEventQuery(CUevent e) {
+  CALL;
+  UNSAFE;
+  REFUSE_IF(e->captured && (invalidates(e->stream), true));
+  return e->stream->done < e->position ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent e) {
+  CALL;
+  UNSAFE;
+  REFUSE_IF(e->captured && (invalidates(e->stream), true));
+  return run_until(e->stream, e->position), CUDA_SUCCESS;
+}
 
 // Buffers
 
 CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) {
   CALL;
+  UNSAFE;
   if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
   return bytes > MEMORY_LIMIT ? CUDA_ERROR_OUT_OF_MEMORY : (*pointer = allocate(bytes), CUDA_SUCCESS);
 }
@@ -257,6 +332,7 @@ CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) {
 // The memory is forgotten but not reused, so that `live` catches any later use.
 CUresult cuMemFree(CUdeviceptr pointer) {
   CALL;
+  UNSAFE;
   for (Allocation **a = &current()->allocations; *a; a = &(*a)->next)
     if ((*a)->start == pointer) return *a = (*a)->next, CUDA_SUCCESS;
   assert(!"freed twice, or in the wrong context");

@@ -73,7 +73,7 @@ impl Entry {
         let arguments: Vec<&dyn Argument> = words.iter().map(|word| word as _).collect();
         // `launch` refuses a grid of this many.
         let blocks = blocks.try_into().unwrap_or(u32::MAX);
-        // SAFETY: the words are what the entry takes, and a buffer waits for its device before it is freed.
+        // SAFETY: the words are what the entry takes, and no buffer is freed under a pool's stream.
         unsafe {
             self.function.launch(stream, Launch::linear(blocks, self.threads as u32), &arguments)
         }

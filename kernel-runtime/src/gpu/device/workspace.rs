@@ -34,6 +34,8 @@ impl Workspace {
         zeroed: usize,
         rest: usize,
     ) -> Result<Scratch, Error> {
+        // A graph would keep the scratch's address after it had been freed, and report no failure.
+        stream.check_not_capturing("run a sparse update")?;
         let failure = reserve(&mut self.failure, stream, 1)?;
         let start = reserve(&mut self.scratch, stream, zeroed + rest)?;
         let bytes = zeroed * WORD;
@@ -43,13 +45,23 @@ impl Workspace {
         Ok(Scratch { failure, zeroed: start, rest: start + bytes as u64 })
     }
 
+    pub(crate) fn may_have_failed(&self) -> bool {
+        self.may_have_failed
+    }
+
+    /// Gives up its memory, without waiting for the device.
+    pub(crate) fn retire(&mut self) {
+        self.failure.take().into_iter().for_each(Buffer::retire);
+        self.scratch.take().into_iter().for_each(Buffer::retire);
+    }
+
     /// Waits for the updates on `queue`, and reports the first that failed since the last call.
     pub(crate) fn take_failure(
         &mut self,
         cuda: &Driver,
         queue: Handle,
     ) -> Result<(), stream::Error> {
-        let Some(record) = self.failure.as_ref().filter(|_| self.may_have_failed) else {
+        let Some(record) = &self.failure else {
             return Ok(());
         };
         let (mut failure, bytes) = (Failure::default(), size_of::<Failure>());

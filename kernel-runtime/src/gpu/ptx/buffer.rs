@@ -14,8 +14,10 @@ use crate::gpu::stream::{self, Stream};
 /// with [events](Stream::record). Those that touch host memory return when the stream has
 /// finished.
 ///
-/// Dropping a buffer first waits for all work on its device, so it is never freed under a running
-/// kernel. Keep buffers across a loop rather than making them in it.
+/// Dropping a buffer first waits for the work on every pooled and wrapped stream of its device, so
+/// it is never freed under a kernel there. Keep buffers across a loop rather than making them in
+/// it. While one of those streams is being captured into a graph, dropping does not wait, and the
+/// memory is freed when a buffer is next made or dropped after the capture.
 #[derive(Debug)]
 pub struct Buffer<T> {
     device: usize,
@@ -58,6 +60,9 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The `CUdeviceptr` of the first element, or 0 if the buffer takes no memory.
+    ///
+    /// The buffer must outlive any graph that uses the address, and any work on a stream that no
+    /// pool has made or wrapped.
     pub fn raw(&self) -> u64 {
         self.pointer
     }
@@ -74,7 +79,7 @@ impl<T: Pod> Buffer<T> {
     pub fn copy_from(&mut self, stream: Stream<'_, Cuda>, from: &Self) -> Result<(), Error> {
         same_length(from.len, self.len)?;
         same_device("buffer", from.device, stream)?;
-        // SAFETY: both buffers hold `bytes`, and neither is freed before the device is idle.
+        // SAFETY: both buffers hold `bytes`, and neither is freed before the stream has finished.
         self.transfer(stream, |cuda, queue, bytes| unsafe {
             cuda.cuMemcpyDtoDAsync_v2(self.pointer, from.pointer, bytes, queue)
         })
@@ -83,6 +88,7 @@ impl<T: Pod> Buffer<T> {
     /// Overwrites the buffer with `values`, which must have its length.
     pub fn write(&mut self, stream: Stream<'_, Cuda>, values: &[T]) -> Result<(), Error> {
         same_length(values.len(), self.len)?;
+        stream.check_not_capturing("copy from the host")?;
         // SAFETY: both sides hold `bytes`, and `values` is borrowed until the copy has finished.
         self.transfer(stream, |cuda, queue, bytes| unsafe {
             cuda.cuMemcpyHtoDAsync_v2(self.pointer, values.as_ptr().cast(), bytes, queue)?;
@@ -94,6 +100,7 @@ impl<T: Pod> Buffer<T> {
     /// [`Stream::synchronize`], it reports a sparse update that failed on the stream.
     pub fn read(&self, stream: Stream<'_, Cuda>, values: &mut [T]) -> Result<(), Error> {
         same_length(self.len, values.len())?;
+        stream.check_not_capturing("copy to the host")?;
         // SAFETY: as in `write`; and any bytes are a valid `T`.
         self.transfer(stream, |cuda, queue, bytes| unsafe {
             cuda.cuMemcpyDtoHAsync_v2(values.as_mut_ptr().cast(), self.pointer, bytes, queue)?;
@@ -115,12 +122,14 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub(crate) fn uninitialized(stream: Stream<'_, Cuda>, len: usize) -> Result<Self, Error> {
+        stream.check_not_capturing("make a buffer")?;
         let (device, element) = (stream.device(), size_of::<T>());
         let bytes = len.checked_mul(element).ok_or(Error::TooLarge { len, element })?;
         let mut buffer = Self { device, pointer: 0, len, owner: None, element: PhantomData };
         // The driver refuses to allocate nothing.
         if bytes > 0 {
             let context = stream.pool().backend().context(device)?;
+            context.reclaim()?;
             // SAFETY: the pointer is to a local.
             buffer.pointer =
                 context.call(|cuda| output(|out| unsafe { cuda.cuMemAlloc_v2(out, bytes) }))?;
@@ -143,15 +152,23 @@ impl<T: Pod> Buffer<T> {
     }
 }
 
+impl<T> Buffer<T> {
+    /// Drops it without waiting. The memory is freed when a buffer is next made or dropped.
+    pub(crate) fn retire(mut self) {
+        self.give_up_memory();
+    }
+
+    /// Returns the context that now has the memory to free.
+    fn give_up_memory(&mut self) -> Option<Context> {
+        // SAFETY: the memory is ours alone, and both callers are the buffer's last use.
+        self.owner.take().inspect(|context| unsafe { context.retire(self.pointer) })
+    }
+}
+
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
-        let Some(context) = self.owner else { return };
-        // SAFETY: the memory is ours, and is freed only once nothing on the device can be using
-        // it. If the wait fails the memory leaks, and the context repeats its error to later calls.
-        let _ = context.call(|cuda| unsafe {
-            cuda.cuCtxSynchronize()?;
-            cuda.cuMemFree_v2(self.pointer)
-        });
+        // If the wait fails, the context repeats its error to later calls.
+        let _ = self.give_up_memory().map(Context::reclaim);
     }
 }
 

@@ -39,6 +39,12 @@ pub trait Backend: Send + Sync + 'static {
         handle: Self::Handle,
     ) -> Result<(Self::Queue, Priority), Error>;
 
+    /// Called before a pool forgets a caller's queue, to report a failure that would be lost with
+    /// it. After [`Error::Capturing`] the pool keeps the queue; after any other outcome it does not.
+    fn release(&self, _queue: &Self::Queue) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Blocks until the work submitted so far has finished.
     fn synchronize(&self, queue: &Self::Queue) -> Result<(), Error>;
 

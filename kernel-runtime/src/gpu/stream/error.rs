@@ -90,6 +90,20 @@ pub enum Error {
     WouldDeadlock,
     /// An error from the operating system, or from a backend outside this crate.
     Other(Box<dyn std::error::Error + Send + Sync>),
+    /// A CUDA stream is being captured into a graph, which cannot hold the call.
+    #[non_exhaustive]
+    Capturing {
+        /// What the call would have done.
+        action: &'static str,
+    },
+    /// An OpenCL driver reported an error through its context, without naming a queue.
+    #[non_exhaustive]
+    Reported {
+        /// The driver's words.
+        message: String,
+        /// How many more it reported after this one.
+        later: usize,
+    },
 }
 
 impl fmt::Display for Error {
@@ -126,6 +140,12 @@ impl fmt::Display for Error {
                 "a job cannot synchronise the queue that runs it: it would wait for itself",
             ),
             Self::Other(cause) => cause.fmt(f),
+            Self::Capturing { action } => {
+                write!(f, "cannot {action} on a stream that is being captured into a graph")
+            }
+            Self::Reported { message, later } => {
+                write!(f, "the driver reported: {message}{}", and_more(*later, "later operation"))
+            }
         }
     }
 }

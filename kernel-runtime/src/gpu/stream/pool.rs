@@ -151,15 +151,26 @@ impl<B: Backend> Pool<B> {
         }
         // SAFETY: the caller keeps the queue live for as long as the registry holds it.
         let (queue, priority) = unsafe { self.backend.adopt(device, handle) }?;
-        lock(registry).insert(id, Arc::new(External { queue, priority }));
+        let adopted = Arc::new(External { queue, priority });
+        // A queue that is wrapped already keeps its state, which may hold a failure to report.
+        let priority = lock(registry).entry(id).or_insert_with(|| Arc::clone(&adopted)).priority;
         Ok(Stream { pool: self, device, id, priority })
     }
 
-    /// Forgets a wrapped queue, without waiting for it or destroying it. Its ID is an error from
-    /// then on, also on threads where it is current.
+    /// Forgets a wrapped queue, without destroying it. Its ID is an error from then on, also on
+    /// threads where it is current.
+    ///
+    /// It does not wait, unless a CUDA stream has had a sparse update since it was last
+    /// synchronised. It then waits for that stream alone, and returns the update's failure, if
+    /// any, having forgotten the stream all the same. If a capture forbids that wait, the error is
+    /// [`Error::Capturing`] and the stream stays wrapped.
     pub fn release_external(&self, device: usize, id: StreamId) -> Result<(), Error> {
-        let released = lock(&self.device(device)?.external).remove(&id);
-        released.map(drop).ok_or(Error::UnknownStream { device, id })
+        let external = self.external(device, id)?;
+        let outcome = self.backend.release(&external.queue);
+        if !matches!(outcome, Err(Error::Capturing { .. })) {
+            lock(&self.device(device)?.external).remove(&id);
+        }
+        outcome
     }
 
     /// Waits for every pooled stream of the current device.

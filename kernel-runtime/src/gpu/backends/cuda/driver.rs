@@ -33,6 +33,8 @@ pub(crate) const ERROR_NOT_FOUND: c_int = 500;
 pub(crate) const ERROR_NOT_READY: c_int = 600;
 pub(crate) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(crate) const EVENT_DISABLE_TIMING: c_uint = 2;
+pub(crate) const CAPTURE_STATUS_NONE: c_int = 0;
+pub(crate) const CAPTURE_MODE_RELAXED: c_int = 2;
 
 pub(crate) const DEVICE_CAPABILITY_MAJOR: c_int = 75;
 pub(crate) const DEVICE_CAPABILITY_MINOR: c_int = 76;
@@ -52,6 +54,7 @@ pub(crate) const JIT_ERROR_LOG_BYTES: c_int = 6;
 pub(crate) const JIT_LOG_VERBOSE: c_int = 12;
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+const EXCHANGE_CAPTURE_MODE: &str = "cuThreadExchangeStreamCaptureMode";
 
 /// Declares [`Driver`], with a method per function that turns its status into a `Result`.
 macro_rules! driver {
@@ -62,6 +65,8 @@ macro_rules! driver {
         pub(crate) struct Driver {
             $($name: unsafe extern "system" fn($($type),*) -> c_int,)*
             error_name: unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int,
+            /// Missing before CUDA 10.1.
+            exchange_capture_mode: Option<unsafe extern "system" fn(*mut c_int) -> c_int>,
             _library: Library,
         }
 
@@ -75,6 +80,7 @@ macro_rules! driver {
                     Ok(Self {
                         $($name: *library.get(stringify!($name))?,)*
                         error_name: *library.get("cuGetErrorName")?,
+                        exchange_capture_mode: library.get(EXCHANGE_CAPTURE_MODE).ok().map(|f| *f),
                         _library: library,
                     })
                 }
@@ -98,13 +104,13 @@ driver! {
     fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
     fn cuCtxPushCurrent_v2(context: Handle);
     fn cuCtxPopCurrent_v2(context: *mut Handle);
-    fn cuCtxSynchronize();
     fn cuCtxGetStreamPriorityRange(least: *mut c_int, greatest: *mut c_int);
 
     fn cuStreamCreateWithPriority(stream: *mut Handle, flags: c_uint, priority: c_int);
     fn cuStreamDestroy_v2(stream: Handle);
     fn cuStreamGetCtx(stream: Handle, context: *mut Handle);
     fn cuStreamGetPriority(stream: Handle, priority: *mut c_int);
+    fn cuStreamIsCapturing(stream: Handle, status: *mut c_int);
     fn cuStreamQuery(stream: Handle);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
@@ -140,6 +146,15 @@ driver! {
 }
 
 impl Driver {
+    /// Sets how this thread's calls are restricted during a capture, and returns the mode that it had.
+    pub(super) fn exchange_capture_mode(&self, mut mode: c_int) -> Result<c_int, Error> {
+        if let Some(exchange) = self.exchange_capture_mode {
+            // SAFETY: the pointer is to a local.
+            self.check(EXCHANGE_CAPTURE_MODE, unsafe { exchange(&mut mode) })?;
+        }
+        Ok(mode)
+    }
+
     fn check(&self, call: &'static str, code: c_int) -> Result<(), Error> {
         if code == 0 {
             return Ok(());
@@ -168,4 +183,9 @@ pub(crate) fn unless<T>(expected: c_int, result: Result<T, Error>) -> Result<Opt
         Err(Error::Driver { code, .. }) if code == expected => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// The answer of a query, which reports unfinished work as an error.
+pub(super) fn is_ready(query: Result<(), Error>) -> Result<bool, Error> {
+    Ok(unless(ERROR_NOT_READY, query)?.is_some())
 }

@@ -2,23 +2,29 @@
 
 mod context;
 pub(crate) mod driver;
+mod event;
+mod queue;
+mod reclaim;
 
 use std::error::Error as _;
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::{Arc, Mutex};
 
 pub(crate) use context::Context;
-use driver::{Driver, Handle, output, unless};
+use driver::{Driver, Handle, is_ready, output};
+pub use event::CudaEvent;
 use once_cell::sync::OnceCell;
+pub use queue::CudaQueue;
 
-use crate::gpu::device::Workspace;
-use crate::gpu::stream::{Backend, Error, Pool, Priority, Stream, lock};
+use crate::gpu::stream::{Backend, Error, Pool, Priority};
 
 /// NVIDIA GPUs, through the driver alone.
 ///
 /// Streams live in the primary context, which the CUDA runtime and the libraries on it also use.
 /// They do not synchronise with the default stream. CUDA has no priority below its default, so
 /// low streams are scheduled like normal ones.
+///
+/// While a stream is being captured into a graph, it takes launches, products, copies on the device
+/// and events. Any other call on it is an [`Error::Capturing`], and leaves the capture intact.
 #[derive(Debug)]
 pub struct Cuda {
     driver: &'static Driver,
@@ -110,49 +116,6 @@ impl Cuda {
     }
 }
 
-/// The CUDA backend's side of a [`Stream`].
-#[derive(Debug)]
-pub struct CudaQueue {
-    context: Context,
-    handle: Handle,
-    owned: bool,
-    pub(crate) workspace: Arc<Mutex<Workspace>>,
-}
-
-impl CudaQueue {
-    fn call<T>(&self, calls: impl FnOnce(&Driver, Handle) -> Result<T, Error>) -> Result<T, Error> {
-        self.context.call(|driver| calls(driver, self.handle))
-    }
-
-    /// Reports a sparse update that failed, once.
-    pub(crate) fn take_failure(&self) -> Result<(), Error> {
-        self.call(|driver, stream| lock(&self.workspace).take_failure(driver, stream))
-    }
-}
-
-impl Drop for CudaQueue {
-    fn drop(&mut self) {
-        if self.owned {
-            // SAFETY: this is the stream's only owner.
-            let _ = self.call(|driver, stream| unsafe { driver.cuStreamDestroy_v2(stream) });
-        }
-    }
-}
-
-/// The CUDA backend's side of an [`Event`](crate::gpu::stream::Event).
-#[derive(Debug)]
-pub struct CudaEvent {
-    context: Context,
-    handle: Handle,
-}
-
-impl Drop for CudaEvent {
-    fn drop(&mut self) {
-        // SAFETY: this is the event's only owner. The driver keeps it while streams wait for it.
-        let _ = self.context.call(|driver| unsafe { driver.cuEventDestroy_v2(self.handle) });
-    }
-}
-
 impl Backend for Cuda {
     type Queue = CudaQueue;
     type Event = CudaEvent;
@@ -185,7 +148,8 @@ impl Backend for Cuda {
             // SAFETY: the pointer is to a local.
             output(|stream| unsafe { cuda.cuStreamCreateWithPriority(stream, flags, level) })
         })?;
-        Ok(CudaQueue { context, handle, owned: true, workspace: Arc::default() })
+        // SAFETY: the stream is new, and only the result destroys it.
+        Ok(unsafe { CudaQueue::new(context, handle, true) })
     }
 
     fn address(handle: &*mut c_void) -> usize {
@@ -208,62 +172,42 @@ impl Backend for Cuda {
             // SAFETY: as above.
             output(|level| unsafe { cuda.cuStreamGetPriority(handle, level) })
         })?;
-        Ok((CudaQueue { context, handle, owned: false, workspace: Arc::default() }, level.into()))
+        // SAFETY: the stream is in this context, and the caller keeps it live.
+        Ok((unsafe { CudaQueue::new(context, handle, false) }, level.into()))
+    }
+
+    fn release(&self, queue: &CudaQueue) -> Result<(), Error> {
+        queue.take_failure()
     }
 
     fn synchronize(&self, queue: &CudaQueue) -> Result<(), Error> {
+        queue.check_not_capturing("wait")?;
         // SAFETY: a queue's stream is live.
-        queue.call(|cuda, stream| unsafe { cuda.cuStreamSynchronize(stream) })?;
+        queue.inspect(|cuda, stream| unsafe { cuda.cuStreamSynchronize(stream) })?;
         queue.take_failure()
     }
 
     fn query(&self, queue: &CudaQueue) -> Result<bool, Error> {
+        queue.check_not_capturing("query progress")?;
         // SAFETY: a queue's stream is live.
-        is_ready(queue.call(|cuda, stream| unsafe { cuda.cuStreamQuery(stream) }))
+        is_ready(queue.inspect(|cuda, stream| unsafe { cuda.cuStreamQuery(stream) }))
     }
 
     fn record(&self, queue: &CudaQueue) -> Result<CudaEvent, Error> {
-        queue.call(|cuda, stream| {
-            // SAFETY: the pointer is to a local.
-            let handle =
-                output(|out| unsafe { cuda.cuEventCreate(out, driver::EVENT_DISABLE_TIMING) })?;
-            let event = CudaEvent { context: queue.context, handle };
-            // SAFETY: both are live, and in the same context.
-            unsafe { cuda.cuEventRecord(handle, stream) }.map(|()| event)
-        })
+        // SAFETY: a queue's stream is live, and in its context.
+        unsafe { CudaEvent::record(queue.context, queue.lend()) }
     }
 
     fn wait(&self, queue: &CudaQueue, event: &CudaEvent) -> Result<(), Error> {
         // SAFETY: both are live; the event may be in another context.
-        queue.call(|cuda, stream| unsafe { cuda.cuStreamWaitEvent(stream, event.handle, 0) })
+        queue.context.call(|cuda| unsafe { cuda.cuStreamWaitEvent(queue.lend(), event.handle, 0) })
     }
 
     fn synchronize_event(&self, event: &CudaEvent) -> Result<(), Error> {
-        // SAFETY: the event is live.
-        event.context.call(|cuda| unsafe { cuda.cuEventSynchronize(event.handle) })
+        event.synchronize()
     }
 
     fn query_event(&self, event: &CudaEvent) -> Result<bool, Error> {
-        // SAFETY: the event is live.
-        is_ready(event.context.call(|cuda| unsafe { cuda.cuEventQuery(event.handle) }))
-    }
-}
-
-fn is_ready(query: Result<(), Error>) -> Result<bool, Error> {
-    Ok(unless(driver::ERROR_NOT_READY, query)?.is_some())
-}
-
-impl Stream<'_, Cuda> {
-    /// The `CUstream`, to hand to another CUDA library. The caller must not destroy a pooled one.
-    pub fn raw(self) -> Result<*mut c_void, Error> {
-        self.with_queue(|queue| queue.handle.0)
-    }
-
-    /// Makes driver calls on this stream, in its context.
-    pub(crate) fn call<T>(
-        self,
-        calls: impl FnOnce(&Driver, Handle) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.with_queue(|queue| queue.call(calls))?
+        event.has_passed()
     }
 }
