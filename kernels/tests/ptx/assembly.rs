@@ -5,7 +5,9 @@ use kernels::{Listing, epilogues, microkernel, stock};
 
 use crate::{module, operations, products, updates};
 
-const TARGETS: [&str; 4] = ["sm_75", "sm_80", "sm_90", "sm_100"];
+const TARGETS: [&str; 5] = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"];
+/// The other GPUs that `ptxas` 13.0 knows. The products are the closest to their register limit.
+const MORE_TARGETS: [&str; 7] = ["sm_86", "sm_87", "sm_88", "sm_89", "sm_103", "sm_110", "sm_121"];
 
 #[microkernel(isa = ["ptx"])]
 fn quantized(acc: i32, a: u8, b: i8) -> i32 {
@@ -34,8 +36,9 @@ fn joined(product: &[Listing], epilogue: &[Listing]) -> String {
 #[test]
 #[ignore = "needs ptxas"]
 fn stock_products() {
-    assert_no_spills("sgemm", module(stock::sgemm::ASSEMBLY), &TARGETS);
-    assert_no_spills("dgemm", module(stock::dgemm::ASSEMBLY), &TARGETS);
+    let targets = [&TARGETS[..], &MORE_TARGETS].concat();
+    assert_no_spills("sgemm", module(stock::sgemm::ASSEMBLY), &targets);
+    assert_no_spills("dgemm", module(stock::dgemm::ASSEMBLY), &targets);
 }
 
 #[test]

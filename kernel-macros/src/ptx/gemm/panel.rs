@@ -11,8 +11,6 @@ use crate::ptx::reg::{Class, Reg};
 
 pub struct Panel<'c> {
     axis: Axis,
-    /// The rows of the tile that exist.
-    rows: Reg<'c>,
     /// Whether chunks run along k.
     along_k: Reg<'c>,
     /// Whether every chunk of a whole round can be one aligned load.
@@ -30,7 +28,8 @@ pub struct Panel<'c> {
 struct Chunk<'c> {
     /// Where there are more threads than chunks, whether this one is among them.
     exists: Option<Reg<'c>>,
-    row: Reg<'c>,
+    /// How many of its elements are in rows that exist.
+    in_rows: Reg<'c>,
     step: Reg<'c>,
     source: Reg<'c>,
     destination: Reg<'c>,
@@ -60,7 +59,7 @@ impl<'c> Panel<'c> {
             let step = along_k.select(element % axis.depth, element / axis.width());
             Chunk {
                 exists: (first + THREADS > axis.chunks()).then(|| index.lt(axis.chunks())),
-                row,
+                in_rows: elements_before(span.count, row, !along_k, length),
                 step,
                 source: matrix.at(span.first + row.wide(), step.wide()),
                 destination: scratch + step * axis.pitch() + row * word_bytes,
@@ -69,7 +68,6 @@ impl<'c> Panel<'c> {
         };
         Self {
             axis,
-            rows: span.count,
             along_k,
             is_vector: element_stride.eq(bytes) & is_aligned & span.count.eq(axis.width()),
             element_stride,
@@ -86,15 +84,14 @@ impl<'c> Panel<'c> {
         let (code, ty) = (steps.code(), self.axis.ty);
         let by_vectors = |chunk: &Chunk| chunk.source.global().load_into(ty, &chunk.values);
         let by_elements = |chunk: &Chunk| {
-            let (mut row, mut step, mut source) = (chunk.row, chunk.step, chunk.source);
+            // One count for the chunk takes fewer registers than a row and a step for each element.
+            let in_steps = elements_before(steps, chunk.step, self.along_k, chunk.values.len());
+            let (count, mut source) = (in_steps.min(chunk.in_rows), chunk.source);
             for (at, &value) in chunk.values.iter().enumerate() {
                 if at > 0 {
-                    row = self.along_k.select(row, row + 1);
-                    step = self.along_k.select(step + 1, step);
                     source = source + self.element_stride;
                 }
-                let exists = row.lt(self.rows) & step.lt(steps);
-                code.guarded(exists, || source.global().load_into(ty, &[value]));
+                code.guarded(count.ge(at + 1), || source.global().load_into(ty, &[value]));
             }
         };
         code.either(
@@ -110,12 +107,13 @@ impl<'c> Panel<'c> {
         let (code, word) = (self.buffer.code(), self.axis.word());
         self.each_chunk(|chunk| {
             let destination = (chunk.destination + self.buffer).shared();
-            code.guarded(!self.along_k, || destination.store(word, &chunk.values));
-            code.guarded(self.along_k, || {
+            let down_the_steps = || {
                 for (at, &value) in chunk.values.iter().enumerate() {
                     destination.plus(at * self.axis.pitch()).store(word, &[value]);
                 }
-            });
+            };
+            // A branch: with both forms predicated, `ptxas` spills in the loop on sm_120.
+            code.either(self.along_k, down_the_steps, || destination.store(word, &chunk.values));
         });
     }
 
@@ -147,4 +145,16 @@ impl<'c> Panel<'c> {
             }
         }
     }
+}
+
+/// How many of a chunk's `length` elements lie before `end` on one axis, where the first is at
+/// `start`. Unless the chunk runs along that axis, that is all or none. All may be given as more.
+fn elements_before<'c>(
+    end: Reg<'c>,
+    start: Reg<'c>,
+    runs_along: Reg<'c>,
+    length: usize,
+) -> Reg<'c> {
+    let room = end - start.min(end);
+    runs_along.select(room, room * length)
 }
