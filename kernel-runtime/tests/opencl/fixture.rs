@@ -1,9 +1,10 @@
 //! A kernel whose result shows the order of its launches, and a gate that holds up a queue.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ops::Deref;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cl3::{command_queue as queues, event, kernel, memory, program};
 use kernel_runtime::gpu::backends::OpenCl;
@@ -12,7 +13,7 @@ use kernel_runtime::gpu::stream::{Pool, Stream};
 const SOURCE: &str = "kernel void step_words(global uint *x, uint add) {
     x[get_global_id(0)] = 3 * x[get_global_id(0)] + add;
 }";
-const WORDS: usize = 1024;
+pub const WORDS: usize = 1024;
 
 /// The pool, held by one test at a time so that none finds another's gate in its way.
 pub struct Turn {
@@ -42,10 +43,12 @@ pub struct Words {
 
 impl Words {
     pub fn new(pool: &Pool<OpenCl>) -> Self {
-        static PROGRAM: OnceLock<usize> = OnceLock::new();
+        /// By context. A program keeps its context alive, so no other gets the address.
+        static PROGRAMS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
         let context = pool.backend().raw_context(0).unwrap();
-        let program = *PROGRAM.get_or_init(|| {
-            let devices = [0, 1].map(|device| pool.backend().raw_device(device).unwrap());
+        let program = *PROGRAMS.lock().unwrap().entry(context as usize).or_insert_with(|| {
+            let raw_device = |device| pool.backend().raw_device(device).unwrap();
+            let devices = Vec::from_iter((0..pool.device_count()).map(raw_device));
             let program = program::create_program_with_source(context, &[SOURCE]).unwrap();
             program::build_program(program, &devices, c"", None, ptr::null_mut()).unwrap();
             program as usize
@@ -76,6 +79,22 @@ impl Words {
                 ptr::null(),
             )
             .unwrap();
+        }
+    }
+
+    /// Enqueues a copy from `host`, a step, and a copy back.
+    ///
+    /// # Safety
+    ///
+    /// `host` must hold `WORDS` words until the queue has finished.
+    pub unsafe fn step_in_place(&self, queue: *mut c_void, host: *mut u32, add: u32) {
+        let (buffer, host, bytes) = (self.buffer, host.cast(), 4 * WORDS);
+        let (later, none) = (queues::CL_NON_BLOCKING, ptr::null());
+        // SAFETY: the caller vouches for `host`, and the buffer has the same size.
+        unsafe {
+            queues::enqueue_write_buffer(queue, buffer, later, 0, bytes, host, 0, none).unwrap();
+            self.step(queue, add);
+            queues::enqueue_read_buffer(queue, buffer, later, 0, bytes, host, 0, none).unwrap();
         }
     }
 

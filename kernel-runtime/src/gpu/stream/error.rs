@@ -99,10 +99,10 @@ pub enum Error {
     /// An OpenCL driver reported an error through its context, without naming a queue.
     #[non_exhaustive]
     Reported {
-        /// The driver's words.
+        /// The driver's words for the last error.
         message: String,
-        /// How many more it reported after this one.
-        later: usize,
+        /// How many it reported before that one.
+        earlier: usize,
     },
 }
 
@@ -143,8 +143,12 @@ impl fmt::Display for Error {
             Self::Capturing { action } => {
                 write!(f, "cannot {action} on a stream that is being captured into a graph")
             }
-            Self::Reported { message, later } => {
-                write!(f, "the driver reported: {message}{}", and_more(*later, "later operation"))
+            Self::Reported { message, earlier } => {
+                write!(
+                    f,
+                    "the driver reported: {message}{}",
+                    and_more(*earlier, "earlier operation")
+                )
             }
         }
     }

@@ -1,9 +1,10 @@
 //! The OpenCL backend: finds the devices, and makes and checks their command queues.
 
+mod context;
 mod queue;
+mod reports;
 
 use std::ffi::c_void;
-use std::ptr;
 use std::sync::Arc;
 
 use cl3::command_queue::{self as queues, get_command_queue_info};
@@ -13,6 +14,7 @@ use cl3::ext::{
     CL_QUEUE_PRIORITY_HIGH_KHR, CL_QUEUE_PRIORITY_KHR, CL_QUEUE_PRIORITY_LOW_KHR,
     CL_QUEUE_PRIORITY_MED_KHR,
 };
+use context::Context;
 use once_cell::sync::OnceCell;
 pub use queue::{OpenClEvent, OpenClQueue};
 
@@ -40,14 +42,7 @@ struct Device {
     name: String,
     is_gpu: bool,
     takes_hints: bool,
-    platform: Arc<Platform>,
-}
-
-#[derive(Debug)]
-struct Platform {
-    devices: Vec<Handle>,
-    /// Made on first use, and kept for the life of the process.
-    context: OnceCell<Handle>,
+    context: Arc<Context>,
 }
 
 /// A device, context, command queue or event.
@@ -84,12 +79,7 @@ impl OpenCl {
     /// The `cl_context` in which to make the device's programs, buffers and external queues. It
     /// is lent, not retained for the caller.
     pub fn raw_context(&self, device: usize) -> Result<*mut c_void, Error> {
-        let platform = &self.device(device)?.platform;
-        let context = platform.context.get_or_try_init(|| {
-            let devices: Vec<_> = platform.devices.iter().map(|device| device.0).collect();
-            cl3::context::create_context(&devices, ptr::null(), None, ptr::null_mut()).map(Handle)
-        });
-        Ok(context.map_err(failed("clCreateContext"))?.0)
+        self.device(device)?.context.raw()
     }
 
     fn device(&self, device: usize) -> Result<&Device, Error> {
@@ -124,12 +114,34 @@ impl OpenCl {
         devices.sort_by_key(|device| !device.is_gpu);
         Ok(Self { devices })
     }
+
+    /// A backend for [`Pool::new`] whose streams are in the caller's `cl_context`, such as a SYCL
+    /// queue's. Its devices are the context's, in that order. It retains the context until dropped.
+    ///
+    /// Errors that the driver reports through the context's callback go to whoever made the context.
+    ///
+    /// # Safety
+    ///
+    /// `context` must be null, which is an error, or live during the call.
+    pub unsafe fn with_context(context: *mut c_void) -> Result<Self, Error> {
+        // SAFETY: the caller vouches for the context.
+        Ok(Self { devices: describe_devices(unsafe { Context::adopt(context) }?)? })
+    }
+
+    /// Takes over one reference to a queue of `device`.
+    fn queue(&self, device: usize, raw: *mut c_void, external: bool) -> OpenClQueue {
+        OpenClQueue::new(raw, external, Arc::clone(&self.devices[device].context.reports))
+    }
 }
 
 fn list_devices(platform: *mut c_void) -> Result<Vec<Device>, Error> {
     let handles = devices::get_device_ids(platform, devices::CL_DEVICE_TYPE_ALL);
     let handles = handles.map_err(failed("clGetDeviceIDs"))?.into_iter().map(Handle);
-    let platform = Arc::new(Platform { devices: handles.collect(), context: OnceCell::new() });
+    describe_devices(Context::new(handles.collect()))
+}
+
+fn describe_devices(context: Context) -> Result<Vec<Device>, Error> {
+    let context = Arc::new(context);
     let describe = |&handle: &Handle| {
         let info = |what| get_device_info(handle.0, what).map_err(failed("clGetDeviceInfo"));
         let extensions = String::from(info(devices::CL_DEVICE_EXTENSIONS)?);
@@ -138,10 +150,10 @@ fn list_devices(platform: *mut c_void) -> Result<Vec<Device>, Error> {
             name: info(devices::CL_DEVICE_NAME)?.into(),
             is_gpu: info(devices::CL_DEVICE_TYPE)?.to_ulong() & devices::CL_DEVICE_TYPE_GPU != 0,
             takes_hints: extensions.split_whitespace().any(|name| name == "cl_khr_priority_hints"),
-            platform: Arc::clone(&platform),
+            context: Arc::clone(&context),
         })
     };
-    platform.devices.iter().map(describe).collect()
+    context.devices.iter().map(describe).collect()
 }
 
 /// Names the call behind a status code.
@@ -178,7 +190,7 @@ impl Backend for OpenCl {
             unsafe { queues::create_command_queue(context, handle, 0) }
                 .map_err(failed("clCreateCommandQueue"))
         };
-        Ok(OpenClQueue::new(queue?, false))
+        Ok(self.queue(device, queue?, false))
     }
 
     fn address(handle: &*mut c_void) -> usize {
@@ -198,17 +210,20 @@ impl Backend for OpenCl {
             return refuse("it is out of order");
         }
         if info(queues::CL_QUEUE_CONTEXT)?.to_ptr() != self.raw_context(device)? as isize {
-            return refuse("it was not made in the context that `OpenCl::raw_context` gives");
+            return refuse(
+                "it was not made in the context that `OpenCl::raw_context` gives; \
+                 `OpenCl::with_context` makes a backend for another",
+            );
         }
         if info(queues::CL_QUEUE_DEVICE)?.to_ptr() != self.raw_device(device)? as isize {
             return refuse("it is on another device");
         }
         // Before OpenCL 3.0 there is no way to ask for a queue's hint.
-        let properties = info(queues::CL_QUEUE_PROPERTIES_ARRAY).ok();
+        let properties = reports::probe(|| info(queues::CL_QUEUE_PROPERTIES_ARRAY)).ok();
         let priority = properties.and_then(|list| hinted_priority(&list.to_vec_ulong()));
         // SAFETY: the caller vouches for the queue.
         unsafe { queues::retain_command_queue(raw) }.map_err(failed("clRetainCommandQueue"))?;
-        Ok((OpenClQueue::new(raw, true), priority.unwrap_or_default()))
+        Ok((self.queue(device, raw, true), priority.unwrap_or_default()))
     }
 
     fn synchronize(&self, queue: &OpenClQueue) -> Result<(), Error> {
@@ -232,6 +247,6 @@ impl Backend for OpenCl {
     }
 
     fn query_event(&self, event: &OpenClEvent) -> Result<bool, Error> {
-        event.has_passed()
+        event.query()
     }
 }
