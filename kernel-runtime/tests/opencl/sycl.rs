@@ -53,7 +53,7 @@ fn pool_beside(queue: Raw) -> Pool<OpenCl> {
 /// Has SYCL copy words on `queue`, a kernel step them on another stream of the pool, and SYCL copy
 /// the result. `shared` is the pool's name for `queue`.
 ///
-/// A gate holds up one stage at a time, so that a later one would read stale words if it did not wait.
+/// A gate holds up one stage at a time, so a later one that did not wait would read stale words.
 fn assert_ordered_both_ways(queue: Raw, shared: Stream<'_, OpenCl>) {
     let (pool, bytes) = (shared.pool(), 4 * WORDS);
     let (words, other) = (Words::new(pool), pool.stream(Priority::High).unwrap());

@@ -2,7 +2,8 @@
 //!
 //! `operations` and `tables` need only Rust. `assembly` needs `ptxas`. `products` and `updates`
 //! go through the public calls, so they need a CUDA driver: a real one, or the mock that
-//! `.ci/checks/60-gpu` builds, which hands each launch to the interpreter. `external` needs the mock.
+//! `.ci/checks/60-gpu` builds, which hands each launch to the interpreter.
+//! `external` needs the mock.
 
 #[cfg(feature = "cuda")]
 mod assembly;

@@ -40,7 +40,7 @@ pub trait Backend: Send + Sync + 'static {
     ) -> Result<(Self::Queue, Priority), Error>;
 
     /// Called before a pool forgets a caller's queue, to report a failure that would be lost with
-    /// it. After [`Error::Capturing`] the pool keeps the queue; after any other outcome it does not.
+    /// it. After [`Error::Capturing`] the pool keeps the queue, and otherwise forgets it.
     fn release(&self, _queue: &Self::Queue) -> Result<(), Error> {
         Ok(())
     }

@@ -146,7 +146,7 @@ driver! {
 }
 
 impl Driver {
-    /// Sets how this thread's calls are restricted during a capture, and returns the mode that it had.
+    /// Sets how a capture restricts this thread's calls, and returns the mode that it had.
     pub(super) fn exchange_capture_mode(&self, mut mode: c_int) -> Result<c_int, Error> {
         if let Some(exchange) = self.exchange_capture_mode {
             // SAFETY: the pointer is to a local.

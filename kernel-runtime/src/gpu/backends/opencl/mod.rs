@@ -118,7 +118,7 @@ impl OpenCl {
     /// A backend for [`Pool::new`] whose streams are in the caller's `cl_context`, such as a SYCL
     /// queue's. Its devices are the context's, in that order. It retains the context until dropped.
     ///
-    /// Errors that the driver reports through the context's callback go to whoever made the context.
+    /// Errors that the driver reports through the context's callback go to whoever made it.
     ///
     /// # Safety
     ///

@@ -80,7 +80,7 @@ pub(super) unsafe extern "C" fn notify(
     log.last = message.to_string_lossy().trim().to_owned();
 }
 
-/// Makes a call that is allowed to fail. Some drivers report refused calls through the callback too.
+/// Makes a call that is allowed to fail. A driver may report refused calls to the callback too.
 pub(super) fn probe<T>(call: impl FnOnce() -> T) -> T {
     IS_PROBING.set(true);
     let outcome = call();
