@@ -1,5 +1,7 @@
 //! What happens while another library captures a stream into a graph.
 
+use std::ffi::c_void;
+
 use kernel_runtime::gpu::backends::Cuda;
 use kernel_runtime::gpu::ptx::{Buffer, Launch};
 use kernel_runtime::gpu::stream::Stream;
@@ -95,4 +97,27 @@ fn a_captured_stream_takes_work_on_the_device_and_refuses_the_rest() {
         }
     });
     assert_eq!((nodes, x.to_vec(stream).unwrap()), (Some(3), vec![5]));
+}
+
+#[test]
+#[ignore = "needs the mock CUDA driver"]
+fn a_capture_that_its_owner_broke_does_not_stop_other_streams() {
+    let mock = Mock::take();
+    let [captured, other] = [(); 2].map(|()| mock.pool.stream_on(0, 0).unwrap());
+    // SAFETY: this is its signature in `cuda.h`.
+    let query = unsafe { mock.library.get::<extern "C" fn(*mut c_void) -> i32>("cuStreamQuery") };
+    let raw = captured.raw().unwrap();
+    let nodes = mock.capture(raw, || {
+        assert_ne!(query.unwrap()(raw), 0);
+        // The second is made while the first's memory waits to be freed.
+        for value in [1u8, 2] {
+            assert_eq!(
+                Buffer::from_slice(other, &[value]).unwrap().to_vec(other).unwrap(),
+                [value]
+            );
+        }
+    });
+    assert_eq!(nodes, None);
+    // This frees what is waiting, which the other tests would count.
+    Buffer::<u8>::zeroed(other, 1).unwrap();
 }

@@ -300,6 +300,7 @@ CUresult cuEventCreate(CUevent *event, unsigned flags) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   CALL;
   assert(event->context == stream->context);
+  if (stream->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   event->captured = stream->capture;
   return event->stream = stream, event->position = stream->queued, CUDA_SUCCESS;
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::driver::{DevicePointer, Handle};
+use super::event::is_capturing;
 use super::{Context, CudaEvent};
 use crate::gpu::stream::{Error, lock};
 
@@ -56,7 +57,12 @@ impl Progress {
         let mut state = lock(&self.state);
         let stream = state.stream.filter(|_| self.is_used.load(Ordering::Relaxed));
         let Some(stream) = stream else { return Ok(true) };
+        // Asked first, since recording fails in a capture that its owner has invalidated.
         // SAFETY: the stream is live until `close`, which needs this lock.
+        if self.context.call(|cuda| unsafe { is_capturing(cuda, stream) })? {
+            return Ok(false);
+        }
+        // SAFETY: as above.
         let event = unsafe { CudaEvent::record(self.context, stream) }?;
         if event.is_captured {
             return Ok(false);
