@@ -34,7 +34,11 @@ mod scratch;
 pub mod settings;
 mod sparse;
 mod threads;
+#[cfg(not(feature = "tune"))]
 mod tuning;
+#[cfg(feature = "tune")]
+#[doc(hidden)]
+pub mod tuning;
 mod view;
 
 pub use blocks::{BlockTable, BlockVariant};

@@ -65,10 +65,11 @@ impl Weights {
 
 /// # Safety
 ///
-/// `args` points to [`BlockArgs`] whose segments lie in a panel.
-unsafe fn each_column<const AS_WRITTEN: bool>(args: *mut (), visit: impl Fn(&BlockArgs, &Weights)) {
-    // SAFETY: a routine is given a pointer to its arguments.
-    let args = unsafe { &*args.cast::<BlockArgs>() };
+/// The segments of `args` lie in a panel.
+unsafe fn each_column<const AS_WRITTEN: bool>(
+    args: &BlockArgs,
+    visit: impl Fn(&BlockArgs, &Weights),
+) {
     let (panel, form) = (args.panel, args.panel.form);
     let (mut next, mut block, mut left_in_block) = (args.segment, args.block, args.left_in_block);
     let join = if AS_WRITTEN { form.join_as_written } else { form.join };
@@ -97,15 +98,22 @@ unsafe fn each_column<const AS_WRITTEN: bool>(args: *mut (), visit: impl Fn(&Blo
 }
 
 unsafe fn rounded<const AS_WRITTEN: bool>(args: *mut ()) {
-    // SAFETY: by the contract, each row has sums, and a rounded segment for each of the weights'.
+    // SAFETY: by the contract, each row has sums for each panel, and a rounded segment for each of the weights'.
     unsafe {
-        each_column::<AS_WRITTEN>(args, |args, weights| {
-            for row in 0..args.rows {
-                let x = &*args.x.cast::<RoundedSegment>().add(weights.segment * args.rows + row);
-                let sum = args.sums.byte_add(row * SUMS_STRIDE).add(weights.column);
-                *sum = weights.joined(*sum, x);
-            }
-        });
+        let mut args = *args.cast::<BlockArgs>();
+        for _ in 0..args.panels {
+            each_column::<AS_WRITTEN>(&args, |args, weights| {
+                for row in 0..args.rows {
+                    let x =
+                        &*args.x.cast::<RoundedSegment>().add(weights.segment * args.rows + row);
+                    let sum = args.sums.byte_add(row * SUMS_STRIDE).add(weights.column);
+                    *sum = weights.joined(*sum, x);
+                }
+            });
+            [args.segment, args.block] =
+                [args.segment, args.block].map(|it| it.wrapping_add(args.panel_stride));
+            args.sums = args.sums.wrapping_byte_add(args.rows * SUMS_STRIDE);
+        }
     }
 }
 
@@ -113,7 +121,7 @@ unsafe fn rounded<const AS_WRITTEN: bool>(args: *mut ()) {
 unsafe fn f32_row<const AS_WRITTEN: bool>(args: *mut ()) {
     // SAFETY: by the contract there is a row of sums, and an activation for each step.
     unsafe {
-        each_column::<AS_WRITTEN>(args, |args, weights| {
+        each_column::<AS_WRITTEN>(&*args.cast(), |args, weights| {
             let x = &*args.x.cast::<[f32; SEGMENT]>().add(weights.segment);
             let mut sums = [0, 1].map(|step| weights.value(step) * x[step]);
             for step in 2..SEGMENT {
@@ -127,7 +135,7 @@ unsafe fn f32_row<const AS_WRITTEN: bool>(args: *mut ()) {
 unsafe fn decode<const AS_WRITTEN: bool>(args: *mut ()) {
     // SAFETY: by the contract, `sums` has a row for each step.
     unsafe {
-        each_column::<AS_WRITTEN>(args, |args, weights| {
+        each_column::<AS_WRITTEN>(&*args.cast(), |args, weights| {
             for step in 0..SEGMENT {
                 let offset = (SEGMENT * weights.segment + step) as isize * args.decoded_stride;
                 args.sums.byte_offset(offset).add(weights.column).write(weights.value(step));

@@ -20,7 +20,7 @@ pub struct Routines {
     /// Joins each group to the sum of each row. `x` has a `RoundedSegment` for every row in turn, and
     /// then those of the next segment.
     pub rows: Routine,
-    /// The same, for exactly so many rows.
+    /// The same, for exactly so many rows, and for each of the `panels`.
     pub one_row: Routine,
     pub two_rows: Routine,
     /// Adds to one row of sums the product of the `f32`s at `x` with the decoded weights.
@@ -53,6 +53,10 @@ pub struct BlockArgs {
     pub staging: *mut u8,
     /// How many bytes past each segment to prefetch.
     pub ahead: usize,
+    /// The panels to take by turns, which is one unless the routine is for one row or two, and the bytes from each
+    /// to the next. Each has its rows of sums after those of the last.
+    pub panels: usize,
+    pub panel_stride: usize,
     /// Only the portable routines read this.
     pub panel: Panel,
 }
@@ -80,6 +84,8 @@ impl BlockArgs {
             decoded_stride: 0,
             staging: std::ptr::null_mut(),
             ahead: tuning().quantized.prefetched_bytes[1],
+            panels: 1,
+            panel_stride: 0,
             panel,
         }
     }

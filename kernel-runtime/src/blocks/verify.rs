@@ -14,6 +14,8 @@ use crate::number::ElementType;
 const SEGMENTS: usize = 3;
 /// A whole round of the four rows that a routine may take together, and two left over.
 const ROWS: usize = 6;
+/// For the routines that take several.
+const PANELS: usize = 2;
 
 /// How the codes of both operands are drawn.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +54,7 @@ fn compare(
 ) -> Result<(), String> {
     compare_rounding(variant, samples)?;
     let panel = Panel::new(form, variant.columns, 2);
-    let weights = weights(panel, codes, samples);
+    let weights = [(); PANELS].map(|()| weights(panel, codes, samples)).concat();
     let rounded: Vec<_> = (0..SEGMENTS * ROWS).map(|_| activations(codes, samples)).collect();
     let floats = samples.take::<f32>(SEGMENTS * SEGMENT);
     let (rounded, floats) = (rounded.as_ptr().cast(), floats.as_ptr().cast());
@@ -62,16 +64,16 @@ fn compare(
     let (found, expected) = (variant.routines, portable::routines::<true>());
     let (apart, decoded_rows) = (SUMS_STRIDE / size_of::<f32>(), (SEGMENTS - 1) * SEGMENT);
     let routines = [
-        ("rows", [found.rows, expected.rows], rounded, 3, apart),
-        ("rows", [found.rows, expected.rows], rounded, ROWS - 1, apart),
-        ("rows", [found.rows, expected.rows], rounded, ROWS, apart),
-        ("one_row", [found.one_row, expected.one_row], rounded, 1, apart),
-        ("two_rows", [found.two_rows, expected.two_rows], rounded, 2, apart),
-        ("f32_row", [found.f32_row, expected.f32_row], floats, 1, apart),
-        ("decode", [found.decode, expected.decode], floats, decoded_rows, columns),
+        ("rows", [found.rows, expected.rows], rounded, [3, 1], apart),
+        ("rows", [found.rows, expected.rows], rounded, [ROWS - 1, 1], apart),
+        ("rows", [found.rows, expected.rows], rounded, [ROWS, 1], apart),
+        ("one_row", [found.one_row, expected.one_row], rounded, [1, PANELS], apart),
+        ("two_rows", [found.two_rows, expected.two_rows], rounded, [2, PANELS], apart),
+        ("f32_row", [found.f32_row, expected.f32_row], floats, [1, 1], apart),
+        ("decode", [found.decode, expected.decode], floats, [decoded_rows, 1], columns),
     ];
-    for (name, routines, x, rows, stride) in routines {
-        let mut before = vec![0.0; (rows + 1) * stride];
+    for (name, routines, x, [rows, panels], stride) in routines {
+        let mut before = vec![0.0; (panels * rows + 1) * stride];
         before
             .chunks_mut(stride)
             .for_each(|row| row[..columns].copy_from_slice(&samples.take(columns)));
@@ -83,6 +85,8 @@ fn compare(
                 sums: sums.as_mut_ptr(),
                 decoded_stride: (stride * size_of::<f32>()) as isize,
                 staging: staging.as_mut_ptr(),
+                panels,
+                panel_stride: weights.len() / PANELS,
                 ..BlockArgs::new(panel, weights.as_ptr(), 1, SEGMENTS - 1)
             };
             // SAFETY: the variant can run, and each operand has at least these segments and rows.

@@ -36,6 +36,9 @@ impl Tuning {
                 reread_bytes: l2 / 16,
                 often_reread_bytes: l1 / 2,
                 others_bytes: l2 / 2,
+                shallow_words: 32,
+                shallow_bytes: l2 / 4,
+                shortest_pitch: [128; 2],
                 short_line_bytes: 1 << 10,
                 long_line_bytes: 2 << 10,
                 streams: 8,
@@ -55,6 +58,7 @@ impl Tuning {
                 shallow: [128, 8],
                 staged_rows: 512,
                 strip_columns: [24, 48],
+                finished_bytes: l1 / 3,
                 packed_s_bytes: 8 << 20,
                 scratch_bytes: 2 << 20,
             },
@@ -112,21 +116,37 @@ impl Tuning {
                 thread_steps: 1 << 18,
                 task_columns: 1024,
                 prefetched_bytes: [4 << 10; 2],
+                streams: 1,
             },
             widened_lines: [64, 256],
         }
     }
 
-    pub fn zen_3(caches: Caches) -> Self {
+    /// What the Zens that have been measured agree on.
+    fn zen(caches: Caches) -> Self {
         let mut tuning = Self::skylake_x(caches);
         // Its L3 is near enough that the tall tiles of one column gain more than a prefetch would.
         tuning.in_place.matrix_vector_bytes = 2 * caches.l2;
         tuning
     }
 
+    pub fn zen_3(caches: Caches) -> Self {
+        let mut tuning = Self::zen(caches);
+        // One stream gets two thirds of the bandwidth of four, and less if it is prefetched far ahead.
+        (tuning.quantized.streams, tuning.quantized.prefetched_bytes) = (4, [256, 2 << 10]);
+        tuning.rows.prefetched_bytes = 1 << 10;
+        // Its prefetchers follow many streams, and keep up with tiles that read from L2 or just beyond it.
+        let InPlaceLimits { streams, read_once_bytes, reread_bytes, often_reread_bytes, .. } =
+            &mut tuning.in_place;
+        (*streams, *read_once_bytes) = (16, 2 * caches.l2);
+        (*reread_bytes, *often_reread_bytes) = (caches.l2 / 2, 2 * caches.l1);
+        (tuning.in_place.shortest_pitch[0], tuning.dots.cached_bytes) = (64, caches.l3 / 4);
+        tuning
+    }
+
     /// Also serves the later Zens, which have AVX-512 too.
     pub fn zen_4(caches: Caches) -> Self {
-        let mut tuning = Self::zen_3(caches);
+        let mut tuning = Self::zen(caches);
         // Lines of `S` that are whole pages apart are read sooner than they are packed, however many they are.
         tuning.in_place.colliding_bytes = usize::MAX;
         // Reading across the lines of `S` is slow unless each visit takes several cache lines.

@@ -5,21 +5,35 @@
 //! The lengths of a sum's blocks are not here, since they are chosen for accuracy and not for speed.
 
 mod entries;
+#[cfg(feature = "tune")]
+mod replaced;
 
 use once_cell::sync::Lazy;
 
-use crate::cpu;
+#[cfg(feature = "tune")]
+pub use self::replaced::replace;
+use crate::cpu::{self, Caches};
+
+/// The entry that serves the host, with its name.
+pub fn host_entry() -> (&'static str, fn(Caches) -> Tuning) {
+    match cpu::is_zen_3_or_later() {
+        true if cpu::has("avx512f") => ("zen_4", Tuning::zen_4),
+        true => ("zen_3", Tuning::zen_3),
+        false => ("skylake_x", Tuning::skylake_x),
+    }
+}
 
 /// The host's.
 pub fn tuning() -> &'static Tuning {
-    static TUNING: Lazy<Tuning> = Lazy::new(|| match cpu::is_zen_3_or_later() {
-        true if cpu::has("avx512f") => Tuning::zen_4(cpu::caches()),
-        true => Tuning::zen_3(cpu::caches()),
-        false => Tuning::skylake_x(cpu::caches()),
-    });
+    static TUNING: Lazy<Tuning> = Lazy::new(|| host_entry().1(cpu::caches()));
+    #[cfg(feature = "tune")]
+    if let Some(tuning) = replaced::get() {
+        return tuning;
+    }
     &TUNING
 }
 
+#[derive(Clone)]
 pub struct Tuning {
     pub costs: Costs,
     pub dots: DotLimits,
@@ -37,6 +51,7 @@ pub struct Tuning {
 }
 
 /// What decides between the two orientations, and between tiles and dot products.
+#[derive(Clone)]
 pub struct Costs {
     /// Bringing one vector of `V` to a tile: as it lies, and through a transposer.
     pub contiguous_vector: f32,
@@ -57,6 +72,7 @@ pub struct Costs {
     pub dot_reduction: f32,
 }
 
+#[derive(Clone)]
 pub struct DotLimits {
     /// The most columns, and bytes of `S`, if there are more columns than a vector has lanes.
     pub columns: usize,
@@ -69,6 +85,7 @@ pub struct DotLimits {
 }
 
 /// When `V` is read where it lies, and how.
+#[derive(Clone)]
 pub struct InPlaceLimits {
     /// With up to this many columns, packing `V` costs more than it saves.
     pub few_columns: usize,
@@ -82,11 +99,18 @@ pub struct InPlaceLimits {
     pub often_reread_bytes: usize,
     /// The most of `S` and C together that leaves such a `V` in cache.
     pub others_bytes: usize,
+    /// A fold of up to so many words is shallow. So much of its `V` is reread from L2.
+    pub shallow_words: usize,
+    pub shallow_bytes: usize,
     /// The longest line of `V` that counts as short.
     pub short_line_bytes: usize,
-    /// From this length, a `V` that is read once is read along its lines, so many at a time.
+    /// From this length, a `V` that is read once is read along its lines: so many at a time, unless they
+    /// collide in L1.
     pub long_line_bytes: usize,
     pub streams: usize,
+    /// What a tile must read of each step for its next block to be worth prefetching: as a rule, and if the
+    /// steps collide in the caches.
+    pub shortest_pitch: [usize; 2],
     /// While its next block is prefetched: the fewest steps in a pass, and the steps times the
     /// panels of a block.
     pub shallowest: usize,
@@ -100,6 +124,7 @@ pub struct InPlaceLimits {
     pub rereading_tiles: usize,
 }
 
+#[derive(Clone)]
 pub struct BlockSizes {
     /// The words of k in a pass: as a rule, and with so few rows that a deeper block still fits.
     pub depth: usize,
@@ -117,12 +142,15 @@ pub struct BlockSizes {
     pub staged_rows: usize,
     /// The columns that are packed at a time; and those that are, if their sums are finished from scratch.
     pub strip_columns: [usize; 2],
+    /// The sums of a shallow product that are finished at a time.
+    pub finished_bytes: usize,
     /// The most scratch for a packed `S`, for each block of which `V` is packed anew.
     pub packed_s_bytes: usize,
     /// The most scratch for any other use.
     pub scratch_bytes: usize,
 }
 
+#[derive(Clone)]
 pub struct ThreadLimits {
     /// The vector steps that make a thread worth its start.
     pub steps: f32,
@@ -149,6 +177,7 @@ pub struct ThreadLimits {
 }
 
 /// How a product that has no C is cut up.
+#[derive(Clone)]
 pub struct ReductionLimits {
     /// The most rows and columns of a block. One operand is packed anew for each.
     pub block: [usize; 2],
@@ -157,6 +186,7 @@ pub struct ReductionLimits {
 }
 
 /// How attention is cut into tiles and tasks.
+#[derive(Clone)]
 pub struct AttentionLimits {
     /// The rows of a tile, for each of which K is packed anew.
     pub rows: usize,
@@ -181,6 +211,7 @@ pub struct AttentionLimits {
 }
 
 /// How a row kernel's rows are cut into blocks and tasks.
+#[derive(Clone)]
 pub struct RowLimits {
     /// The most of all its matrices together that a call leaves to the caches. Beyond that it streams.
     pub cached_bytes: usize,
@@ -206,6 +237,7 @@ pub struct RowLimits {
 }
 
 /// When lookups prefetch, and when they and updates take threads.
+#[derive(Clone)]
 pub struct SparseLimits {
     /// A table of up to this size needs no prefetch.
     pub cached_bytes: usize,
@@ -220,7 +252,11 @@ pub struct SparseLimits {
 }
 
 /// How a product with block-quantised weights is cut up.
-#[cfg_attr(not(feature = "quant"), expect(dead_code, reason = "it has no driver"))]
+#[cfg_attr(
+    not(any(feature = "quant", feature = "tune")),
+    expect(dead_code, reason = "it has no driver")
+)]
+#[derive(Clone)]
 pub struct QuantizedLimits {
     /// A strip of rounded rows, which stays in L2. Its fewest rows repay unpacking the weights, and the
     /// sums of its most stay in L1.
@@ -236,6 +272,8 @@ pub struct QuantizedLimits {
     pub task_columns: usize,
     /// How far ahead the weights are prefetched: for one or two rounded rows, and otherwise.
     pub prefetched_bytes: [usize; 2],
+    /// The parts of the weights that one or two rounded rows read side by side.
+    pub streams: usize,
 }
 
 /// The limits of products that are over before a plan could help. They are the same on every CPU,
@@ -245,15 +283,26 @@ pub mod small {
     pub const MOST_STEPS: u64 = 1 << 19;
     /// As much of `V` as is quick to read in place.
     pub const IN_PLACE_BYTES: usize = 32 << 10;
-    /// As much as a matrix-vector product of at least so many rows may read, from L2.
-    pub const READ_ONCE_BYTES: usize = 384 << 10;
-    pub const READ_ONCE_ROWS: usize = 16;
-    /// Dot products need at least this many steps.
-    pub const SHALLOWEST_DOT: usize = 16;
+    /// The most of C that an epilogue takes in one pass at the end.
+    pub const FINISHED_BYTES: usize = 16 << 10;
+    /// The most lines of `S` in a tile, if they are whole pages apart and so share the ways of one set of L1.
+    pub const COLLIDING_LINES: usize = 7;
+    /// Up to this depth, writing C takes longer than reading the operands, and the hardware prefetches each
+    /// step of `V` as a stream.
+    pub const SHALLOW_WORDS: usize = 32;
+    /// From this many tiles, a run goes down `V`, and so along the lines of C.
+    pub const DOWN_TILES: usize = 8;
+    /// Dot products take at most so many columns in turns.
+    pub const DOT_COLUMNS: usize = 16;
+    /// In vector steps: copying one sum to C, and transposing one vector of `V`.
+    pub const COPIED_SUM_STEPS: usize = 3;
+    pub const TRANSPOSED_STEPS: usize = 10;
     /// A tile of fewer rows than this is mostly idle, and is used at once only for a product with
     /// at most so many columns and steps.
     pub const FEWEST_ROWS: usize = 4;
     pub const IDLE_TILE: [usize; 2] = [16, 31];
+    /// The most steps of such a tile, in a product that could be turned.
+    pub const IDLE_STEPS: usize = 4096;
     /// A transposer takes as long over fewer elements than this as over a whole square.
     pub const FEWEST_TRANSPOSED: usize = 33;
 }

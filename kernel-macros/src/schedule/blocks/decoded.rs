@@ -3,7 +3,8 @@
 use super::form::{SEGMENT, WORDS};
 use super::join::DOT;
 use super::panel::{Segment, each_segment, hold_masks};
-use super::{ARGS, Hoisting, Program, vector_at, with_sums};
+use super::{ARGS, Hoisting, Program, sum_runs, vector_at};
+use crate::graph::lists::Collect;
 use crate::graph::{Op, Ty};
 use crate::ir::{Builder, Constant, Locality, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
@@ -14,7 +15,8 @@ pub fn decode(program: &Program, hoisting: Hoisting, target: Target, pool: &mut 
     let (b, field) = (&mut builder, ARGS.at(args));
     let decoder = Decoder::new(b, program, hoisting);
     let [first, stride] = ["sums", "decoded_stride"].map(|name| b.scalar(field(name)));
-    each_segment(b, args, program, Locality::L1, |b, segment| {
+    each_segment(b, args, program, |b, segment| {
+        segment.prefetch(b, args, Locality::L1);
         for vector in 0..program.vectors {
             let row = if vector + 1 == program.vectors { first } else { b.scalar(first) };
             decoder.each_weight(b, segment, vector, |b, _, weight| {
@@ -31,26 +33,28 @@ pub fn f32_row(program: &Program, hoisting: Hoisting, target: Target, pool: &mut
     let (mut builder, [args]) = Builder::new(target, pool);
     let b = &mut builder;
     let decoder = Decoder::new(b, program, hoisting);
-    let x = b.scalar(ARGS.at(args)("x"));
-    with_sums(b, args, [1, program.vectors], |b, totals| {
-        each_segment(b, args, program, Locality::L1, |b, segment| {
-            for (vector, &total) in totals.iter().enumerate() {
-                let mut sums: Vec<Source> = Vec::new();
-                decoder.each_weight(b, segment, vector, |b, step, weight| {
-                    let x = Source::Splat(x.at(4 * step), 4);
-                    match sums.get(step % 2) {
-                        Some(&Source::Reg(sum)) => {
-                            b.compute_into(sum, Op::MulAdd, Ty::F32, &[weight, x, sum.into()]);
-                        }
-                        _ => sums.push(b.compute(Op::Mul, Ty::F32, &[weight, x]).into()),
+    let [x, first] = ["x", "sums"].map(|name| b.scalar(ARGS.at(args)(name)));
+    let runs = sum_runs(b, first, 1, program.vectors);
+    let totals: Vec<Reg> = runs.iter().map(|&run| b.load(Source::Run(run))).collect_vec();
+    each_segment(b, args, program, |b, segment| {
+        segment.prefetch(b, args, Locality::L1);
+        for (vector, &total) in totals.iter().enumerate() {
+            let mut sums: Vec<Source> = Vec::new();
+            decoder.each_weight(b, segment, vector, |b, step, weight| {
+                let x = Source::Splat(x.at(4 * step), 4);
+                match sums.get(step % 2) {
+                    Some(&Source::Reg(sum)) => {
+                        b.compute_into(sum, Op::MulAdd, Ty::F32, &[weight, x, sum.into()]);
                     }
-                });
-                let sum = b.compute(Op::Add, Ty::F32, &sums);
-                b.compute_into(total, Op::Add, Ty::F32, &[total.into(), sum.into()]);
-            }
-            b.advance(x, 4 * SEGMENT);
-        });
+                    _ => sums.push(b.compute(Op::Mul, Ty::F32, &[weight, x]).into()),
+                }
+            });
+            let sum = b.compute(Op::Add, Ty::F32, &sums);
+            b.compute_into(total, Op::Add, Ty::F32, &[total.into(), sum.into()]);
+        }
+        b.advance(x, 4 * SEGMENT);
     });
+    runs.into_iter().zip(totals).for_each(|(run, total)| b.store(run, total.into()));
     builder.finish()
 }
 

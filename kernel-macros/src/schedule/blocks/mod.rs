@@ -20,7 +20,7 @@ use self::products::Plan;
 use super::Layout;
 use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id};
-use crate::ir::{Address, Builder, Class, Reg, Run, Source};
+use crate::ir::{Address, Builder, Class, Reg, Run};
 use crate::legalize::Unsupported;
 use crate::target::Target;
 
@@ -38,6 +38,8 @@ pub static ARGS: Layout = Layout {
         "decoded_stride",
         "staging",
         "ahead",
+        "panels",
+        "panel_stride",
     ],
 };
 
@@ -119,18 +121,4 @@ fn vector_at(b: &Builder, address: Address) -> Run {
 fn sum_runs(b: &Builder, first: Reg, rows: usize, vectors: usize) -> Vec<Run> {
     let offset = |at| at / vectors * SUMS_STRIDE + at % vectors * b.target().vector_bytes;
     (0..rows * vectors).map(|at| vector_at(b, first.at(offset(at)))).collect_vec()
-}
-
-/// Runs `body` with all the sums in registers.
-fn with_sums(
-    b: &mut Builder,
-    args: Reg,
-    [rows, vectors]: [usize; 2],
-    body: impl FnOnce(&mut Builder, &[Reg]),
-) {
-    let first = b.scalar(ARGS.at(args)("sums"));
-    let runs = sum_runs(b, first, rows, vectors);
-    let sums: Vec<Reg> = runs.iter().map(|&run| b.load(Source::Run(run))).collect_vec();
-    body(b, &sums);
-    runs.into_iter().zip(sums).for_each(|(run, sum)| b.store(run, sum.into()));
 }

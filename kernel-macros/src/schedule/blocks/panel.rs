@@ -19,12 +19,10 @@ pub struct Segment<'f> {
     block: Option<Reg>,
 }
 
-/// What is prefetched into L2 is brought on into L1 a segment ahead.
 pub fn each_segment<'f>(
     b: &mut Builder,
     args: Reg,
     &Program { ref form, vectors, .. }: &'f Program,
-    locality: Locality,
     body: impl FnOnce(&mut Builder, Segment<'f>),
 ) {
     let (field, columns) = (ARGS.at(args), vectors * b.target().lanes(4));
@@ -33,25 +31,8 @@ pub fn each_segment<'f>(
         (form.block_bytes() > 0).then(|| ["block", "left_in_block"].map(|it| b.scalar(field(it))));
     b.push(Inst::Align);
     b.repeat(left, |b| {
-        let bytes = columns * form.segment_bytes();
-        let prefetch = |b: &mut Builder| {
-            // The next panel follows, so this runs on into it.
-            let upcoming = b.int(IntOp::Add, start, field("ahead"));
-            for line in (0..bytes).step_by(CACHE_LINE) {
-                b.prefetch(upcoming.at(line), locality);
-                if locality == Locality::L2 {
-                    b.prefetch(start.at(bytes + line), Locality::L1);
-                }
-            }
-        };
-        // With nothing to fetch ahead, touching the segment's own lines in order still helps the
-        // hardware, if the fields of blocks break the stride.
-        match block {
-            None => b.when(field("ahead"), prefetch),
-            Some(_) => prefetch(b),
-        }
         body(b, Segment { form, vectors, start, block: block.map(|[block, _]| block) });
-        b.advance(start, bytes);
+        b.advance(start, columns * form.segment_bytes());
         if let Some([block, left_in_block]) = block {
             let same_block = b.label();
             b.subtract(left_in_block, 1);
@@ -65,6 +46,39 @@ pub fn each_segment<'f>(
 }
 
 impl Segment<'_> {
+    /// Visits this segment of each panel in turn.
+    pub fn each_panel(self, b: &mut Builder, args: Reg, body: impl FnOnce(&mut Builder, Self)) {
+        let field = ARGS.at(args);
+        let (start, block) = (b.scalar(self.start), self.block.map(|block| b.scalar(block)));
+        let left = b.scalar(field("panels"));
+        b.repeat(left, |b| {
+            body(b, Self { start, block, ..self });
+            block.into_iter().chain([start]).for_each(|it| b.advance(it, field("panel_stride")));
+        });
+    }
+
+    /// What is prefetched into L2 is brought on into L1 a segment ahead.
+    pub fn prefetch(self, b: &mut Builder, args: Reg, locality: Locality) {
+        let ahead = ARGS.at(args)("ahead");
+        let bytes = self.vectors * b.target().lanes(4) * self.form.segment_bytes();
+        let prefetch = |b: &mut Builder| {
+            // The next panel follows, so this runs on into it.
+            let upcoming = b.int(IntOp::Add, self.start, ahead);
+            for line in (0..bytes).step_by(CACHE_LINE) {
+                b.prefetch(upcoming.at(line), locality);
+                if locality == Locality::L2 {
+                    b.prefetch(self.start.at(bytes + line), Locality::L1);
+                }
+            }
+        };
+        // With nothing to fetch ahead, touching the segment's own lines in order still helps the
+        // hardware, if the fields of blocks break the stride.
+        match self.block {
+            None => b.when(ahead, prefetch),
+            Some(_) => prefetch(b),
+        }
+    }
+
     /// One vector's elements of something that has `before` bytes ahead of it for each column.
     fn run(self, b: &Builder, base: Reg, before: usize, [vector, bytes]: [usize; 2]) -> Run {
         let lanes = b.target().lanes(4);

@@ -2,8 +2,8 @@
 //!
 //! A group of weights is unpacked once, and stays in registers while every row passes. So one routine
 //! serves any number of rows, and needs no unpacked copy of the panel. Its sums stay in L1, and cost a
-//! load and a store for each group. One or two rows have routines that keep their sums in registers, and
-//! multiply each word as soon as it is unpacked.
+//! load and a store for each group. One or two rows have routines that multiply each word as soon as it is
+//! unpacked. They wait on memory, which is quicker in several streams, so they take several panels by turns.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use super::dot::Dot;
 use super::join::{ACC, DOT, X_SCALE, X_SUM};
 use super::panel::{Segment, each_segment, hold_masks};
 use super::rounded;
-use super::{ARGS, Hoisting, Program, SUMS_STRIDE, sum_runs, vector_at, with_sums};
+use super::{ARGS, Hoisting, Program, SUMS_STRIDE, sum_runs, vector_at};
 use crate::graph::lists::Collect;
 use crate::ir::{Builder, Condition, Inst, Locality, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
@@ -46,8 +46,9 @@ pub fn many_rows(program: &Program, plan: Plan, target: Target, pool: &mut Pool)
     let next_x = b.scalar(field("x"));
     let is_staged = plan.resident.is_some_and(|words| 4 * words < program.form.group);
     let staging = is_staged.then(|| b.scalar(field("staging")));
-    // A whole segment is fetched at once. For L1, that would hold up the loads of the rows.
-    each_segment(b, args, program, Locality::L2, |b, segment| {
+    each_segment(b, args, program, |b, segment| {
+        // A whole segment is fetched at once. For L1, that would hold up the loads of the rows.
+        segment.prefetch(b, args, Locality::L2);
         for first in (0..program.form.groups()).step_by(plan.groups) {
             let prepare = |index| {
                 let codes = vec![masks.clone(); program.vectors];
@@ -92,13 +93,16 @@ pub fn few_rows<const ROWS: usize>(
     let b = &mut builder;
     let (masks, constants) = hoist(b, program, hoisting);
     let x = b.scalar(ARGS.at(args)("x"));
-    with_sums(b, args, [ROWS, program.vectors], |b, sums| {
-        each_segment(b, args, program, Locality::L1, |b, segment| {
+    each_segment(b, args, program, |b, segment| {
+        let sums = b.scalar(ARGS.at(args)("sums"));
+        segment.each_panel(b, args, |b, segment| {
+            segment.prefetch(b, args, Locality::L1);
             let mut masks = masks.clone();
             hold_masks(b, &program.multiplier.codes, &mut masks, 3);
             let codes = vec![masks; program.vectors];
             let mut group = Group { program, segment, index: 0, codes, words: Vec::new() };
-            let mut joined: Vec<Source> = sums.iter().map(|&sum| sum.into()).collect_vec();
+            let runs = sum_runs(b, sums, ROWS, program.vectors);
+            let mut joined = runs.iter().map(|&run| Source::Run(run)).collect_vec();
             for index in 0..program.form.groups() {
                 // The groups of a segment share its stored words.
                 (group.index, group.words) = (index, Vec::new());
@@ -106,9 +110,10 @@ pub fn few_rows<const ROWS: usize>(
                 let terms = group.terms(b, &constants);
                 joined = group.join(b, x, &terms, &dots, &joined);
             }
-            sums.iter().zip(joined).for_each(|(&sum, value)| b.assign(sum, value));
-            b.advance(x, ROWS * rounded::BYTES);
+            runs.into_iter().zip(joined).for_each(|(run, sum)| b.store(run, sum));
+            b.advance(sums, ROWS * SUMS_STRIDE);
         });
+        b.advance(x, ROWS * rounded::BYTES);
     });
     builder.finish()
 }

@@ -8,6 +8,8 @@
 //!         for each row
 //! ```
 //!
+//! One row or two cut the columns into a few *streams*, and each call takes a panel of every stream.
+//!
 //! A sum is taken by one routine from start to end, so nothing about threads or strips can change it.
 
 use std::ops::Range;
@@ -40,6 +42,7 @@ pub struct Product<'a> {
     /// The rows in all, and in a strip.
     m: usize,
     strip_rows: usize,
+    streams: usize,
     /// Of the activations, the sums and the routines' staging.
     regions: [usize; 3],
 }
@@ -63,8 +66,9 @@ impl Blocks for Product<'_> {
     }
 
     unsafe fn run(&self, block: [Range<usize>; 2], finish: &dyn Finish, scratch: Scratch) {
-        // SAFETY: a block is one strip, and starts at a panel.
-        unsafe { self.run_block(block, (finish, false), scratch) }
+        // SAFETY: a block is one strip, and starts at a panel. It is one stream, as a reduction may need the
+        // columns in order.
+        unsafe { self.run_block(block, 1, (finish, false), scratch) }
     }
 }
 
@@ -81,12 +85,14 @@ impl<'a> Product<'a> {
             }
             Activations::Rounded(rounded) => (rounded.strip_rows, 0),
         };
+        let waits_on_memory = m <= 2 && !matches!(x, Activations::Floats(_));
+        let streams = if waits_on_memory { tuning().quantized.streams } else { 1 };
         let regions = [
             strip_rows * weights.segments * segment_bytes,
-            strip_rows * SUMS_STRIDE,
+            streams * strip_rows * SUMS_STRIDE,
             STAGING_BYTES,
         ];
-        Self { x, weights, m, strip_rows, regions }
+        Self { x, weights, m, strip_rows, streams, regions }
     }
 
     /// # Safety
@@ -105,7 +111,12 @@ impl<'a> Product<'a> {
                 if !columns.is_empty() {
                     // SAFETY: each task has a block of the output that is apart from the others', and its own scratch.
                     unsafe {
-                        self.run_block([rows, columns], (output.finish, output.resumes), scratch)
+                        self.run_block(
+                            [rows, columns],
+                            self.streams,
+                            (output.finish, output.resumes),
+                            scratch,
+                        )
                     };
                 }
             },
@@ -132,33 +143,48 @@ impl<'a> Product<'a> {
     /// # Safety
     ///
     /// The rows are one strip, and the columns start at a panel. This block of the output and the scratch
-    /// are the caller's alone.
+    /// are the caller's alone. `streams` is one, or the product's.
     unsafe fn run_block(
         &self,
         [rows, columns]: [Range<usize>; 2],
+        streams: usize,
         (finish, resumes): (&dyn Finish, bool),
         scratch: Scratch,
     ) {
         let [x_room, sums, staging] = scratch.regions(self.regions);
         // SAFETY: the rows lie in the activations, and their room is this task's.
         let x = unsafe { self.activations(&rows, x_room) };
-        let first = sums.start(rows.len() * SUMS_STRIDE);
+        let first = sums.start(streams * rows.len() * SUMS_STRIDE);
         let sums = Grid { first, strides: [SUMS_STRIDE as isize, size_of::<f32>() as isize] };
         let width = self.weights.panel.columns;
-        for columns in chunks(&columns, SUMS_COLUMNS) {
-            let (origin, shape) = ([rows.start, columns.start], [rows.len(), columns.len()]);
-            // SAFETY: the sums have room for these columns, filled out to whole panels. The block lies in
-            // the output.
-            unsafe {
-                first.write_bytes(0, rows.len() * SUMS_STRIDE);
-                if resumes {
-                    finish.load(origin, shape, sums);
+        // Several streams have as many whole panels each, and what they leave is one more.
+        let apart = if streams > 1 { columns.len() / (streams * width) * width } else { 0 };
+        let (shared, rest) =
+            (columns.start..columns.start + apart, columns.start + streams * apart..columns.end);
+        for (columns, streams) in [(shared, streams), (rest, 1)] {
+            for columns in chunks(&columns, SUMS_COLUMNS).filter(|columns| !columns.is_empty()) {
+                let shape = [rows.len(), columns.len()];
+                let blocks = (0..streams).map(|at| {
+                    ([rows.start, columns.start + at * apart], sums.from(at * rows.len(), 0))
+                });
+                // SAFETY: the sums have room for these columns of each stream, filled out to whole panels. The
+                // blocks lie in the output.
+                unsafe {
+                    first.write_bytes(0, streams * rows.len() * SUMS_STRIDE);
+                    if resumes {
+                        blocks.clone().for_each(|(origin, sums)| finish.load(origin, shape, sums));
+                    }
+                    for column in columns.clone().step_by(width) {
+                        let sums = sums.from(0, column - columns.start);
+                        self.add_panels(
+                            [column / width, streams, apart / width],
+                            (x, rows.len()),
+                            sums,
+                            staging,
+                        );
+                    }
+                    blocks.for_each(|(origin, sums)| finish.store(origin, shape, sums, 1));
                 }
-                for column in columns.clone().step_by(width) {
-                    let sums = sums.from(0, column - columns.start);
-                    self.add_panel(column / width, (x, rows.len()), sums, staging);
-                }
-                finish.store(origin, shape, sums, 1);
             }
         }
     }
@@ -185,12 +211,15 @@ impl<'a> Product<'a> {
         scratch.start(0)
     }
 
+    /// Takes so many `panels` from the `first`, so many `apart`.
+    ///
     /// # Safety
     ///
-    /// `x` is a strip of so many rows, and `sums` is valid over those and a whole panel.
-    unsafe fn add_panel(
+    /// `x` is a strip of so many rows, and `sums` is valid over those for each panel. If there are several, they
+    /// are whole, and the rows are one or two that are rounded.
+    unsafe fn add_panels(
         &self,
-        panel: usize,
+        [first, panels, apart]: [usize; 3],
         (x, rows): (*const u8, usize),
         sums: Grid,
         staging: Scratch,
@@ -199,7 +228,8 @@ impl<'a> Product<'a> {
         let staging = staging.start(STAGING_BYTES);
         let few = [routines.one_row, routines.two_rows].get(rows - 1).copied();
         let ahead = tuning().quantized.prefetched_bytes[usize::from(few.is_none())];
-        self.weights.with_panel(panel, 0..segments, |args, done| {
+        let panel_stride = apart * self.weights.panel.bytes(segments);
+        self.weights.with_panel(first, 0..segments, |args, done| {
             if let Activations::Floats(_) = self.x {
                 for row in 0..rows {
                     let x = x.wrapping_add((row * segments + done) * size_of::<[f32; SEGMENT]>());
@@ -210,7 +240,16 @@ impl<'a> Product<'a> {
                 }
             } else {
                 let x = x.wrapping_add(done * rows * size_of::<RoundedSegment>());
-                let args = BlockArgs { x, rows, sums: sums.first.cast(), staging, ahead, ..args };
+                let args = BlockArgs {
+                    x,
+                    rows,
+                    sums: sums.first.cast(),
+                    staging,
+                    ahead,
+                    panels,
+                    panel_stride,
+                    ..args
+                };
                 // SAFETY: the variant can run, and the strip has these segments for every row.
                 unsafe { args.call(few.unwrap_or(routines.rows)) };
             }
