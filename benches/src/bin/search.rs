@@ -50,9 +50,10 @@ type Faiss = unsafe extern "C" fn(
     c_int,
 );
 
+/// The squared distance, but for the query's norm, which changes no ranking.
 #[epilogue]
-fn squared_distance(dot: f32, #[per_row] of_query: f32, #[per_col] of_base: f32) -> f32 {
-    dot.mul_add(-2.0, of_query + of_base)
+fn score(dot: f32, #[per_col] norm: f32) -> f32 {
+    dot.mul_add(-2.0, norm)
 }
 
 struct Search {
@@ -96,12 +97,12 @@ impl Search {
             MatMut::row_major(&mut self.columns, m, count)?,
         );
         let product = Gemm::new(queries, base.t()).threads(self.threads);
-        match &self.norms {
-            Some(of_base) => product
-                .epilogue(squared_distance::with(&norms(&self.queries, d), of_base))
-                .smallest(values, columns),
-            None => product.largest(values, columns),
+        let Some(of_base) = &self.norms else { return product.largest(values, columns) };
+        product.epilogue(score::with(of_base)).smallest(values, columns)?;
+        for (values, norm) in self.values.chunks_mut(count).zip(norms(&self.queries, d)) {
+            values.iter_mut().for_each(|value| *value += norm);
         }
+        Ok(())
     }
 
     /// Makes each vector of the base a better match, for every query, than all those before it.

@@ -52,16 +52,13 @@ pub trait Reducer: Sync {
 
     fn start(&self, rows: usize) -> Result<Self::Band, Error>;
 
-    /// Takes values that go along a row from a position.
-    fn add_row(&self, band: &mut Self::Band, position: [usize; 2], values: &[Self::Value]);
-
-    /// Takes a block of this shape from a position. `column` gives each of its columns.
-    fn add_columns<'v>(
+    /// Takes so many lines, of so many values, from a position. They are rows, or else columns.
+    fn add<'v, const ARE_ROWS: bool>(
         &self,
         band: &mut Self::Band,
         position: [usize; 2],
-        shape: [usize; 2],
-        column: impl Fn(usize) -> &'v [Self::Value],
+        size: [usize; 2],
+        line: impl Fn(usize) -> &'v [Self::Value],
     );
 
     /// Takes the state of the same rows over later columns.
@@ -107,13 +104,9 @@ impl<'a, E, R: Reducer> Reducing<'a, E, R> {
         };
         vectorized(
             #[inline(always)]
-            || {
-                if !lines_are_rows {
-                    return self.reduction.add_columns(band, [row, col], [length, lines], line);
-                }
-                for at in 0..lines {
-                    self.reduction.add_row(band, [row + at, col], line(at));
-                }
+            || match lines_are_rows {
+                true => self.reduction.add::<true>(band, [row, col], [lines, length], line),
+                false => self.reduction.add::<false>(band, [row, col], [lines, length], line),
             },
         );
     }

@@ -4,14 +4,18 @@
 //! and the worst that remains becomes the row's limit. Nearly every value then costs one comparison with
 //! that limit, in a vector of others.
 
+use std::hint::black_box;
+use std::num::NonZeroU32;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use super::{Order, Reducer, Reducible, lock};
+use crate::grid::chunks;
 use crate::pool::room_for;
 use crate::{Error, MatMut};
 
-/// The values that are compared with their limits before any branch.
-const COMPARED: usize = u64::BITS as usize;
+/// The lines that are compared with their limits before any branch, each for a bit of a word.
+const COMPARED: usize = u32::BITS as usize;
 
 #[doc(hidden)]
 pub struct Selection<'a, T, const LARGEST: bool> {
@@ -60,29 +64,48 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
         !if LARGEST { limit.is_above(value) } else { value.is_above(limit) }
     }
 
-    /// Bit `i` says whether value `i` passes its limit. As a rule none does, which is quicker to find.
+    /// Takes as many whole runs of `LANES` as these lines have after the first `done` values, and returns how
+    /// many are then done. With a constant number of lanes, their limits and their bits stay in registers.
     #[inline(always)]
-    fn passing(values: &[T], limit: impl Fn(usize) -> T) -> u64 {
-        let mut any = false;
-        for (at, &value) in values.iter().enumerate() {
-            any |= Self::passes(value, limit(at));
-        }
-        if !any {
-            return 0;
-        }
-        // Bits that are no wider than the values stay in the same lanes.
-        let mut bits = 0;
-        for (first, half) in [0, 32].into_iter().zip(values.chunks(32)) {
-            let mut own = 0;
-            for (at, &value) in half.iter().enumerate() {
-                own |= u32::from(Self::passes(value, limit(first + at))) << at;
+    fn add_runs<'v, const ARE_ROWS: bool, const LANES: usize>(
+        &self,
+        band: &mut Shortlists<T>,
+        [row, col]: [usize; 2],
+        (lines, [mut done, length]): (Range<usize>, [usize; 2]),
+        line: &impl Fn(usize) -> &'v [T],
+    ) -> usize {
+        let run = |values: &[T]| *values.first_chunk::<LANES>().expect("a run is whole");
+        while length - done >= LANES {
+            let limits = match ARE_ROWS {
+                true => &band.limits[row + lines.start..row + lines.end],
+                false => &band.limits[row + done..][..LANES],
+            };
+            // The last line has the lowest bit.
+            let mut passing = [0u32; LANES];
+            for at in 0..lines.len() {
+                let values = run(&line(lines.start + at)[done..]);
+                for lane in 0..LANES {
+                    let passes =
+                        Self::passes(values[lane], limits[if ARE_ROWS { at } else { lane }]);
+                    passing[lane] = 2 * passing[lane] + u32::from(passes);
+                }
             }
-            bits |= u64::from(own) << first;
+            if passing.iter().fold(0, |any, bits| any | bits) != 0 {
+                // Otherwise the compiler splits the vectors above, to suit the scalar code below.
+                for (lane, &bits) in black_box(passing).iter().enumerate() {
+                    for at in set_bits(bits).map(|bit| lines.end - 1 - bit) {
+                        let [down, across] =
+                            if ARE_ROWS { [at, done + lane] } else { [done + lane, at] };
+                        self.offer(band, [row + down, col + across], line(at)[done + lane]);
+                    }
+                }
+            }
+            done += LANES;
         }
-        bits
+        done
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn offer(&self, band: &mut Shortlists<T>, [row, column]: [usize; 2], value: T) {
         let rank = value.rank().map_or(u64::MAX, |rank| if LARGEST { !rank } else { rank });
         self.admit(band, row, Candidate { rank, column: column as u32, value });
@@ -98,35 +121,16 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
             }
         }
     }
-
-    /// Offers the values whose bits are set. `position` gives each one's from its place among them.
-    #[inline(never)]
-    fn offer_each(
-        &self,
-        band: &mut Shortlists<T>,
-        values: &[T],
-        mut bits: u64,
-        [first, step]: [[usize; 2]; 2],
-    ) {
-        while bits != 0 {
-            let at = bits.trailing_zeros() as usize;
-            self.offer(band, [0, 1].map(|axis| first[axis] + at * step[axis]), values[at]);
-            bits &= bits - 1;
-        }
-    }
 }
 
-/// Visits the offset and the length of each run of values. Where the length is a constant, the loops over it
-/// are unrolled.
+/// The position of each bit that is set, from the lowest.
 #[inline(always)]
-fn in_runs(count: usize, mut visit: impl FnMut(usize, usize)) {
-    let rest = count % COMPARED;
-    for run in 0..count / COMPARED {
-        visit(run * COMPARED, COMPARED);
-    }
-    if rest > 0 {
-        visit(count - rest, rest);
-    }
+fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = NonZeroU32::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(lowest as usize)
+    })
 }
 
 impl<T: Copy> Shortlist<T> {
@@ -182,48 +186,22 @@ impl<T: Reducible, const LARGEST: bool> Reducer for Selection<'_, T, LARGEST> {
     }
 
     #[inline(always)]
-    fn add_row(&self, band: &mut Shortlists<T>, [row, col]: [usize; 2], values: &[T]) {
-        in_runs(
-            values.len(),
-            #[inline(always)]
-            |done, len| {
-                let (values, limit) = (&values[done..][..len], band.limits[row]);
-                let bits = Self::passing(values, |_| limit);
-                if bits != 0 {
-                    self.offer_each(band, values, bits, [[row, col + done], [0, 1]]);
-                }
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn add_columns<'v>(
+    fn add<'v, const ARE_ROWS: bool>(
         &self,
         band: &mut Shortlists<T>,
-        [row, col]: [usize; 2],
-        [rows, columns]: [usize; 2],
-        column: impl Fn(usize) -> &'v [T],
+        position: [usize; 2],
+        [lines, length]: [usize; 2],
+        line: impl Fn(usize) -> &'v [T],
     ) {
-        in_runs(
-            rows,
-            #[inline(always)]
-            |done, len| {
-                let mut next = 0;
-                while next < columns {
-                    // The limits stay in registers until a value passes.
-                    let (limits, mut bits) = (&band.limits[row + done..][..len], 0);
-                    while next < columns && bits == 0 {
-                        bits = Self::passing(&column(next)[done..][..len], |at| limits[at]);
-                        next += 1;
-                    }
-                    if bits != 0 {
-                        let (values, first) =
-                            (&column(next - 1)[done..], [row + done, col + next - 1]);
-                        self.offer_each(band, values, bits, [first, [1, 0]]);
-                    }
-                }
-            },
-        );
+        for lines in chunks(&(0..lines), COMPARED) {
+            // These lengths make up the heights of tiles in few runs.
+            let from = |done| (lines.clone(), [done, length]);
+            let done = self.add_runs::<ARE_ROWS, 32>(band, position, from(0), &line);
+            let done = self.add_runs::<ARE_ROWS, 24>(band, position, from(done), &line);
+            let done = self.add_runs::<ARE_ROWS, 8>(band, position, from(done), &line);
+            let done = self.add_runs::<ARE_ROWS, 4>(band, position, from(done), &line);
+            self.add_runs::<ARE_ROWS, 1>(band, position, from(done), &line);
+        }
     }
 
     fn merge(&self, band: &mut Shortlists<T>, later: Shortlists<T>) {

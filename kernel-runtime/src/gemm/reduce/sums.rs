@@ -50,28 +50,28 @@ impl<T: Reducible> Reducer for RowSums<'_, T> {
     }
 
     #[inline(always)]
-    fn add_row(&self, Totals(totals): &mut Totals<T>, [row, _]: [usize; 2], values: &[T]) {
-        if self.order == Order::Sequential {
-            return values
-                .iter()
-                .for_each(|value| totals[row] = T::plus(totals[row], value.widened()));
-        }
-        let (mut lanes, (whole, rest)) = ([Default::default(); LANES], values.as_chunks::<LANES>());
-        whole.iter().for_each(|values| add_each(&mut lanes, values));
-        add_each(&mut lanes, rest);
-        totals[row] = lanes.into_iter().fold(totals[row], T::plus);
-    }
-
-    #[inline(always)]
-    fn add_columns<'v>(
+    fn add<'v, const ARE_ROWS: bool>(
         &self,
         Totals(totals): &mut Totals<T>,
         [row, _]: [usize; 2],
-        [_, columns]: [usize; 2],
-        column: impl Fn(usize) -> &'v [T],
+        [lines, _]: [usize; 2],
+        line: impl Fn(usize) -> &'v [T],
     ) {
-        for at in 0..columns {
-            add_each(&mut totals[row..], column(at));
+        for (at, values) in (0..lines).map(line).enumerate() {
+            if !ARE_ROWS {
+                add_each(&mut totals[row..], values);
+                continue;
+            }
+            let total = &mut totals[row + at];
+            if self.order == Order::Sequential {
+                values.iter().for_each(|value| *total = T::plus(*total, value.widened()));
+                continue;
+            }
+            let (mut lanes, (whole, rest)) =
+                ([Default::default(); LANES], values.as_chunks::<LANES>());
+            whole.iter().for_each(|values| add_each(&mut lanes, values));
+            add_each(&mut lanes, rest);
+            *total = lanes.into_iter().fold(*total, T::plus);
         }
     }
 
