@@ -3,7 +3,7 @@
 //! The runtime's `EpilogueArgs` documents the contract.
 
 use super::Layout;
-use crate::graph::lists::{Collect, sort_by_key};
+use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::ir::{
     Address, Builder, Condition, Inst, IntOp, Pool, Reg, Routine, Run, Source, Values,
@@ -19,6 +19,8 @@ pub static ARGS: Layout =
 const LONGEST_REMAINDER: usize = 3;
 /// The most nodes of a formula that waits on its loads and stores, and has registers to spare for constants.
 const SHORT_FORMULA: usize = 24;
+/// The most inputs whose pointers are kept in registers.
+const MOST_CURSORS: usize = 4;
 /// The most operations in a block of several vectors.
 const LONGEST_BLOCK: usize = 8192;
 
@@ -97,7 +99,7 @@ pub fn schedule(formula: &Formula, plan: Plan, target: Target, pool: &mut Pool) 
         graph.reachable(&[formula.result]).into_iter().filter_map(|id| match graph[id].op {
             Op::Input(position) => {
                 let pointer = field("inputs").plus(16 * position);
-                Some((id, Stream { pointer, bytes: graph[id].ty.bytes() }))
+                Some((id, Stream { pointer, bytes: graph[id].ty.bytes(), cursor: None }))
             }
             _ => None,
         });
@@ -105,7 +107,7 @@ pub fn schedule(formula: &Formula, plan: Plan, target: Target, pool: &mut Pool) 
     let mut line = Line {
         formula,
         plan,
-        output: Stream { pointer: field("to"), bytes: formula.result_bytes },
+        output: Stream { pointer: field("to"), bytes: formula.result_bytes, cursor: None },
         varying,
         uniform,
         offsets: Vec::new(),
@@ -145,6 +147,8 @@ pub fn schedule(formula: &Formula, plan: Plan, target: Target, pool: &mut Pool) 
 struct Stream {
     pointer: Address,
     bytes: usize,
+    /// Where it has got to in the line, if there are few enough streams for each to have a register.
+    cursor: Option<Reg>,
 }
 
 struct Line<'f> {
@@ -153,7 +157,7 @@ struct Line<'f> {
     output: Stream,
     varying: Vec<(Id, Stream)>,
     uniform: Vec<(Id, Stream)>,
-    /// The bytes done so far, for each size of element.
+    /// What moves along a line, with the size of its elements: the cursors, or else the bytes done so far.
     offsets: Vec<(usize, Reg)>,
     held: Values<'f>,
 }
@@ -164,11 +168,14 @@ impl Line<'_> {
     }
 
     fn start(&mut self, b: &mut Builder) {
-        let mut sizes = self.varying.iter().map(|(_, stream)| stream.bytes).collect_vec();
-        sizes.push(self.output.bytes);
-        sort_by_key(&mut sizes, |&bytes| bytes);
-        sizes.dedup();
-        self.offsets = sizes.into_iter().map(|bytes| (bytes, b.scalar(0))).collect_vec();
+        let has_cursors = self.varying.len() <= MOST_CURSORS;
+        self.offsets.clear();
+        for stream in self.varying.iter_mut().map(|it| &mut it.1).chain([&mut self.output]) {
+            stream.cursor = has_cursors.then(|| b.scalar(stream.pointer));
+            if has_cursors || self.offsets.iter().all(|it| it.0 != stream.bytes) {
+                self.offsets.push((stream.bytes, stream.cursor.unwrap_or_else(|| b.scalar(0))));
+            }
+        }
         if self.plan.hoists {
             let mut held = self.held.clone();
             for id in self.formula.graph.frontier(self.formula.result, !self.plan.varying) {
@@ -196,8 +203,10 @@ impl Line<'_> {
 
     /// The next `vectors` registers' worth of a stream.
     fn runs(&self, b: &mut Builder, stream: Stream, vectors: usize, tail: Option<Reg>) -> Vec<Run> {
-        let found = self.offsets.iter().find(|(bytes, _)| *bytes == stream.bytes);
-        let first = b.int(IntOp::Add, found.expect("each size has an offset").1, stream.pointer);
+        let first = stream.cursor.unwrap_or_else(|| {
+            let found = self.offsets.iter().find(|(bytes, _)| *bytes == stream.bytes);
+            b.int(IntOp::Add, found.expect("each size has an offset").1, stream.pointer)
+        });
         let (element_bytes, elements) = (stream.bytes, b.target().lanes(self.formula.lane_bytes));
         let address = |vector| first.at(vector * elements * element_bytes);
         (0..vectors)
