@@ -170,6 +170,11 @@ impl Target {
         Target { vector_bytes: bytes.next_power_of_two().clamp(16, self.vector_bytes), ..self }
     }
 
+    /// Whether masks have registers of their own, which makes a partial vector nearly as quick as a whole one.
+    pub fn has_masks(self) -> bool {
+        self.backend().tail_class(self) == crate::ir::Class::Mask
+    }
+
     /// With registers of half the width, of which a frame holds twice as many.
     pub fn halved(self) -> Option<Target> {
         Some(self.narrowed(self.vector_bytes / 2)).filter(|&narrower| narrower != self)

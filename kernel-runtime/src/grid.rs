@@ -76,7 +76,9 @@ impl Grid {
             [each::<u8>, each::<u16>, each::<u32>, each::<u64>][element_bytes.ilog2() as usize];
         let reach =
             |axis: usize| self.strides[axis].unsigned_abs().max(to.strides[axis].unsigned_abs());
-        let is_turned = shape[0] == 1 || (shape[1] > 1 && reach(1) < reach(0));
+        // The inner loop takes the nearer elements, unless it would be too short to pay for itself.
+        let is_turned =
+            if shape[0].min(shape[1]) < 8 { shape[0] < shape[1] } else { reach(1) < reach(0) };
         // SAFETY: `copy` moves elements of this size, and turning both grids moves the same ones.
         unsafe {
             if is_turned {

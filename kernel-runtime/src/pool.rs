@@ -8,7 +8,7 @@ use once_cell::sync::Lazy;
 
 use crate::{Error, Number};
 
-const PAGE: usize = 4 << 10;
+pub(crate) const PAGE: usize = 4 << 10;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// A buffer this large is a good part of L2, where small pages would collide.
 const WORTH_A_HUGE_PAGE: usize = 256 << 10;

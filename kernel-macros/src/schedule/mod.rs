@@ -8,6 +8,7 @@ pub mod idiom;
 mod idle;
 pub mod lookup;
 pub mod pack;
+mod pieces;
 pub mod rows;
 pub mod step;
 pub mod tile;

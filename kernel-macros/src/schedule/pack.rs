@@ -3,6 +3,7 @@
 //! The runtime's `MoveArgs` documents the contract.
 
 use super::Layout;
+use super::pieces::each_piece;
 use crate::graph::lists::MapEach;
 use crate::graph::{Op, Ty, Unit};
 use crate::ir::{Builder, Condition, Pool, Reg, Routine, Run, Source};
@@ -105,7 +106,7 @@ fn square(
 
     let (line, stride) = (b.scalar(from), b.scalar(field("from_line")));
     let tail = edge.map(|[_, words]| b.tail(words));
-    let mut lines: Vec<Source> = Vec::new();
+    let mut lines = Vec::new();
     for at in 0..side {
         if at > 0 {
             // Past its last line, a partial square reads that line again.
@@ -115,31 +116,46 @@ fn square(
             b.place(stay);
         }
         let words = Source::Run(run(line, tail));
-        lines.push(
-            if word == lane { b.load(words) } else { b.compute(Op::Extend(word), lane, &[words]) }
-                .into(),
-        );
+        lines.push(if word == lane {
+            b.load(words)
+        } else {
+            b.compute(Op::Extend(word), lane, &[words])
+        });
     }
 
     for (stage, unit) in unzip_stages(b.target(), lane.bytes()).enumerate() {
         for low in (0..side).filter(|at| at >> stage & 1 == 0) {
             let high = low | 1 << stage;
-            let pair = [lines[low], lines[high]];
-            [lines[low], lines[high]] = [false, true]
-                .map_each(|odd| b.compute(Op::Unzip { unit, odd }, lane, &pair).into());
+            let pair = [lines[low].into(), lines[high].into()];
+            [lines[low], lines[high]] =
+                [false, true].map_each(|odd| b.compute(Op::Unzip { unit, odd }, lane, &pair));
         }
     }
 
-    let (line, stride, end) = (b.scalar(to), b.scalar(field("to_line")), b.label());
-    let tail = edge.map(|[lines, _]| b.tail(lines));
-    for (at, &lanes) in lines.iter().enumerate() {
-        if at > 0 {
-            edge.into_iter().for_each(|[_, words]| b.branch(words, Condition::AtMost, at, end));
-            b.advance(line, stride);
+    let stride = b.scalar(field("to_line"));
+    let each_line = |b: &mut Builder, line: Reg, store: &dyn Fn(&mut Builder, Reg)| {
+        let end = b.label();
+        for (at, &lanes) in lines.iter().enumerate() {
+            if at > 0 {
+                edge.into_iter().for_each(|[_, words]| b.branch(words, Condition::AtMost, at, end));
+                b.advance(line, stride);
+            }
+            store(b, lanes);
         }
-        let words =
-            if word == lane { lanes } else { b.compute(Op::Pack(lane), word, &[lanes]).into() };
-        b.store(run(line, tail), words);
+        b.place(end);
+    };
+    if let Some([count, _]) = edge.filter(|_| word == lane && !b.target().has_masks()) {
+        return each_piece(b, (to, count), [side, word_bytes], &|b, line, piece| {
+            each_line(b, line, &|b, lanes| {
+                b.store(piece.at(line), lanes.into());
+                piece.shift_out(b, lanes);
+            });
+        });
     }
-    b.place(end);
+    let (line, tail) = (b.scalar(to), edge.map(|[lines, _]| b.tail(lines)));
+    each_line(b, line, &|b, lanes| {
+        let words =
+            if word == lane { lanes } else { b.compute(Op::Pack(lane), word, &[lanes.into()]) };
+        b.store(run(line, tail), words.into());
+    });
 }

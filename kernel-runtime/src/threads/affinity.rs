@@ -2,9 +2,13 @@
 
 use std::thread::available_parallelism;
 
+use once_cell::sync::Lazy;
+
 /// How many threads the process can run at once, within its affinity and any quota.
 pub fn process_cpus() -> usize {
-    unpinned(|| available_parallelism().map_or(1, usize::from))
+    static CPUS: Lazy<usize> =
+        Lazy::new(|| unpinned(|| available_parallelism().map_or(1, usize::from)));
+    *CPUS
 }
 
 pub use os::{has_one_cpu, unpinned};

@@ -14,13 +14,13 @@ use crate::support::child::isolated;
 /// What may stay allocated besides the pool: its own list, and the test's threads.
 const SLACK: usize = 256 << 10;
 
-/// A product that takes scratch however small it is, since a closure finishes it.
+/// A product that takes scratch however small it is, since a closure gives it another type.
 fn multiply_ones((m, n, k): Shape) {
     let ones = |shape| MatRef::strided(&[1.0f32], 0, shape, (0, 0)).unwrap();
-    let mut c = vec![0.0f32; m * n];
+    let mut c = vec![0.0; m * n];
     let view = MatMut::row_major(&mut c, m, n).unwrap();
-    Gemm::new(ones((m, k)), ones((k, n))).map(|sum| sum).threads(1).run(view).unwrap();
-    assert_eq!([c[0], c[m * n - 1]], [k as f32; 2]);
+    Gemm::new(ones((m, k)), ones((k, n))).map(f64::from).threads(1).run(view).unwrap();
+    assert_eq!([c[0], c[m * n - 1]], [k as f64; 2]);
 }
 
 fn assert_bounded_and_releasable(work: impl FnOnce()) {

@@ -1,7 +1,9 @@
 //! Operands that are packed once and then multiplied in every way.
 
+use std::any::type_name;
+
 use fastrand::Rng;
-use kernels::{Gemm, MatMut, MatRef, Operand, Packed};
+use kernels::{Complex, Gemm, MatMut, MatRef, Operand, Packable, Packed, f16};
 
 use crate::case::{Case, Float, POOL, Shape, large_shapes, random_layouts, small_shape};
 use crate::errors::assert_refused;
@@ -114,4 +116,21 @@ fn a_clone_outlives_the_original() {
         Gemm::new(a, &clone).beta(1.0).run(MatMut::row_major(&mut c, 1, 1).unwrap()).unwrap();
     }
     assert_eq!(c, [18.0]);
+}
+
+#[test]
+fn no_shape_takes_more_than_twice_its_elements() {
+    fn check<T: Packable>() {
+        let (zero, sides) = ([T::default()], [1, 2, 3, 5, 9, 17, 25, 33, 65, 257]);
+        for (k, n) in sides.into_iter().flat_map(|side| [(side, 2049), (2049, side)]) {
+            let b = MatRef::strided(&zero, 0, (k, n), (0, 0)).unwrap();
+            let (bytes, elements) = (Packed::rhs(b).unwrap().bytes(), k * n * size_of::<T>());
+            assert!(bytes <= 2 * elements + 4096, "{bytes} for {k}×{n} of {}", type_name::<T>());
+        }
+    }
+    check::<f32>();
+    check::<f64>();
+    check::<f16>();
+    check::<i8>();
+    check::<Complex<f32>>();
 }

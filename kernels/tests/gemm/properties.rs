@@ -111,6 +111,20 @@ fn any_split_is_right() {
     }
 }
 
+#[test]
+fn threads_share_a_shallow_product_whose_vectors_are_transposed() {
+    let (rng, (m, n, k)) = (&mut Rng::with_seed(7), (9, 9000, 31));
+    let layouts = [Layout::row_major(m, k), Layout::col_major(k, n), Layout::row_major(m, n)];
+    let case = Case::<f64>::exact(rng, layouts);
+    for (rows, cols) in [(2, 1), (2, 7)] {
+        let mut c = case.c.clone();
+        // It keeps the product from being taken by dot products.
+        let gemm = Gemm::new(case.a.view(), case.b.view()).accumulate().split(rows, cols);
+        POOL.install(|| gemm.run(c.view_mut())).unwrap();
+        case.assert_product(&c, 1, 1);
+    }
+}
+
 /// The plain left fold is the same on every ISA, and for a row whatever the rows around it.
 #[test]
 fn reproducible_products_are_the_left_fold_of_mul_add() {

@@ -92,9 +92,13 @@ where
         let ready = [Ready::Neither, Ready::A, Ready::Neither, Ready::B][turn % 4];
         check::<A, B, Acc>(rng, layouts, ready, narrow);
     }
-    // Several blocks of k; and sizes at which operands are widened in advance.
-    let large =
-        [(5, 19, 4099, Ready::Neither), (67, 70, 9, Ready::Neither), (257, 259, 3, Ready::B)];
+    // Several blocks of k; dot products that end within a word; and sizes at which operands are widened in advance.
+    let large = [
+        (5, 19, 4099, Ready::Neither),
+        (1, 210, 2601, Ready::Neither),
+        (67, 70, 9, Ready::Neither),
+        (257, 259, 35, Ready::B),
+    ];
     for (m, n, k, ready) in large {
         for [a, b] in [[0, 0], [1, 1]] {
             let layouts = [Layout::both(m, k)[a], Layout::both(k, n)[b], Layout::row_major(m, n)];

@@ -11,7 +11,7 @@ use crate::expand::Routines;
 use crate::graph::Ty;
 use crate::graph::lists::{Collect, MapEach};
 use crate::graph::rust::{option, type_path};
-use crate::ir::{Class, Pool, Routine};
+use crate::ir::{Pool, Routine};
 use crate::regalloc::OutOfRegisters;
 use crate::schedule::fixed::{self, Size};
 use crate::schedule::step::{Fold, Format, LONGEST_ROUND, SCALAR, Step, VECTOR};
@@ -132,9 +132,10 @@ impl KernelBuilder<'_, '_> {
         let mut strided = Vec::new();
         for vectors in 1..=self.tallest(full) {
             let [whole, masked] = [false, true].map_each(|masked| Tile { vectors, masked, ..full });
-            let masked = self.strided(step, masked, full)?;
             // A mask register costs a tile little, and only floats have products small enough to care.
-            let is_shared = self.has_masks() && !step.acc_type.is_float();
+            let is_shared = masked.overlaps(self.routines.target)
+                || (self.routines.target.has_masks() && !step.acc_type.is_float());
+            let masked = self.strided(step, masked, full)?;
             let whole = if is_shared { masked.clone() } else { self.strided(step, whole, full)? };
             if let (Some(whole), Some(masked)) = (whole, masked) {
                 strided.push(quote!([#whole, #masked]));
@@ -167,10 +168,6 @@ impl KernelBuilder<'_, '_> {
         )
     }
 
-    fn has_masks(&self) -> bool {
-        self.routines.target.backend().tail_class(self.routines.target) == Class::Mask
-    }
-
     fn tallest(&self, Tile { vectors, widest, .. }: Tile) -> usize {
         vectors + usize::from(vectors * widest / (vectors + 1) >= NARROWEST_TALL_TILE)
     }
@@ -179,13 +176,14 @@ impl KernelBuilder<'_, '_> {
     /// full tile are required.
     fn strided(&mut self, step: &Step, tile: Tile, full: Tile) -> Built<Option<TokenStream>> {
         let (nr, accumulators) = (full.widest, full.vectors * full.widest);
-        let widest = if tile.masked { WIDEST_MASKED_EDGE } else { WIDEST_EDGE };
+        let has_mask = tile.masked && !tile.overlaps(self.routines.target);
+        let widest = if has_mask { WIDEST_MASKED_EDGE } else { WIDEST_EDGE };
         let widest = (accumulators / tile.vectors).min(widest.max(nr));
         let tile = Tile { narrowest: 1, widest, ..tile };
         if tile.vectors > full.vectors {
             return Ok(self.optional_tile(step, tile, NARROWEST_TALL_TILE, self.routines.target));
         }
-        let unrolls = accumulators <= FEW_ACCUMULATORS && tile.vectors > 1 && !tile.masked;
+        let unrolls = accumulators <= FEW_ACCUMULATORS && tile.vectors > 1 && !has_mask;
         let unroll = if unrolls && step.quick_update.is_none() { self.tiling.unroll } else { 1 };
         let gains = if unroll > 1 { nr } else { nr + 1 };
         if let Some(tiles) =
@@ -213,8 +211,6 @@ impl KernelBuilder<'_, '_> {
         let target = self.routines.target;
         let tile =
             Tile { narrowest: 1, ..Tile::new(1, WIDEST_MASKED_EDGE, false, Operands::Strided) };
-        // Only where masks are registers: the other tiers' own vectors are narrow enough.
-        let has_masks = self.has_masks();
         let of_size = |bytes: usize| {
             let tiles = self.optional_tile(step, tile, full.widest, target.narrowed(bytes))?;
             let rows = bytes / step.lane_bytes;
@@ -222,7 +218,9 @@ impl KernelBuilder<'_, '_> {
         };
         [16, 32]
             .into_iter()
-            .filter(|_| has_masks && tile::scales(step))
+            .filter(|&bytes| {
+                bytes < target.vector_bytes && target.isa != Isa::Avx && tile::scales(step)
+            })
             .filter_map(of_size)
             .collect_vec()
     }
@@ -265,7 +263,11 @@ impl KernelBuilder<'_, '_> {
             Operands::Panel { .. } => "_panel",
             Operands::Packed { .. } => "_packed",
         };
-        let masked = if tile.masked { "_masked" } else { "" };
+        let masked = match tile.masked {
+            true if tile.overlaps(target) => "_overlapped",
+            true => "_masked",
+            false => "",
+        };
         let from = if tile.narrowest < tile.widest {
             format!("{}to", tile.narrowest)
         } else {

@@ -11,6 +11,7 @@ use std::ops::RangeInclusive;
 
 use super::Layout;
 use super::idle::{IdleLanes, fill_with_nans};
+use super::pieces::each_piece;
 use super::step::Step;
 use crate::graph::Op;
 use crate::graph::lists::Collect;
@@ -38,7 +39,7 @@ pub struct Tile {
     /// The widths that the routine serves, in columns.
     pub narrowest: usize,
     pub widest: usize,
-    /// Whether the last vector is partial.
+    /// Whether the rows may end part of the way through the last vector.
     pub masked: bool,
     pub unroll: usize,
     pub operands: Operands,
@@ -69,6 +70,12 @@ impl Tile {
     fn widths(self) -> RangeInclusive<usize> {
         self.narrowest..=self.widest
     }
+
+    /// Whether the last vector is moved back to end at the last row, where masks are slow. The rows that it
+    /// shares with the vector before are computed twice, alike, and a tile reads C before it stores any.
+    pub fn overlaps(self, target: Target) -> bool {
+        !target.has_masks() && self.masked && self.vectors > 1 && self.operands == Operands::Strided
+    }
 }
 
 /// Whether a kernel applies alpha and beta itself.
@@ -80,8 +87,10 @@ pub fn schedule(step: &Step, tile: Tile, target: Target, pool: &mut Pool) -> Rou
     let (mut builder, [args]) = Builder::new(target, pool);
     let (b, field) = (&mut builder, ARGS.at(args));
     b.parameters = Some(field("parameters"));
+    let overlaps = tile.overlaps(target);
     let schedule = Schedule {
-        tail: tile.masked.then(|| b.tail(field("tail"))),
+        tail: (tile.masked && !overlaps).then(|| b.tail(field("tail"))),
+        overlap: overlaps.then(|| b.scalar(field("tail"))),
         invariants: step.invariants(b),
         accs: (0..tile.vectors * tile.widest).map(|_| b.reg(Class::Vector)).collect_vec(),
         step,
@@ -114,6 +123,8 @@ struct Schedule<'s> {
     tile: Tile,
     args: Reg,
     tail: Option<Reg>,
+    /// The rows by which the last vector starts after the one before, if it [overlaps](Tile::overlaps).
+    overlap: Option<Reg>,
     invariants: Values<'s>,
     /// Column by column.
     accs: Vec<Reg>,
@@ -132,10 +143,17 @@ impl Schedule<'_> {
     /// The vectors of a column that starts at `first`.
     fn column(&self, b: &Builder, first: Address, bytes: usize) -> Vec<Run> {
         let pitch = self.column_bytes(b, bytes) / self.tile.vectors;
-        let tail = |at: usize| self.tail.filter(|_| at + 1 == self.tile.vectors);
-        (0..self.tile.vectors)
-            .map(|at| self.step.run(b, first.plus(at * pitch), bytes, tail(at)))
-            .collect_vec()
+        let run = |at: usize| match self.overlap {
+            _ if at + 1 < self.tile.vectors => {
+                self.step.run(b, first.plus(at * pitch), bytes, None)
+            }
+            Some(rows) => {
+                let last = Address { index: Some((rows, bytes as u8)), ..first };
+                self.step.run(b, last.plus((at - 1) * pitch), bytes, None)
+            }
+            None => self.step.run(b, first.plus(at * pitch), bytes, self.tail),
+        };
+        (0..self.tile.vectors).map(run).collect_vec()
     }
 
     /// Visits the accumulators of each column that the tile turns out to have.
@@ -196,7 +214,22 @@ impl Schedule<'_> {
             b.when(scaling, |b| self.scale(b, scaling));
         }
         let to = b.scalar(self.field("to"));
+        let is_short = self.tile.vectors == 1 && self.tile.operands == Operands::Strided;
+        if is_short && self.tile.masked && !b.target().has_masks() && scales(self.step) {
+            return self.store_in_pieces(b, to);
+        }
         self.each_place(b, (to, "to_stride"), &|b, acc, run| self.step.store(b, acc, run));
+    }
+
+    /// Stores less than a vector of each column.
+    fn store_in_pieces(&self, b: &mut Builder, to: Reg) {
+        let (bytes, rows) = (self.step.acc_type.bytes(), b.scalar(self.field("tail")));
+        each_piece(b, (to, rows), [b.target().lanes(bytes) / 2, bytes], &|b, pointer, piece| {
+            self.each_place(b, (pointer, "to_stride"), &|b, acc, _| {
+                self.step.store(b, acc, piece.at(pointer));
+                piece.shift_out(b, acc);
+            });
+        });
     }
 
     fn scale(&self, b: &mut Builder, scaling: Reg) {

@@ -84,7 +84,8 @@ impl<'a, A, B, Acc> Job<'a, A, B, Acc> {
     fn kernels(&self, table: &Table<A, B, Acc>, [m, n]: [usize; 2]) -> [&'static Kernel; 2] {
         let is_exact = self.options.is_reproducible;
         let kernels = if is_exact { table.exact_kernels() } else { table.selected().kernels };
-        let fewest = tuning().widened_lines[usize::from(self.a.is_packed() || self.b.is_packed())];
+        let fewest =
+            tuning().widened_lines[usize::from(self.a.has_panels() || self.b.has_panels())];
         kernels.map(|kernel| kernel.widened.filter(|_| m.min(n) >= fewest).unwrap_or(kernel))
     }
 
@@ -212,11 +213,17 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             let finisher = Finisher { batch: index, ..Finisher::new(c, self.scalars(), epilogue) };
             // SAFETY: the job was checked against this matrix, which no other thread has.
             unsafe {
-                if E::IS_IDENTITY
+                let is_unscaled = self.scalars() == [Acc::ONE, Acc::ZERO];
+                let epilogue =
+                    finisher.in_place().filter(|_| is_unscaled && Small::stays_in_l1(c, size));
+                if (E::IS_IDENTITY || epilogue.is_some())
                     && job.is_usual()
                     && let Some(small) = job.small::<true, _>(table, c, size)
                     && run::small(&small, may_reorder, blocks.as_ref(), &finisher)
                 {
+                    let axis =
+                        usize::from(small.c.is_contiguous(1, size_of::<Acc>()) && size[1] > 1);
+                    epilogue.inspect(|it| it.store([0, 0], [size[0], size[1]], small.c, axis));
                     return Ok(());
                 }
                 job.run_one(table, finisher, size, (job.summation(table, c, size), blocks.as_ref()))
@@ -264,7 +271,10 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         let corrections =
             if Acc::IS_FLOAT || is_zero { None } else { self.corrections(table, size, &mut room)? };
         let finisher = Finisher { corrections: corrections.as_ref(), ..finisher };
-        let output = finisher.output(self.options.accumulates);
+        let (epilogue, scaling) =
+            (finisher.in_place(), Scaling::new(finisher.alpha, finisher.beta));
+        let in_place = epilogue.as_ref().map(|epilogue| (scaling, epilogue as &dyn Finish));
+        let output = Output { in_place, ..finisher.output(self.options.accumulates) };
         let (finish, acc_bytes): (&dyn Finish, _) = (&finisher, output.acc_bytes);
         let masked = self.options.triangle.map(|triangle| Masked { finish, triangle, acc_bytes });
         let output = masked.as_ref().map_or(output, |masked| output.within(masked));

@@ -117,8 +117,13 @@ impl<'a, T> Operand<'a, T> {
         }
     }
 
+    #[cfg(feature = "quant")]
     pub(in crate::gemm) fn is_packed(self) -> bool {
         matches!(self.0, Kind::Packed(_))
+    }
+
+    pub(in crate::gemm) fn has_panels(self) -> bool {
+        matches!(self.0, Kind::Packed(packed) if packed.as_plain().is_none())
     }
 
     /// Anything but a batch is repeated for each matrix of C.
@@ -198,7 +203,10 @@ impl<'a, T: Sync> Input<'a, T> {
             Kind::Matrix(matrix) | Kind::Batch(BatchRef { first: matrix, .. }) => {
                 Input::Matrix(Grid::of(if side == Side::Lhs { matrix } else { matrix.t() }.raw()))
             }
-            Kind::Packed(panels) => Input::Packed(Unpacked(panels, side)),
+            Kind::Packed(packed) => match packed.as_plain() {
+                Some(lines) => Input::Matrix(if packed.side() == side { lines } else { lines.t() }),
+                None => Input::Packed(Unpacked(packed, side)),
+            },
             Kind::Coded(matrix) => Input::Coded(Decoded(matrix, side)),
             Kind::Computed(elements, _) => Input::Computed(elements),
         }

@@ -313,6 +313,9 @@ impl<T: Part> Prepacked<Complex<T>> {
         // SAFETY: the input is the whole view, and the factor has two lines of the kernel's type
         // for each of the view's.
         unsafe {
+            if let Some(plain) = Self::plain(kernel, side, (size, 2), Grid::of(lines.raw())) {
+                return plain;
+            }
             let factor = Factor::new((&input, size), Form::AlongLines, [T::ONE; 2]);
             let source = factor.matrix.map_or(OperandData::Computed(&factor), OperandData::Matrix);
             Self::of(kernel, side, (size, 2), source)

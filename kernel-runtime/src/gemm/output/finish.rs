@@ -68,9 +68,19 @@ impl<'a, E: Epilogue<Input: Number, Output: Copy + 'static>> Finisher<'a, E> {
             resumes,
             reads_old: scaling.kind == 2 || E::READS_OUTPUT,
             scaling: Some(scaling).filter(|_| E::IS_IDENTITY && self.corrections.is_none()),
+            in_place: None,
             triangle: None,
             finish: self,
         }
+    }
+
+    /// The epilogue alone, if there is one and it can replace sums that are in C with its results.
+    pub fn in_place(&self) -> Option<Self> {
+        let suits = !E::IS_IDENTITY
+            && !E::READS_OUTPUT
+            && TypeId::of::<E::Output>() == TypeId::of::<E::Input>();
+        let [alpha, beta] = [E::Input::ONE, E::Input::ZERO];
+        (suits && self.corrections.is_none()).then_some(Self { alpha, beta, ..*self })
     }
 
     /// Applies alpha and beta to a line of sums, whose elements of C are at `c`, `stride` apart.
@@ -149,7 +159,9 @@ impl<E: Epilogue<Input: Number, Output: Copy + 'static>> Finish for Finisher<'_,
         };
         // SAFETY: each line of the sums is `length` accumulators in a row, and the block lies in C.
         unsafe {
-            for line in 0..strip.lines {
+            let changes_sums =
+                self.corrections.is_some() || Scaling::new(self.alpha, self.beta).kind != 0;
+            for line in (0..strip.lines).take_while(|_| changes_sums) {
                 let [sums, c_line] =
                     [sums, c].map(|grid| grid.first.offset(line as isize * grid.strides[across]));
                 let sums = slice::from_raw_parts_mut(sums.cast::<E::Input>(), strip.length);

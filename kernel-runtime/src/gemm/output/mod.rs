@@ -68,6 +68,9 @@ pub struct Output<'a> {
     pub reads_old: bool,
     /// Alpha and beta, if finishing is nothing more.
     pub scaling: Option<Scaling>,
+    /// Alpha and beta, and what is left of finishing, if that can be done in C once a kernel has applied them.
+    /// The kernel's arithmetic then hides C's cache misses.
+    pub in_place: Option<(Scaling, &'a dyn Finish)>,
     /// The only part of C that may be touched. `finish` keeps to it, and kernels must be kept to it.
     pub triangle: Option<Triangle>,
     pub finish: &'a dyn Finish,
@@ -90,7 +93,7 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub fn within(self, masked: &'a Masked) -> Self {
-        Self { triangle: Some(masked.triangle), finish: masked, ..self }
+        Self { triangle: Some(masked.triangle), finish: masked, in_place: None, ..self }
     }
 
     /// The whole tiles of `own`, a range along `axis`, that are wanted of the lines `across` it.
@@ -106,8 +109,8 @@ impl<'a> Output<'a> {
 
     /// An output that takes unfinished sums, in `to`.
     pub fn unfinished(self, to: Grid) -> Self {
-        let scaling = Some(Scaling::default());
-        Self { c: Destination::Sums(to), reads_old: false, scaling, triangle: None, ..self }
+        let (c, scaling) = (Destination::Sums(to), Some(Scaling::default()));
+        Self { c, reads_old: false, scaling, in_place: None, triangle: None, ..self }
     }
 
     /// Whether finishing is quickest on lines along this axis.
@@ -137,9 +140,27 @@ impl<'a> Output<'a> {
         self.tiled().filter(|_| !self.reads_old)
     }
 
-    /// What lets `kernel` write finished tiles to C itself, if it can.
+    /// What lets `kernel` write scaled tiles to C itself, if it can.
     pub fn direct(&self, kernel: &Kernel) -> Option<(Grid, Scaling)> {
-        self.tiled().zip(self.scaling.filter(|scaling| scaling.kind == 0 || kernel.scales))
+        let scaling = self.scaling.or(self.in_place.map(|(scaling, _)| scaling));
+        self.tiled().zip(scaling.filter(|scaling| scaling.kind == 0 || kernel.scales))
+    }
+
+    /// Whether the kernel's tiles are passed over again, to be finished.
+    pub fn has_second_pass(&self, kernel: &Kernel) -> bool {
+        self.direct(kernel).is_none() || self.in_place.is_some()
+    }
+
+    /// Finishes a block that a kernel has written [directly](Self::direct), and which is at `c`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Finish::store`].
+    pub unsafe fn finish_in_place(&self, (origin, shape): ([usize; 2], [usize; 2]), c: Grid) {
+        let Some((_, finish)) = self.in_place else { return };
+        let (c, axis) = if self.is_transposed { (c.t(), 1) } else { (c, 0) };
+        // SAFETY: it is the same block of C, the right way up, and it lies along the kernel's vectors.
+        unsafe { finish.store(self.upright(origin), self.upright(shape), c, axis) }
     }
 
     /// From this orientation to C's own, or back.

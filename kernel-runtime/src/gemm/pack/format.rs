@@ -154,6 +154,8 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
         } else if size_of::<From>() != size_of::<To>() && from.is_contiguous(1, size_of::<From>()) {
             convert_across::<From, To, GROUP>(from, to, [lines, whole]);
             done = whole;
+        } else if size_of::<From>() == size_of::<[To; GROUP]>() {
+            return from.copy_to(to, [lines, depth], size_of::<From>());
         }
         for word in done..words {
             for line in 0..lines {

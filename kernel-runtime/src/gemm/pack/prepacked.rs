@@ -1,4 +1,6 @@
 //! An operand that is packed once, as `V`, and used many times.
+//!
+//! One that is tiny, shallow or no wider than a panel is kept as a plain matrix, which has the quicker paths.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -7,12 +9,14 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 
 use super::{Format, OperandData, Packing, Produce, STAGING_BYTES, Words, pack};
+use crate::cpu::CACHE_LINE;
 use crate::dispatch::Identity;
 use crate::gemm::table::Table;
 use crate::gemm::table::kernel::Kernel;
 use crate::grid::{Grid, chunks};
-use crate::pool::{Buffer, Memory};
+use crate::pool::{Buffer, Memory, PAGE};
 use crate::scratch::Scratch;
+use crate::tuning::small::{IN_PLACE_BYTES, SHALLOW_WORDS};
 use crate::view::Raw;
 use crate::{Error, MatMut, MatRef, Number};
 
@@ -30,6 +34,8 @@ pub struct Prepacked<T> {
     memory: Arc<Memory>,
     /// The bytes before its first panel.
     offset: usize,
+    /// The strides of its lines and steps, if it has no panels.
+    plain: Option<[isize; 2]>,
     kernel: &'static Kernel,
     side: Side,
     /// Lines and steps.
@@ -56,9 +62,80 @@ impl<T: Number> Prepacked<T> {
 
     /// `kernel` can run, and takes `T` as `V`.
     fn new(kernel: &'static Kernel, side: Side, lines: MatRef<T>) -> Result<Self, Error> {
-        let source = OperandData::Matrix(Grid::of(lines.raw()));
+        let (source, size) = (Grid::of(lines.raw()), ([lines.rows(), lines.cols()], 1));
         // SAFETY: the source is the whole view.
-        unsafe { Self::of(kernel, side, ([lines.rows(), lines.cols()], 1), source) }
+        unsafe {
+            Self::plain(kernel, side, size, source)
+                .unwrap_or_else(|| Self::of(kernel, side, size, OperandData::Matrix(source)))
+        }
+    }
+}
+
+/// The strides of a plain copy of `source`, if that serves better than panels.
+fn plain_strides(
+    kernel: &Kernel,
+    ([lines, steps], parts): ([usize; 2], usize),
+    (source, element_bytes): (Grid, usize),
+) -> Option<[usize; 2]> {
+    let (format, real_lines) = (&kernel.vector, lines.saturating_mul(parts));
+    let bytes = lines.saturating_mul(steps).saturating_mul(element_bytes);
+    let is_wasteful = Packing::vectors(kernel).bytes(format, [real_lines, steps])
+        > bytes.saturating_mul(2).max(PAGE);
+    let is_one_panel = real_lines <= kernel.mr;
+    // Dot products suit a few long lines, which can also serve as `S`.
+    if is_one_panel && lines > 1 && source.is_contiguous(1, element_bytes) {
+        return Some([steps.saturating_mul(element_bytes), element_bytes]);
+    }
+    let is_read_as_it_lies =
+        format.is_plain() && (is_one_panel || bytes <= IN_PLACE_BYTES || steps <= SHALLOW_WORDS);
+    (is_wasteful || is_read_as_it_lies || lines == 1).then(|| {
+        let whole = if real_lines < kernel.lanes {
+            lines
+        } else {
+            lines.next_multiple_of(kernel.lanes.div_ceil(parts))
+        };
+        // Steps that are a power of two apart would share a few sets of L1.
+        let pitch = whole.saturating_mul(element_bytes);
+        [
+            element_bytes,
+            pitch.saturating_add(if pitch.is_multiple_of(PAGE / 4) { CACHE_LINE } else { 0 }),
+        ]
+    })
+}
+
+impl<T: Copy> Prepacked<T> {
+    /// A plain copy, if that serves better than panels.
+    ///
+    /// # Safety
+    ///
+    /// `source` has elements of `T` over the size.
+    pub(in crate::gemm) unsafe fn plain(
+        kernel: &'static Kernel,
+        side: Side,
+        (size, parts): ([usize; 2], usize),
+        source: Grid,
+    ) -> Option<Result<Self, Error>> {
+        let strides = plain_strides(kernel, (size, parts), (source, size_of::<T>()))?;
+        let bytes = size[0].saturating_mul(strides[0]).max(size[1].saturating_mul(strides[1]));
+        Some(Memory::new(if size.contains(&0) { 0 } else { bytes }).map(|memory| {
+            let to =
+                Grid { first: memory.as_ptr(), strides: strides.map(|stride| stride as isize) };
+            // SAFETY: the memory spans the size at these strides.
+            unsafe { copy::<T>(source, to, size) };
+            Self { plain: Some(to.strides), ..Self::in_memory(memory, kernel, side, (size, parts)) }
+        }))
+    }
+}
+
+/// # Safety
+///
+/// Both grids are valid and aligned for `T` over the size, and apart.
+unsafe fn copy<T: Copy>(from: Grid, to: Grid, [lines, steps]: [usize; 2]) {
+    for step in 0..if lines == 0 { 0 } else { steps } {
+        // SAFETY: the position lies within the size.
+        (0..lines).for_each(|line| unsafe {
+            to.at(line, step).cast::<T>().write(*from.at(line, step).cast())
+        });
     }
 }
 
@@ -80,10 +157,21 @@ impl<T> Prepacked<T> {
         let to = packing.words_at(format, memory.as_ptr(), steps);
         // SAFETY: the memory was sized for the whole source.
         unsafe { pack(format, source, (&(0..lines), &(0..steps)), to, Scratch::of(&staging)) };
-        let (only_for, line_sums, regrouped, elements) = Default::default();
-        Ok(Self {
-            memory: memory.into(),
-            offset: 0,
+        Ok(Self::in_memory(memory, kernel, side, (size, parts)))
+    }
+
+    fn in_memory(
+        memory: Memory,
+        kernel: &'static Kernel,
+        side: Side,
+        (size, parts): ([usize; 2], usize),
+    ) -> Self {
+        let (offset, plain, only_for, line_sums, regrouped, elements) = Default::default();
+        let memory = memory.into();
+        Self {
+            memory,
+            offset,
+            plain,
             kernel,
             side,
             size,
@@ -92,7 +180,7 @@ impl<T> Prepacked<T> {
             line_sums,
             regrouped,
             elements,
-        })
+        }
     }
 
     pub fn only_for<A, B, Acc>(self, table: &Table<A, B, Acc>) -> Self {
@@ -127,19 +215,20 @@ impl<T> Prepacked<T> {
         }
     }
 
-    /// One panel of the caller's own elements is a matrix, which a small product can read as such.
+    /// Its lines and steps, if it has no panels. Nothing below applies to such an operand.
+    #[inline]
+    pub(in crate::gemm) fn as_plain(&self) -> Option<Grid> {
+        self.plain.map(|strides| Grid { first: self.first(), strides })
+    }
+
+    /// The matrix that was packed, if a small product can read it as such.
     #[inline]
     pub(in crate::gemm) fn as_matrix(&self) -> Option<Raw<T>> {
-        let (Kernel { mr, padded_mr, vector, .. }, [lines, _]) = (self.kernel, self.size);
-        let is_matrix = lines <= *mr && vector.is_plain() && vector.word_bytes == size_of::<T>();
-        let pitch = *padded_mr as isize;
-        let strides = if self.side == Side::Lhs { (1, pitch) } else { (pitch, 1) };
         // Whoever asks has not checked the table.
-        (is_matrix && self.only_for.is_none()).then(|| Raw {
-            first: self.first().cast(),
-            shape: self.shape(),
-            strides,
-        })
+        let lines = self.as_plain().filter(|_| self.only_for.is_none())?;
+        let Grid { first, strides } = if self.side == Side::Lhs { lines } else { lines.t() };
+        let strides = strides.map(|bytes| bytes / size_of::<T>() as isize).into();
+        Some(Raw { first: first.cast(), shape: self.shape(), strides })
     }
 
     pub(in crate::gemm) fn words(&self) -> Words {
@@ -170,16 +259,19 @@ impl<T> Prepacked<T> {
 }
 
 impl<T: Copy + Sync> Prepacked<T> {
-    /// Shares the panels if the block starts one and has every step, and otherwise packs it anew.
+    /// Shares the memory if that is plain, or if the block starts a panel and has every step, and otherwise packs it anew.
     pub fn block(&self, origin: (usize, usize), shape: (usize, usize)) -> Result<Self, Error> {
         Raw::<T> { first: std::ptr::null_mut(), shape: self.shape(), strides: (0, 0) }
             .block(origin, shape)?;
         let Self { kernel, side, parts, only_for, .. } = *self;
         let [first, size] =
             [origin, shape].map(|(i, j)| if side == Side::Lhs { [i, j] } else { [j, i] });
-        if size[1] == self.size[1] && (first[0] * parts).is_multiple_of(kernel.mr) {
-            let skipped =
-                Packing::vectors(kernel).bytes(&kernel.vector, [first[0] * parts, size[1]]);
+        let starts_panel = size[1] == self.size[1] && (first[0] * parts).is_multiple_of(kernel.mr);
+        if self.plain.is_some() || starts_panel {
+            let skipped = match self.plain {
+                Some([line, step]) => first[0] * line as usize + first[1] * step as usize,
+                None => Packing::vectors(kernel).bytes(&kernel.vector, [first[0] * parts, size[1]]),
+            };
             let (memory, (line_sums, regrouped)) = (Arc::clone(&self.memory), Default::default());
             return Ok(Self {
                 memory,
@@ -195,8 +287,11 @@ impl<T: Copy + Sync> Prepacked<T> {
         // SAFETY: the block lies in the operand and fits the copy, whose lines are contiguous, so that the
         // parts of complex ones are real lines.
         let block = unsafe {
-            self.read(first, size, Grid::dense(copy.as_ptr(), size[0], size_of::<T>()));
-            Self::of(kernel, side, (size, parts), OperandData::Matrix(of_parts))?
+            let elements = Grid::dense(copy.as_ptr(), size[0], size_of::<T>());
+            self.read(first, size, elements);
+            Self::plain(kernel, side, (size, parts), elements).unwrap_or_else(|| {
+                Self::of(kernel, side, (size, parts), OperandData::Matrix(of_parts))
+            })?
         };
         Ok(Self { only_for, ..block })
     }
@@ -226,6 +321,10 @@ impl<T: Copy + Sync> Prepacked<T> {
         let [lines, steps] = [0, 1].map(|axis| first[axis]..first[axis] + size[axis]);
         if lines.is_empty() || steps.is_empty() {
             return;
+        }
+        if let Some(plain) = self.as_plain() {
+            // SAFETY: the ranges lie in the operand.
+            return unsafe { copy::<T>(plain.from(first[0], first[1]), to, size) };
         }
         if self.parts == 1 {
             // SAFETY: the ranges lie in the operand.

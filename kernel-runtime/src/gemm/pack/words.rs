@@ -70,12 +70,12 @@ impl Words {
         Self { grid: Grid { strides, ..grid }, panels: None }
     }
 
-    /// The words that start at a line, which is the first of a panel, and at a word.
+    /// The words that start at a line and at a word. A later panel can be reached only from the first line of one.
     #[inline]
     pub fn from(self, line: usize, word: usize) -> Self {
         let first = match self.panels {
             Some((width, apart)) => {
-                self.grid.at(0, word).wrapping_offset((line / width) as isize * apart)
+                self.grid.at(line % width, word).wrapping_offset((line / width) as isize * apart)
             }
             None => self.grid.at(line, word),
         };

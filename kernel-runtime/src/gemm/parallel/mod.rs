@@ -28,7 +28,11 @@ impl Threading {
     pub fn count(self, useful: usize, most: usize) -> usize {
         let wanted =
             self.split.map_or(useful, |[down, across]| down.saturating_mul(across)).min(most);
-        if wanted > 1 { wanted.min(threads::available(self.limit)) } else { 1 }
+        match if wanted > 1 { wanted.min(threads::available(self.limit)) } else { 1 } {
+            // Threads beyond the CPUs would only cut the product into worse shapes.
+            threads @ 3.. if self.split.is_none() => threads.min(threads::process_cpus().max(2)),
+            threads => threads,
+        }
     }
 }
 

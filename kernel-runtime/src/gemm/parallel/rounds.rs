@@ -5,7 +5,7 @@
 use super::ThreadScratch;
 use crate::Error;
 use crate::gemm::pack::{Format, OperandData, Packing, pack};
-use crate::gemm::plan::{Blocking, Plan, Problem, Split, Task};
+use crate::gemm::plan::{Blocking, Plan, Problem, Split, Strategy, Task};
 use crate::grid::{chunks, even_block, share};
 use crate::pool::Buffer;
 use crate::scratch::{Scratch, total_bytes};
@@ -38,7 +38,14 @@ pub unsafe fn run(
             Some(Shared { packing: packing.filter(|_| is_worth_it)?, format, source, unit })
         };
     let shared = [
-        share_if(0, own.v, &kernel.vector, problem.v, kernel.mr),
+        // A shallow `V` has one panel for each block, and tasks may start within a block.
+        share_if(
+            0,
+            own.v.filter(|_| own.strategy != Strategy::Shallow),
+            &kernel.vector,
+            problem.v,
+            kernel.mr,
+        ),
         share_if(1, own.s, &kernel.scalar, problem.s, kernel.nr),
     ];
     let (shared, round) = round_size(problem, own.kc, &shared, (threads, limits))

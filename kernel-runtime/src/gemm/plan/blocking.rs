@@ -1,15 +1,15 @@
 //! The sizes of the loops around a tile, and the scratch that they need.
 
 use super::Problem;
-use super::strategy::{self, PAGE, Strategy, Traversal};
+use super::strategy::{self, Strategy, Traversal};
 use crate::gemm::pack::{OperandData, Packing, STAGING_BYTES};
 use crate::grid::even_block;
+use crate::pool::PAGE;
 use crate::tuning::{InPlaceLimits, Tuning};
 
 /// How a problem is cut up. Sizes along m and n are multiples of the tile's, and `kc` of a word's.
 #[derive(Clone, Copy, Debug)]
 pub struct Blocking {
-    #[cfg_attr(not(test), expect(dead_code, reason = "only shown, as in the errors of `verify`"))]
     pub strategy: Strategy,
     /// `mc` by `kc` of `V` stays in L2 while `nc` columns of `S` pass.
     pub mc: usize,
@@ -38,7 +38,7 @@ impl Blocking {
             strategy::choose(problem, s, tuning);
 
         let kc = problem.pass_steps(depth);
-        let is_staged = output.direct(kernel).is_none() && n > nr;
+        let is_staged = output.has_second_pass(kernel) && n > nr;
         let mc = even_block(m, if is_staged { rows.min(sizes.staged_rows) } else { rows }, mr);
         let column_bytes = kernel.scalar.words(kc) * kernel.scalar.word_bytes;
         let (mut region, mut columns) = (usize::MAX, usize::MAX);
@@ -60,12 +60,25 @@ impl Blocking {
             columns = columns.min(room / partial_rows(region, m));
         }
         let nc = even_block(n, columns, nr);
-        let strip = match (needs_strip(problem), s) {
-            (false, None) if mc == mr && output.triangle.is_none() => nc,
-            (needs_strip, _) => sizes.strip_columns[usize::from(needs_strip)],
+        let is_shallow = kernel.vector.words(kc) <= sizes.shallow[0];
+        let strip = match (needs_strip(problem) || output.has_second_pass(kernel), s) {
+            (false, None) if (mc == mr || ahead.is_none()) && output.triangle.is_none() => nc,
+            // Finishing is then a good part of the work, and quickest from L1.
+            (true, None) if is_shallow && output.triangle.is_none() => {
+                (sizes.finished_bytes / (mc * kernel.acc_bytes * nr)).max(2) * nr
+            }
+            (is_passed_over, _) => sizes.strip_columns[usize::from(is_passed_over)],
         };
-        let packs_v = matches!(strategy, Strategy::PanelByPanel | Strategy::PackedBlocks)
-            && !matches!(problem.v, OperandData::Packed(..));
+        let v = match (strategy, problem.v) {
+            (_, OperandData::Packed(..)) => None,
+            (Strategy::PanelByPanel | Strategy::PackedBlocks, _) => Some(Packing::vectors(kernel)),
+            (Strategy::Shallow, OperandData::Matrix(v))
+                if !v.is_contiguous(0, kernel.vector.word_bytes) =>
+            {
+                Some(Packing::Panels { width: mc, pitch: mc.next_multiple_of(16) | 16 })
+            }
+            _ => None,
+        };
         Self {
             strategy,
             mc,
@@ -73,7 +86,7 @@ impl Blocking {
             nc,
             region,
             strip: strip.min(n).next_multiple_of(nr),
-            v: packs_v.then(|| Packing::vectors(kernel)),
+            v,
             s,
             ahead,
             fetches_next,
@@ -136,7 +149,8 @@ fn packing_of_s(problem: &Problem, limits: &InPlaceLimits) -> Option<Packing> {
         Some(Packing::Lines)
     } else {
         let is_compact = grid.strides[1].unsigned_abs().saturating_mul(k) <= limits.compact_s_bytes;
-        let stays = format.is_plain() && (is_compact || m <= kernel.mr);
+        let stays =
+            format.is_plain() && (is_compact || m <= kernel.mr || k <= limits.shallow_words);
         (!stays).then(|| Packing::scalars(kernel))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::dots::packs_s;
 use super::{Problem, Summation};
-use crate::gemm::pack::{OperandData, Packing};
+use crate::gemm::pack::OperandData;
 use crate::tuning::{Costs, Tuning};
 
 /// One of a product's two orientations, and whether to take it by dot products.
@@ -45,13 +45,17 @@ pub fn choose<'p, 'a>(
 fn of_tiles(problem: &Problem, has_epilogue: bool, costs: &Costs) -> f32 {
     let Problem { kernel, output, size: [m, n, k], .. } = *problem;
     let (vector, scalar) = (&kernel.vector, &kernel.scalar);
+    let words = vector.words(k) as f32;
     let by_element = costs.element * (kernel.lanes * vector.group) as f32;
     let load_v = match problem.v {
         OperandData::Packed(..) => 0.0,
         OperandData::Matrix(v) if v.is_contiguous(0, vector.source_bytes) => {
             costs.contiguous_vector
         }
-        OperandData::Matrix(v) if vector.is_words_along_k(v, 0) => costs.transposed_vector,
+        // A partial square takes as long as a whole one.
+        OperandData::Matrix(v) if vector.is_words_along_k(v, 0) => {
+            costs.transposed_vector * (kernel.lanes as f32 / words.max(1.0)).max(1.0)
+        }
         _ => by_element,
     };
     let load_s = match problem.s {
@@ -64,7 +68,7 @@ fn of_tiles(problem: &Problem, has_epilogue: bool, costs: &Costs) -> f32 {
         [_, true] => costs.transposed_store[usize::from(has_epilogue)],
         _ => by_element,
     };
-    let (vectors, n, words) = (m.div_ceil(kernel.lanes) as f32, n as f32, vector.words(k) as f32);
+    let (vectors, n) = (m.div_ceil(kernel.lanes) as f32, n as f32);
     let step = if m < kernel.lanes { costs.short_tile_step } else { 1.0 };
     words * (vectors * (n * step + load_v) + n * load_s) + vectors * n * store
 }
@@ -74,17 +78,21 @@ fn of_dots(problem: &Problem, tuning: &Tuning) -> Option<f32> {
     let Problem { kernel, v: OperandData::Matrix(v), size: [m, n, k], .. } = *problem else {
         return None;
     };
-    let Tuning { costs, dots, blocks, .. } = tuning;
+    let Tuning { costs, dots, .. } = tuning;
     let is_wide = n > kernel.lanes;
     let s_bytes = n.saturating_mul(k).saturating_mul(kernel.scalar.source_bytes);
     let applies = !kernel.dots.is_empty()
         && (!is_wide || (n <= dots.columns && s_bytes <= dots.s_bytes))
-        && kernel.vector.is_words_along_k(v, k)
-        && !(packs_s(problem)
-            && Packing::Lines.bytes(&kernel.scalar, [n, k]) > blocks.scratch_bytes);
+        && kernel.vector.is_words_along_k(v, 0);
     applies.then(|| {
         let words = kernel.vector.words(k);
-        let packing = if packs_s(problem) { costs.element * (n * words) as f32 } else { 0.0 };
+        let packing = match problem.s {
+            _ if !packs_s(problem) => 0.0,
+            OperandData::Matrix(s) if s.is_contiguous(1, kernel.scalar.source_bytes) => {
+                costs.contiguous_vector * (n * words.div_ceil(kernel.lanes)) as f32
+            }
+            _ => costs.element * (n * words) as f32,
+        };
         let steps = costs.dot_step[usize::from(is_wide)] * words.div_ceil(kernel.lanes) as f32;
         (m * n) as f32 * (steps + costs.dot_reduction) + packing
     })

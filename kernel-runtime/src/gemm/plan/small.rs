@@ -1,9 +1,12 @@
 //! Products that are over before a plan could help: which they are, and how each is taken.
 
 use super::Summation;
+use crate::cpu::CACHE_LINE;
 use crate::gemm::table::kernel::{DOT_OVERSHOOT, Kernel, Parameters, Scaling};
 use crate::grid::Grid;
 use crate::tuning::small::*;
+use crate::tuning::tuning;
+use crate::view::Raw;
 
 /// It is valid on the terms of a `Problem`, and if C holds accumulators.
 #[derive(Clone, Copy)]
@@ -19,6 +22,13 @@ pub struct Small<'a> {
     pub resumes: bool,
 }
 
+/// Whether a `V` that is too large for L1 still needs no prefetch. So large a product has time to ask.
+#[inline(never)]
+fn is_in_l2(bytes: usize, is_read_once: bool) -> bool {
+    let limits = &tuning().in_place;
+    bytes <= if is_read_once { limits.read_once_bytes } else { limits.reread_bytes }
+}
+
 impl Small<'_> {
     /// The scratch that it may take on the stack.
     pub const STACK_BYTES: usize = 16 << 10;
@@ -26,6 +36,13 @@ impl Small<'_> {
     #[inline(always)]
     pub fn admits([m, n, k]: [usize; 3]) -> bool {
         (m | n | k) < LONGEST_SIDE && (1..=MOST_STEPS).contains(&(m as u64 * n as u64 * k as u64))
+    }
+
+    /// Whether C has contiguous lines, and is so small that an epilogue finds all of it still in cache.
+    #[inline(always)]
+    pub fn stays_in_l1<T>(c: Raw<T>, [m, n, _]: [usize; 3]) -> bool {
+        let has_lines = (n > 1 && c.strides.1 == 1) || c.strides.0 == 1 || (m == 1 && n == 1);
+        has_lines && m.saturating_mul(n).saturating_mul(size_of::<T>()) <= FINISHED_BYTES
     }
 
     #[inline(always)]
@@ -47,8 +64,8 @@ impl Small<'_> {
     #[inline(always)]
     fn is_v_near(&self) -> bool {
         let [m, n, k] = self.size;
-        let most = if n == 1 && m >= READ_ONCE_ROWS { READ_ONCE_BYTES } else { IN_PLACE_BYTES };
-        m * k * self.kernels[0].vector.word_bytes <= most
+        let bytes = m * k * self.kernels[0].vector.word_bytes;
+        bytes <= IN_PLACE_BYTES || is_in_l2(bytes, n <= self.kernels[0].nr)
     }
 
     /// Whether a kernel can use the operands as they stand, and few of its lanes would be idle.
@@ -73,15 +90,56 @@ impl Small<'_> {
         (!self.v.is_contiguous(0, word_bytes)).then(|| m.next_multiple_of(16) * k * word_bytes)
     }
 
+    /// The size of the copy of `S` that dot products need, unless they can read it in place.
+    #[inline(always)]
+    pub fn dot_s_bytes(&self) -> Option<usize> {
+        let (format, [_, n, k]) = (&self.kernels[0].scalar, self.size);
+        (!format.is_words_along_k(self.s, k)).then(|| n * k * format.source_bytes)
+    }
+
+    /// The room for the sums of a group of columns.
+    #[inline(always)]
+    pub fn dot_sums_bytes(&self) -> usize {
+        let (kernel, [m, n, _]) = (self.kernels[0], self.size);
+        m * n.min(kernel.dots.len()) * kernel.acc_bytes + DOT_OVERSHOOT
+    }
+
     #[inline(always)]
     fn suits_dots(&self) -> bool {
-        let Self { kernels: [kernel, _], v, s, size: [m, n, k], .. } = *self;
-        n <= kernel.dots.len()
-            && k >= SHALLOWEST_DOT
+        let Self { kernels: [kernel, _], v, size: [_, n, k], .. } = *self;
+        // Summing the lanes of each result must cost less than transposing `V` would.
+        let is_deep = 4 * k >= 3 * n * kernel.lanes;
+        let scratch = 2 * self.dot_sums_bytes() + self.dot_s_bytes().unwrap_or(0);
+        (n == 1 || (n <= DOT_COLUMNS && is_deep))
+            && !kernel.dots.is_empty()
             && kernel.vector.is_words_along_k(v, k)
-            && kernel.scalar.is_words_along_k(s, k)
-            && m * k * kernel.vector.source_bytes <= READ_ONCE_BYTES
-            && m * n * kernel.acc_bytes + DOT_OVERSHOOT <= Self::STACK_BYTES / 2
+            && !kernel.scalar.converts
+            && scratch + 3 * CACHE_LINE <= Self::STACK_BYTES
+    }
+
+    /// Whether its tiles are mostly idle, and it is long enough to repay a plan that may find something better.
+    #[inline(always)]
+    fn is_wasteful(&self) -> bool {
+        let [m, n, k] = self.size;
+        m < FEWEST_ROWS && n > m && n * k > IDLE_STEPS
+    }
+
+    /// Whether tiles had better read `V` in place into scratch, from which the sums are copied across to C,
+    /// than have `other` transpose its own.
+    #[inline(always)]
+    fn suits_copied_sums(&self, other: &Self) -> bool {
+        let (kernel, [m, n, k]) = (self.kernels[0], self.size);
+        let steps = |m: usize, n: usize| m.div_ceil(kernel.lanes) * n;
+        let (own, others) =
+            (steps(m, n) * k + COPIED_SUM_STEPS * m * n, steps(n, m + TRANSPOSED_STEPS) * k);
+        kernel.vector.is_plain()
+            && kernel.scalar.is_plain()
+            && self.transposed_bytes().is_none()
+            && other.transposed_bytes().is_some()
+            && self.is_v_near()
+            && m * n * kernel.acc_bytes <= Self::STACK_BYTES
+            && own < others
+            && !self.is_wasteful()
     }
 
     /// The kind of routine, and the orientation, if either needs no more scratch than L1 can hold.
@@ -98,11 +156,19 @@ impl Small<'_> {
             return Some((Summation::Tiles, it));
         }
         if may_reorder && tall.suits_dots() {
-            return Some((Summation::Dots, tall));
+            // Rows that fill no tile would each wait on their own sum, which columns do not.
+            let turns = tall.size[0] < tall.kernels[0].dots[0].rows
+                && wide.suits_dots()
+                && wide.dot_s_bytes().is_none();
+            return Some((Summation::Dots, if turns { wide } else { tall }));
         }
-        let it = if tall.c.is_contiguous(0, element_bytes) { tall } else { wide };
+        let (it, other) =
+            if tall.c.is_contiguous(0, element_bytes) { (tall, wide) } else { (wide, tall) };
+        if !it.resumes && other.suits_copied_sums(it) {
+            return Some((Summation::Tiles, other));
+        }
         let fits = it.transposed_bytes().map_or(it.is_v_near(), |bytes| bytes <= IN_PLACE_BYTES);
-        (it.suits(element_bytes) && fits).then_some((Summation::Tiles, it))
+        (it.suits(element_bytes) && fits && !it.is_wasteful()).then_some((Summation::Tiles, it))
     }
 
     /// How a sum that may be reordered is taken. It goes by the shape and the strides

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Plan, Problem, Task};
+use super::{Plan, Problem, Strategy, Task};
 use crate::gemm::output::Triangle;
 use crate::gemm::pack::Packing;
 use crate::grid::{chunks, share};
+use crate::pool::PAGE;
 use crate::tuning::ThreadLimits;
 
 /// How many threads a problem of this cost can keep busy.
@@ -36,7 +37,10 @@ impl Split {
         let fetch = |packing: Option<Packing>| limits.fetches[usize::from(packing.is_some())];
         let (units, fetches, least) = match plan {
             Plan::Tiles(it) => {
-                ([kernel.mr, kernel.nr], [fetch(it.v), fetch(it.s)], [lines.max(it.mc), 2 * lines])
+                // The hardware prefetches `V` well only if a task reads a page of each step.
+                let is_streamed = it.strategy == Strategy::PrefetchedBlocks;
+                let rows = if is_streamed { PAGE / kernel.vector.word_bytes } else { lines };
+                ([kernel.mr, kernel.nr], [fetch(it.v), fetch(it.s)], [rows.max(it.mc), 2 * lines])
             }
             Plan::Dots(_) => ([16, n], [0, 0], [2 * lines, n]),
         };

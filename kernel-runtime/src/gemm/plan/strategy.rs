@@ -4,15 +4,16 @@ use super::Problem;
 use crate::cpu::CACHE_LINE;
 use crate::gemm::pack::{OperandData, Packing};
 use crate::grid::Grid;
+use crate::pool::PAGE;
 use crate::tuning::{BlockSizes, InPlaceLimits, Tuning};
 
-pub const PAGE: usize = 4096;
-
-/// How tiles go through `V`. The first five read it where it lies.
+/// How tiles go through `V`. The first six read it where it lies, if they can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
     /// Everything is near enough to be read with no prefetch.
     InCache,
+    /// k is so short that all depends on writing C, which goes along its lines with no prefetch.
+    Shallow,
     /// One tile is as tall as `V`, which is therefore as good as packed.
     OneTileTall,
     /// One tile of columns reads the long lines of `V` once, a few at a time from end to end.
@@ -56,8 +57,10 @@ pub fn choose(problem: &Problem, s: Option<Packing>, tuning: &Tuning) -> Travers
     match problem.v {
         OperandData::Matrix(v) if format.is_plain() && v.is_contiguous(0, format.word_bytes) => {
             is_s_in_place
-                .then(|| rules.in_cache(v).or_else(|| rules.one_tile_tall(v)))
+                .then(|| rules.in_cache(v))
                 .flatten()
+                .or_else(|| rules.shallow(s))
+                .or_else(|| rules.one_tile_tall(v).filter(|_| is_s_in_place))
                 .or_else(|| rules.read_once(v))
                 .or_else(|| rules.prefetched_blocks(v, s))
                 .or_else(|| rules.panel_by_panel(v.strides[1].unsigned_abs()))
@@ -67,8 +70,11 @@ pub fn choose(problem: &Problem, s: Option<Packing>, tuning: &Tuning) -> Travers
             let block = [depth, rules.packed_blocks().rows];
             Some(Traversal::new(Strategy::StreamedPanels, block, Some(PAGE as isize)))
         }
-        OperandData::Packed(..) => rules.panel_by_panel(pitch),
-        _ => None,
+        // A panel at a time would write C across its lines.
+        OperandData::Packed(..) => {
+            rules.panel_by_panel(pitch).filter(|_| words > limits.shallow_words)
+        }
+        _ => rules.shallow(s),
     }
     .unwrap_or_else(|| rules.packed_blocks())
 }
@@ -106,6 +112,19 @@ impl Rules<'_> {
             .then(|| Traversal::new(Strategy::InCache, [words, m], None))
     }
 
+    fn shallow(&self, s: Option<Packing>) -> Option<Traversal> {
+        let Self { problem: problem @ Problem { kernel, .. }, limits, words, .. } = *self;
+        let is_in_panels =
+            |operand| matches!(operand, OperandData::Packed(..) | OperandData::Computed(_));
+        let applies = words <= limits.shallow_words
+            && !matches!(s, Some(Packing::Panels { .. }))
+            && !is_in_panels(problem.v)
+            && !is_in_panels(problem.s)
+            && kernel.vector.is_plain();
+        let rows = limits.shallow_bytes / (words.max(1) * kernel.vector.word_bytes);
+        applies.then(|| Traversal::new(Strategy::Shallow, [words, rows], None))
+    }
+
     fn one_tile_tall(&self, v: Grid) -> Option<Traversal> {
         let kernel = self.problem.kernel;
         let (word_bytes, tallest) = (kernel.vector.word_bytes, kernel.tallest());
@@ -125,8 +144,10 @@ impl Rules<'_> {
             None
         } else if m * kernel.vector.word_bytes >= limits.long_line_bytes {
             // So little arithmetic would not hide the misses of a walk down k.
-            let row_bytes = (n * kernel.acc_bytes).max(limits.streams * kernel.vector.word_bytes);
-            let block = [limits.streams, self.sizes.panel_bytes / row_bytes];
+            let collides = (v.strides[1].unsigned_abs() + CACHE_LINE) % (PAGE / 2) < 2 * CACHE_LINE;
+            let streams = if collides { limits.l1_ways } else { limits.streams };
+            let row_bytes = (n * kernel.acc_bytes).max(streams * kernel.vector.word_bytes);
+            let block = [streams, self.sizes.panel_bytes / row_bytes];
             Some(Traversal::new(Strategy::AlongLines, block, Some(2 * pitch as isize)))
         } else {
             let Traversal { depth, rows, .. } = self.packed_blocks();
@@ -149,7 +170,7 @@ impl Rules<'_> {
         let is_along_k = |s: Grid| s.is_contiguous(1, kernel.scalar.source_bytes);
         let applies = n <= most_columns
             && stride != 0
-            && pitch >= 2 * CACHE_LINE
+            && pitch >= limits.shortest_pitch[usize::from(period >= PAGE / 2)]
             && (s == Some(Packing::Lines)
                 || matches!(self.problem.s, OperandData::Matrix(s) if is_along_k(s)));
         applies.then(|| {

@@ -6,8 +6,7 @@ use super::*;
 use crate::cpu::Caches;
 use crate::gemm::output::{Finisher, Store};
 use crate::gemm::pack::{Format, OperandData, Words};
-use crate::gemm::table::kernel::Parameters;
-use crate::gemm::table::kernel::{Dot, Kernel, Routine, Tiles};
+use crate::gemm::table::kernel::{Dot, Kernel, Parameters, Routine, Scaling, Tiles};
 use crate::grid::Grid;
 use crate::view::Raw;
 
@@ -48,6 +47,7 @@ const AVX512: Kernel = Kernel {
     dots: &[DOT; 4],
     ..AVX2
 };
+const NEON: Kernel = Kernel { lanes: 4, mr: 16, padded_mr: 16, nr: 6, ..AVX512 };
 const UNSCALED: Kernel =
     Kernel { lanes: 8, mr: 8, padded_mr: 8, scales: false, strided: &[WIDTHS], ..AVX2 };
 
@@ -87,7 +87,7 @@ fn with_problems<T>(
 }
 
 /// m, n, k and the layout: one or more for each strategy.
-const SHAPES: [([usize; 3], &str); 32] = [
+const SHAPES: [([usize; 3], &str); 36] = [
     ([96, 96, 96], "NNN"),
     ([128, 128, 128], "NNN"),
     ([256, 256, 256], "NNN"),
@@ -116,6 +116,10 @@ const SHAPES: [([usize; 3], &str); 32] = [
     ([2048, 1, 256], "NTN"),
     ([2048, 8, 2048], "NNN"),
     ([3136, 256, 64], "NNN"),
+    ([2000, 3000, 4], "NNN"),
+    ([2000, 3000, 16], "NTN"),
+    ([1, 4097, 2048], "NNN"),
+    ([1, 3000, 2048], "NNN"),
     ([1, 4096, 4096], "NPN"),
     ([4, 3072, 1024], "NPN"),
     ([16, 4096, 4096], "NPN"),
@@ -162,6 +166,47 @@ fn zen_3() {
 fn zen_4() {
     let caches = Caches::plausible([32 << 10, 1 << 20, 32 << 20]);
     insta::assert_snapshot!(describe(&AVX512, &Tuning::zen_4(caches)));
+}
+
+#[test]
+fn zen_5() {
+    let caches = Caches::plausible([48 << 10, 1 << 20, 32 << 20]);
+    insta::assert_snapshot!(describe(&AVX512, &Tuning::zen_4(caches)));
+}
+
+#[test]
+fn neoverse_n1() {
+    let caches = Caches::plausible([64 << 10, 1 << 20, 32 << 20]);
+    insta::assert_snapshot!(describe(&NEON, &Tuning::skylake_x(caches)));
+}
+
+/// How a row-major product is taken at once, and the rows of its `V`. `None` if it is left to a plan.
+fn taken_at_once(size @ [m, n, k]: [usize; 3], layout: &str) -> Option<(Summation, usize)> {
+    let grid = |shape: (usize, usize), letter: u8| {
+        let strides = if letter == b'T' { (1, shape.0 as isize) } else { (shape.1 as isize, 1) };
+        Grid::of(Raw::<f32> { first: std::ptr::null_mut(), shape, strides }.normalised())
+    };
+    let [a, b] = *layout.as_bytes() else { panic!("A and B have a letter each") };
+    let small = Small {
+        kernels: [&AVX512; 2],
+        parameters: Parameters::NONE,
+        v: grid((m, k), a),
+        s: grid((k, n), b).t(),
+        c: grid((m, n), b'N'),
+        size,
+        scaling: Scaling::default(),
+        resumes: false,
+    };
+    Small::choose([&small, &small.t()], size_of::<f32>(), true)
+        .map(|(summation, it)| (summation, it.size[0]))
+}
+
+#[test]
+fn small_products_avoid_idle_tiles_and_single_sums() {
+    assert!(taken_at_once([2048, 1, 256], "NT").is_none());
+    assert!(taken_at_once([512, 1, 256], "NT") == Some((Summation::Dots, 512)));
+    assert!(taken_at_once([1, 3, 4000], "NT") == Some((Summation::Dots, 1)));
+    assert!(taken_at_once([8, 64, 8], "NN") == Some((Summation::Tiles, 64)));
 }
 
 #[test]

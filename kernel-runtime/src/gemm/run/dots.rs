@@ -1,7 +1,9 @@
 //! Products of a few columns, as dot products along k. `V` is read once, where it is.
 
+use std::ops::Range;
+
 use crate::gemm::output::Finish;
-use crate::gemm::pack::{Packing, pack};
+use crate::gemm::pack::{OperandData, Packing, pack};
 use crate::gemm::plan::{Dots, Problem, SumBlocks, Task};
 use crate::gemm::table::kernel::{DOT_OVERSHOOT, DotArgs, Kernel, call};
 use crate::grid::{Grid, chunks, even_block};
@@ -11,57 +13,74 @@ use crate::scratch::Scratch;
 ///
 /// As for [`super::task`]. The task both starts and ends its folds.
 pub unsafe fn run(plan: &Dots, problem: &Problem, task: &Task, scratch: Scratch) {
-    let [packed, sums, spare, staging] = scratch.regions(plan.regions(problem));
+    let [packed, sums, spare, staging, last_words] = scratch.regions(plan.regions(problem));
     let Problem { kernel, output, blocks, .. } = problem;
-    let s = if plan.packs_s {
-        let words = Packing::Lines.words_in(packed, &kernel.scalar, [task.n.len(), task.k.len()]);
+    let (vector, scalar) = (&kernel.vector, &kernel.scalar);
+    let pack_s = |n: &Range<usize>, k: &Range<usize>| {
+        let words = Packing::Lines.words_in(packed, scalar, [n.len(), k.len()]);
         // SAFETY: the ranges lie in `S`, and `words` has room for them.
-        unsafe { pack(&kernel.scalar, problem.s, (&task.n, &task.k), words, staging) };
-        words.grid
-    } else {
-        problem.s.in_place(&kernel.scalar, task.n.start, task.k.start).grid
+        unsafe { pack(scalar, problem.s, (n, k), words, staging) };
+        OperandData::Packed(words, [n.start, k.start])
     };
+    let whole_s =
+        if plan.packs_s && plan.piece.is_none() { pack_s(&task.n, &task.k) } else { problem.s };
 
+    // Steps that do not fill a word are a block of their own, since `V` cannot be read past them.
+    let whole = task.k.start..task.k.end - task.k.len() % vector.group;
+    let partial = Some(whole.end..task.k.end).filter(|steps| !steps.is_empty());
+    let block_steps = vector.group * block_words(kernel, *blocks, vector.words(whole.len()));
+    let block_steps = block_steps.min(plan.piece.unwrap_or(usize::MAX));
     let width = even_block(task.n.len(), kernel.dots.len(), 1);
     for m in chunks(&task.m, plan.rows) {
-        let v = problem.v.in_place(&kernel.vector, m.start, task.k.start).grid;
         for n in chunks(&task.n, width) {
-            let operands = [v, s.from(n.start - task.n.start, 0)];
-            let size = [m.len(), n.len(), kernel.vector.words(task.k.len())];
-            let prefetches = plan.prefetches && n.start == task.n.start;
-            // SAFETY: the block lies within the task, and both operands are words along k.
+            let operands = |k: Range<usize>| {
+                let s = if plan.piece.is_some() { pack_s(&n, &k) } else { whole_s };
+                let mut v = problem.v.in_place(vector, m.start, k.start);
+                if k.end > whole.end {
+                    v.grid = last_words.grid([m.len(), 1], vector.word_bytes);
+                    // SAFETY: the ranges lie in `V`, and there is room for a word of each row.
+                    unsafe { pack(vector, problem.v, (&m, &k), v, staging) };
+                }
+                ([v.grid, s.in_place(scalar, n.start, k.start).grid], vector.words(k.len()))
+            };
+            let blocks = chunks(&whole, block_steps).chain(partial.clone()).map(operands);
+            let (shape, prefetches) =
+                ([m.len(), n.len()], plan.prefetches && n.start == task.n.start);
+            // SAFETY: the blocks lie within the task, and both operands are words along k.
             unsafe {
-                let adding = (*blocks, output.finish);
-                let sums = sum(kernel, (operands, size), adding, [sums, spare], prefetches);
-                output.store(kernel, ([m.start, n.start], [m.len(), n.len()]), sums, spare);
+                let sums = sum(kernel, (blocks, shape), output.finish, [sums, spare], prefetches);
+                output.store(kernel, ([m.start, n.start], shape), sums, spare);
             }
         }
     }
 }
 
-/// Returns the sums, which are at `to`. The size counts k in words.
+/// The words in each block of a dot product over so many.
+#[inline]
+pub fn block_words(kernel: &Kernel, blocks: Option<&SumBlocks>, words: usize) -> usize {
+    blocks.map_or(words, |blocks| blocks.dot_words(words, kernel.lanes))
+}
+
+/// Returns the sums over some blocks of k, which are at `to`. Each block has its operands and its words.
 ///
 /// # Safety
 ///
-/// As for [`run_block`]. `finish` is for the kernel's accumulator.
+/// As for [`run_block`], on each of at least one block. `finish` is for the kernel's accumulator.
 #[inline]
 pub unsafe fn sum(
     kernel: &Kernel,
-    (operands, [m, n, k]): ([Grid; 2], [usize; 3]),
-    (blocks, finish): (Option<&SumBlocks>, &dyn Finish),
+    (mut blocks, [m, n]): (impl Iterator<Item = ([Grid; 2], usize)>, [usize; 2]),
+    finish: &dyn Finish,
     [to, spare]: [Scratch; 2],
     prefetches: bool,
 ) -> Grid {
-    let words = blocks.map_or(k, |blocks| blocks.dot_words(k, kernel.lanes));
-    // SAFETY: each block lies within k, and its sums have the layout of the first's.
+    // SAFETY: each block's sums have the layout of the first's.
     unsafe {
-        let sums = run_block(kernel, operands, [m, n, words.min(k)], to, prefetches);
-        if words < k {
-            for block in chunks(&(words..k), words) {
-                let operands = operands.map(|operand| operand.from(0, block.start));
-                let terms = run_block(kernel, operands, [m, n, block.len()], spare, prefetches);
-                finish.add(terms.t(), sums.t(), [m * n, 1]);
-            }
+        let (operands, words) = blocks.next().expect("there is a block");
+        let sums = run_block(kernel, operands, [m, n, words], to, prefetches);
+        for (operands, words) in blocks {
+            let terms = run_block(kernel, operands, [m, n, words], spare, prefetches);
+            finish.add(terms.t(), sums.t(), [m * n, 1]);
         }
         sums
     }
@@ -82,11 +101,14 @@ unsafe fn run_block(
 ) -> Grid {
     let to = to.start(m * n * kernel.acc_bytes + DOT_OVERSHOOT);
     let (dot, sums) = (&kernel.dots[n - 1], Grid::dense(to, n, kernel.acc_bytes).t());
-    let tall = m / dot.rows;
-    let rest = tall * dot.rows;
-    for (routine, row, rows, tiles) in
-        [(dot.tall, 0, dot.rows, tall), (dot.single, rest, 1, m - rest)]
-    {
+    let (tall, rest) = (m / dot.rows, m % dot.rows);
+    // Single rows wait on their own results, so several are quicker as a tile that overlaps the one before.
+    let last = if tall > 0 && rest > 1 {
+        (dot.tall, m - dot.rows, dot.rows, 1)
+    } else {
+        (dot.single, m - rest, 1, rest)
+    };
+    for (routine, row, rows, tiles) in [(dot.tall, 0, dot.rows, tall), last] {
         let v_next = rows as isize * v.strides[0];
         let mut args = DotArgs {
             v: v.at(row, 0),

@@ -1,13 +1,15 @@
 //! Runs a small product at once, with no threads and no scratch beyond what L1 holds.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::dots;
 use super::tiles::Block;
 use crate::gemm::output::Finish;
 use crate::gemm::pack::{Words, transpose};
 use crate::gemm::plan::{Small, SumBlocks, Summation};
-use crate::grid::Grid;
+use crate::gemm::table::kernel::Scaling;
+use crate::grid::{Grid, chunks};
 use crate::pool::Buffer;
 use crate::scratch::{OnStack, Scratch};
 use crate::tuning::small::FEWEST_TRANSPOSED;
@@ -19,7 +21,8 @@ use crate::tuning::small::FEWEST_TRANSPOSED;
 /// The product is valid, and nothing else is using its C. Its sums are not to be taken in blocks.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn small_in_place(small: Small, acc_bytes: usize) -> bool {
-    let it = if small.c.is_contiguous(1, acc_bytes) { small.t() } else { small };
+    let is_column = small.size[1] == 1 && small.size[2] == 1;
+    let it = if small.c.is_contiguous(1, acc_bytes) && !is_column { small.t() } else { small };
     let fits = it.fits_in_place(acc_bytes) && it.can_scale();
     if fits {
         // SAFETY: the kernel can read `v` and write C as they lie.
@@ -46,8 +49,15 @@ pub unsafe fn small(
     // SAFETY: `choose` found that the kernel can read the operands in this way.
     unsafe {
         match Small::choose([small, &turned], small.kernels[0].acc_bytes, may_reorder) {
-            Some((Summation::Dots, tall)) => {
-                by_dots(tall, blocks, (finish, small.size[0] <= small.size[1]), scratch);
+            Some((summation, it))
+                if summation == Summation::Dots
+                    || !it.c.is_contiguous(0, it.kernels[0].acc_bytes) =>
+            {
+                let to = (finish, std::ptr::eq(it, &turned));
+                match summation {
+                    Summation::Dots => by_dots(it, blocks, to, scratch),
+                    _ => return by_copied_tiles(it, blocks, to, scratch),
+                }
                 true
             }
             Some((_, it)) => by_tiles(it, blocks, scratch),
@@ -101,48 +111,85 @@ unsafe fn by_tiles(small: &Small, blocks: Option<&SumBlocks>, stack: Scratch) ->
     true
 }
 
-/// `is_turned` says whether `finish` has C's rows and columns the other way round.
+/// C's `Finish`, and whether that has its rows and columns the other way round.
+type Target<'f> = (&'f dyn Finish, bool);
+
+/// # Safety
 ///
+/// As for [`small`], in an orientation that [`Small::choose`] gave for tiles, and in which C lies across them.
+unsafe fn by_copied_tiles(
+    small: &Small,
+    blocks: Option<&SumBlocks>,
+    to: Target,
+    stack: Scratch,
+) -> bool {
+    let (kernel, [m, n, _]) = (small.kernels[0], small.size);
+    let can_add = blocks.is_none() || kernel.scales;
+    if can_add {
+        let sums = stack.grid([m, n], kernel.acc_bytes);
+        // SAFETY: the kernel can read `V` as it lies, and the sums are of C's shape.
+        unsafe {
+            Block { to: sums, scaling: Scaling::default(), blocks, ..block(small, small.v) }
+                .run_in_cache(kernel);
+            store(small, (sums, 0), 0..n, to);
+        }
+    }
+    can_add
+}
+
 /// # Safety
 ///
 /// As for [`small`], in an orientation that [`Small::choose`] gave for dot products.
-unsafe fn by_dots(
-    small: &Small,
-    blocks: Option<&SumBlocks>,
-    (finish, is_turned): (&dyn Finish, bool),
-    stack: Scratch,
-) {
-    let Small { kernels: [kernel, _], v, s, c, size: [m, n, k], scaling, .. } = *small;
-    let (bytes, size) = (kernel.acc_bytes, [m, n, kernel.vector.words(k)]);
-    let halves = stack.regions([Small::STACK_BYTES / 2; 2]);
-    // SAFETY: both operands are words along k, and C is of the shape of the sums.
+unsafe fn by_dots(small: &Small, blocks: Option<&SumBlocks>, to: Target, stack: Scratch) {
+    let Small { kernels: [kernel, _], v, mut s, size: [m, n, k], .. } = *small;
+    let (group, words, bytes) =
+        (kernel.vector.group, kernel.vector.words(k), small.dot_sums_bytes());
+    let [sums, spare, copy] = stack.regions([bytes, bytes, small.dot_s_bytes().unwrap_or(0)]);
+    let (depth, width) = (dots::block_words(kernel, blocks, words), kernel.dots.len());
+    // SAFETY: both operands are words along k once `S` is copied, and C has each group's columns.
     unsafe {
-        let sums = dots::sum(kernel, ([v, s], size), (blocks, finish), halves, false);
-        if scaling.kind != 0 {
-            let (shape, sums) = if is_turned { ([n, m], sums.t()) } else { ([m, n], sums) };
-            finish.store([0, 0], shape, sums, usize::from(is_turned != (n > 1)));
-        } else if n == 1 && c.is_contiguous(0, bytes) {
-            c.first.copy_from_nonoverlapping(sums.first, m * bytes);
-        } else if bytes == 8 {
-            copy_each::<u64>(sums, c, [m, n]);
-        } else {
-            copy_each::<u32>(sums, c, [m, n]);
+        if small.dot_s_bytes().is_some() {
+            s = copy.grid([k, n], kernel.scalar.source_bytes).t();
+            small.s.copy_to(s, [n, k], kernel.scalar.source_bytes);
+        }
+        for columns in chunks(&(0..n), width) {
+            let operands = |words: Range<usize>| {
+                (
+                    [v.from(0, words.start * group), s.from(columns.start, words.start * group)],
+                    words.len(),
+                )
+            };
+            let blocks = chunks(&(0..words), depth).map(operands);
+            let sums = dots::sum(kernel, (blocks, [m, columns.len()]), to.0, [sums, spare], false);
+            store(small, (sums, usize::from(columns.len() > 1)), columns, to);
         }
     }
 }
 
-/// Dot products have accumulators of four or eight bytes.
+/// Takes the sums of some columns to C. They are contiguous along `axis`.
 ///
 /// # Safety
 ///
-/// Both grids are valid over the shape, with elements the size of `Word`.
-unsafe fn copy_each<Word: Copy>(from: Grid, to: Grid, [m, n]: [usize; 2]) {
-    for j in 0..n {
-        // SAFETY: both grids are valid over the shape.
-        (0..m).for_each(|i| unsafe {
-            to.at(i, j)
-                .cast::<Word>()
-                .write_unaligned(from.at(i, j).cast::<Word>().read_unaligned())
-        });
+/// As for [`small`], with sums that are valid over those columns of C.
+#[inline]
+unsafe fn store(
+    small: &Small,
+    (sums, axis): (Grid, usize),
+    columns: Range<usize>,
+    (finish, is_turned): Target,
+) {
+    let (bytes, c) = (small.kernels[0].acc_bytes, small.c.from(0, columns.start));
+    let shape @ [m, n] = [small.size[0], columns.len()];
+    // SAFETY: the sums and C are valid over the shape, and apart.
+    unsafe {
+        if small.scaling.kind == 0 && n == 1 && c.is_contiguous(0, bytes) {
+            c.first.copy_from_nonoverlapping(sums.first, m * bytes);
+        } else if small.scaling.kind == 0 {
+            sums.copy_to(c, shape, bytes);
+        } else if is_turned {
+            finish.store([columns.start, 0], [n, m], sums.t(), 1 - axis);
+        } else {
+            finish.store([0, columns.start], shape, sums, axis);
+        }
     }
 }

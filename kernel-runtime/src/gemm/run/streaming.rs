@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tiles::{Block, call_tiles, each_block, next_run, tiles_of_height};
+use super::tiles::{Block, call_tiles, each_block, next_run, tiles_of_height, widest_for};
 use crate::gemm::pack::Words;
 use crate::gemm::table::kernel::{Hint, Kernel, Routine, Streaming, TileArgs, call};
 use crate::grid::Grid;
@@ -91,8 +91,9 @@ impl Stream {
             let v = block.v.grid.first.wrapping_offset(down as isize * block.v.next(mr));
             let v = Words { grid: Grid { first: v, ..block.v.grid }, ..block.v };
             let (mut column, mut s) = (0, block.s.grid.first);
+            let widest = widest_for(kernel, tiles.widest, args.s_stride);
             while column < n {
-                let (width, across) = next_columns(block, n - column, tiles.widest);
+                let (width, across) = next_columns(block, n - column, widest);
                 Run { column, width, down: 1, across }.aim(kernel, block, (v, row), s, &mut args);
                 s = s.wrapping_offset(across as isize * block.s.next(width));
                 column += across * width;

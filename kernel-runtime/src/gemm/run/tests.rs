@@ -177,6 +177,7 @@ fn quantised_blocks_can_be_multiplied_into_a_reduction() {
         resumes: false,
         reads_old: false,
         scaling,
+        in_place: None,
         triangle: None,
         finish,
     };

@@ -8,6 +8,10 @@ use crate::gemm::pack::Words;
 use crate::gemm::plan::SumBlocks;
 use crate::gemm::table::kernel::{Kernel, Parameters, Routine, Scaling, TileArgs, Tiles, call};
 use crate::grid::{Grid, chunks};
+use crate::pool::PAGE;
+use crate::tuning::small::{
+    COLLIDING_LINES, DOWN_TILES, FINISHED_BYTES, IN_PLACE_BYTES, SHALLOW_WORDS,
+};
 
 /// Part of a product, with its operands where the kernel reads them.
 #[derive(Clone, Copy)]
@@ -27,8 +31,7 @@ pub struct Block<'b> {
 }
 
 impl Block<'_> {
-    /// Runs each tile of `V` along all of `S`, with no prefetch: for operands that are in cache,
-    /// and not in panels.
+    /// Runs the tiles with no prefetch: for operands that are in cache, and not in panels.
     ///
     /// # Safety
     ///
@@ -83,46 +86,76 @@ impl Block<'_> {
     }
 }
 
-/// Covers the `m` rows and all the columns of `args` with bands of tiles.
+/// Covers the `m` rows and all the columns of `args` with bands of tiles. Each call takes as long a run as
+/// it can, and C is written in few passes.
 ///
 /// # Safety
 ///
 /// As for [`Block::run_in_cache`], with `args` those of the whole block.
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
-    let (lanes, tallest) = (kernel.lanes, kernel.tallest());
-    let TileArgs { v, s, from, to, columns: n, .. } = *args;
-    let slim =
-        kernel.fixed_height.last().filter(|(rows, tiles)| *rows > tallest && n <= tiles.widest);
-    let (slim, mut row) = (slim.map_or(usize::MAX, |&(rows, _)| rows), 0);
-    while row < m {
-        let rows = match m - row {
-            left if left >= slim => slim,
-            left if left <= tallest => left,
-            // A short tile would wait on its own results.
-            left if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes => tallest - lanes,
-            _ => tallest,
-        };
-        let (routine, widest);
-        (Tiles { routine, widest }, args.tail) = tiles_of_height(kernel, rows);
-        let (above, mut column) = (row * kernel.acc_bytes, 0);
-        while column < n {
-            let (width, tiles) = next_run(n - column, widest);
-            let past = |stride: isize| column as isize * stride;
-            args.v = v.wrapping_add(row * kernel.vector.word_bytes);
-            args.s = s.wrapping_offset(past(args.s_stride));
-            args.to = to.wrapping_add(above).wrapping_offset(past(args.to_stride));
-            if !from.is_null() {
-                args.from = from.wrapping_add(above).wrapping_offset(past(args.from_stride));
+    let TileArgs { v, s, from, to, columns: n, k, .. } = *args;
+    let (word_bytes, acc_bytes) = (kernel.vector.word_bytes as isize, kernel.acc_bytes as isize);
+    // A deep band stays in L1 while all of `S` passes. Otherwise it is C that should stay there.
+    let is_deep = k > SHALLOW_WORDS && n > kernel.nr;
+    let chunk = match m * n * kernel.acc_bytes {
+        bytes if bytes <= 2 * FINISHED_BYTES || is_deep || m <= kernel.tallest() => n,
+        _ => (FINISHED_BYTES / (m * kernel.acc_bytes)).max(1).next_multiple_of(4 * kernel.nr),
+    };
+    for columns in chunks(&(0..n), chunk) {
+        let mut row = 0;
+        while row < m {
+            let (rows, bands) = next_bands(kernel, m - row, n);
+            let (routine, widest);
+            (Tiles { routine, widest }, args.tail) = tiles_of_height(kernel, rows);
+            let widest = widest_for(kernel, widest, args.s_stride);
+            let is_tall = bands >= DOWN_TILES
+                && (!is_deep || m * k * kernel.vector.word_bytes <= IN_PLACE_BYTES);
+            let (down, mut column) =
+                (if is_tall || n <= widest { bands } else { 1 }, columns.start);
+            while column < columns.end {
+                let (width, across) = next_run(columns.end - column, widest);
+                let across = if down > 1 { 1 } else { across };
+                // An address at the first tile, and the way from each tile to the next.
+                let aim = |[of_row, of_column]: [isize; 2]| {
+                    let next =
+                        if down > 1 { rows as isize * of_row } else { width as isize * of_column };
+                    (row as isize * of_row + column as isize * of_column, next)
+                };
+                let strides = [[word_bytes, 0], [0, args.s_stride], [acc_bytes, args.to_stride]];
+                let [(at_v, v_next), (at_s, s_next), (at_to, to_next)] = strides.map(aim);
+                (args.v, args.v_next) = (v.wrapping_offset(at_v), v_next);
+                (args.s, args.s_next) = (s.wrapping_offset(at_s), s_next);
+                (args.to, args.to_next) = (to.wrapping_offset(at_to), to_next);
+                if !from.is_null() {
+                    let (at, next) = aim([acc_bytes, args.from_stride]);
+                    (args.from, args.from_next) = (from.wrapping_offset(at), next);
+                }
+                (args.columns, args.tiles) = (width, down * across);
+                // SAFETY: the tiles lie within the block, and are no wider than the routine serves.
+                unsafe { call_tiles(kernel, routine, args, blocks) };
+                column += width * across;
             }
-            (args.columns, args.tiles) = (width, tiles);
-            args.s_next = width as isize * args.s_stride;
-            args.to_next = width as isize * args.to_stride;
-            args.from_next = width as isize * args.from_stride;
-            // SAFETY: the tiles lie within the block, and are no wider than the routine serves.
-            unsafe { call_tiles(kernel, routine, args, blocks) };
-            column += width * tiles;
+            row += down * rows;
         }
-        row += rows;
+    }
+}
+
+/// The height and the number of the next bands of so many columns, with `left` rows to go.
+#[inline]
+fn next_bands(kernel: &Kernel, left: usize, columns: usize) -> (usize, usize) {
+    let (lanes, tallest) = (kernel.lanes, kernel.tallest());
+    // A last tile of less than a vector would wait on its own results, and need a mask.
+    let leaves_enough = |rows: usize| left == rows || left > rows + lanes || rows <= 2 * lanes;
+    let run = |rows: usize| (rows, if left < 3 * rows { 1 } else { left / rows - 1 });
+    match kernel.fixed_height.last() {
+        Some(&(slim, Tiles { widest, .. }))
+            if slim > tallest && columns <= widest && left >= slim && leaves_enough(slim) =>
+        {
+            run(slim)
+        }
+        _ if left <= tallest => (left, 1),
+        _ if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes => (tallest - lanes, 1),
+        _ => run(tallest),
     }
 }
 
@@ -171,6 +204,13 @@ pub(super) fn each_block(
         to = to.wrapping_offset(args.to_next);
     }
     (args.k, args.scaling) = (k, scaling);
+}
+
+/// A short tile may be wide, but not with more lines of `S` than L1 can keep at this stride.
+#[inline]
+pub(super) fn widest_for(kernel: &Kernel, widest: usize, s_stride: isize) -> usize {
+    let collides = s_stride.unsigned_abs().is_multiple_of(PAGE);
+    if collides { widest.min(COLLIDING_LINES.max(kernel.nr)) } else { widest }
 }
 
 /// The width and the number of the next tiles, with `left` columns to go. The last two are evened

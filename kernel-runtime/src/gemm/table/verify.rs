@@ -194,7 +194,12 @@ fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
     }
     if !kernel.vector.converts {
         for (at, dot) in kernel.dots.iter().enumerate() {
-            let dots = Dots { rows: 24, packs_s: kernel.scalar.converts, prefetches: at % 2 == 1 };
+            let dots = Dots {
+                rows: 24,
+                packs_s: kernel.scalar.converts,
+                piece: None,
+                prefetches: at % 2 == 1,
+            };
             plans.push(([2 * dot.rows + 1, at + 1], Plan::Dots(dots), trial(0, true)));
         }
     }

@@ -194,8 +194,10 @@ impl Pass<'_> {
                 Block { parameters, v, s, size, from: Some(total), to, scaling, blocks: None }
                     .run_in_cache(kernel);
             }
-            if stage.ends && direct.is_none() {
-                output.store(kernel, (origin, shape), scratch.strip, scratch.spare);
+            match direct {
+                _ if !stage.ends => {}
+                Some((c, _)) => output.finish_in_place((origin, shape), in_c(c)),
+                None => output.store(kernel, (origin, shape), scratch.strip, scratch.spare),
             }
         }
     }
