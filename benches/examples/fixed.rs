@@ -62,7 +62,7 @@ fn race<T: Float>(family: Family<T>, time_each: Duration) -> Result<()> {
     let mut table = Table::start(title, vec!["libxsmm"], 12);
     for (size, ours) in (2..).zip(family) {
         let shape = Shape::square(size);
-        let mut problem = Problem::new(shape, 0);
+        let mut problem = Problem::new(shape);
         let (mut operands, answer) = problem.split();
         let theirs = xsmm.compiled(shape).context("libxsmm compiles nothing for this CPU")?;
         let mut check = |call, name| {

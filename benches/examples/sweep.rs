@@ -75,7 +75,7 @@ fn f64_tiles() -> Vec<Tile<f64>> {
 
 /// Each tile's GFLOP/s on `shape`.
 fn speeds<T: Float>(tiles: &[Tile<T>], shape: Shape, time_each: Duration) -> Result<Vec<f64>> {
-    let mut problem = Problem::new(shape, 0);
+    let mut problem = Problem::new(shape);
     let (mut operands, answer) = problem.split();
     let checked_call = |tile: &Tile<T>| {
         let table = tile.table;

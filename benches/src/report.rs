@@ -69,6 +69,14 @@ impl Table {
         }
     }
 
+    /// The positions of up to so many rows in which we do worst against the best peer, the worst first.
+    pub fn worst(&self, count: usize) -> Vec<usize> {
+        let rows = self.rows.iter().enumerate();
+        let mut ratios: Vec<_> = rows.filter_map(|(at, row)| Some((row.ratio()?, at))).collect();
+        ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
+        ratios.into_iter().take(count).map(|(_, at)| at).collect()
+    }
+
     fn print_line(&self, case: &str, cells: impl Iterator<Item = String>) {
         let cells: String = cells.map(|cell| format!("{cell:>9}")).collect();
         println!("{case:width$}{cells}", width = self.case_width);

@@ -127,6 +127,24 @@ pub fn race_on<'e, 'a: 'e, S: 'e>(
     }
 }
 
+/// Each entry's speed over that of the first: the median of so many rounds of one short turn each. A neighbour
+/// slows all of a round alike, so this tells apart entries on one thread sooner than their best times would.
+pub fn relative_speeds<S>(state: &mut S, entries: &mut [Entry<S>], rounds: usize) -> Vec<f64> {
+    let mut seconds = |entry: &mut Entry<S>| {
+        entry.best_seconds = f64::INFINITY;
+        entry.take_turn(state, 3 * SHORTEST_BATCH);
+        entry.best_seconds
+    };
+    let rounds: Vec<Vec<f64>> =
+        (0..rounds).map(|_| entries.iter_mut().map(&mut seconds).collect()).collect();
+    let median = |at: usize| {
+        let mut speeds: Vec<f64> = rounds.iter().map(|round| round[0] / round[at]).collect();
+        speeds.sort_by(f64::total_cmp);
+        speeds[speeds.len() / 2]
+    };
+    (0..entries.len()).map(median).collect()
+}
+
 /// Thread pools spin for a while after their work, on cores that the next contender needs.
 fn wait_for_workers_to_sleep() {
     let start = Instant::now();

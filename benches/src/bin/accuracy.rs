@@ -78,7 +78,8 @@ fn table<T: Float>(depths: &[usize]) -> Result<f64> {
         for &k in depths.iter().take_while(|&k| (m + n) * k <= MOST_ELEMENTS) {
             let mut worst = 0.0f64;
             for case in 0..8 {
-                let shape = Shape { m, n, k, trans_a: case & 1 == 1, trans_b: case & 2 == 2 };
+                let [trans_a, trans_b] = [1, 2].map(|bit| case & bit != 0);
+                let shape = Shape { m, n, k, trans_a, trans_b, ..Shape::square(1) };
                 worst = worst.max(ratio::<T>(shape, if case < 4 { 0.0 } else { 0.5 }, rng)?);
             }
             print!("{worst:>9.2}");

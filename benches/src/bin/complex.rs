@@ -11,7 +11,7 @@ use benches::peers::{self, Library};
 use benches::report::{Row, Table};
 use benches::timing::{Entry, race};
 use clap::Parser;
-use kernels::{Complex, Gemm, MatMut, MatRef, Product};
+use kernels::{Complex, Gemm, Product};
 
 const SHAPES: &str = "4x4x4,16x16x16,64x64x64,256x256x256,1024x1024x1024,1024x1024x1024:NT,\
     1024x1024x1024:TN,1024x1024x32,16x1024x1024,1024x16x1024,1x1024x1024,1024x1x1024";
@@ -53,21 +53,15 @@ type Operands<T> = [Buffer<T>; 3];
 
 /// Small whole numbers, so that every contender must give the same result.
 fn operands<T: Copy + Default>(shape: Shape, mut next: impl FnMut() -> T) -> Operands<T> {
-    let Shape { m, n, k, .. } = shape;
-    [m * k, k * n, m * n].map(|len| Buffer::new(len, 0, &mut next))
+    shape.storage().map(|[lines, stride]| Buffer::new(lines * stride, shape.offset, &mut next))
 }
 
 fn multiply<T>(shape: Shape, [a, b, c]: &mut Operands<T>, threads: usize)
 where
     T: Product<Acc = T>,
 {
-    let Shape { m, n, k, trans_a, trans_b } = shape;
-    let view = |data, rows, cols, is_transposed| match is_transposed {
-        true => MatRef::col_major(data, rows, cols).unwrap(),
-        false => MatRef::row_major(data, rows, cols).unwrap(),
-    };
-    let gemm = Gemm::new(view(a, m, k, trans_a), view(b, k, n, trans_b)).threads(threads);
-    gemm.run(MatMut::row_major(c, m, n).unwrap()).unwrap();
+    let (a, b, c) = shape.views(a, b, c);
+    Gemm::new(a, b).threads(threads).run(c).unwrap();
 }
 
 fn run<T>(symbol: &str, libraries: &[(&'static str, Library)], arguments: &Arguments) -> Result<()>
@@ -89,12 +83,12 @@ where
             // SAFETY: the signature is that of cblas.h, for this type.
             let gemm: Cblas<Complex<T>> = unsafe { library.function(symbol) }?;
             let [ta, tb] = [shape.trans_a, shape.trans_b].map(|t| 111 + c_int::from(t));
-            let [m, n, k, lda, ldb] = shape.c_sizes();
+            let [m, n, k, lda, ldb, ldc] = shape.c_sizes();
             let [one, zero] = [1, 0].map(|re| Complex::new(T::from(re), T::default()));
             entries.push(Entry::new(move |[a, b, c]: &mut Operands<Complex<T>>| {
                 let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
                 // SAFETY: the operands have this shape.
-                unsafe { gemm(101, ta, tb, m, n, k, &one, a, lda, b, ldb, &zero, c, n) }
+                unsafe { gemm(101, ta, tb, m, n, k, &one, a, lda, b, ldb, &zero, c, ldc) }
             }));
         }
 

@@ -24,8 +24,17 @@ struct Arguments {
     #[arg(long, value_delimiter = ',', value_name = "TEXT,..")]
     only: Vec<String>,
     /// A shape of your own, in place of the list
-    #[arg(long = "shape", value_delimiter = ',', value_name = "MxNxK[:NT]")]
+    #[arg(long = "shape", value_delimiter = ',', value_name = "MxNxK[:NT][+PADDING][@OFFSET]")]
     shapes: Vec<Shape>,
+    /// So many random shapes, besides the list
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    draw: usize,
+    /// The seed of those shapes
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    seed: u64,
+    /// Race so many of the worst shapes again
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    again: usize,
     /// Also write every speed to this file
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
@@ -51,18 +60,31 @@ impl Arguments {
             listed.retain(|case| self.only.iter().any(|text| matches(text, case)));
         }
         let listed = listed.into_iter().map(|(name, shape)| (format!("{name} {shape}"), shape));
-        Ok(listed.chain(self.shapes.iter().map(|shape| (shape.to_string(), *shape))).collect())
+        let rng = &mut fastrand::Rng::with_seed(self.seed);
+        let others = self.shapes.iter().copied().chain((0..self.draw).map(|_| Shape::draw(rng)));
+        Ok(listed.chain(others.map(|shape| (shape.to_string(), shape))).collect())
     }
 }
 
-fn race<T: Float>(cases: &[(String, Shape)], options: &Options, threads: usize) -> Result<Table> {
-    let field = Field::<T>::load(options, threads)?;
+fn race<T: Float>(
+    cases: &[(String, Shape)],
+    arguments: &Arguments,
+    threads: usize,
+) -> Result<Table> {
+    let field = Field::<T>::load(&arguments.options, threads)?;
     let width = cases.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-    let mut table = Table::start(field.title(), field.peer_names(), width);
-    for (label, shape) in cases {
-        table.push(field.race(label.clone(), *shape)?);
+    let race_each = |title, order: Vec<usize>| {
+        let mut table = Table::start(title, field.peer_names(), width);
+        for (label, shape) in order.into_iter().map(|at| &cases[at]) {
+            table.push(field.race(label.clone(), *shape)?);
+        }
+        table.print_summary();
+        anyhow::Ok(table)
+    };
+    let table = race_each(field.title(), (0..cases.len()).collect())?;
+    if arguments.again > 0 {
+        race_each("The worst, raced again".into(), table.worst(arguments.again))?;
     }
-    table.print_summary();
     Ok(table)
 }
 
@@ -76,8 +98,8 @@ fn main() -> Result<()> {
     for threads in &arguments.threads {
         for float in &arguments.types {
             let table = match float {
-                FloatType::F32 => race::<f32>(&cases, &arguments.options, threads.get()),
-                FloatType::F64 => race::<f64>(&cases, &arguments.options, threads.get()),
+                FloatType::F32 => race::<f32>(&cases, &arguments, threads.get()),
+                FloatType::F64 => race::<f64>(&cases, &arguments, threads.get()),
             }?;
             if let Some(csv) = &mut csv {
                 csv.append(&table)?;

@@ -111,8 +111,9 @@ impl Arguments {
         for entry in peers.iter_mut().flatten().chain([&mut ours]) {
             check(entry, weights, &mut operands).with_context(|| case.clone())?;
         }
-        let reads =
-            words.into_iter().flat_map(|words| [read::<1>, read::<4>].map(|read| (read, words)));
+        let reads = words
+            .into_iter()
+            .flat_map(|words| [read::<1>, read::<4>, read::<8>].map(|read| (read, words)));
         let operations = 2.0 * (m * n * k) as f64;
         let mut bounds: Vec<_> = reads
             .map(|(read, words)| (Entry::new(move |_| read(words, self.threads)), operations))

@@ -48,7 +48,7 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 fn measure<T: Float>(Arguments { threads, shape, .. }: &Arguments) -> Result<()> {
-    let mut problem = Problem::<T>::new(*shape, 0);
+    let mut problem = Problem::<T>::new(*shape);
     let (mut operands, answer) = problem.split();
     for &threads in threads {
         let call = Call::new(move |operands| {

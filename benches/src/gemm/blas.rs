@@ -84,12 +84,12 @@ impl<T: Float> Contender<T> for Blas<T> {
         let gemm = self.0;
         let [ta, tb] =
             [shape.trans_a, shape.trans_b].map(|t| if t { TRANSPOSE } else { NO_TRANSPOSE });
-        let [m, n, k, lda, ldb] = shape.c_sizes();
+        let [m, n, k, lda, ldb, ldc] = shape.c_sizes();
         let (one, zero) = (T::from(1i16), T::default());
         Some(Call::new(move |operands| {
             let (a, b, c) = operands.pointers(shape);
             // SAFETY: the operands have this shape.
-            unsafe { gemm(ROW_MAJOR, ta, tb, m, n, k, one, a, lda, b, ldb, zero, c, n) }
+            unsafe { gemm(ROW_MAJOR, ta, tb, m, n, k, one, a, lda, b, ldb, zero, c, ldc) }
         }))
     }
 }

@@ -17,18 +17,19 @@ impl<T: Float> Contender<T> for Faer {
     fn prepare<'a>(&self, _: Shape) -> Option<Call<'a, T>> {
         let threads = self.0;
         Some(Call::new(move |operands| {
-            let (Shape { m, n, k, trans_a, trans_b }, a, b, c) = operands.parts();
-            let (a, b) = (view(a, m, k, trans_a), view(b, k, n, trans_b));
-            let c = MatMut::from_row_major_slice_mut(c, m, n);
+            let (shape @ Shape { m, n, k, trans_a, trans_b, .. }, a, b, c) = operands.parts();
+            let [lda, ldb, ldc] = shape.storage().map(|[_, stride]| stride);
+            let (a, b) = (view(a, [m, k, lda], trans_a), view(b, [k, n, ldb], trans_b));
+            let c = MatMut::from_column_major_slice_with_stride_mut(c, n, m, ldc).transpose_mut();
             matmul(c, Accum::Replace, a, b, T::from(1i16), threads);
         }))
     }
 }
 
-fn view<T>(data: &[T], rows: usize, cols: usize, transposed: bool) -> MatRef<'_, T> {
+fn view<T>(data: &[T], [rows, cols, stride]: [usize; 3], transposed: bool) -> MatRef<'_, T> {
     if transposed {
-        MatRef::from_column_major_slice(data, rows, cols)
+        MatRef::from_column_major_slice_with_stride(data, rows, cols, stride)
     } else {
-        MatRef::from_row_major_slice(data, rows, cols)
+        MatRef::from_column_major_slice_with_stride(data, cols, rows, stride).transpose()
     }
 }

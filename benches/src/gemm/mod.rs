@@ -57,7 +57,7 @@ impl<'a, T: Float> Field<'a, T> {
 
     /// Measures everyone's GFLOP/s on `shape`. A wrong product is an error.
     pub fn race(&self, case: String, shape: Shape) -> Result<Row> {
-        let mut problem = Problem::new(shape, self.options.offset);
+        let mut problem = Problem::new(shape);
         let (mut operands, answer) = problem.split();
         let mut enter = |name: &str, contender: &dyn Contender<T>| {
             let checked = |call| answer.check_call(call, &mut operands);

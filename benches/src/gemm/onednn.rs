@@ -40,12 +40,12 @@ impl<T: Float> Contender<T> for OneDnn<T> {
     fn prepare<'a>(&self, shape: Shape) -> Option<Call<'a, T>> {
         let gemm = self.0;
         let [ta, tb] = shape.letters();
-        let [m, n, k, lda, ldb] = shape.c_sizes().map(i64::from);
+        let [m, n, k, lda, ldb, ldc] = shape.c_sizes().map(i64::from);
         let (one, zero) = (T::from(1i16), T::default());
         Some(Call::new(move |operands| {
             let (a, b, c) = operands.pointers(shape);
             // SAFETY: the operands have this shape.
-            let status = unsafe { gemm(ta, tb, m, n, k, one, a, lda, b, ldb, zero, c, n) };
+            let status = unsafe { gemm(ta, tb, m, n, k, one, a, lda, b, ldb, zero, c, ldc) };
             assert_eq!(status, 0, "oneDNN failed");
         }))
     }

@@ -31,9 +31,6 @@ pub struct Options {
     /// Milliseconds for each contender on each shape
     #[arg(long, default_value_t = 32, value_name = "MS")]
     time: u64,
-    /// Start each operand this many elements after a cache line
-    #[arg(long, default_value_t = 0, value_name = "N")]
-    pub offset: usize,
 }
 
 impl Options {

@@ -17,8 +17,10 @@ pub struct Operands<'a, T> {
 impl<'a, T> Operands<'a, T> {
     /// Panics unless each buffer is exactly as long as its matrix.
     pub fn new(shape: Shape, a: &'a [T], b: &'a [T], c: &'a mut [T]) -> Self {
-        let Shape { m, n, k, .. } = shape;
-        assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
+        assert_eq!(
+            [a.len(), b.len(), c.len()],
+            shape.storage().map(|[lines, stride]| lines * stride)
+        );
         Self { shape, a, b, c }
     }
 
@@ -50,17 +52,17 @@ pub struct Problem<T> {
 }
 
 impl<T: Float> Problem<T> {
-    /// Each operand starts `offset` elements after a cache line.
-    pub fn new(shape: Shape, offset: usize) -> Self {
-        let Shape { m, n, k, .. } = shape;
+    /// The same operands for every call with this shape.
+    pub fn new(shape: Shape) -> Self {
         let mut random = fastrand::Rng::with_seed(1);
-        let largest = ((1 << f32::MANTISSA_DIGITS) / k).isqrt().max(1) as i16;
-        let mut matrix = |len| Buffer::new(len, offset, || T::from(random.i16(-largest..=largest)));
-        let (a, b, c) = (matrix(m * k), matrix(k * n), matrix(m * n));
+        let largest = ((1 << f32::MANTISSA_DIGITS) / shape.k).isqrt().max(1) as i16;
+        let [a, b, mut c] = shape.storage().map(|[lines, stride]| {
+            Buffer::new(lines * stride, shape.offset, || T::from(random.i16(-largest..=largest)))
+        });
 
-        let probe: Vec<i64> = (0..n).map(|_| random.i64(..) | 1).collect();
-        let b_probe = times_vector(&b, shape.trans_b, &probe);
-        let image = times_vector(&a, shape.trans_a, &b_probe);
+        let probe: Vec<i64> = (0..shape.n).map(|_| random.i64(..) | 1).collect();
+        let (left, right, _) = shape.views(&a, &b, &mut c);
+        let image = times_vector(left, &times_vector(right, &probe));
         Self { shape, a, b, c, answer: Answer { probe, image } }
     }
 
@@ -87,32 +89,31 @@ impl Answer {
         call.call(operands);
 
         let is_integer = |&value: &T| value.into() == value.into() as i64 as f64;
-        let image = times_vector(operands.c, false, &self.probe);
-        for (i, row) in operands.c.chunks(self.probe.len()).enumerate() {
-            ensure!(row.iter().all(is_integer) && image[i] == self.image[i], "row {i} differs");
+        let (Shape { n, padding, .. }, image) =
+            (operands.shape, times_vector(operands.views().2.as_ref(), &self.probe));
+        for (i, row) in operands.c.chunks(n + padding).enumerate() {
+            ensure!(
+                row[..n].iter().all(is_integer) && image[i] == self.image[i],
+                "row {i} differs"
+            );
         }
         Ok(call)
     }
 }
 
-/// op(matrix) times `vector`, modulo 2⁶⁴.
-fn times_vector<T: Float>(matrix: &[T], transposed: bool, vector: &[i64]) -> Vec<i64> {
-    let add_product = |sum: i64, element: T, factor: i64| {
-        sum.wrapping_add((element.into() as i64).wrapping_mul(factor))
+/// Modulo 2⁶⁴.
+fn times_vector<T: Float>(matrix: MatRef<T>, vector: &[i64]) -> Vec<i64> {
+    let mut sums = vec![0i64; matrix.rows()];
+    let mut add = |i: usize, j: usize| {
+        let element: f64 = (*matrix.get(i, j).expect("the position is inside")).into();
+        sums[i] = sums[i].wrapping_add((element as i64).wrapping_mul(vector[j]));
     };
-    if transposed {
-        let mut sums = vec![0; matrix.len() / vector.len()];
-        for (column, &factor) in matrix.chunks(sums.len()).zip(vector) {
-            for (sum, &element) in sums.iter_mut().zip(column) {
-                *sum = add_product(*sum, element, factor);
-            }
-        }
-        sums
-    } else {
-        let dot =
-            |row: &[T]| row.iter().zip(vector).fold(0, |sum, (&x, &y)| add_product(sum, x, y));
-        matrix.chunks(vector.len()).map(dot).collect()
+    let (rows, cols) = (0..matrix.rows(), 0..matrix.cols());
+    match matrix.strides() {
+        (_, 1) => rows.for_each(|i| cols.clone().for_each(|j| add(i, j))),
+        _ => cols.for_each(|j| rows.clone().for_each(|i| add(i, j))),
     }
+    sums
 }
 
 #[cfg(test)]
@@ -121,23 +122,24 @@ mod tests {
 
     /// Whether the check accepts a plain product whose last element is then passed through `spoil`.
     fn accepts(shape: &str, spoil: fn(f32) -> f32) -> bool {
-        let mut problem = Problem::<f32>::new(shape.parse().unwrap(), 0);
+        let mut problem = Problem::<f32>::new(shape.parse().unwrap());
         let (mut operands, answer) = problem.split();
         let call = Call::<f32>::new(|Operands { shape, a, b, c }| {
-            let (ars, acs) = if shape.trans_a { (1, shape.m) } else { (shape.k, 1) };
-            let (brs, bcs) = if shape.trans_b { (1, shape.k) } else { (shape.n, 1) };
-            for (index, sum) in c.iter_mut().enumerate() {
-                let (i, j) = (index / shape.n, index % shape.n);
-                *sum = (0..shape.k).map(|p| a[i * ars + p * acs] * b[p * brs + j * bcs]).sum();
+            let [lda, ldb, ldc] = shape.storage().map(|[_, stride]| stride);
+            let (ars, acs) = if shape.trans_a { (1, lda) } else { (lda, 1) };
+            let (brs, bcs) = if shape.trans_b { (1, ldb) } else { (ldb, 1) };
+            for (i, j) in (0..shape.m).flat_map(|i| (0..shape.n).map(move |j| (i, j))) {
+                c[i * ldc + j] =
+                    (0..shape.k).map(|p| a[i * ars + p * acs] * b[p * brs + j * bcs]).sum();
             }
-            c[c.len() - 1] = spoil(c[c.len() - 1]);
+            c[ldc + 1] = spoil(c[ldc + 1]);
         });
         answer.check_call(call, &mut operands).is_ok()
     }
 
     #[test]
     fn only_the_exact_product_passes() {
-        for shape in ["3x5x7", "3x5x7:NT", "3x5x7:TN", "3x5x5000:TT"] {
+        for shape in ["3x5x7", "3x5x7:NT", "3x5x7:TN+3@1", "3x5x5000:TT"] {
             assert!(accepts(shape, |x| x), "{shape}");
             assert!(!accepts(shape, |x| x + 1.0), "{shape}");
             assert!(!accepts(shape, |_| f32::NAN), "{shape}");

@@ -68,25 +68,26 @@ impl<T: Float> Xsmm<T> {
     fn general<'a>(&self, shape: Shape) -> Call<'a, T> {
         let gemm = self.gemm;
         let [ta, tb] = shape.letters();
-        let [m, n, k, lda, ldb] = shape.c_sizes();
+        let [m, n, k, lda, ldb, ldc] = shape.c_sizes();
         let (one, zero) = (T::from(1i16), T::default());
         Call::new(move |operands| {
             let (a, b, c) = operands.pointers(shape);
             // SAFETY: the operands have this shape.
-            unsafe { gemm(&tb, &ta, &n, &m, &k, &one, b, &ldb, a, &lda, &zero, c, &n) }
+            unsafe { gemm(&tb, &ta, &n, &m, &k, &one, b, &ldb, a, &lda, &zero, c, &ldc) }
         })
     }
 
     /// A kernel compiled for `shape`. It cannot transpose its first operand, unless that is a vector.
     pub fn compiled<'a>(&self, shape: Shape) -> Option<Call<'a, T>> {
-        let [m, n, k, lda, _] = shape.c_sizes();
+        let [m, n, k, lda, ldb, ldc] = shape.c_sizes();
         let (one, zero) = (T::from(1i16), T::default());
-        let compile = |rows, cols, second_ld, flags| {
+        let compile = |rows, cols, [first_ld, second_ld, c_ld]: [c_int; 3], flags| {
             let dispatch = self.dispatch;
-            dispatch(rows, cols, k, &rows, &second_ld, &rows, &one, &zero, &flags, &NO_PREFETCH)
+            dispatch(rows, cols, k, &first_ld, &second_ld, &c_ld, &one, &zero, &flags, &NO_PREFETCH)
         };
         if !shape.trans_b || n == 1 {
-            let kernel = compile(n, m, lda, if shape.trans_a { TRANSPOSE_SECOND } else { 0 })?;
+            let lds = [if shape.trans_b { 1 } else { ldb }, lda, ldc];
+            let kernel = compile(n, m, lds, if shape.trans_a { TRANSPOSE_SECOND } else { 0 })?;
             Some(Call::new(move |operands| {
                 let (a, b, c) = operands.pointers(shape);
                 // SAFETY: the kernel was compiled for the transpose of this shape.
@@ -94,7 +95,7 @@ impl<T: Float> Xsmm<T> {
             }))
         } else if m == 1 {
             // One row of C is the same in either layout, and a transposed B is column-major.
-            let kernel = compile(m, n, k, 0)?;
+            let kernel = compile(m, n, [if shape.trans_a { lda } else { 1 }, ldb, 1], 0)?;
             Some(Call::new(move |operands| {
                 let (a, b, c) = operands.pointers(shape);
                 // SAFETY: the kernel was compiled for this shape.

@@ -61,7 +61,7 @@ impl OneDnn {
     /// The pointers must be to operands of `shape`, and A and C must be valid at each call.
     pub unsafe fn prepare(
         &self,
-        Shape { m, n, k, trans_a, trans_b }: Shape,
+        Shape { m, n, k, trans_a, trans_b, .. }: Shape,
         (a, b, c): (*const u8, *const i8, *mut i32),
     ) -> Result<impl Fn() + use<>> {
         let &Self { library, engine, stream, execute } = self;
