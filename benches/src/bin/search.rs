@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use benches::buffer::Buffer;
+use benches::peak::Peak;
 use benches::peers::{self, Library};
-use benches::report::{Row, Table};
+use benches::report::{Row, Table, geometric_mean};
 use benches::timing::{self, Entry};
 use clap::Parser;
 use kernels::{Error, Gemm, MatMut, MatRef, epilogue};
 
 /// The side of the product whose rate is the peak.
 const SQUARE: usize = 1024;
+/// The goal is this multiple of faiss's speed, or this share of the FMA peak if that is less.
+const GOAL: [f64; 2] = [1.5, 0.9];
 
 /// Races `largest` by inner product and `smallest` by squared distance, checking both against faiss.
 #[derive(Parser)]
@@ -63,13 +66,14 @@ struct Search {
     queries: Buffer<f32>,
     base: Buffer<f32>,
     /// The base's squared norms, if the search is by distance.
-    norms: Option<Vec<f32>>,
+    norms: Option<Buffer<f32>>,
     values: Vec<f32>,
     columns: Vec<u32>,
 }
 
-fn norms(vectors: &[f32], width: usize) -> Vec<f32> {
-    vectors.chunks(width).map(|vector| vector.iter().map(|x| x * x).sum()).collect()
+fn norms(vectors: &[f32], width: usize) -> Buffer<f32> {
+    let mut each = vectors.chunks(width).map(|vector| vector.iter().map(|x| x * x).sum());
+    Buffer::new(each.len(), 0, || each.next().expect("there are so many"))
 }
 
 impl Search {
@@ -99,7 +103,7 @@ impl Search {
         let product = Gemm::new(queries, base.t()).threads(self.threads);
         let Some(of_base) = &self.norms else { return product.largest(values, columns) };
         product.epilogue(score::with(of_base)).smallest(values, columns)?;
-        for (values, norm) in self.values.chunks_mut(count).zip(norms(&self.queries, d)) {
+        for (values, norm) in self.values.chunks_mut(count).zip(&*norms(&self.queries, d)) {
             values.iter_mut().for_each(|value| *value += norm);
         }
         Ok(())
@@ -118,13 +122,14 @@ fn ours<'a>() -> Entry<'a, Search> {
     Entry::new(|it: &mut Search| it.run().expect("the shapes agree"))
 }
 
-/// Our speed on a search, with faiss's as the peer and that of a square product as the peak.
-fn race(mut search: Search, faiss: Faiss, time: Duration) -> Result<Row> {
+/// Our speed on a search, with faiss's as the peer and that of a square product as the peak. Then the
+/// FMA peak, where it is known.
+fn race(mut search: Search, faiss: Faiss, time: Duration) -> Result<(Row, Option<f64>)> {
     let ([m, n, d, count], threads) = (search.size, search.threads);
     let (mut indices, operand, mut c) =
         (vec![0; m * count], vec![1.0f32; SQUARE * SQUARE], vec![0.0f32; SQUARE * SQUARE]);
     let peer = Entry::new(move |it: &mut Search| {
-        let norms = it.norms.as_ref().map_or(std::ptr::null(), Vec::as_ptr);
+        let norms = it.norms.as_ref().map_or(std::ptr::null(), |it| it.as_ptr());
         let (values, indices) = (it.values.as_mut_ptr(), indices.as_mut_ptr());
         // SAFETY: every buffer is of this size.
         unsafe {
@@ -157,15 +162,21 @@ fn race(mut search: Search, faiss: Faiss, time: Duration) -> Result<Row> {
         found.iter().zip(&expected).all(|(x, y)| (x - y).abs() < 1e-3),
         "faiss found other values"
     );
-    timing::race_on(threads, &mut search, &mut entries, time);
-    let [ours, peer] = [0, 1].map(|at| entries[at].giga_rate(2.0 * (m * n * d) as f64));
+    let flops = 2.0 * (m * n * d) as f64;
+    let peak =
+        Peak::detect(size_of::<f32>(), false).map(|peak| peak.lasting(flops / threads as f64));
+    let mut peak = peak.map(|peak| (peak.entry(), peak.flops() * threads as f64));
+    timing::race_on(
+        threads,
+        &mut search,
+        entries.iter_mut().chain(peak.as_mut().map(|it| &mut it.0)),
+        time,
+    );
+    let [ours, peer] = [0, 1].map(|at| entries[at].giga_rate(flops));
     let case = format!("{} top-{count}, d = {d}", if search.norms.is_some() { "L2" } else { "IP" });
-    Ok(Row {
-        case,
-        ours,
-        peers: vec![Some(peer)],
-        peak: Some(entries[2].giga_rate(2.0 * SQUARE.pow(3) as f64)),
-    })
+    let square = entries[2].giga_rate(2.0 * SQUARE.pow(3) as f64);
+    let row = Row { case, ours, peers: vec![Some(peer)], peak: Some(square) };
+    Ok((row, peak.map(|(entry, flops)| entry.giga_rate(flops))))
 }
 
 fn main() -> Result<()> {
@@ -187,18 +198,27 @@ fn main() -> Result<()> {
         vec!["faiss"],
         24,
     );
+    let (mut shares, mut fastest) = (Vec::new(), 0.0f64);
     for (&width, &count) in
         widths.iter().flat_map(|width| counts.iter().map(move |count| (width, count)))
     {
         for by_distance in [false, true] {
-            table.push(race(
-                Search::new([queries, base, width, count], by_distance, threads),
-                faiss,
-                time,
-            )?);
+            let search = Search::new([queries, base, width, count], by_distance, threads);
+            let (row, peak) = race(search, faiss, time)?;
+            if let Some((peak, ratio)) = peak.zip(row.ratio()) {
+                shares.push((ratio / GOAL[0]).max(row.ours / (GOAL[1] * peak)));
+                fastest = fastest.max(peak);
+            }
+            table.push(row);
         }
     }
     table.print_summary();
+    if !shares.is_empty() {
+        let ([times, share], mean) = (GOAL, geometric_mean(shares));
+        println!(
+            "against the lesser of {times}x faiss and {share}x the FMA peak of {fastest:.1}: geometric mean {mean:.3}x"
+        );
+    }
 
     println!(
         "\nThe time with a base that is sorted from worst to best, over that with a random one, at d = 128"

@@ -132,9 +132,11 @@ impl Tuning {
 
     pub fn zen_3(caches: Caches) -> Self {
         let mut tuning = Self::zen(caches);
-        // One stream gets two thirds of the bandwidth of four, and less if it is prefetched far ahead.
-        (tuning.quantized.streams, tuning.quantized.prefetched_bytes) = (4, [256, 2 << 10]);
+        // One stream gets two thirds of the bandwidth of three, and less if it is prefetched far ahead.
+        (tuning.quantized.streams, tuning.quantized.prefetched_bytes) = (3, [3 << 9, 2 << 10]);
         tuning.rows.prefetched_bytes = 1 << 10;
+        // Sums are finished from L2 almost as fast as from L1, and in fewer calls.
+        tuning.blocks.finished_bytes = caches.l2 / 8;
         // Its prefetchers follow many streams, and keep up with tiles that read from L2 or just beyond it.
         let InPlaceLimits { streams, read_once_bytes, reread_bytes, often_reread_bytes, .. } =
             &mut tuning.in_place;

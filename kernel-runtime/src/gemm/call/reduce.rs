@@ -94,7 +94,8 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         #[cfg(feature = "quant")]
         if let Some((x, weights)) = self.quantized(m) {
             // SAFETY: the shapes were checked, and every stock product with a B of `f32` sums in `f32`.
-            return run(&unsafe { crate::gemm::quantized::Product::new((x, m), weights) });
+            let product = unsafe { crate::gemm::quantized::Product::new((x, m), weights) };
+            return run(&product.for_reduction(reduction.order()));
         }
         // The plan needs an output's description, and each task brings a `Finish` of its own.
         let unused = Reducing::new(epilogue, reduction, &(0..0))?;

@@ -1,6 +1,6 @@
 //! An operand that is packed once, as `V`, and used many times.
 //!
-//! One that is tiny, shallow or no wider than a panel is kept as a plain matrix, which has the quicker paths.
+//! One that is tiny, shallow or narrower than two panels is kept as a plain matrix, which has the quicker paths.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -81,13 +81,13 @@ fn plain_strides(
     let bytes = lines.saturating_mul(steps).saturating_mul(element_bytes);
     let is_wasteful = Packing::vectors(kernel).bytes(format, [real_lines, steps])
         > bytes.saturating_mul(2).max(PAGE);
-    let is_one_panel = real_lines <= kernel.mr;
+    let is_narrow = real_lines < 2 * kernel.mr;
     // Dot products suit a few long lines, which can also serve as `S`.
-    if is_one_panel && lines > 1 && source.is_contiguous(1, element_bytes) {
+    if is_narrow && lines > 1 && source.is_contiguous(1, element_bytes) {
         return Some([steps.saturating_mul(element_bytes), element_bytes]);
     }
     let is_read_as_it_lies =
-        format.is_plain() && (is_one_panel || bytes <= IN_PLACE_BYTES || steps <= SHALLOW_WORDS);
+        format.is_plain() && (is_narrow || bytes <= IN_PLACE_BYTES || steps <= SHALLOW_WORDS);
     (is_wasteful || is_read_as_it_lies || lines == 1).then(|| {
         let whole = if real_lines < kernel.lanes {
             lines

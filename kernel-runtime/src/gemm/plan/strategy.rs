@@ -193,7 +193,12 @@ impl Rules<'_> {
             sizes.depth.min(sizes.fetched_bytes / pitch) / if stride >= PAGE { 2 } else { 1 };
         let s_bytes = n.saturating_mul(words.min(depth) * kernel.scalar.word_bytes);
         let is_shallow = words <= sizes.shallow[0] && m <= sizes.shallow[1] * kernel.mr;
-        (s_bytes <= sizes.panel_bytes || is_shallow).then(|| Traversal {
+        // Finishing so short a line costs much beside a fold of one pass.
+        let finishes_slowly = self.problem.output.has_second_pass(kernel)
+            && pitch < 2 * CACHE_LINE
+            && words <= sizes.depth
+            && n > self.limits.few_columns;
+        ((s_bytes <= sizes.panel_bytes || is_shallow) && !finishes_slowly).then(|| Traversal {
             strategy: Strategy::PanelByPanel,
             depth,
             rows: kernel.mr,

@@ -22,7 +22,7 @@ use crate::blocks::{
 };
 use crate::gemm::output::{Finish, Output};
 use crate::gemm::parallel::{ThreadScratch, Threading, even_parts};
-use crate::gemm::reduce::Blocks;
+use crate::gemm::reduce::{Blocks, Order};
 use crate::grid::{Grid, chunks, share};
 use crate::scratch::{Scratch, total_bytes};
 use crate::tuning::tuning;
@@ -66,9 +66,8 @@ impl Blocks for Product<'_> {
     }
 
     unsafe fn run(&self, block: [Range<usize>; 2], finish: &dyn Finish, scratch: Scratch) {
-        // SAFETY: a block is one strip, and starts at a panel. It is one stream, as a reduction may need the
-        // columns in order.
-        unsafe { self.run_block(block, 1, (finish, false), scratch) }
+        // SAFETY: a block is one strip, and starts at a panel.
+        unsafe { self.run_block(block, (finish, false), scratch) }
     }
 }
 
@@ -95,6 +94,11 @@ impl<'a> Product<'a> {
         Self { x, weights, m, strip_rows, streams, regions }
     }
 
+    /// With several streams, a block's columns are not finished in their own order.
+    pub fn for_reduction(self, order: Order) -> Self {
+        Self { streams: if order == Order::Any { self.streams } else { 1 }, ..self }
+    }
+
     /// # Safety
     ///
     /// The output is m×n and not empty, and nothing else is using it.
@@ -111,12 +115,7 @@ impl<'a> Product<'a> {
                 if !columns.is_empty() {
                     // SAFETY: each task has a block of the output that is apart from the others', and its own scratch.
                     unsafe {
-                        self.run_block(
-                            [rows, columns],
-                            self.streams,
-                            (output.finish, output.resumes),
-                            scratch,
-                        )
+                        self.run_block([rows, columns], (output.finish, output.resumes), scratch)
                     };
                 }
             },
@@ -143,15 +142,14 @@ impl<'a> Product<'a> {
     /// # Safety
     ///
     /// The rows are one strip, and the columns start at a panel. This block of the output and the scratch
-    /// are the caller's alone. `streams` is one, or the product's.
+    /// are the caller's alone.
     unsafe fn run_block(
         &self,
         [rows, columns]: [Range<usize>; 2],
-        streams: usize,
         (finish, resumes): (&dyn Finish, bool),
         scratch: Scratch,
     ) {
-        let [x_room, sums, staging] = scratch.regions(self.regions);
+        let ([x_room, sums, staging], streams) = (scratch.regions(self.regions), self.streams);
         // SAFETY: the rows lie in the activations, and their room is this task's.
         let x = unsafe { self.activations(&rows, x_room) };
         let first = sums.start(streams * rows.len() * SUMS_STRIDE);

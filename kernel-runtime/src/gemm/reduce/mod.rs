@@ -9,6 +9,7 @@ mod selection;
 mod sums;
 mod value;
 
+use std::alloc::Layout;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
@@ -69,6 +70,7 @@ pub trait Reducer: Sync {
 }
 
 /// An epilogue whose results go to a reduction. Its own output is nothing, and so is the C that it is given.
+/// It may overwrite its input, which is always the sums of a [`Finish::store`](super::output::Finish::store).
 pub struct Reducing<'a, E, R: Reducer> {
     epilogue: &'a E,
     reduction: &'a R,
@@ -125,6 +127,15 @@ unsafe impl<E: Epilogue, R: Reducer<Value = E::Output>> Epilogue for Reducing<'_
         if E::IS_IDENTITY {
             // SAFETY: the sums are the values.
             return unsafe { self.add(band, strip, strip.from, strip.from_stride) };
+        }
+        if Layout::new::<E::Input>() == Layout::new::<E::Output>() {
+            let in_place =
+                Strip { to: strip.from.cast_mut(), to_stride: strip.from_stride, ..*strip };
+            // SAFETY: the sums are the driver's scratch, which is not read again, and each result fits its sum's place.
+            return unsafe {
+                self.epilogue.apply(&in_place);
+                self.add(band, strip, strip.from, strip.from_stride)
+            };
         }
         let mut staged = MaybeUninit::<OnStack<STAGED_BYTES>>::uninit();
         let room = STAGED_BYTES / size_of::<R::Value>();

@@ -82,7 +82,7 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
             };
             // The last line has the lowest bit.
             let mut passing = [0u32; LANES];
-            for at in 0..lines.len() {
+            for at in 0..if ARE_ROWS { limits.len() } else { lines.len() } {
                 let values = run(&line(lines.start + at)[done..]);
                 for lane in 0..LANES {
                     let passes =
