@@ -134,3 +134,14 @@ fn no_shape_takes_more_than_twice_its_elements() {
     check::<i8>();
     check::<Complex<f32>>();
 }
+
+#[test]
+fn one_side_may_be_of_any_length() {
+    let matrix = |shape| MatRef::strided(&[0.0f32], 0, shape, (0, 0)).unwrap();
+    let empty = Packed::rhs(matrix((0, usize::MAX))).unwrap();
+    assert_eq!(empty.columns(1 << 62..usize::MAX).unwrap().cols(), usize::MAX - (1 << 62));
+    assert_eq!(Packed::lhs(matrix((usize::MAX, 0))).unwrap().rows(), usize::MAX);
+    for shape in [(1, usize::MAX), (usize::MAX, 1), (usize::MAX, 9)] {
+        assert!(Packed::rhs(matrix(shape)).is_err());
+    }
+}

@@ -77,6 +77,10 @@ fn plain_strides(
     ([lines, steps], parts): ([usize; 2], usize),
     (source, element_bytes): (Grid, usize),
 ) -> Option<[usize; 2]> {
+    // The other side of an empty matrix may be of any length.
+    if lines == 0 || steps == 0 {
+        return Some([0; 2]);
+    }
     let (format, real_lines) = (&kernel.vector, lines.saturating_mul(parts));
     let bytes = lines.saturating_mul(steps).saturating_mul(element_bytes);
     let is_wasteful = Packing::vectors(kernel).bytes(format, [real_lines, steps])
@@ -92,7 +96,7 @@ fn plain_strides(
         let whole = if real_lines < kernel.lanes {
             lines
         } else {
-            lines.next_multiple_of(kernel.lanes.div_ceil(parts))
+            lines.checked_next_multiple_of(kernel.lanes.div_ceil(parts)).unwrap_or(usize::MAX)
         };
         // Steps that are a power of two apart would share a few sets of L1.
         let pitch = whole.saturating_mul(element_bytes);
@@ -117,7 +121,7 @@ impl<T: Copy> Prepacked<T> {
     ) -> Option<Result<Self, Error>> {
         let strides = plain_strides(kernel, (size, parts), (source, size_of::<T>()))?;
         let bytes = size[0].saturating_mul(strides[0]).max(size[1].saturating_mul(strides[1]));
-        Some(Memory::new(if size.contains(&0) { 0 } else { bytes }).map(|memory| {
+        Some(Memory::new(bytes).map(|memory| {
             let to =
                 Grid { first: memory.as_ptr(), strides: strides.map(|stride| stride as isize) };
             // SAFETY: the memory spans the size at these strides.
