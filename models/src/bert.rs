@@ -53,6 +53,8 @@ struct Config {
     layer_norm_eps: f32,
     hidden_act: String,
     position_embedding_type: Option<String>,
+    #[serde(default)]
+    is_decoder: bool,
 }
 
 /// A model and its tokenizer.
@@ -125,7 +127,16 @@ impl Bert {
             width > 0 && width.is_multiple_of(heads),
             "{heads} heads cannot share a width of {width}"
         );
-        let (tokenizer, checkpoint) = (files.tokenizer()?, files.checkpoint()?);
+        ensure!(!config.is_decoder, "a decoder is not supported");
+        ensure!(
+            config.layer_norm_eps >= 0.0,
+            "layer_norm_eps is {}, and may not be negative",
+            config.layer_norm_eps
+        );
+        let (tokenizer, checkpoint) = (files.tokenizer(config.vocab_size)?, files.checkpoint()?);
+        checkpoint.check_last_layer(config.num_hidden_layers, |at| {
+            format!("encoder.layer.{at}.output.dense.weight")
+        })?;
 
         let norm = |name: &str| {
             let [gain, bias] = ["weight", "bias"]

@@ -63,6 +63,15 @@ pub trait Checkpoint: Sync {
         self.read(name).with_context(|| format!("cannot read {name}"))
     }
 
+    /// Refuses a file of more than so many layers. `name` gives some tensor of each.
+    fn check_last_layer(&self, layers: usize, name: impl Fn(usize) -> String) -> Result<()> {
+        ensure!(
+            self.shape(&name(layers)).is_none(),
+            "the model's settings give {layers} layers, and it has more"
+        );
+        Ok(())
+    }
+
     fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
         match self.tensor(name, shape)? {
             Tensor::Floats(floats) => Ok(floats),

@@ -61,9 +61,19 @@ impl Files {
         })
     }
 
-    pub fn tokenizer(&self) -> Result<Tokenizer> {
+    /// For a model that has an embedding for so many tokens.
+    pub fn tokenizer(&self, vocabulary: usize) -> Result<Tokenizer> {
         self.read("tokenizer.json", |bytes| {
-            tokenizers::from_str(&text(bytes)?).map_err(|why| anyhow!(why))
+            let text = text(bytes)?;
+            // The tokenizer's tables are as long as its highest token.
+            let json: serde_json::Value = serde_json::from_str(&text)?;
+            let tokens = json["model"]["vocab"].as_object().into_iter().flat_map(|it| it.values());
+            let highest = tokens.filter_map(|it| it.as_u64()).max().unwrap_or(0);
+            ensure!(
+                highest < vocabulary as u64,
+                "it has the token {highest}, and the model has only {vocabulary}"
+            );
+            tokenizers::from_str(&text).map_err(|why| anyhow!(why))
         })
     }
 

@@ -184,9 +184,10 @@ fn generation_stops_at_the_count_the_context_or_the_end_of_text() {
 }
 
 #[test]
-fn a_byte_order_mark_changes_nothing() {
-    let model = llama();
-    let expected = stdout(run(GENERATE, model.path(), &["abc"]));
+fn the_way_that_the_files_were_saved_changes_nothing() {
+    let expected = stdout(run(GENERATE, llama().path(), &["abc"]));
+    let model = with_setting(llama(), "rope_parameters", json!({"rope_type": "default"}));
+    let model = with_setting(model, "rope_scaling", Value::Null);
     for name in ["config.json", "tokenizer.json"] {
         edit(&model, name, |bytes| ["\u{feff}".as_bytes(), &bytes, b"\r\n"].concat());
     }
@@ -219,21 +220,29 @@ fn an_unsupported_model_is_refused() {
     for (key, value, cause) in [
         ("rope_scaling", json!({"type": "linear", "factor": 2}), "scaled rotary embedding"),
         ("attention_bias", json!(true), "with a bias"),
-        ("num_attention_heads", json!(0), "must be from 1"),
+        ("num_attention_heads", json!(0), "count of heads is 0"),
+        ("vocab_size", json!(7), "it has the token 7, and the model has only 7"),
+        ("rope_theta", json!(0), "rotary base is 0"),
+        ("rms_norm_eps", json!(-1), "may not be negative"),
         ("num_key_value_heads", json!(3), "4 heads cannot share 3"),
         ("num_hidden_layers", json!(2), "no tensor model.layers.1"),
         ("intermediate_size", json!(32), "has the shape [96, 64]"),
     ] {
         assert_refused(run(GENERATE, with_setting(llama(), key, value).path(), &["abc"]), cause);
     }
-    let model = with_setting(bert(), "num_attention_heads", json!(0));
-    assert_refused(run(EMBED, model.path(), &["abc", "de"]), "0 heads");
+    for (key, value, cause) in [
+        ("num_attention_heads", json!(0), "0 heads"),
+        ("num_hidden_layers", json!(0), "0 layers, and it has more"),
+        ("is_decoder", json!(true), "a decoder"),
+    ] {
+        assert_refused(run(EMBED, with_setting(bert(), key, value).path(), &["abc", "de"]), cause);
+    }
 }
 
 #[test]
 fn a_text_that_is_empty_or_too_long_is_refused() {
     let long = "a".repeat(CONTEXT + 1);
-    assert_refused(run(GENERATE, llama().path(), &[""]), "the prompt is empty");
+    assert_refused(run(GENERATE, llama().path(), &[""]), "the prompt has no tokens");
     assert_refused(
         run(GENERATE, llama().path(), &[&long]),
         "has 13 tokens, and there is room for 12",

@@ -37,8 +37,9 @@ struct Settings {
     rms_norm_eps: f32,
     hidden_act: String,
     rope_theta: Option<f32>,
-    #[serde(alias = "rope_scaling")]
     rope_parameters: Option<Rotary>,
+    /// The older name of the same.
+    rope_scaling: Option<Rotary>,
     #[serde(default)]
     attention_bias: bool,
     #[serde(default)]
@@ -59,7 +60,10 @@ struct Rotary {
 pub fn load(model: &Path) -> Result<Llama> {
     let files = Files::open(model)?;
     let settings: Settings = files.config("llama")?;
-    let (rotary, heads) = (settings.rope_parameters.as_ref(), settings.num_attention_heads);
+    let (rotary, heads) = (
+        settings.rope_scaling.as_ref().or(settings.rope_parameters.as_ref()),
+        settings.num_attention_heads,
+    );
     ensure!(
         settings.hidden_act == "silu",
         "the activation {:?} is not supported",
@@ -89,7 +93,7 @@ pub fn load(model: &Path) -> Result<Llama> {
     let ends = ends.as_array().map_or(std::slice::from_ref(ends), Vec::as_slice);
     let end_tokens = ends.iter().filter_map(|it| it.as_u64()?.try_into().ok()).collect();
 
-    let (tokenizer, checkpoint) = (files.tokenizer()?, files.checkpoint()?);
+    let (tokenizer, checkpoint) = (files.tokenizer(config.vocabulary)?, files.checkpoint()?);
     let has_output = settings.tie_word_embeddings || checkpoint.shape(LAYOUT.output).is_some();
     ensure!(has_output, "the model has no tensor {}", LAYOUT.output);
     Ok(Llama {

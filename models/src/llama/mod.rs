@@ -62,12 +62,28 @@ impl Config {
     fn check(&self) -> Result<()> {
         /// Larger than any real model's, and small enough that no product of two overflows.
         const LARGEST: usize = 1 << 24;
-        let Self { vocabulary, width, inner_width, layers, heads, kv_heads, head_width, .. } =
-            *self;
-        let sizes = [vocabulary, width, inner_width, layers, heads, kv_heads, head_width];
+        let Self { heads, kv_heads, head_width, norm_eps, rotary_base, .. } = *self;
+        for (name, size) in [
+            ("vocabulary", self.vocabulary),
+            ("width", self.width),
+            ("feed-forward width", self.inner_width),
+            ("count of layers", self.layers),
+            ("count of heads", heads),
+            ("count of KV heads", kv_heads),
+            ("head width", head_width),
+        ] {
+            ensure!(
+                (1..=LARGEST).contains(&size),
+                "the model's {name} is {size}, and must be from 1 to {LARGEST}"
+            );
+        }
         ensure!(
-            sizes.iter().all(|size| (1..=LARGEST).contains(size)),
-            "the model's sizes, {sizes:?}, must be from 1 to {LARGEST}"
+            norm_eps >= 0.0,
+            "the epsilon of the model's norms is {norm_eps}, and may not be negative"
+        );
+        ensure!(
+            rotary_base > 0.0,
+            "the model's rotary base is {rotary_base}, and must be positive"
         );
         ensure!(heads.is_multiple_of(kv_heads), "{heads} heads cannot share {kv_heads} KV heads");
         ensure!(

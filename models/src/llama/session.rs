@@ -68,7 +68,7 @@ impl<'m> Session<'m> {
         for batch in tokens.chunks(BATCH) {
             last = Some(self.hidden_states(batch)?);
         }
-        let states = last.context("the prompt is empty")?;
+        let states = last.context("the prompt has no tokens")?;
         let (states, mut logit, mut token) = (states.view(), [0.0], [0]);
         Gemm::new(states.split_at_row(states.rows() - 1)?.1, &self.model.weights.output)
             .int8_activations()
@@ -124,7 +124,10 @@ impl<'m> Session<'m> {
         let of_head = self.capacity * head_width;
         let strides = (of_head as isize, head_width as isize, 1);
 
-        weights.embeddings.lookup(tokens, x.view_mut())?;
+        weights
+            .embeddings
+            .lookup(tokens, x.view_mut())
+            .context("the model has no embedding for a token")?;
         for (layer, cache) in weights.layers.iter().zip(&mut self.caches) {
             nn::rms_norm::with(normed.view_mut(), x.view(), &layer.attention_norm, norm_eps)
                 .run()?;

@@ -46,6 +46,9 @@ pub struct Layout {
 impl Weights {
     pub fn load(checkpoint: &impl Checkpoint, layout: &Layout, config: &Config) -> Result<Self> {
         config.check()?;
+        checkpoint.check_last_layer(config.layers, |at| {
+            format!("{}.{at}.{}.weight", layout.layer, layout.norms[0])
+        })?;
         let Config { vocabulary, width, inner_width, heads, kv_heads, head_width, .. } = *config;
         let matrix =
             |name: &str, [n, k]: [usize; 2]| checkpoint.tensor(name, &[n, k])?.quantized(k);
