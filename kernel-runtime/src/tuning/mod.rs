@@ -1,6 +1,6 @@
 //! Every threshold and block size of the drivers of products and of row kernels, as data.
 //!
-//! A [`Tuning`] is made once, from the host's caches, by the entry in [`entries`] for its
+//! A [`Tuning`] is made once, from the host's caches, by the entry in `entries` for its
 //! microarchitecture. Costs are in vector steps: the time of one multiply-add of whole registers.
 //! The lengths of a sum's blocks are not here, since they are chosen for accuracy and not for speed.
 
