@@ -141,7 +141,7 @@ fn one_side_may_be_of_any_length() {
     let empty = Packed::rhs(matrix((0, usize::MAX))).unwrap();
     assert_eq!(empty.columns(1 << 62..usize::MAX).unwrap().cols(), usize::MAX - (1 << 62));
     assert_eq!(Packed::lhs(matrix((usize::MAX, 0))).unwrap().rows(), usize::MAX);
-    for shape in [(1, usize::MAX), (usize::MAX, 1), (usize::MAX, 9)] {
+    for shape in [(1, 1 << 56), (1 << 56, 1), (1 << 56, 9)] {
         assert!(Packed::rhs(matrix(shape)).is_err());
     }
 }
