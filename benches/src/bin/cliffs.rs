@@ -74,7 +74,7 @@ fn relative_time<A: Product<B>, B>(
     threads: usize,
     rounds: usize,
 ) -> Result<f64> {
-    let [a, b, c] = shape.storage().map(|[lines, stride]| lines * stride);
+    let [a, b, c] = shape.lengths();
     let (a, b) =
         (Buffer::new(a, shape.offset, A::default), Buffer::new(b, shape.offset, B::default));
     let mut c = Buffer::new(c, shape.offset, A::Acc::default);
@@ -92,7 +92,7 @@ fn relative_time<A: Product<B>, B>(
 
 /// The bytes of a packed B, past a constant, over those of its elements.
 fn relative_memory<B: Packable>(shape: Shape) -> Result<f64> {
-    let [a, b, c] = shape.storage().map(|[lines, stride]| lines * stride);
+    let [a, b, c] = shape.lengths();
     let (a, b, mut c) = (vec![(); a], vec![B::default(); b], vec![(); c]);
     let bytes = Packed::rhs(shape.views(&a, &b, &mut c).1)?.bytes().saturating_sub(CONSTANT_BYTES);
     Ok(bytes as f64 / (shape.n * shape.k * size_of::<B>()) as f64)

@@ -53,7 +53,7 @@ type Operands<T> = [Buffer<T>; 3];
 
 /// Small whole numbers, so that every contender must give the same result.
 fn operands<T: Copy + Default>(shape: Shape, mut next: impl FnMut() -> T) -> Operands<T> {
-    shape.storage().map(|[lines, stride]| Buffer::new(lines * stride, shape.offset, &mut next))
+    shape.lengths().map(|len| Buffer::new(len, shape.offset, &mut next))
 }
 
 fn multiply<T>(shape: Shape, [a, b, c]: &mut Operands<T>, threads: usize)

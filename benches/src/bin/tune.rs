@@ -84,9 +84,7 @@ const LIMITS: &[Limit] = limits![
 /// For each shape, the speed with each tuning over that with the first.
 fn race<T: Float>(shapes: &[Shape], tunings: &[&'static Tuning], rounds: usize) -> Vec<Vec<f64>> {
     let gains = |&shape: &Shape| {
-        let filled = |[lines, stride]: [usize; 2]| {
-            Buffer::new(lines * stride, shape.offset, || T::from(1i16))
-        };
+        let filled = |len| Buffer::new(len, shape.offset, || T::from(1i16));
         let entry = |&tuning| {
             Entry::new(move |[a, b, c]: &mut [Buffer<T>; 3]| {
                 // SAFETY: this thread alone makes calls, and is between two of them.
@@ -96,7 +94,7 @@ fn race<T: Float>(shapes: &[Shape], tunings: &[&'static Tuning], rounds: usize) 
             })
         };
         let mut entries: Vec<_> = tunings.iter().map(entry).collect();
-        timing::relative_speeds(&mut shape.storage().map(filled), &mut entries, rounds)
+        timing::relative_speeds(&mut shape.lengths().map(filled), &mut entries, rounds)
     };
     shapes.iter().map(gains).collect()
 }

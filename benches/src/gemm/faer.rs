@@ -18,7 +18,7 @@ impl<T: Float> Contender<T> for Faer {
         let threads = self.0;
         Some(Call::new(move |operands| {
             let (shape @ Shape { m, n, k, trans_a, trans_b, .. }, a, b, c) = operands.parts();
-            let [lda, ldb, ldc] = shape.storage().map(|[_, stride]| stride);
+            let [lda, ldb, ldc] = shape.strides();
             let (a, b) = (view(a, [m, k, lda], trans_a), view(b, [k, n, ldb], trans_b));
             let c = MatMut::from_column_major_slice_with_stride_mut(c, n, m, ldc).transpose_mut();
             matmul(c, Accum::Replace, a, b, T::from(1i16), threads);

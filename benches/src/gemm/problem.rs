@@ -17,10 +17,7 @@ pub struct Operands<'a, T> {
 impl<'a, T> Operands<'a, T> {
     /// Panics unless each buffer is exactly as long as its matrix.
     pub fn new(shape: Shape, a: &'a [T], b: &'a [T], c: &'a mut [T]) -> Self {
-        assert_eq!(
-            [a.len(), b.len(), c.len()],
-            shape.storage().map(|[lines, stride]| lines * stride)
-        );
+        assert_eq!([a.len(), b.len(), c.len()], shape.lengths());
         Self { shape, a, b, c }
     }
 
@@ -56,9 +53,9 @@ impl<T: Float> Problem<T> {
     pub fn new(shape: Shape) -> Self {
         let mut random = fastrand::Rng::with_seed(1);
         let largest = ((1 << f32::MANTISSA_DIGITS) / shape.k).isqrt().max(1) as i16;
-        let [a, b, mut c] = shape.storage().map(|[lines, stride]| {
-            Buffer::new(lines * stride, shape.offset, || T::from(random.i16(-largest..=largest)))
-        });
+        let [a, b, mut c] = shape
+            .lengths()
+            .map(|len| Buffer::new(len, shape.offset, || T::from(random.i16(-largest..=largest))));
 
         let probe: Vec<i64> = (0..shape.n).map(|_| random.i64(..) | 1).collect();
         let (left, right, _) = shape.views(&a, &b, &mut c);
@@ -125,7 +122,7 @@ mod tests {
         let mut problem = Problem::<f32>::new(shape.parse().unwrap());
         let (mut operands, answer) = problem.split();
         let call = Call::<f32>::new(|Operands { shape, a, b, c }| {
-            let [lda, ldb, ldc] = shape.storage().map(|[_, stride]| stride);
+            let [lda, ldb, ldc] = shape.strides();
             let (ars, acs) = if shape.trans_a { (1, lda) } else { (lda, 1) };
             let (brs, bcs) = if shape.trans_b { (1, ldb) } else { (ldb, 1) };
             for (i, j) in (0..shape.m).flat_map(|i| (0..shape.n).map(move |j| (i, j))) {

@@ -47,10 +47,20 @@ impl Shape {
     }
 
     /// The lines of A, B and C as they are stored, and the elements from each to the next.
-    pub fn storage(self) -> [[usize; 2]; 3] {
+    fn storage(self) -> [[usize; 2]; 3] {
         let Self { m, n, k, trans_a, trans_b, padding, .. } = self;
         let (a, b) = (if trans_a { [k, m] } else { [m, k] }, if trans_b { [n, k] } else { [k, n] });
         [a, b, [m, n]].map(|[lines, length]| [lines, length + padding])
+    }
+
+    /// The elements of the buffers of A, B and C.
+    pub fn lengths(self) -> [usize; 3] {
+        self.storage().map(|[lines, stride]| lines * stride)
+    }
+
+    /// The leading dimensions of A, B and C.
+    pub fn strides(self) -> [usize; 3] {
+        self.storage().map(|[_, stride]| stride)
     }
 
     /// The shapes of `gemm-shapes.csv`, each with the name of its source.
@@ -84,7 +94,7 @@ impl Shape {
             let b = if trans_b { MatRef::col_major(b, k, n) } else { MatRef::row_major(b, k, n) };
             return (a.expect(FITS), b.expect(FITS), MatMut::row_major(c, m, n).expect(FITS));
         }
-        let [lda, ldb, ldc] = self.storage().map(|[_, stride]| stride as isize);
+        let [lda, ldb, ldc] = self.strides().map(|stride| stride as isize);
         let a = MatRef::strided(a, 0, (m, k), if trans_a { (1, lda) } else { (lda, 1) });
         let b = MatRef::strided(b, 0, (k, n), if trans_b { (1, ldb) } else { (ldb, 1) });
         (a.expect(FITS), b.expect(FITS), MatMut::strided(c, 0, (m, n), (ldc, 1)).expect(FITS))
@@ -92,7 +102,7 @@ impl Shape {
 
     /// m, n, k and the leading dimensions of A, B and C, as C interfaces take them.
     pub fn c_sizes(self) -> [c_int; 6] {
-        let [lda, ldb, ldc] = self.storage().map(|[_, stride]| stride);
+        let [lda, ldb, ldc] = self.strides();
         [self.m, self.n, self.k, lda, ldb, ldc]
             .map(|size| size.try_into().expect("sizes have 31 bits"))
     }
