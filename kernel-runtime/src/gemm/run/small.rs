@@ -46,22 +46,20 @@ pub unsafe fn small(
 ) -> bool {
     let mut stack = MaybeUninit::<OnStack<{ Small::STACK_BYTES }>>::uninit();
     let (scratch, turned) = (Scratch::on_stack(&mut stack), small.t());
+    let acc_bytes = small.kernels[0].acc_bytes;
+    let Some((summation, it)) = Small::choose([small, &turned], acc_bytes, may_reorder) else {
+        return false;
+    };
+    let to = (finish, std::ptr::eq(it, &turned));
     // SAFETY: `choose` found that the kernel can read the operands in this way.
     unsafe {
-        match Small::choose([small, &turned], small.kernels[0].acc_bytes, may_reorder) {
-            Some((summation, it))
-                if summation == Summation::Dots
-                    || !it.c.is_contiguous(0, it.kernels[0].acc_bytes) =>
-            {
-                let to = (finish, std::ptr::eq(it, &turned));
-                match summation {
-                    Summation::Dots => by_dots(it, blocks, to, scratch),
-                    _ => return by_copied_tiles(it, blocks, to, scratch),
-                }
-                true
-            }
-            Some((_, it)) => by_tiles(it, blocks, scratch),
-            None => false,
+        if summation == Summation::Dots {
+            by_dots(it, blocks, to, scratch);
+            true
+        } else if it.c.is_contiguous(0, acc_bytes) {
+            by_tiles(it, blocks, scratch)
+        } else {
+            by_copied_tiles(it, blocks, to, scratch)
         }
     }
 }
