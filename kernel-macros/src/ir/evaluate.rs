@@ -1,7 +1,7 @@
 //! Turns nodes of a legalised graph into instructions.
 
 use super::{Builder, Constant, Reg, Source};
-use crate::graph::lists::sort_by_key;
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::graph::{Graph, Id, Op};
 
 /// When to compute each node of a graph, where depth first is not best.
@@ -131,14 +131,8 @@ impl Builder<'_> {
     /// overlap, however far the CPU looks ahead.
     pub fn evaluate_side_by_side(&mut self, each: &mut [Values], id: Id) {
         let graph = each[0].graph;
-        let mut args = graph[id].args.clone();
-        // A backend may overwrite the first factor. That costs no copy if it is a constant,
-        // or if nothing needs it again, which is likelier for the newer one.
-        if graph[id].op == Op::MulAdd && graph[args[0]].inputs != 0 {
-            args.swap(0, 1);
-        }
         for values in each {
-            let args: Vec<Source> = args.iter().map(|&arg| self.evaluate(values, arg)).collect();
+            let args = graph[id].args.iter().map(|&arg| self.evaluate(values, arg)).collect_vec();
             values.bind(id, self.compute(graph[id].op, graph[id].ty, &args));
         }
     }

@@ -3,10 +3,12 @@
 
 mod builder;
 mod evaluate;
+mod last_use;
 mod pool;
 
 pub use builder::Builder;
 pub use evaluate::{Order, Values};
+pub use last_use::LastUses;
 pub use pool::{Constant, Pool};
 
 use crate::graph::{Op, Ty};

@@ -5,8 +5,9 @@ use super::halves::is_integer_only;
 use super::memory::packed;
 use super::{Selector, has_avx2, is_evex, opcode, read, update, write};
 use crate::features::Features;
+use crate::graph::lists::MapEach;
 use crate::graph::{Comparison, Op, Rounding, Ty};
-use crate::ir::{Class, Reg, Source};
+use crate::ir::{Class, LastUses, Reg, Source};
 use crate::machine::{Opcode, Operand};
 use crate::target::Target;
 
@@ -158,30 +159,44 @@ impl Selector<'_> {
         }
     }
 
-    /// The instruction overwrites an operand: the addend in form 231, a factor in form 213.
+    /// The instruction overwrites an operand: the addend in form 231, and otherwise a factor. Form 213 can
+    /// have the addend in memory, and 132 the other factor.
     fn multiply_add(&mut self, op: Op, ty: Ty, dst: Reg, args: &[Source]) {
         let (in_place, [x, y, addend]) = (Source::Reg(dst), [args[0], args[1], args[2]]);
-        let (is_231, overwritten, rest) = if addend == in_place {
-            (true, addend, [x, y])
-        } else if y == in_place {
-            (false, y, [x, addend])
-        } else if x == in_place || self.folded(addend, ty.bytes()).is_some() {
-            (false, x, [y, addend])
+        let overwritten = if addend == in_place {
+            addend
         } else {
-            (true, addend, [x, y])
+            let cheapest = [addend, x, y].into_iter().min_by_key(|&it| match it {
+                _ if it == in_place => 0,
+                _ if self.is_free_to_overwrite(it, ty) => 1,
+                Source::Reg(_) => 2,
+                _ => 3,
+            });
+            cheapest.expect("there are three operands")
         };
-        let [second, third] = self.pair(is_231, rest, ty);
+        let other = if x == overwritten { y } else { x };
+        let (form, rest) = match addend {
+            _ if addend == overwritten => (0, [x, y]),
+            Source::Reg(_) if self.folded(other, ty.bytes()).is_some() => (1, [addend, other]),
+            _ => (2, [other, addend]),
+        };
+        let rest = rest.map_each(|it| if it == overwritten { in_place } else { it });
+        let [second, third] = self.pair(form == 0, rest, ty);
         if overwritten != in_place {
             self.load_into(dst, overwritten);
         }
-        let stem = match (op, is_231) {
-            (Op::MulSub, true) => "vfmsub231",
-            (Op::MulSub, false) => "vfmsub213",
-            (_, true) => "vfmadd231",
-            (_, false) => "vfmadd213",
+        let stem = match op {
+            Op::MulSub => ["vfmsub231", "vfmsub132", "vfmsub213"][form],
+            _ => ["vfmadd231", "vfmadd132", "vfmadd213"][form],
         };
         let features = if ty == Ty::F16 { Features::NONE } else { Features::FMA };
         self.emit(float(stem, ty).needing(features), &[update(dst, self.full()), second, third]);
+    }
+
+    /// Whether it is a register that nothing needs again, or must be loaded into a new one anyway.
+    fn is_free_to_overwrite(&self, source: Source, ty: Ty) -> bool {
+        let Source::Reg(reg) = source else { return self.folded(source, ty.bytes()).is_none() };
+        self.last_uses.get_or_init(|| LastUses::new(self.routine)).ends_at(reg, self.position)
     }
 
     fn compare(&mut self, comparison: Comparison, of: Ty, dst: Reg, args: &[Source]) {

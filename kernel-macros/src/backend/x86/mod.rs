@@ -9,12 +9,13 @@ mod print;
 mod scalar;
 mod sums;
 
+use std::cell::OnceCell;
 use std::fmt::{self, Formatter};
 
 use super::{Backend, IN_ORDER, Labels};
 use crate::features::Features;
 use crate::graph::{Op, Ty};
-use crate::ir::{self, Address, Class, Pool, Reg, Routine};
+use crate::ir::{self, Address, Class, LastUses, Pool, Reg, Routine};
 use crate::machine::{
     Access, Code, Emitter, Flow, Form, Inst, Opcode, Operand, opcode, read, update, write,
 };
@@ -70,8 +71,14 @@ impl Backend for X86 {
             evex: is_evex(target),
             avx2: has_avx2(target),
             bytes: target.vector_bytes,
+            routine,
+            position: 0,
+            last_uses: OnceCell::new(),
         };
-        routine.insts.iter().for_each(|inst| selector.select(inst));
+        for inst in &routine.insts {
+            selector.select(inst);
+            selector.position += 1;
+        }
         // Dirty upper halves would slow the caller's SSE code.
         selector.emit("vzeroupper", &[]);
         selector.out.code
@@ -122,6 +129,11 @@ struct Selector<'p> {
     avx2: bool,
     /// The width of a whole vector.
     bytes: usize,
+    routine: &'p Routine,
+    /// Of the instruction that is being selected.
+    position: usize,
+    /// Found only when needed: tiles, which are most of the code, add to their sums in place.
+    last_uses: OnceCell<LastUses>,
 }
 
 /// The name of the narrowest vector register that holds `bytes`.
