@@ -145,6 +145,15 @@ impl<'p> Builder<'p> {
         dst
     }
 
+    /// `base + index`, for several accesses at small offsets from it.
+    pub fn sum_as_address(&mut self, base: Reg, index: Reg) -> Address {
+        // An architecture that cannot scale an index cannot add an offset to one either.
+        match self.target().backend().largest_index_scale() {
+            1 => self.int(IntOp::Add, base, index).at(0),
+            _ => base.indexed(index, 1),
+        }
+    }
+
     pub fn advance(&mut self, reg: Reg, by: impl Into<Int>) {
         self.push(Inst::Int { op: IntOp::Add, dst: reg, left: reg, right: by.into() });
     }

@@ -19,6 +19,7 @@ use crate::graph::lists::Collect;
 use crate::graph::rust::option;
 use crate::ir::Pool;
 use crate::legalize::Unsupported;
+use crate::regalloc::OutOfRegisters;
 use crate::schedule::rows::dense::{self, Legal, Plan, Program, SCALAR_VECTOR_BYTES, Step};
 use crate::schedule::rows::piece::Piece;
 use crate::schedule::rows::rule::Extent;
@@ -125,12 +126,16 @@ fn routine(
     target: Target,
     pool: &mut Pool,
 ) -> Compiled<Assembly> {
-    let mut plans = Plan::choices(&program.places, steps[0].0, streams);
-    let leanest = plans.pop().expect("there is always a plan of one vector");
-    let fits = |plan| compile(&dense::schedule(program, steps, plan, target, pool), pool).ok();
-    if let Some(assembly) = plans.into_iter().find_map(fits) {
-        return Ok(assembly);
+    let plans = Plan::choices(&program.places, steps[0].0, streams);
+    let mut fit = |plan| compile(&dense::schedule(program, steps, plan, target, pool), pool);
+    for &plan in &plans {
+        // A constant that is not held takes a register for a moment, and a multiply-add may have two.
+        let with_fewer = |lack: OutOfRegisters| plan.freeing(lack.needed - lack.available + 2);
+        if let Ok(assembly) = fit(plan).or_else(|lack| fit(with_fewer(lack))) {
+            return Ok(assembly);
+        }
     }
+    let leanest = plans[plans.len() - 1].freeing(usize::MAX);
     compile_or_spill(&dense::schedule(program, steps, leanest, target, pool), pool).or_else(
         |shortage| {
             routine(

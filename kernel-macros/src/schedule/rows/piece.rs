@@ -103,6 +103,12 @@ impl Piece {
         self.outputs.iter().map(|&(_, output)| output).collect_vec()
     }
 
+    /// How often `nodes` and the outputs take `id`.
+    pub fn uses(&self, nodes: &[Id], id: Id) -> usize {
+        let operands = nodes.iter().flat_map(|&user| &self.graph[user].args);
+        operands.chain(self.outputs.iter().map(|it| &it.1)).filter(|&&arg| arg == id).count()
+    }
+
     pub fn divides(&self) -> bool {
         self.graph.contains(&self.roots(), |node| matches!(node.op, Op::Div | Op::Sqrt))
     }

@@ -14,7 +14,7 @@ use super::piece::Piece;
 use super::rule::{Extent, Operand, Role};
 use super::walk::{BLOCK, Cursor, Span, Walk};
 use crate::graph::Id;
-use crate::graph::lists::{Collect, MapEach};
+use crate::graph::lists::{Collect, sort_by_key};
 use crate::ir::{
     Address, Builder, Condition, Inst, IntOp, Locality, Pool, Reg, Routine, Run, Source, Values,
 };
@@ -44,7 +44,8 @@ pub struct Plan {
     lines: usize,
     /// The vectors of a line that go through the arithmetic together, to cover its latency.
     vectors: usize,
-    holds_constants: bool,
+    /// The constants that stay in memory. The others have registers.
+    unheld: usize,
     /// Whether it is for matrices that are too large for the caches.
     streams: bool,
 }
@@ -65,15 +66,15 @@ impl Plan {
             }
             _ => &[(1, 1)],
         };
-        let plans = |&(lines, vectors): &_| {
-            [true, false].map_each(|holds_constants| Plan {
-                lines,
-                vectors,
-                holds_constants,
-                streams,
-            })
-        };
-        shapes.iter().flat_map(plans).collect_vec()
+        shapes
+            .iter()
+            .map(|&(lines, vectors)| Plan { lines, vectors, unheld: 0, streams })
+            .collect_vec()
+    }
+
+    /// The same, with up to so many more registers free.
+    pub fn freeing(self, registers: usize) -> Plan {
+        Plan { unheld: self.unheld.saturating_add(registers), ..self }
     }
 }
 
@@ -98,48 +99,53 @@ pub fn schedule(
     });
     let schedules = each.collect_vec();
 
+    let pointers = |b: &mut Builder, first, count| {
+        let of = |it: &Schedule| (0..count).map(|nth| it.pointers(b, first, nth)).collect_vec();
+        schedules.iter().map(of).collect_vec()
+    };
     if steps[0].0.extent != Extent::Element {
-        group(b, &schedules, field("length"), None, 1);
+        let pointers = pointers(b, None, 1);
+        group(b, &schedules, field("length"), None, &pointers);
         return builder.finish();
     }
     let line = b.scalar(0);
-    for lines in [plan.lines, 1].into_iter().take(plan.lines) {
+    for count in [plan.lines, 1].into_iter().take(plan.lines) {
+        let pointers = pointers(b, Some(line), count);
         let (again, fewer) = (b.here(), b.label());
-        let past = b.int(IntOp::Add, line, lines);
+        let past = b.int(IntOp::Add, line, count);
         b.branch(past, Condition::Greater, field("lines"), fewer);
-        group(b, &schedules, field("length"), Some(line), lines);
-        b.advance(line, lines);
+        group(b, &schedules, field("length"), Some(line), &pointers);
+        for (schedule, lines) in schedules.iter().zip(&pointers) {
+            lines.iter().for_each(|pointers| schedule.advance(b, pointers, count));
+        }
+        b.advance(line, count);
         b.push(Inst::Jump(again));
         b.place(fewer);
     }
     builder.finish()
 }
 
-/// Takes `count` lines of each step together, from `first` on.
+/// Takes some lines of each step together, from `first` on.
 fn group(
     b: &mut Builder,
     schedules: &[Schedule],
     length: Address,
     first: Option<Reg>,
-    count: usize,
+    pointers: &[Vec<Pointers>],
 ) {
-    let nth = |b: &mut Builder, at: usize| {
-        first.map(|first| if at == 0 { first } else { b.int(IntOp::Add, first, at) })
-    };
     b.push(Inst::VectorBytes(b.target().vector_bytes));
-    let (mut lines, mut cursors) = (Vec::new(), Vec::<Cursor>::new());
-    lines.resize_with(schedules.len(), Vec::<Line>::new);
-    for at in 0..count {
-        let number = nth(b, at);
-        for (schedule, lines) in schedules.iter().zip(&mut lines) {
-            let line = schedule.start(b, number, at == 0);
-            let walked =
-                line.pointers.iter().zip(0..).filter_map(|(&it, place)| Some((it?, place)));
-            cursors.extend(walked.map(|(pointer, place)| (pointer, schedule.bytes(place))));
-            let fetched = line.upcoming.iter().zip(&schedule.prefetches);
-            cursors.extend(fetched.map(|(&pointer, it)| (pointer, schedule.pace(it))));
-            lines.push(line);
+    // The bytes done so far along a line, for each size of element.
+    let mut cursors = Vec::<Cursor>::new();
+    let mut lines = Vec::new();
+    for (schedule, pointers) in schedules.iter().zip(pointers) {
+        for &(place, _) in &pointers[0] {
+            let bytes = schedule.pace(place);
+            if cursors.iter().all(|it| it.1 != bytes) {
+                cursors.push((b.scalar(0), bytes));
+            }
         }
+        let start = |(nth, pointers)| schedule.start(b, first, nth, pointers);
+        lines.push(pointers.iter().enumerate().map(start).collect_vec());
     }
 
     let Schedule { step, piece, .. } = schedules[0];
@@ -147,7 +153,10 @@ fn group(
     let lanes = b.target().lanes(piece.lane_bytes);
     let walk = Walk { lanes, longest: if is_unrolled { BLOCK } else { 1 }, divides: false };
     let mut body = |b: &mut Builder, block: &[Span]| {
-        schedules.iter().zip(&mut lines).for_each(|(it, lines)| it.block(b, lines, block));
+        schedules
+            .iter()
+            .zip(&mut lines)
+            .for_each(|(it, lines)| it.block(b, lines, &cursors, block));
     };
     match step.extent {
         Extent::Call => walk.unrolled(b, 1, &mut body),
@@ -168,8 +177,7 @@ fn group(
         for (at, line) in lines.into_iter().enumerate() {
             for (partials, &(place, _)) in line.partials.into_iter().zip(&schedule.step.sinks) {
                 let Some(partials) = partials else { continue };
-                let (total, number) = (partials.finish(b), nth(b, at));
-                let address = schedule.pointer(b, place, number).at(0);
+                let (total, address) = (partials.finish(b), schedule.entry(b, place, first, at));
                 b.store(Run { address, element_bytes: 4, elements: 1, tail: None }, total.into());
             }
         }
@@ -192,13 +200,15 @@ struct Schedule<'s> {
     constants: Values<'s>,
 }
 
+/// Where a line starts, in each place that a step loads, stores or prefetches along it. Only the first line
+/// of a group has those of rows that are the same for all.
+type Pointers = Vec<(usize, Reg)>;
+
 /// The registers of one line.
 struct Line<'s> {
-    /// For each place that the step loads or stores along the line. Only the first line of a group has
-    /// those of rows that are the same for all.
-    pointers: Vec<Option<Reg>>,
-    /// For each prefetch.
-    upcoming: Vec<Reg>,
+    pointers: &'s Pointers,
+    /// The address of the current block, for each pointer.
+    block: Vec<Address>,
     /// What is the same all along it.
     uniform: Values<'s>,
     /// For each output that is reduced.
@@ -225,9 +235,12 @@ impl<'s> Schedule<'s> {
             varies[id.0] |= graph[id].args.iter().any(|arg| varies[arg.0]);
         }
         let mut constants = Values::in_order(graph, &piece.order);
-        if plan.holds_constants && step.extent == Extent::Element {
-            let is_constant = |id: &Id| graph[*id].op.is_constant();
-            b.hold(&mut constants, &nodes.iter().copied().filter(is_constant).collect_vec());
+        if step.extent == Extent::Element {
+            let mut held =
+                nodes.iter().copied().filter(|&id| graph[id].op.is_constant()).collect_vec();
+            // Those with most uses go first.
+            sort_by_key(&mut held, |&id| usize::MAX - piece.uses(&nodes, id));
+            b.hold(&mut constants, &held[..held.len().saturating_sub(plan.unheld)]);
         }
         Self { places, step, piece, prefetches, plan, first_place, nodes, varies, constants }
     }
@@ -236,63 +249,97 @@ impl<'s> Schedule<'s> {
         self.places[place].ty.bytes()
     }
 
-    /// The bytes that a prefetch moves on for each element.
-    fn pace(&self, prefetch: &Prefetch) -> usize {
-        self.bytes(prefetch.source) / if prefetch.half.is_some() { 2 } else { 1 }
-    }
-
-    /// A new register that points at a place's part for `line`, or else at its first.
-    fn pointer(&self, b: &mut Builder, place: usize, line: Option<Reg>) -> Reg {
-        let first = self.first_place.plus(PLACE_BYTES * place);
-        let has_lines = |it: &Operand| matches!(it.role, Role::Table | Role::Entry);
-        match line.filter(|_| self.places.get(place).is_none_or(has_lines)) {
-            Some(line) => {
-                let pointer = b.int(IntOp::Mul, line, first.plus(8));
-                b.advance(pointer, first);
-                pointer
-            }
-            None => b.scalar(first),
+    /// The bytes that a place moves on for each element.
+    fn pace(&self, place: usize) -> usize {
+        match self.prefetches.iter().find(|it| it.place == place) {
+            Some(it) => self.bytes(it.source) / if it.half.is_some() { 2 } else { 1 },
+            None => self.bytes(place),
         }
     }
 
-    fn start(&self, b: &mut Builder, line: Option<Reg>, is_first: bool) -> Line<'s> {
-        let Self { step, piece, varies, .. } = self;
-        let (mut uniform, mut pointers) = (self.constants.clone(), vec![None; self.places.len()]);
-        for (&(_, input), &place) in piece.inputs.iter().zip(&step.sources) {
-            if !is_first && self.places[place].role == Role::PerCol {
+    /// Where the arguments have a place's pointer, and after it the stride.
+    fn argument(&self, place: usize) -> Address {
+        self.first_place.plus(PLACE_BYTES * place)
+    }
+
+    fn has_lines(&self, place: usize) -> bool {
+        self.places.get(place).is_none_or(|it| matches!(it.role, Role::Table | Role::Entry))
+    }
+
+    /// Those of the `nth` line from `first`, or else of the only one.
+    fn pointers(&self, b: &mut Builder, first: Option<Reg>, nth: usize) -> Pointers {
+        let inputs = self.piece.inputs.iter().zip(&self.step.sources);
+        let loaded = inputs.filter(|(input, _)| self.varies[input.1.0]).map(|(_, &place)| place);
+        let stored = self.step.sinks.iter().filter(|it| it.1.is_none()).map(|it| it.0);
+        let mut pointers = Pointers::new();
+        for place in loaded.chain(stored).chain(self.prefetches.iter().map(|it| it.place)) {
+            if pointers.iter().any(|it| it.0 == place) || (nth > 0 && !self.has_lines(place)) {
                 continue;
             }
-            let pointer = self.pointer(b, place, line);
-            match varies[input.0] {
-                true => pointers[place] = Some(pointer),
-                false => {
-                    uniform.bind(input, b.load(Source::Splat(pointer.at(0), self.bytes(place))))
-                }
+            let pointer = b.scalar(self.argument(place));
+            if let Some(first) = first.filter(|_| self.has_lines(place)) {
+                let line = b.int(IntOp::Add, first, nth);
+                let bytes = b.int(IntOp::Mul, line, self.argument(place).plus(8));
+                b.advance(pointer, bytes);
+            }
+            pointers.push((place, pointer));
+        }
+        pointers
+    }
+
+    fn advance(&self, b: &mut Builder, pointers: &Pointers, lines: usize) {
+        for &(place, pointer) in pointers.iter().filter(|it| self.has_lines(it.0)) {
+            (0..lines).for_each(|_| b.advance(pointer, self.argument(place).plus(8)));
+        }
+    }
+
+    /// A scalar, or the entry of the `nth` line from `first`. A block's entries have no gaps.
+    fn entry(&self, b: &mut Builder, place: usize, first: Option<Reg>, nth: usize) -> Address {
+        let (base, bytes) = (b.scalar(self.argument(place)), self.bytes(place));
+        match first.filter(|_| self.has_lines(place)) {
+            Some(first) => base.indexed(first, bytes as u8).plus(nth * bytes),
+            None => base.at(0),
+        }
+    }
+
+    fn start(
+        &self,
+        b: &mut Builder,
+        first: Option<Reg>,
+        nth: usize,
+        pointers: &'s Pointers,
+    ) -> Line<'s> {
+        let Self { step, piece, varies, .. } = self;
+        let mut uniform = self.constants.clone();
+        for (&(_, input), &place) in piece.inputs.iter().zip(&step.sources) {
+            if !varies[input.0] {
+                let entry = self.entry(b, place, first, nth);
+                uniform.bind(input, b.load(Source::Splat(entry, self.bytes(place))));
             }
         }
         let is_computed = |id: &Id| !varies[id.0] && !piece.graph[*id].args.is_empty();
         b.hold(&mut uniform, &self.nodes.iter().copied().filter(is_computed).collect_vec());
 
-        let mut partials = Vec::new();
-        for &(place, reduction) in &step.sinks {
-            partials.push(reduction.map(|reduction| Partials::new(b, reduction, None)));
-            if reduction.is_none() && pointers[place].is_none() {
-                pointers[place] = Some(self.pointer(b, place, line));
-            }
-        }
-        let upcoming = self.prefetches.iter().map(|prefetch| self.pointer(b, prefetch.place, line));
-        Line { pointers, upcoming: upcoming.collect_vec(), uniform, partials }
+        let partials =
+            step.sinks.iter().map(|it| Some(Partials::new(b, it.1?, None))).collect_vec();
+        Line { pointers, block: Vec::new(), uniform, partials }
     }
 
-    fn block(&self, b: &mut Builder, lines: &mut [Line<'s>], block: &[Span]) {
+    fn block(&self, b: &mut Builder, lines: &mut [Line<'s>], cursors: &[Cursor], block: &[Span]) {
+        for line in &mut *lines {
+            let address = |&(place, pointer): &(usize, Reg)| {
+                let cursor = cursors.iter().find(|it| it.1 == self.pace(place));
+                b.sum_as_address(pointer, cursor.expect("each size has a cursor").0)
+            };
+            line.block = line.pointers.iter().map(address).collect_vec();
+        }
         let roots = self.piece.roots();
         for spans in block.chunks(self.plan.vectors) {
             // Only routines that take one line at a time prefetch.
-            for (prefetch, pointer) in self.prefetches.iter().zip(&lines[0].upcoming) {
-                let bytes = self.pace(prefetch);
-                for span in spans.iter().filter(|span| span.starts_line(bytes)) {
+            for prefetch in &self.prefetches {
+                for &span in spans.iter().filter(|it| it.starts_line(self.pace(prefetch.place))) {
                     let locality = if prefetch.is_ahead { Locality::L2 } else { Locality::Write };
-                    b.prefetch(span.of(pointer.at(0), bytes).address, locality);
+                    b.prefetch(self.run(&lines[0], prefetch.place, span).address, locality);
                 }
             }
             for (nth, mut values) in self.evaluate(b, lines, spans).into_iter().enumerate() {
@@ -325,18 +372,18 @@ impl<'s> Schedule<'s> {
     }
 
     fn run(&self, line: &Line, place: usize, span: Span) -> Run {
-        let pointer = line.pointers[place].expect("a line points at each place that it walks");
-        span.of(pointer.at(0), self.bytes(place))
+        let at = line.pointers.iter().position(|it| it.0 == place);
+        span.of(
+            line.block[at.expect("a line points at each place that it walks")],
+            self.pace(place),
+        )
     }
 
     /// The values for each span of each line. Lanes past a line's end repeat its first, so they raise no
     /// flag of their own.
     fn evaluate(&self, b: &mut Builder, lines: &[Line<'s>], spans: &[Span]) -> Vec<Values<'s>> {
-        let (graph, roots) = (&self.piece.graph, self.piece.roots());
-        let is_used_once = |id: Id| {
-            let operands = self.nodes.iter().flat_map(|&user| &graph[user].args);
-            operands.chain(&roots).filter(|&&arg| arg == id).count() == 1
-        };
+        let graph = &self.piece.graph;
+        let is_used_once = |id: Id| self.piece.uses(&self.nodes, id) == 1;
         let mut each = Vec::new();
         lines.iter().for_each(|line| each.resize(each.len() + spans.len(), line.uniform.clone()));
         for &id in self.nodes.iter().filter(|id| self.varies[id.0]) {
