@@ -16,7 +16,7 @@ const SERIES: [f32; 5] = [0.999_999_7, 0.499_991_48, 0.166_676_37, 0.041_898_098
 /// Minus infinity gives zero, even in a row of nothing else. A NaN or plus infinity makes its row NaN.
 #[row_kernel]
 pub fn softmax(x: &mut Row) {
-    let exponentials = below_greatest(*x).map(exp_of_negative);
+    let exponentials = below_greatest(*x).map(short_exp);
     *x = exponentials * total(exponentials).recip();
 }
 
@@ -24,7 +24,7 @@ pub fn softmax(x: &mut Row) {
 #[row_kernel]
 pub fn log_softmax(x: &mut Row) {
     let shifted = below_greatest(*x);
-    *x = shifted - total(shifted.map(exp_of_negative)).ln();
+    *x = shifted - total(shifted.map(short_exp)).ln();
 }
 
 /// Minus infinity cannot be subtracted from itself.
@@ -40,25 +40,26 @@ fn total(exponentials: Row) -> f32 {
     if sum < 1.0 { 1.0 } else { sum }
 }
 
-/// `exp(x)` for an `x` that is not positive. It is shorter than the general one, since it cannot overflow
-/// and gives up the subnormal results. Its relative error is below 5e-7.
+/// `exp(x)` for an `x` of at most 4. It is shorter than the general one, since it cannot overflow and
+/// gives up the subnormal results. Its relative error is below 5e-7.
 #[helper]
-pub(super) fn exp_of_negative(x: f32) -> f32 {
+pub(super) fn short_exp(x: f32) -> f32 {
     let x = if x < UNDERFLOW { UNDERFLOW } else { x };
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let r = (rounded - ROUNDER).mul_add(const { -LN_2 }, x);
-    // Three short chains finish sooner than Horner's one.
-    let (square, low) = (r * r, r.mul_add(SERIES[0], 1.0));
-    let high = r.mul_add(SERIES[4], SERIES[3]).mul_add(square, r.mul_add(SERIES[2], SERIES[1]));
-    high.mul_add(square, low) * f32::from_bits(rounded.to_bits() << 23)
+    let mut series = SERIES[4];
+    for power in 1..5 {
+        series = series.mul_add(r, SERIES[4 - power]);
+    }
+    series.mul_add(r, 1.0) * f32::from_bits(rounded.to_bits() << 23)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn the_short_exponential_keeps_its_bound() {
-        for x in (0..=870_000).map(|step| step as f32 / -1e4) {
-            let error = f64::from(super::exp_of_negative(x)) / f64::from(x).exp() - 1.0;
+        for x in (-40_000..=870_000).map(|step| step as f32 / -1e4) {
+            let error = f64::from(super::short_exp(x)) / f64::from(x).exp() - 1.0;
             assert!(error.abs() < 5e-7, "{error:e} at {x}");
         }
     }

@@ -62,8 +62,8 @@ mod stock {
     use kernels::nn;
 
     conformance! { nn, it:
-        softmax(it.y) => 0x6964_6c4e_3e1f_664d,
-        log_softmax(it.y) => 0x1ad7_e987_32b4_75e6,
+        softmax(it.y) => 0xfff0_4c96_bc42_551b,
+        log_softmax(it.y) => 0xdf47_72fa_f1c1_73ec,
         layer_norm(it.y, it.x, it.per_col, it.per_col, 1e-5) => 0x45d6_72cb_fe3c_1ef4,
         rms_norm(it.y, it.x, it.per_col, 1e-5) => 0x6653_dc69_969b_453b,
         add_layer_norm(it.y, it.other, it.x, it.per_col, it.per_col, 1e-5) => 0xfaf1_5253_8417_0d3d,

@@ -1,33 +1,37 @@
 //! One task of attention: takes its rows through the keys a block at a time, with a running softmax.
 //!
-//! Each row keeps its greatest score so far, the total of its exponentials relative to that, and its output
-//! before it is divided by the total. When a block brings a greater score, the other two are scaled down to match.
+//! Each row keeps a reference near its greatest score so far, the total of its exponentials relative to that, and
+//! its output before it is divided by the total. When the reference rises, the other two are scaled down to match.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use kernel_runtime::private::{apply_to_scores, attention_limits, read_into_cache, with_zeros};
+use kernel_runtime::private::{apply_to_scores, attention_limits, read_into_cache};
 
 use super::Operands;
-use crate::nn::probabilities::exp_of_negative;
+use crate::nn::probabilities::short_exp;
 use crate::{BatchMut, BatchRef, Epilogue, Error, Gemm, MatMut, MatRef, Product, Row, row_kernel};
 
 /// Rows of scores are this much further apart than they are long, so that they do not collide in L1.
 const PADDING: usize = 16;
 
+/// A row keeps its reference until a score is this much greater, so that its output seldom needs scaling.
+const HEADROOM: f32 = 4.0;
+
 #[row_kernel(inline)]
-fn copy(to: &mut Row, from: Row) {
-    *to = from;
+fn copy_scaled(to: &mut Row, from: Row, #[per_row] factor: f32) {
+    *to = from * factor;
 }
 
 /// Makes scores into their exponentials, and says what the row's earlier ones are now worth.
 #[row_kernel(inline)]
-fn exponentiate(scores: &mut Row, greatest: &mut f32, total: &mut f32, discount: &mut f32) {
-    let new = scores.reduce_max().max(*greatest);
-    *scores = (*scores - new).map(exp_of_negative);
-    *discount = exp_of_negative(*greatest - new);
+fn exponentiate(scores: &mut Row, reference: &mut f32, total: &mut f32, discount: &mut f32) {
+    let greatest = scores.reduce_max();
+    let new = if greatest - *reference > HEADROOM { greatest } else { *reference };
+    *scores = (*scores - new).map(short_exp);
+    *discount = short_exp(*reference - new);
     *total = total.mul_add(*discount, scores.sum());
-    *greatest = new;
+    *reference = new;
 }
 
 #[row_kernel(inline)]
@@ -38,22 +42,22 @@ fn scale(output: &mut Row, #[per_row] factor: f32) {
 #[row_kernel(inline)]
 fn merge(
     output: &mut Row,
-    greatest: &mut f32,
+    reference: &mut f32,
     total: &mut f32,
     other: Row,
-    #[per_row] other_greatest: f32,
+    #[per_row] other_reference: f32,
     #[per_row] other_total: f32,
 ) {
-    let new = greatest.max(other_greatest);
-    let (own, others) = (exp_of_negative(*greatest - new), exp_of_negative(other_greatest - new));
+    let new = reference.max(other_reference);
+    let (own, others) = (short_exp(*reference - new), short_exp(other_reference - new));
     *output = *output * own + other * others;
-    (*greatest, *total) = (new, *total * own + other_total * others);
+    (*reference, *total) = (new, *total * own + other_total * others);
 }
 
 /// The state of a tile's rows, over some of the keys.
 pub struct Running<'a> {
     output: &'a mut [f32],
-    greatest: &'a mut [f32],
+    reference: &'a mut [f32],
     total: &'a mut [f32],
 }
 
@@ -64,6 +68,13 @@ pub struct Tile<'a, K, V, S> {
     pub kv_head: usize,
     pub group: usize,
     pub queries: Range<usize>,
+    /// In one block.
+    pub most_keys: usize,
+}
+
+/// What [`Tile::attend`] needs besides its state: the queries, a discount for each row, and a block of scores.
+pub fn scratch_floats(rows: usize, d: usize, most_keys: usize) -> usize {
+    rows * (d + 1 + most_keys + PADDING)
 }
 
 impl Running<'_> {
@@ -83,8 +94,8 @@ where
 
     fn running<'s>(&self, state: &'s mut [f32]) -> Running<'s> {
         let (output, entries) = state.split_at_mut(self.rows() * self.operands.v.cols());
-        let (greatest, total) = entries[..2 * self.rows()].split_at_mut(self.rows());
-        Running { output, greatest, total }
+        let (reference, total) = entries[..2 * self.rows()].split_at_mut(self.rows());
+        Running { output, reference, total }
     }
 
     /// The rows of one head, among `rows` that are `stride` apart.
@@ -108,39 +119,46 @@ where
         if *is_causal { k.rows().saturating_sub(q.rows() - 1 - query) } else { k.rows() }
     }
 
-    /// Fills `state`, which is zeros, from these keys.
-    pub fn attend(&self, keys: Range<usize>, state: &mut [f32]) -> Result<(), Error> {
+    /// Fills `state` from these keys.
+    pub fn attend(
+        &self,
+        keys: Range<usize>,
+        state: &mut [f32],
+        scratch: &mut [f32],
+    ) -> Result<(), Error> {
         let (limits, mut running, rows) = (attention_limits(), self.running(state), self.rows());
         // Minus infinity could not be subtracted from itself.
-        running.greatest.fill(f32::MIN);
+        running.reference.fill(f32::MIN);
+        running.total.fill(0.0);
         let (d, end) = (self.operands.q.cols(), keys.end.min(self.visible(self.queries.end - 1)));
-        let most_keys = (limits.scores / rows)
-            .clamp(limits.block_keys[0], limits.block_keys[1])
-            .min(keys.len());
-        with_zeros(rows * (d + 1 + most_keys + PADDING), |scratch| {
-            let (q, rest) = scratch.split_at_mut(rows * d);
-            self.gather_queries(q)?;
-            let (discounts, scores) = rest.split_at_mut(rows);
-            let (mut first, mut query) = (keys.start, self.queries.start);
-            while first < end {
-                // Along the diagonal, blocks are narrow, and each leaves out the queries that have seen all they can.
-                query += (query..).take_while(|&query| self.visible(query) <= first).count();
-                let unmasked = self.visible(query).min(end) - first;
-                let width = match unmasked / limits.diagonal_keys {
-                    _ if first + unmasked == end => unmasked,
-                    whole => whole.max(1) * limits.diagonal_keys,
-                };
-                let (block, skipped) = (
-                    first..end.min(first + width.min(most_keys)),
-                    self.group * (query - self.queries.start),
-                );
-                let q = MatRef::row_major(&q[skipped * d..], rows - skipped, d)?;
-                self.score(q, query, &block, scores)?;
-                self.add(&mut running, skipped, (&block, first == keys.start), scores, discounts)?;
-                first = block.end;
-            }
-            Ok(())
-        })
+        let (q, rest) = scratch.split_at_mut(rows * d);
+        let (discounts, scores) = rest.split_at_mut(rows);
+        self.gather_queries(q, discounts)?;
+        // The first block writes the output of every row that can see any of the keys.
+        let blind = self
+            .queries
+            .clone()
+            .take_while(|&query| self.visible(query).min(keys.end) <= keys.start);
+        running.output[..blind.count() * self.group * self.operands.v.cols()].fill(0.0);
+        let (mut first, mut query) = (keys.start, self.queries.start);
+        while first < end {
+            // Along the diagonal, blocks are narrow, and each leaves out the queries that have seen all they can.
+            query += (query..).take_while(|&query| self.visible(query) <= first).count();
+            let unmasked = self.visible(query).min(end) - first;
+            let width = match unmasked / limits.diagonal_keys {
+                _ if first + unmasked == end => unmasked,
+                whole => whole.max(1) * limits.diagonal_keys,
+            };
+            let (block, skipped) = (
+                first..end.min(first + width.min(self.most_keys)),
+                self.group * (query - self.queries.start),
+            );
+            let q = MatRef::row_major(&q[skipped * d..], rows - skipped, d)?;
+            self.score(q, query, &block, scores)?;
+            self.add(&mut running, skipped, (&block, first == keys.start), scores, discounts)?;
+            first = block.end;
+        }
+        Ok(())
     }
 
     /// A block of K or of V, which is about to be multiplied.
@@ -160,11 +178,16 @@ where
         Ok(block)
     }
 
-    fn gather_queries(&self, to: &mut [f32]) -> Result<(), Error> {
-        let (q, d) = (self.operands.q, self.operands.q.cols());
+    /// They are scaled here, since they are far fewer than the scores.
+    fn gather_queries(&self, to: &mut [f32], spare: &mut [f32]) -> Result<(), Error> {
+        let (q, d, scales) =
+            (self.operands.q, self.operands.q.cols(), &mut spare[..self.queries.len()]);
+        scales.fill(self.operands.scale);
         (0..self.group).try_for_each(|head| {
             let from = matrix(&q, self.kv_head * self.group + head, &self.queries)?;
-            copy::with(self.of_head(to, head, [self.rows(), d, d])?, from).threads(1).run()
+            copy_scaled::with(self.of_head(to, head, [self.rows(), d, d])?, from, scales)
+                .threads(1)
+                .run()
         })
     }
 
@@ -179,7 +202,7 @@ where
         let shape @ [rows, cols, stride] = [q.rows(), keys.len(), keys.len() + PADDING];
         let all = MatMut::strided(scores, 0, (rows, cols), (stride as isize, 1))?;
         let k = self.of_keys(&self.operands.k, keys)?;
-        Gemm::new(q, k.t()).alpha(self.operands.scale).threads(1).run(all)?;
+        Gemm::new(q, k.t()).threads(1).run(all)?;
 
         let shift = self.operands.k.rows().wrapping_sub(self.operands.q.rows());
         for head in (0..self.group).filter(|_| !S::IS_IDENTITY) {
@@ -203,7 +226,7 @@ where
     /// Adds a block's values to the rows after the `skipped`, by their scores.
     fn add(
         &self,
-        Running { output, greatest, total }: &mut Running,
+        Running { output, reference, total }: &mut Running,
         skipped: usize,
         (keys, is_first): (&Range<usize>, bool),
         scores: &mut [f32],
@@ -215,7 +238,7 @@ where
             MatMut::strided(scores, 0, (rows, keys.len()), ((keys.len() + PADDING) as isize, 1))?;
         exponentiate::with(
             weights.reborrow(),
-            &mut greatest[skipped..],
+            &mut reference[skipped..],
             &mut total[skipped..],
             discounts,
         )
@@ -223,11 +246,11 @@ where
         .run()?;
 
         let mut output = MatMut::row_major(&mut output[skipped * width..], rows, width)?;
-        if !is_first {
+        if !is_first && discounts.iter().any(|&discount| discount != 1.0) {
             scale::with(output.reborrow(), discounts).threads(1).run()?;
         }
         Gemm::new(weights.as_ref(), self.of_keys(&self.operands.v, keys)?)
-            .beta(1.0)
+            .beta(if is_first { 0.0 } else { 1.0 })
             .threads(1)
             .run(output)
     }
@@ -240,24 +263,26 @@ where
             MatMut::row_major(own.output, rows, width)?,
             MatRef::row_major(other.output, rows, width)?,
         );
-        merge::with(output, own.greatest, own.total, others, other.greatest, other.total)
+        merge::with(output, own.reference, own.total, others, other.reference, other.total)
             .threads(1)
             .run()
     }
 
     pub fn finish(&self, state: &mut [f32], out: &Mutex<BatchMut<f32>>) -> Result<(), Error> {
-        let (Running { output, total, .. }, rows, width) =
+        let (Running { output, reference: spare, total }, rows, width) =
             (self.running(state), self.rows(), self.operands.v.cols());
-        total.iter_mut().for_each(|total| *total = if *total == 0.0 { 0.0 } else { total.recip() });
-        scale::with(MatMut::row_major(output, rows, width)?, total).threads(1).run()?;
         let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
         (0..self.group).try_for_each(|head| {
+            let factors = &mut spare[..self.queries.len()];
+            for (factor, &total) in factors.iter_mut().zip(total[head..].iter().step_by(self.group))
+            {
+                *factor = if total == 0.0 { 0.0 } else { total.recip() };
+            }
             let to =
                 out.get_mut(self.kv_head * self.group + head).expect("the shapes were checked");
             let to = to.block((self.queries.start, 0), (self.queries.len(), width))?;
-            copy::with(to, self.of_head(output, head, [rows, width, width])?.as_ref())
-                .threads(1)
-                .run()
+            let from = self.of_head(output, head, [rows, width, width])?;
+            copy_scaled::with(to, from.as_ref(), factors).threads(1).run()
         })
     }
 }
