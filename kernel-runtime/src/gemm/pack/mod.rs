@@ -14,12 +14,14 @@ pub use self::format::{Format, convert_run};
 pub use self::prepacked::{Prepacked, Side, Unpacked};
 pub use self::transpose::transpose;
 pub use self::words::{OperandData, Packing, Produce, Words};
-use super::table::kernel::{MoveArgs, call};
+use super::table::kernel::{MoveArgs, Routine, call};
+use crate::cpu::CACHE_LINE;
 use crate::grid::{Grid, chunks};
 use crate::scratch::Scratch;
 
 /// The scratch in which a computed operand is produced, a piece at a time.
 pub const STAGING_BYTES: usize = 32 << 10;
+const NARROW_STEPS: usize = 8;
 const ENCODED_STEPS: usize = 16;
 
 /// Packs these lines and steps of `source` at the start of `to`. A computed source needs
@@ -128,21 +130,8 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usi
     let mut copied = 0;
     if let Some(copy) = format.copy.filter(|_| is_contiguous && lines >= width) {
         copied = lines / width * width;
-        // Each step is read from end to end, which is what the hardware prefetches.
-        let mut args = MoveArgs {
-            from: from.first,
-            from_line: 0,
-            from_inner: (width * format.word_bytes) as isize,
-            from_outer: from.strides[1],
-            to: to.grid.first,
-            to_line: 0,
-            to_inner: apart,
-            to_outer: to.grid.strides[1],
-            inner: lines / width,
-            outer: depth,
-        };
         // SAFETY: these are the whole panels of the shape.
-        unsafe { call(copy, &mut args) };
+        unsafe { copy_panels(copy, from, (to.grid, apart), [lines / width, width, depth]) };
     }
 
     let words = depth / format.group;
@@ -163,5 +152,42 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usi
                 format.encode(from.from(0, done), to.from(0, words), [lines, depth - done]);
             }
         }
+    }
+}
+
+/// Each step is read from end to end, which is what the hardware prefetches. Narrow panels take a few steps
+/// together, so that each cache line of theirs is written at one visit.
+///
+/// # Safety
+///
+/// `copy` moves `width` words, and both grids are contiguous along so many panels' lines. Those of `to` are
+/// `apart`.
+unsafe fn copy_panels(
+    copy: Routine,
+    from: Grid,
+    (to, apart): (Grid, isize),
+    [panels, width, depth]: [usize; 3],
+) {
+    let is_narrow = to.strides[1] < CACHE_LINE as isize;
+    for steps in chunks(&(0..depth), if is_narrow { NARROW_STEPS } else { depth.max(1) }) {
+        let across = (panels, width as isize * to.strides[0], apart);
+        let down = (steps.len(), from.strides[1], to.strides[1]);
+        let [(inner, from_inner, to_inner), (outer, from_outer, to_outer)] =
+            if is_narrow { [down, across] } else { [across, down] };
+        let (from, to) = (from.at(0, steps.start), to.at(0, steps.start));
+        let mut args = MoveArgs {
+            from,
+            from_line: 0,
+            from_inner,
+            from_outer,
+            to,
+            to_line: 0,
+            to_inner,
+            to_outer,
+            inner,
+            outer,
+        };
+        // SAFETY: these are some steps of each panel.
+        unsafe { call(copy, &mut args) };
     }
 }
