@@ -75,7 +75,7 @@ impl Tuning {
                 part_steps: 4096,
                 parts_bytes: 1 << 20,
             },
-            reductions: ReductionLimits { block: [512, 1024], ordered_tasks: 128 },
+            reductions: ReductionLimits { block: [512, 1024], fewest_rows: 96, ordered_tasks: 128 },
             attention: AttentionLimits {
                 rows: 512,
                 scores: l2 / 8,
@@ -127,6 +127,8 @@ impl Tuning {
         let mut tuning = Self::skylake_x(caches);
         // Its L3 is near enough that the tall tiles of one column gain more than a prefetch would.
         tuning.in_place.matrix_vector_bytes = 2 * caches.l2;
+        // Reading across the lines of `S` is slow unless each visit takes several cache lines.
+        tuning.blocks.strip_columns[0] = 48;
         tuning
     }
 
@@ -134,7 +136,9 @@ impl Tuning {
         let mut tuning = Self::zen(caches);
         // One stream gets two thirds of the bandwidth of three, and less if it is prefetched far ahead.
         (tuning.quantized.streams, tuning.quantized.prefetched_bytes) = (3, [3 << 9, 2 << 10]);
-        tuning.rows.prefetched_bytes = 1 << 10;
+        tuning.rows.prefetched_bytes = 3 << 9;
+        // Blocks on the diagonal are whole tiles of 24, and L2 is small.
+        (tuning.attention.rows, tuning.attention.diagonal_keys) = (256, 48);
         // Sums are finished from L2 almost as fast as from L1, and in fewer calls.
         tuning.blocks.finished_bytes = caches.l2 / 8;
         // Its prefetchers follow many streams, and keep up with tiles that read from L2 or just beyond it.
@@ -151,8 +155,6 @@ impl Tuning {
         let mut tuning = Self::zen(caches);
         // Lines of `S` that are whole pages apart are read sooner than they are packed, however many they are.
         tuning.in_place.colliding_bytes = usize::MAX;
-        // Reading across the lines of `S` is slow unless each visit takes several cache lines.
-        tuning.blocks.strip_columns[0] = 48;
         (tuning.rows.pipelined_width, tuning.rows.prefetched_bytes) = (1024, 8 << 10);
         // Its own prefetcher does best on a stream that is read as fast as it can come.
         tuning.quantized.prefetched_bytes[0] = 0;

@@ -181,6 +181,8 @@ pub struct ThreadLimits {
 pub struct ReductionLimits {
     /// The most rows and columns of a block. One operand is packed anew for each.
     pub block: [usize; 2],
+    /// A selection gives each thread rows of its own if it can have this many.
+    pub fewest_rows: usize,
     /// A reduction whose order matters has about this many tasks, whatever the threads.
     pub ordered_tasks: usize,
 }

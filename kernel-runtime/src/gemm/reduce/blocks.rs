@@ -18,6 +18,11 @@ pub trait Blocks: Sync {
     /// The rows and columns of a block. Each block starts at multiples of these.
     fn shape(&self) -> [usize; 2];
 
+    /// Fewer rows of a block may be run, from a multiple of this.
+    fn row_unit(&self) -> usize {
+        self.shape()[0]
+    }
+
     fn useful_threads(&self) -> usize;
 
     fn scratch_bytes(&self) -> usize;
@@ -81,6 +86,12 @@ impl Blocks for Dense<'_> {
     }
 
     #[inline]
+    fn row_unit(&self) -> usize {
+        let Problem { kernel, output, .. } = self.problem;
+        output.upright([kernel.mr, kernel.nr])[0]
+    }
+
+    #[inline]
     fn useful_threads(&self) -> usize {
         self.useful_threads
     }
@@ -137,11 +148,18 @@ pub unsafe fn each_task(
     (order, threading): (Order, Threading),
     with_state: &WithState,
 ) -> Result<(), Error> {
-    let (limits, [height, width]) = (&tuning().reductions, blocks.shape());
-    let (bands, across) = (m.div_ceil(height), n.div_ceil(width));
-    let threads = threading.count(blocks.useful_threads(), bands.saturating_mul(across));
+    let (limits, [mut height, width]) = (&tuning().reductions, blocks.shape());
+    let across = n.div_ceil(width);
+    let threads =
+        threading.count(blocks.useful_threads(), m.div_ceil(height).saturating_mul(across));
+    // Each part of a selection starts with no limit to reject values by, so threads take rows if they can.
+    if order == Order::Any {
+        let fewest = m.div_ceil(height);
+        let bands = even_parts(1, fewest..fewest.max(m / limits.fewest_rows), threads);
+        height = height.min(m.div_ceil(bands).next_multiple_of(blocks.row_unit()));
+    }
+    let bands = m.div_ceil(height);
     let parts = match order {
-        // Each part of a selection starts with no limit to reject values by, so there are as few as can be.
         Order::Any => even_parts(bands, 1..across, threads),
         Order::Fixed => (limits.ordered_tasks / bands).clamp(1, across),
         Order::Sequential => 1,

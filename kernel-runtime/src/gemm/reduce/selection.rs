@@ -92,8 +92,11 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
             }
             if passing.iter().fold(0, |any, bits| any | bits) != 0 {
                 // Otherwise the compiler splits the vectors above, to suit the scalar code below.
-                for (lane, &bits) in black_box(passing).iter().enumerate() {
-                    for at in set_bits(bits).map(|bit| lines.end - 1 - bit) {
+                let passing = black_box(passing);
+                // A branch for each lane would often be mispredicted.
+                let lanes = (0..LANES).map(|lane| u32::from(passing[lane] != 0) << lane);
+                for lane in set_bits(lanes.fold(0, |all, bit| all | bit)) {
+                    for at in set_bits(passing[lane]).map(|bit| lines.end - 1 - bit) {
                         let [down, across] =
                             if ARE_ROWS { [at, done + lane] } else { [done + lane, at] };
                         self.offer(band, [row + down, col + across], line(at)[done + lane]);
