@@ -4,13 +4,15 @@
 //! The functions here are `#[inline]` so that only programs with a lookup compile them.
 
 mod bags;
+mod columns;
 mod fused;
 mod plain;
 mod routine;
 mod table;
 mod verify;
 
-pub(crate) use self::bags::{Bags, Source};
+pub(crate) use self::bags::Bags;
+pub(crate) use self::columns::{List, Source, Terms};
 pub(crate) use self::plain::plain_f32;
 pub use self::table::{AnyTable, LookupTable, LookupVariant};
 

@@ -40,5 +40,5 @@ pub fn plain_f32(table: &[f32]) -> AnyTable<'_> {
     ];
     const FORM: RowForm =
         RowForm { element_bits: 32, fields: &[], as_written: step, zero_sign_is_free: false };
-    AnyTable::new(table, &FORM, [ROUTINES, &[]])
+    AnyTable::new(table, &FORM, [&[], ROUTINES])
 }

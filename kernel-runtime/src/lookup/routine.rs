@@ -1,36 +1,44 @@
 //! The contract of a lookup's routines, and the loop of those that are written in Rust.
 
+use std::mem;
+
 use crate::cpu::CACHE_LINE;
 
 /// The lanes of a vector, the vectors, and the functions without weights and with them. Each takes a pointer to
-/// [`LookupArgs`]. It sums as many columns as its vectors have, or if there are several, up to a vector fewer.
+/// [`LookupArgs`]. A group has as many columns as its vectors, or if it is the only one and they are several, up to
+/// a vector fewer.
 pub type Routine = (usize, usize, [unsafe fn(*mut ()); 2]);
 
-/// Some bags, and some columns of their rows. The routine writes those columns of a row of sums for each bag.
+/// Some bags, and one or more groups of columns. The routine writes those columns of a row of sums for each bag.
 #[repr(C)]
 #[doc(hidden)]
 pub struct LookupArgs {
-    /// For each term: the offset of its row in bytes, and its weight.
-    pub offsets: *const usize,
+    /// The index and the weight at position 0. An index is a `u32` or a `u64`, as `step` says. Assembly reads only
+    /// its low half, which must be below 2³¹.
+    pub indices: *const u8,
+    pub step: usize,
     pub weights: *const f32,
-    /// For each bag, of which there is at least one: where its terms end among the offsets.
-    pub ends: *const *const usize,
-    pub ends_end: *const *const usize,
-    /// The bytes from an offset to the one whose row is prefetched, which must exist. At zero, none is.
-    pub ahead: usize,
-    /// The first column in the row at offset 0, and the bytes from there to the last vector and to the fields.
+    /// The position at which each bag starts, and at last where the last ends. They are of the indices' type. There
+    /// is at least one bag.
+    pub offsets: *const u8,
+    pub last_offset: *const u8,
+    /// The bytes from each row to the next.
+    pub pitch: usize,
+    /// The first column in row 0, and that of the last group if there are several. Otherwise it is null.
     pub elements: *const u8,
+    pub last_group: *const u8,
+    /// The bytes from the first column to the last vector of its group, and to the fields.
     pub to_last: usize,
     pub to_fields: usize,
-    /// The same for the first bag's sums, and the bytes from each bag's to the next.
+    /// The first column of the first bag's sums, and the bytes from each bag's to the next.
     pub sums: *mut f32,
-    pub to_last_sums: usize,
     pub stride: usize,
-    /// Not zero if the first bag starts from its sums.
+    /// Not zero if the first bag starts from its sums. There is then one group.
     pub resumes: usize,
-    /// The bytes from the first column to the last byte that is to be prefetched, or zero if the columns' own
-    /// lines will do.
-    pub to_last_fetched: usize,
+    /// The bytes from an index to the one whose row is prefetched, which must exist. At zero, none is.
+    pub ahead: usize,
+    /// Not zero if a group may reach a cache line that neither its own length nor the fields would fetch.
+    pub straddles: usize,
 }
 
 /// Takes an accumulator, the first column and the fields of a row, a column after that one, and a weight.
@@ -46,32 +54,54 @@ pub unsafe fn each_bag<const COLUMNS: usize, const BITS: usize, const IS_WEIGHTE
     args: *mut (),
     step: Step,
 ) {
-    // SAFETY: every list has the bags or the terms that the ends describe, and each row has the columns.
+    // SAFETY: the lists have the positions that the offsets give, and each row has the columns.
     unsafe {
         let args = args.cast::<LookupArgs>().read();
-        let LookupArgs { mut offsets, mut weights, mut ends, ahead, elements, .. } = args;
-        let mut to = args.sums.cast::<[f32; COLUMNS]>();
-        let mut sums = if args.resumes != 0 { to.read() } else { [0.0; COLUMNS] };
-        while ends != args.ends_end {
-            let end = *ends;
-            while offsets != end {
-                if ahead != 0 {
-                    prefetch(
-                        elements.wrapping_add(*offsets.byte_add(ahead)),
-                        (COLUMNS * BITS).div_ceil(8),
-                    );
+        let LookupArgs { indices, elements, mut offsets, sums: mut row_of_sums, .. } = args;
+        let last_group = args.last_group.addr().saturating_sub(elements.addr()) * 8 / BITS;
+        let mut resumes = args.resumes != 0;
+        while offsets != args.last_offset {
+            let first = integer(offsets, args.step);
+            offsets = offsets.add(args.step);
+            let (positions, mut column) = (first..integer(offsets, args.step), 0);
+            loop {
+                let (to, bytes) =
+                    (row_of_sums.add(column).cast::<[f32; COLUMNS]>(), column * BITS / 8);
+                let mut sums = if mem::take(&mut resumes) { to.read() } else { [0.0; COLUMNS] };
+                let row_at = |index| elements.wrapping_add(integer(index, args.step) * args.pitch);
+                for position in positions.clone() {
+                    let index = indices.add(position * args.step);
+                    if args.ahead != 0 {
+                        prefetch(
+                            row_at(index.add(args.ahead)).wrapping_add(bytes),
+                            (COLUMNS * BITS).div_ceil(8),
+                        );
+                    }
+                    let weight = if IS_WEIGHTED { *args.weights.add(position) } else { 1.0 };
+                    let row =
+                        [bytes, args.to_fields].map(|bytes| row_at(index).wrapping_add(bytes));
+                    for (column, sum) in sums.iter_mut().enumerate() {
+                        *sum = step(*sum, row, column, weight);
+                    }
                 }
-                let (row, weight) =
-                    (elements.add(*offsets), if IS_WEIGHTED { *weights } else { 1.0 });
-                for (column, sum) in sums.iter_mut().enumerate() {
-                    *sum = step(*sum, [row, row.wrapping_add(args.to_fields)], column, weight);
+                to.write(sums);
+                if column == last_group {
+                    break;
                 }
-                (offsets, weights) = (offsets.add(1), weights.wrapping_add(1));
+                column = last_group.min(column + COLUMNS);
             }
-            to.write(std::mem::replace(&mut sums, [0.0; COLUMNS]));
-            (to, ends) = (to.wrapping_byte_add(args.stride), ends.add(1));
+            row_of_sums = row_of_sums.wrapping_byte_add(args.stride);
         }
     }
+}
+
+/// # Safety
+///
+/// It points to an integer of so many bytes, which is not negative.
+#[inline(always)]
+unsafe fn integer(at: *const u8, bytes: usize) -> usize {
+    // SAFETY: it is of one of these two sizes.
+    unsafe { if bytes == 4 { *at.cast::<u32>() as usize } else { *at.cast::<u64>() as usize } }
 }
 
 #[inline(always)]

@@ -40,7 +40,7 @@ pub struct RowForm {
 pub struct AnyTable<'t> {
     pub(crate) bytes: &'t [u8],
     pub(crate) form: &'static RowForm,
-    /// The second list is for widths that are too narrow for the first.
+    /// The second list is portable. It is for tables that are too narrow or too long for the first.
     pub(super) routines: [&'static [Routine]; 2],
 }
 

@@ -7,12 +7,12 @@ use crate::dispatch::{Numbers, Samples, are_same};
 use crate::{Error, Number, Rows};
 
 const ROWS: usize = 3;
-const INDICES: [i32; 5] = [2, 0, 2, 1, 0];
+const INDICES: [i32; 7] = [2, 0, 2, 1, 0, 1, 1];
 /// The second bag is empty.
-const OFFSETS: [i32; 4] = [0, 4, 4, 5];
-/// With vectors of 4, 8 or 16 lanes these reach every routine, most with a last vector that overlaps.
-const WIDTHS: [usize; 19] =
-    [1, 3, 4, 6, 8, 10, 14, 16, 18, 22, 30, 38, 46, 62, 78, 95, 126, 190, 258];
+const OFFSETS: [i32; 5] = [0, 4, 4, 5, 7];
+/// With vectors of 4, 8 or 16 lanes these reach every routine, most with a last vector or group that overlaps.
+const WIDTHS: [usize; 21] =
+    [1, 3, 4, 6, 8, 10, 14, 16, 18, 22, 30, 38, 46, 50, 62, 78, 95, 126, 190, 254, 518];
 
 impl<T: Number> LookupTable<T> {
     /// Runs every variant that this CPU can on sample tables, and compares it bit for bit with the function. A NaN

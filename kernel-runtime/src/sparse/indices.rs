@@ -4,6 +4,8 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::slice;
 
+use crate::lookup::List;
+
 /// The types of an index that [`Rows::new`](crate::Rows::new) takes: `i32`, `i64` and `u32`.
 pub trait RowIndex: AnyRowIndex + Copy + Debug + Into<i64> + Send + Sync + 'static {}
 
@@ -87,27 +89,14 @@ impl Integers<'_> {
         }
     }
 
-    /// Visits some of them, each with the next item of `beside`. Each type has a loop of its own, to be vectorised.
-    #[inline(always)]
-    pub(super) fn zip<T>(
-        self,
-        positions: Range<usize>,
-        beside: impl Iterator<Item = T>,
-        mut visit: impl FnMut(i64, T),
-    ) {
+    /// `None` if they are not in memory.
+    #[inline]
+    pub(super) fn list(self) -> Option<List> {
         match self {
-            Self::Narrow(list) => {
-                list[positions].iter().zip(beside).for_each(|(&it, other)| visit(it.into(), other))
-            }
-            Self::Wide(list) => {
-                list[positions].iter().zip(beside).for_each(|(&it, other)| visit(it, other))
-            }
-            Self::Unsigned(list) => {
-                list[positions].iter().zip(beside).for_each(|(&it, other)| visit(it.into(), other))
-            }
-            Self::Counting(_) => {
-                positions.zip(beside).for_each(|(it, other)| visit(it as i64, other))
-            }
+            Self::Narrow(list) => Some(List::of(list)),
+            Self::Wide(list) => Some(List::of(list)),
+            Self::Unsigned(list) => Some(List::of(list)),
+            Self::Counting(_) => None,
         }
     }
 

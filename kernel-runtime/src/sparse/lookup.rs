@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use super::indices::Integers;
 use super::request::Request;
-use crate::dispatch::vectorized;
-use crate::grid::{Grid, share};
-use crate::lookup::{AnyTable, Bags, Source};
+use crate::grid::{Grid, chunks, share};
+use crate::lookup::{AnyTable, Bags, List, Source, Terms};
 use crate::{Error, threads};
 
 /// Bags differ in length, so each thread gets several pieces to even that out.
@@ -53,80 +52,50 @@ impl Request<'_> {
     /// The call passed `check_lookup`, for the slice at `pooled`. Nothing else is using these bags' rows of it.
     #[inline]
     pub unsafe fn pool(&self, table: AnyTable, bags: Range<usize>, pooled: *mut f32) {
-        let (source, stride) =
-            (Source { table, width: self.width, distance: self.prefetch }, self.stride());
-        let sums = (pooled.wrapping_add(bags.start.wrapping_mul(stride)), stride);
-        let row_bytes = table.form.row_bytes(self.width);
-        // SAFETY: every index but the padding is in the table, and each bag is ended once.
+        let source =
+            Source::new(table, [self.width, table.form.row_bytes(self.width)], self.prefetch);
+        let (count, stride, weights) =
+            (self.indices.len(), self.stride(), self.weights.map(<[f32]>::as_ptr));
+        let sums = |bag: usize| (pooled.wrapping_add(bag.wrapping_mul(stride)), stride);
+        let is_as_given = self.padding.is_none() && !self.mean && count <= List::LONGEST;
+        let indices = self.indices.list().filter(|_| is_as_given);
+        // The last few bags have too few indices after them to prefetch by, so they are listed.
+        let starts = self.offsets.unwrap_or(Integers::Counting(usize::MAX));
+        let split = match count.checked_sub(source.distance).filter(|_| indices.is_some()) {
+            Some(most) => starts.first_above(bags.start + 1..bags.end + 1, most) - 1,
+            None => bags.start,
+        };
+        // SAFETY: the offsets were checked, every index but the padding is in the table, and each bag is summed once.
         unsafe {
-            Bags::sum(source, self.weights.is_some() || self.mean, sums, |list| {
-                if self.padding.is_none() && !self.mean {
-                    return vectorized(
-                        #[inline(always)]
-                        || {
-                            self.list_in_runs(
-                                bags,
-                                [table.bytes.len() / row_bytes, row_bytes],
-                                list,
-                            )
-                        },
+            match (indices.filter(|_| split > bags.start), starts.list()) {
+                (None, _) => {}
+                (Some(indices), Some(offsets)) => {
+                    let offsets = offsets.part(bags.start..split + 1);
+                    source.sum(
+                        &Terms { indices, weights, offsets, resumes: false },
+                        sums(bags.start),
                     );
                 }
-                for bag in bags {
+                (Some(indices), None) => {
+                    for bags in chunks(&(bags.start..split), List::COUNTED) {
+                        let terms = Terms {
+                            indices: indices.part(bags.start..count),
+                            weights: weights.map(|weights| weights.add(bags.start)),
+                            offsets: indices.counting(bags.len()),
+                            resumes: false,
+                        };
+                        source.sum(&terms, sums(bags.start));
+                    }
+                }
+            }
+            Bags::sum(source, weights.is_some() || self.mean, sums(split), |list| {
+                for bag in split..bags.end {
                     self.each_term(bag, usize::MAX, |term| {
-                        list.push(term.pair.index as usize * row_bytes, term.weight)
+                        list.push(term.pair.index as usize, term.weight)
                     });
                     list.end_bag();
                 }
             });
-        }
-    }
-
-    /// For terms that are just as the caller listed them, so that many can be converted at once.
-    #[inline(always)]
-    fn list_in_runs(&self, mut bags: Range<usize>, [rows, row_bytes]: [usize; 2], list: &mut Bags) {
-        let has_short_factors = u32::try_from(rows | row_bytes).is_ok();
-        // Without bags, bag `b` starts at index `b`.
-        let starts = self.offsets.unwrap_or(Integers::Counting(usize::MAX));
-        let mut first = if bags.is_empty() { 0 } else { starts.get(bags.start) as usize };
-        while !bags.is_empty() {
-            let most = bags.len().min(Bags::CAPACITY);
-            let end = (first + Bags::CAPACITY).min(starts.get(bags.start + most) as usize);
-            let ends =
-                bags.start + 1..starts.first_above(bags.start + 1..bags.start + most + 1, end);
-            let (closed, is_open) = (ends.len(), (starts.get(ends.end - 1) as usize) < end);
-            let weights = self.weights.map(|weights| &weights[first..end]);
-            // SAFETY: there is an offset for each of these indices, and each end is of a bag that ends among them.
-            unsafe {
-                list.sum_at_once(
-                    (end - first, weights),
-                    #[inline(always)]
-                    |offsets| {
-                        let positions = first..self.indices.len().min(first + offsets.len());
-                        // Vectors multiply 32 bits far sooner than 64.
-                        let (each, offsets) = (positions.clone(), offsets.iter_mut());
-                        if has_short_factors {
-                            let times =
-                                |index: i64| index as u32 as usize * row_bytes as u32 as usize;
-                            self.indices
-                                .zip(each, offsets, |index, offset| _ = offset.write(times(index)));
-                        } else {
-                            self.indices.zip(each, offsets, |index, offset| {
-                                _ = offset.write(index as usize * row_bytes)
-                            });
-                        }
-                        positions.len()
-                    },
-                    #[inline(always)]
-                    |list, terms| {
-                        starts.zip(ends, list.iter_mut(), |end, to| {
-                            _ = to.write(terms.wrapping_add(end as usize - first))
-                        });
-                        (closed, is_open)
-                    },
-                );
-            }
-            (first, bags.start) = (end, bags.start + closed);
         }
     }
 }

@@ -160,7 +160,7 @@ impl Share<'_> {
         for (nth, (at, _)) in batches.enumerate() {
             let table = plain_f32(self.arguments[at].batch().expect("`bind` checked its type"));
             let (source, start) = (
-                Source { table, width: request.width, distance: request.prefetch },
+                Source::new(table, [request.width, 1], request.prefetch),
                 self.stages.part(nth * stage_bytes, stage_bytes).start(stage_bytes),
             );
             // SAFETY: `bind` found each of these rows in the batch, and the stage has a row for each term.

@@ -103,8 +103,7 @@ impl Tuning {
             },
             sparse: SparseLimits {
                 cached_bytes: l2,
-                prefetched_lines: 128,
-                prefetched_rows: 16,
+                prefetched_rows: [32, 16],
                 thread_elements: 1 << 16,
                 shared_width: [64, 16],
             },

@@ -243,9 +243,8 @@ pub struct RowLimits {
 pub struct SparseLimits {
     /// A table of up to this size needs no prefetch.
     pub cached_bytes: usize,
-    /// A lookup fetches so many cache lines early, and at least so many rows.
-    pub prefetched_lines: usize,
-    pub prefetched_rows: usize,
+    /// A lookup fetches so many rows early: if they fit a cache line, and otherwise.
+    pub prefetched_rows: [usize; 2],
     /// The elements of indexed rows that make a thread worth its start.
     pub thread_elements: usize,
     /// Each thread of an update reads every index, which only rows this wide repay: in a table that may be in

@@ -2,8 +2,13 @@
 
 #[path = "../support/counting.rs"]
 mod counting;
+#[cfg(unix)]
+#[path = "../support/guard.rs"]
+mod guard;
 mod lookups;
 mod many;
+#[cfg(unix)]
+mod memory;
 mod optimisers;
 mod rounding;
 

@@ -1,0 +1,172 @@
+//! Covers the columns of a table with routines, and tells each what to prefetch.
+
+use std::ops::Range;
+use std::ptr;
+
+use super::routine::{LookupArgs, Routine};
+use super::table::AnyTable;
+use crate::cpu::CACHE_LINE;
+use crate::tuning::tuning;
+
+/// What a term costs in each group besides its vectors, in vectors.
+const TERM_COST: usize = 3;
+
+/// Where rows come from.
+#[derive(Clone, Copy)]
+pub struct Source<'t> {
+    pub table: AnyTable<'t>,
+    pub width: usize,
+    /// The bytes that an index is multiplied by.
+    pub pitch: usize,
+    /// How many terms ahead to prefetch.
+    pub distance: usize,
+}
+
+/// Integers of 4 or 8 bytes.
+#[derive(Clone, Copy)]
+pub struct List {
+    first: *const u8,
+    step: usize,
+    len: usize,
+}
+
+/// Some bags, whose offsets are positions among the indices and the weights.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub indices: List,
+    pub weights: Option<*const f32>,
+    pub offsets: List,
+    /// Whether the first bag's earlier terms have been summed.
+    pub resumes: bool,
+}
+
+impl List {
+    /// The most positions that assembly can tell apart.
+    pub const LONGEST: usize = i32::MAX as usize;
+    pub const COUNTED: usize = 512;
+
+    #[inline]
+    pub fn of<T>(list: &[T]) -> Self {
+        Self { first: list.as_ptr().cast(), step: size_of::<T>(), len: list.len() }
+    }
+
+    /// The numbers from 0 to `last`, which is at most [`Self::COUNTED`], in the type of this list.
+    #[inline]
+    pub fn counting(self, last: usize) -> Self {
+        static NUMBERS: ([u32; List::COUNTED + 1], [u64; List::COUNTED + 1]) = {
+            let (mut narrow, mut wide, mut at) = ([0; _], [0; _], 0);
+            while at <= List::COUNTED {
+                (narrow[at], wide[at]) = (at as u32, at as u64);
+                at += 1;
+            }
+            (narrow, wide)
+        };
+        if self.step == 4 { Self::of(&NUMBERS.0[..=last]) } else { Self::of(&NUMBERS.1[..=last]) }
+    }
+
+    #[inline]
+    pub fn part(self, positions: Range<usize>) -> Self {
+        assert!(positions.end <= self.len, "a part lies in its list");
+        Self { first: self.at(positions.start), len: positions.len(), ..self }
+    }
+
+    #[inline]
+    fn at(self, position: usize) -> *const u8 {
+        self.first.wrapping_add(position * self.step)
+    }
+}
+
+impl<'t> Source<'t> {
+    /// The most terms by which a prefetch may run ahead.
+    pub const FURTHEST: usize = 64;
+
+    /// `distance` is the caller's, if any.
+    #[inline]
+    pub fn new(table: AnyTable<'t>, [width, pitch]: [usize; 2], distance: Option<usize>) -> Self {
+        let limits = &tuning().sparse;
+        let distance = distance.unwrap_or(match table.bytes.len() <= limits.cached_bytes {
+            true => 0,
+            false => limits.prefetched_rows[usize::from(table.form.row_bytes(width) > CACHE_LINE)],
+        });
+        Self { table, width, pitch, distance: distance.min(Self::FURTHEST) }
+    }
+
+    /// Writes the sum of each bag to the next row of `sums`, which are `stride` elements apart.
+    ///
+    /// # Safety
+    ///
+    /// There is at least one bag. The offsets are of the indices' type, never fall, and are within the other lists
+    /// and [`List::LONGEST`]. Each index between them is that of a whole row in the table, and `distance` more
+    /// follow. `sums` has a row for each bag, which nothing else is using.
+    #[inline]
+    pub unsafe fn sum(&self, terms: &Terms, (sums, stride): (*mut f32, usize)) {
+        let (AnyTable { bytes, form, .. }, Terms { indices, weights, offsets, resumes }) =
+            (self.table, *terms);
+        let mut column = 0;
+        while column < self.width {
+            let (&(lanes, vectors, functions), columns) =
+                self.routine(self.width - column, resumes);
+            let (group, elements) =
+                (columns.min(lanes * vectors), bytes.as_ptr().wrapping_add(form.bytes(column)));
+            let before_last = form.bytes(columns - group);
+            // A second prefetch of one line would miss the TLB again.
+            let starts = elements.addr() | form.row_bytes(self.width) | before_last;
+            let is_aligned =
+                starts.is_multiple_of(form.bytes(group).min(CACHE_LINE).next_power_of_two());
+            let reaches_fields = !form.fields.is_empty()
+                && column + group == self.width
+                && form.row_bytes(self.width) - form.bytes(column)
+                    <= form.bytes(group).next_multiple_of(CACHE_LINE);
+            let mut args = LookupArgs {
+                indices: indices.first,
+                step: indices.step,
+                weights: weights.unwrap_or_default(),
+                offsets: offsets.first,
+                last_offset: offsets.at(offsets.len - 1),
+                pitch: self.pitch,
+                elements,
+                last_group: if before_last == 0 {
+                    ptr::null()
+                } else {
+                    elements.wrapping_add(before_last)
+                },
+                to_last: form.bytes(group - lanes),
+                to_fields: form.bytes(self.width) - form.bytes(column),
+                sums: sums.wrapping_add(column),
+                stride: stride.wrapping_mul(size_of::<f32>()),
+                resumes: resumes.into(),
+                ahead: self.distance * indices.step,
+                straddles: usize::from(!is_aligned && !reaches_fields),
+            };
+            // SAFETY: the routine can read these indices, and its columns lie within the rows and the sums.
+            unsafe { functions[usize::from(weights.is_some())]((&raw mut args).cast()) };
+            column += columns;
+        }
+    }
+
+    /// The quickest routine for so many columns, and how many of them it takes.
+    #[inline]
+    fn routine(&self, left: usize, resumes: bool) -> (&'static Routine, usize) {
+        let AnyTable { bytes, form, routines } = self.table;
+        // A vector of nibbles must start a byte.
+        let left = if form.element_bits < 8 && left > 1 { left & !1 } else { left };
+        let best = |routines: &'static [Routine]| {
+            let is_enough = |(lanes, vectors, _): &&Routine| {
+                (lanes * (vectors - 1).max(1)..=lanes * vectors).contains(&left)
+            };
+            let fitting = routines.iter().rev().filter(|it| it.0 * it.1 <= left);
+            let cost = |(lanes, vectors, _): &&Routine| {
+                left.div_ceil(lanes * vectors) * (vectors + TERM_COST)
+            };
+            match routines.iter().find(is_enough) {
+                Some(routine) => Some((routine, left)),
+                // Groups that overlapped would add to the same sums twice.
+                None if resumes => fitting.max_by_key(|it| it.0 * it.1).map(|it| (it, it.0 * it.1)),
+                None => fitting.min_by_key(cost).map(|routine| (routine, left)),
+            }
+        };
+        let is_too_long = bytes.len() > self.pitch.saturating_mul(List::LONGEST);
+        let mut lists = routines.into_iter().skip(is_too_long.into());
+        lists.find_map(best).expect("some portable routine has one column")
+    }
+}
