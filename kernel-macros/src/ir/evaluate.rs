@@ -113,7 +113,7 @@ impl Builder<'_> {
         source
     }
 
-    /// As [`Self::evaluate`], with the last instruction writing `dst`.
+    /// As [`Self::evaluate`], with the last instruction writing `dst`. `values` is of no use after.
     pub fn evaluate_into(&mut self, values: &mut Values, id: Id, dst: Reg) {
         let node = &values.graph[id];
         let is_leaf = node.args.is_empty() && node.op != Op::Literal(0);
@@ -121,6 +121,15 @@ impl Builder<'_> {
             let source = self.evaluate(values, id);
             self.assign(dst, source);
         } else {
+            // A multiply-add overwrites its addend, so that is best computed in the same place.
+            if let (Op::MulAdd, &[x, y, addend]) = (node.op, &node.args[..]) {
+                self.evaluate_all(values, &[x, y]);
+                let is_free = [x, y].iter().all(|it| values.sources[it.0] != Some(dst.into()));
+                if is_free && !values.has(addend) && !values.graph[addend].args.is_empty() {
+                    self.evaluate_into(values, addend, dst);
+                    values.bind(addend, dst);
+                }
+            }
             self.evaluate_all(values, &node.args);
             let args = self.operands(values, id);
             self.compute_into(dst, node.op, node.ty, &args);
@@ -135,6 +144,18 @@ impl Builder<'_> {
             let args = graph[id].args.iter().map(|&arg| self.evaluate(values, arg)).collect_vec();
             values.bind(id, self.compute(graph[id].op, graph[id].ty, &args));
         }
+    }
+
+    /// As [`Self::evaluate_side_by_side`], but a constant that has no register is loaded once for all the vectors.
+    pub fn evaluate_sharing_constants(&mut self, each: &mut [Values], id: Id) {
+        let (graph, mut loaded) = (each[0].graph, Values::new(each[0].graph));
+        let is_in_memory = |arg: &Id| graph[*arg].op.is_constant() && !each[0].has(*arg);
+        let in_memory = graph[id].args.iter().copied().filter(is_in_memory).collect_vec();
+        self.hold(&mut loaded, if each.len() > 1 { &in_memory } else { &[] });
+        each.iter_mut().for_each(|values| values.adopt(&loaded, &in_memory));
+        self.evaluate_side_by_side(each, id);
+        // Its next use loads it again, so that the register is free in between.
+        each.iter_mut().for_each(|values| values.adopt(&Values::new(graph), &in_memory));
     }
 
     /// Computes `nodes` now and keeps them in registers.

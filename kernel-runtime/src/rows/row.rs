@@ -83,11 +83,7 @@ impl Arena {
         (word, keys): (u32, &[u32]),
     ) {
         for ((element, value), &key) in elements.iter_mut().zip(row.elements()).zip(keys) {
-            *element = T::narrow(if value.is_nan() {
-                value
-            } else {
-                T::round(value, word.wrapping_mul(key))
-            });
+            *element = T::narrow(T::round(value, word.wrapping_mul(key)));
         }
     }
 }

@@ -14,29 +14,31 @@ impl HalfFloat for f16 {}
 impl HalfFloat for bf16 {}
 
 pub(crate) trait Stochastic: Stored {
-    /// One of the two neighbours of a number, by the top bits of `noise`.
+    /// One of the two neighbours of a number, by some bits of `noise`.
     fn round(value: f32, noise: u32) -> f32;
 }
 
 impl Stochastic for f16 {
     #[inline]
     fn round(value: f32, noise: u32) -> f32 {
-        let least = f16::MIN_POSITIVE.to_f32_const();
-        let shift = if value.abs() < least { least } else { 0.0 };
-        (drop_bits(value.abs() + shift, noise, 13) - shift).copysign(value)
+        const ULP: f32 = f16::EPSILON.to_f32_const();
+        const LARGE: f32 = 1.5 * ULP / f32::EPSILON;
+        let binade = f32::from_bits(value.to_bits() & f32::INFINITY.to_bits());
+        let binade = binade.clamp(f16::MIN_POSITIVE.to_f32_const(), 32768.0);
+        let offset = f32::from_bits(noise & 0xfff << 11 | ULP.to_bits() | 1 << 10) - 1.5 * ULP;
+        value + offset * binade + LARGE * binade - LARGE * binade
     }
 }
 
 impl Stochastic for bf16 {
     #[inline]
     fn round(value: f32, noise: u32) -> f32 {
-        drop_bits(value, noise, 16)
+        if value.is_nan() {
+            value
+        } else {
+            f32::from_bits((value.to_bits() + (noise >> 16)) & u32::MAX << 16)
+        }
     }
-}
-
-#[inline]
-fn drop_bits(value: f32, noise: u32, count: u32) -> f32 {
-    f32::from_bits((value.to_bits() + (noise >> (32 - count))) & (u32::MAX << count))
 }
 
 /// The random word of an index, as the table at this position among the parameters takes it.
@@ -53,4 +55,28 @@ pub(crate) fn mix(seed: u64, step: u64) -> u64 {
     let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     bits ^ bits >> 31
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn f16_goes_to_a_neighbour_and_is_right_on_average() {
+        for bits in (0..f16::MAX.to_bits()).step_by(93).chain([0x3ff, 0x400, 0x3bff, 0x3c00]) {
+            for (sign, share) in [(1.0, 0.0), (-1.0, 0.0), (1.0, 0.001), (-1.0, 0.37), (1.0, 0.999)]
+            {
+                let [low, high] = [bits, bits + 1].map(|it| sign * f16::from_bits(it).to_f32());
+                let results =
+                    (0..4096).map(|noise| f16::round(low + share * (high - low), noise << 11));
+                let ups =
+                    results.filter(|&it| it != low).inspect(|&it| assert_eq!(it, high)).count();
+                let slack = if share == 0.0 { 0.0 } else { 1.0 };
+                assert!(
+                    (ups as f32 - 4096.0 * share).abs() <= slack,
+                    "{ups} from {low} by {share}"
+                );
+            }
+        }
+    }
 }

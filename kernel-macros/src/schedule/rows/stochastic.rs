@@ -1,7 +1,7 @@
 //! Stochastic rounding, as a rewrite of a rule. The runtime's `rows/stochastic.rs` has the same arithmetic.
 //!
 //! Each index of a batch has a random word, and each column an odd key. Their product is as uniform as the word,
-//! so its top bits are added to the bits that the narrow type drops, which are then cleared.
+//! and some of its bits are added to the value before that is rounded.
 
 use super::rule::{Operand, Role, Rule};
 use crate::graph::lists::MapEach;
@@ -11,7 +11,11 @@ use crate::graph::{Comparison, Graph, Id, Op, Ty};
 pub const NOISE_OFFSET: usize = 20;
 /// Added to that word for each parameter, so that two tables round differently.
 pub const TABLE_STEP: u32 = 0x9e37_79b9;
-const LEAST_NORMAL_F16: f64 = 1.0 / (1 << 14) as f64;
+const EXPONENT: u32 = f32::INFINITY.to_bits();
+/// The powers of two at which the normal numbers of `f16` start and end.
+const BINADES: [f32; 2] = [1.0 / 16384.0, 32768.0];
+/// An ulp of `f16`, as a share of the power of two below.
+const ULP: f32 = 1.0 / 1024.0;
 
 impl Operand {
     pub fn can_round_stochastically(&self) -> bool {
@@ -42,39 +46,48 @@ impl Rule {
             let word = with_bits(graph, Op::Add, word, TABLE_STEP.wrapping_mul(*at as u32));
             let noise = graph.add(Op::Mul, Ty::U32, &[word, keys]);
             let exact = graph.before_rounding(*value);
-            let rounded = round(graph, exact, noise, ty);
+            let round = if ty == Ty::Bf16 { round_to_bf16 } else { round_to_f16 };
+            let rounded = round(graph, exact, noise);
             *value = graph.cast(rounded, ty);
         }
         Some(rule)
     }
 }
 
-/// An `f32` that `ty` holds exactly, unless it is too large.
-fn round(graph: &mut Graph, value: Id, noise: Id, ty: Ty) -> Id {
-    let rounded = if ty == Ty::Bf16 {
-        drop_bits(graph, value, noise, 16)
-    } else {
-        // The subnormals are as far apart as the least normal numbers, so they are rounded among those.
-        let magnitude = graph.add(Op::Abs, Ty::F32, &[value]);
-        let [least, zero] = [LEAST_NORMAL_F16, 0.0].map_each(|number| graph.float(Ty::F32, number));
-        let is_subnormal = graph.compare(Comparison::Lt, magnitude, least);
-        let shift = graph.select(is_subnormal, least, zero);
-        let shifted = graph.add(Op::Add, Ty::F32, &[magnitude, shift]);
-        let shifted = drop_bits(graph, shifted, noise, 13);
-        let magnitude = graph.add(Op::Sub, Ty::F32, &[shifted, shift]);
-        graph.add(Op::CopySign, Ty::F32, &[magnitude, value])
-    };
+/// Adds to the bits that `bf16` drops, and clears them.
+fn round_to_bf16(graph: &mut Graph, value: Id, noise: Id) -> Id {
+    let (bits, noise) = (graph.bitcast(value, Ty::U32), with_bits(graph, Op::Shr, noise, 16));
+    let sum = graph.add(Op::Add, Ty::U32, &[bits, noise]);
+    let kept = with_bits(graph, Op::And, sum, u32::MAX << 16);
+    let rounded = graph.bitcast(kept, Ty::F32);
     // A carry could make a NaN into a number.
     let is_nan = graph.compare(Comparison::Ne, value, value);
     graph.select(is_nan, value, rounded)
 }
 
-fn drop_bits(graph: &mut Graph, value: Id, noise: Id, count: u32) -> Id {
-    let (bits, noise) =
-        (graph.bitcast(value, Ty::U32), with_bits(graph, Op::Shr, noise, 32 - count));
-    let sum = graph.add(Op::Add, Ty::U32, &[bits, noise]);
-    let kept = with_bits(graph, Op::And, sum, u32::MAX << count);
-    graph.bitcast(kept, Ty::F32)
+/// Adds less than half an ulp of either sign, and rounds to a multiple of that ulp by adding a large number and
+/// taking it away. The subnormals have the ulp of the least normal numbers.
+fn round_to_f16(graph: &mut Graph, value: Id, noise: Id) -> Id {
+    let bits = graph.bitcast(value, Ty::U32);
+    let mut binade = with_bits(graph, Op::And, bits, EXPONENT);
+    for (op, limit) in [Op::Max, Op::Min].into_iter().zip(BINADES) {
+        binade = with_bits(graph, op, binade, limit.to_bits());
+    }
+    let binade = graph.bitcast(binade, Ty::F32);
+    // Twelve random bits and then a one, so that a value that needs no rounding is never left half way.
+    let fraction = with_bits(graph, Op::And, noise, 0xfff << 11);
+    let offset = with_bits(graph, Op::Or, fraction, ULP.to_bits() | 1 << 10);
+    let (offset, middle) =
+        (graph.bitcast(offset, Ty::F32), graph.float(Ty::F32, (1.5 * ULP).into()));
+    let large = f64::from(1.5 * ULP / f32::EPSILON);
+    let factors = [
+        graph.add(Op::Sub, Ty::F32, &[offset, middle]),
+        graph.float(Ty::F32, large),
+        graph.float(Ty::F32, -large),
+    ];
+    factors
+        .into_iter()
+        .fold(value, |sum, factor| graph.add(Op::MulAdd, Ty::F32, &[factor, binade, sum]))
 }
 
 fn with_bits(graph: &mut Graph, op: Op, word: Id, bits: u32) -> Id {

@@ -6,6 +6,8 @@ use crate::schedule::CACHE_LINE;
 
 /// The most vectors that a pass is given at once.
 pub const BLOCK: usize = 4;
+/// A CPU overlaps one round of a loop of so few operations with the next by itself.
+pub const SHORT_PASS: usize = 8;
 
 /// The elements of a row that one vector covers.
 #[derive(Clone, Copy)]

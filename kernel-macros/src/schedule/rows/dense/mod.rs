@@ -12,7 +12,7 @@ pub use self::steps::{Prefetch, Program, Step};
 use super::partials::{Padding, Partials};
 use super::piece::Piece;
 use super::rule::{Extent, Operand, Role};
-use super::walk::{BLOCK, Cursor, Span, Walk};
+use super::walk::{BLOCK, Cursor, SHORT_PASS, Span, Walk};
 use crate::graph::Id;
 use crate::graph::lists::{Collect, sort_by_key};
 use crate::ir::{
@@ -27,8 +27,6 @@ pub static ARGS: Layout = Layout { name: "StepArgs", fields: &["length", "lines"
 /// The bytes of the arguments before their places, and of each place.
 const HEADER_BYTES: usize = 16;
 const PLACE_BYTES: usize = 16;
-/// A CPU overlaps one round of a loop of so few operations with the next by itself.
-const SHORT_PASS: usize = 8;
 /// A pass of more operations than this gains nothing from unrolling.
 const LONG_PASS: usize = 256;
 /// The least that can be stored past the caches.
@@ -382,20 +380,12 @@ impl<'s> Schedule<'s> {
     /// The values for each span of each line. Lanes past a line's end repeat its first, so they raise no
     /// flag of their own.
     fn evaluate(&self, b: &mut Builder, lines: &[Line<'s>], spans: &[Span]) -> Vec<Values<'s>> {
-        let graph = &self.piece.graph;
         let is_used_once = |id: Id| self.piece.uses(&self.nodes, id) == 1;
         let mut each = Vec::new();
         lines.iter().for_each(|line| each.resize(each.len() + spans.len(), line.uniform.clone()));
         for &id in self.nodes.iter().filter(|id| self.varies[id.0]) {
             let Some(at) = self.piece.inputs.iter().position(|input| input.1 == id) else {
-                // Constants that are not held are loaded once for all the vectors.
-                let is_in_memory =
-                    |arg: &Id| graph[*arg].op.is_constant() && !self.constants.has(*arg);
-                let in_memory = graph[id].args.iter().copied().filter(is_in_memory).collect_vec();
-                let mut loaded = self.constants.clone();
-                b.hold(&mut loaded, if spans.len() > 1 { &in_memory } else { &[] });
-                each.iter_mut().for_each(|values| values.adopt(&loaded, &in_memory));
-                b.evaluate_side_by_side(&mut each, id);
+                b.evaluate_sharing_constants(&mut each, id);
                 continue;
             };
             let place = self.step.sources[at];

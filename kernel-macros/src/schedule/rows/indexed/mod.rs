@@ -34,10 +34,10 @@ use crate::ir::{
 };
 use crate::schedule::{CACHE_LINE, Layout};
 
-/// `slots` has each operand's address or value, and after them room for the routine's own use.
 /// Where a table's upcoming row is fetched to. L2 has room for more outstanding misses than L1.
 const UPCOMING: Locality = Locality::L2;
 
+/// `slots` has each operand's address or value, and after them room for the routine's own use.
 #[rustfmt::skip]
 pub static ARGS: Layout = Layout {
     name: "RowArgs",

@@ -9,11 +9,11 @@ use crate::ir::{Inst, IntOp, Reg, Run, Source, Values};
 use crate::schedule::CACHE_LINE;
 use crate::schedule::rows::piece::Piece;
 use crate::schedule::rows::rule::{Extent, Operand, Role};
-use crate::schedule::rows::walk::{Cursor, Span};
+use crate::schedule::rows::walk::{Cursor, SHORT_PASS, Span};
 
 pub(super) struct Pass<'a> {
     pub piece: &'a Piece,
-    /// How many spans to [evaluate](Self::evaluate) at once. A refined root is so long a chain
+    /// How many spans to [evaluate](Self::evaluate) at once. A refined root, or many operations, is so long a chain
     /// that the CPU does not look far enough ahead to find the next by itself.
     pub side_by_side: usize,
     /// The scalars that the piece takes, in every lane.
@@ -43,7 +43,9 @@ impl<'a> Pass<'a> {
         }
         let has_roots = piece.graph.contains(&piece.roots(), |node| node.op == Op::Sqrt);
         let root = Root::choose(plan.target, plan.rule.fast_math).filter(|_| has_roots);
-        let side_by_side = if root.is_some() { rows.held.vectors } else { 1 };
+        let is_long =
+            piece.graph.operations(&piece.roots()).count() > SHORT_PASS && !piece.divides();
+        let side_by_side = if root.is_some() || is_long { rows.held.vectors } else { 1 };
         let cursors = vec![None; plan.rule.operands.len()];
         let mut pass = Self { piece, side_by_side, scalars, root, cursors };
         pass.point_at(rows, position, others);
@@ -125,6 +127,10 @@ impl<'a> Pass<'a> {
                 for (values, refined) in vectors.iter_mut().step_by(2).zip(root.of(b, &squares)) {
                     values.bind(id, refined);
                 }
+            }
+        } else if spans.len() > 1 {
+            for id in needed.into_iter().filter(|&id| !graph[id].args.is_empty()) {
+                b.evaluate_sharing_constants(&mut vectors, id);
             }
         }
         let mut outputs = |mut values: Values| {

@@ -18,10 +18,11 @@ pub struct RegisterUse {
 
 impl RegisterUse {
     pub fn everything(plan: &Plan) -> Self {
-        const REGISTERS_PER_VECTOR: usize = 8;
         let (target, early) = (plan.target, plan.can_sum_early());
-        let registers = target.backend().registers(target, Class::Vector).len();
-        let vectors = (registers / REGISTERS_PER_VECTOR).clamp(1, BLOCK);
+        // A refined root takes many registers.
+        let each = if plan.stages.iter().any(|stage| stage.pass.divides()) { 8 } else { 4 };
+        let vectors =
+            (target.backend().registers(target, Class::Vector).len() / each).clamp(1, BLOCK);
         Self { early, loop_constants: true, pointers: true, hyperparameters: true, vectors }
     }
 
