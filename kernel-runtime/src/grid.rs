@@ -19,10 +19,16 @@ unsafe impl Sync for Grid {}
 impl Grid {
     /// An axis of length 1 is given the stride that makes it contiguous.
     #[inline]
-    pub fn of<T>(raw @ Raw { shape, strides, .. }: Raw<T>) -> Self {
-        let stride = |count, stride| if count == 1 { 1 } else { stride };
-        let strides = (stride(shape.0, strides.0), stride(shape.1, strides.1));
-        Self::as_given(Raw { strides, ..raw })
+    pub fn of<T>(raw: Raw<T>) -> Self {
+        Self::as_given(raw).tidied(raw.shape.into(), size_of::<T>())
+    }
+
+    #[inline]
+    pub fn tidied(self, shape: [usize; 2], element_bytes: usize) -> Self {
+        let stride = |axis: usize| {
+            if shape[axis] == 1 { element_bytes as isize } else { self.strides[axis] }
+        };
+        Self { strides: [stride(0), stride(1)], ..self }
     }
 
     /// A stride that is never stepped along may be anything.
@@ -58,22 +64,23 @@ impl Grid {
         self.strides[axis] == element_bytes as isize
     }
 
-    /// Copies numbers of this size, one at a time.
+    /// Copies elements of this size, which is a power of two up to 16.
     ///
     /// # Safety
     ///
-    /// Both grids are valid and aligned over the shape, and apart.
+    /// Both grids are valid over the shape, and apart.
     pub unsafe fn copy_to(self, to: Grid, shape: [usize; 2], element_bytes: usize) {
-        unsafe fn each<T>(from: Grid, to: Grid, [rows, columns]: [usize; 2]) {
-            for j in 0..columns {
-                // SAFETY: the position lies within the shape.
-                (0..rows).for_each(|i| unsafe {
-                    to.at(i, j).cast::<T>().write(from.at(i, j).cast::<T>().read())
-                });
-            }
+        let has_runs = |&axis: &usize| {
+            shape[axis] > 1 && [self, to].iter().all(|grid| grid.is_contiguous(axis, element_bytes))
+        };
+        if let Some(axis) = (0..2).find(has_runs) {
+            let [from, to] = [self, to].map(|grid| if axis == 0 { grid } else { grid.t() });
+            // SAFETY: each grid has so many runs of so many elements.
+            return unsafe { copy_runs(from, to, shape[axis] * element_bytes, shape[1 - axis]) };
         }
         let copy =
-            [each::<u8>, each::<u16>, each::<u32>, each::<u64>][element_bytes.ilog2() as usize];
+            [copy_each::<1>, copy_each::<2>, copy_each::<4>, copy_each::<8>, copy_each::<16>]
+                [element_bytes.ilog2() as usize];
         let reach =
             |axis: usize| self.strides[axis].unsigned_abs().max(to.strides[axis].unsigned_abs());
         // The inner loop takes the nearer elements, unless it would be too short to pay for itself.
@@ -86,6 +93,47 @@ impl Grid {
             } else {
                 copy(self, to, shape)
             }
+        }
+    }
+}
+
+/// # Safety
+///
+/// Both grids are valid over the shape, and apart.
+unsafe fn copy_each<const BYTES: usize>(from: Grid, to: Grid, [rows, columns]: [usize; 2]) {
+    for j in 0..if rows == 0 { 0 } else { columns } {
+        // SAFETY: the position lies within the shape.
+        (0..rows)
+            .for_each(|i| unsafe { to.at(i, j).copy_from_nonoverlapping(from.at(i, j), BYTES) });
+    }
+}
+
+/// A short run is two pieces of a fixed size, which overlap. A call to `memcpy` would take several times as long.
+///
+/// # Safety
+///
+/// Each of so many columns of the grids is a run of `bytes`, and the grids are apart.
+unsafe fn copy_runs(from: Grid, to: Grid, bytes: usize, columns: usize) {
+    #[inline(always)]
+    unsafe fn in_pieces(from: Grid, to: Grid, [bytes, piece]: [usize; 2], columns: usize) {
+        for j in 0..columns {
+            for start in [0, bytes - piece].into_iter().take(if piece == bytes { 1 } else { 2 }) {
+                // SAFETY: the piece lies within the run.
+                unsafe {
+                    to.at(0, j).add(start).copy_from_nonoverlapping(from.at(0, j).add(start), piece)
+                };
+            }
+        }
+    }
+    // SAFETY: each piece is from half a run to a whole one.
+    unsafe {
+        match bytes {
+            4..8 => in_pieces(from, to, [bytes, 4], columns),
+            8..16 => in_pieces(from, to, [bytes, 8], columns),
+            16..32 => in_pieces(from, to, [bytes, 16], columns),
+            32..64 => in_pieces(from, to, [bytes, 32], columns),
+            64..128 => in_pieces(from, to, [bytes, 64], columns),
+            _ => in_pieces(from, to, [bytes; 2], columns),
         }
     }
 }

@@ -207,9 +207,7 @@ impl<'a> Output<'a> {
         // SAFETY: C, the sums and the spare grid are valid over the shape, and apart.
         unsafe {
             if let Some(c) = copied_to.filter(|_| output.lies_along(0)) {
-                let bytes = shape[0] * output.acc_bytes;
-                return (0..shape[1])
-                    .for_each(|j| c.at(0, j).copy_from_nonoverlapping(sums.at(0, j), bytes));
+                return sums.copy_to(c, shape, output.acc_bytes);
             }
             if let Some(transposer) = kernel.transposer.filter(|_| disagrees) {
                 let turned = [shape[1], shape[0]];

@@ -125,7 +125,10 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
     let mut done = 0;
     // SAFETY: every address is within the shape, or the padding of its last word.
     unsafe {
-        if from.is_contiguous(1, size_of::<From>()) && to.is_contiguous(1, size_of::<[To; GROUP]>())
+        if size_of::<From>() == size_of::<[To; GROUP]>() {
+            return from.copy_to(to, [lines, depth], size_of::<From>());
+        } else if from.is_contiguous(1, size_of::<From>())
+            && to.is_contiguous(1, size_of::<[To; GROUP]>())
         {
             for line in 0..lines {
                 convert_run::<From, To>(
@@ -154,8 +157,6 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
         } else if size_of::<From>() != size_of::<To>() && from.is_contiguous(1, size_of::<From>()) {
             convert_across::<From, To, GROUP>(from, to, [lines, whole]);
             done = whole;
-        } else if size_of::<From>() == size_of::<[To; GROUP]>() {
-            return from.copy_to(to, [lines, depth], size_of::<From>());
         }
         for word in done..words {
             for line in 0..lines {
@@ -237,17 +238,12 @@ unsafe fn decode<From: Number, To: Number, const GROUP: usize>(
     [lines, depth]: [usize; 2],
     skipped: usize,
 ) {
+    if size_of::<[To; GROUP]>() == size_of::<From>() {
+        // SAFETY: each word is an element as it stands.
+        return unsafe { from.from(0, skipped).copy_to(to, [lines, depth], size_of::<From>()) };
+    }
     for step in 0..depth {
         let (word, within) = ((skipped + step) / GROUP, (skipped + step) % GROUP);
-        if size_of::<[To; GROUP]>() == size_of::<From>()
-            && [from, to].iter().all(|grid| grid.is_contiguous(0, size_of::<From>()))
-        {
-            // SAFETY: both runs are within the shape, and of one type.
-            unsafe {
-                to.at(0, step).copy_from_nonoverlapping(from.at(0, word), lines * size_of::<From>())
-            };
-            continue;
-        }
         for line in 0..lines {
             // SAFETY: both addresses are within the shape.
             unsafe {

@@ -7,6 +7,7 @@ mod prepacked;
 mod transpose;
 mod words;
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 pub use self::coded::{Coded, Decoded};
@@ -17,12 +18,15 @@ pub use self::words::{OperandData, Packing, Produce, Words};
 use super::table::kernel::{MoveArgs, Routine, call};
 use crate::cpu::CACHE_LINE;
 use crate::grid::{Grid, chunks};
-use crate::scratch::Scratch;
+use crate::scratch::{OnStack, Scratch};
 
 /// The scratch in which a computed operand is produced, a piece at a time.
 pub const STAGING_BYTES: usize = 32 << 10;
+/// The steps of a narrow panel that are copied together.
 const NARROW_STEPS: usize = 8;
-const ENCODED_STEPS: usize = 16;
+/// The words that are converted together, and the room for those of several panels.
+const ENCODED_WORDS: usize = 8;
+const ENCODED_BYTES: usize = 4 << 10;
 
 /// Packs these lines and steps of `source` at the start of `to`. A computed source needs
 /// [`STAGING_BYTES`] of `staging`.
@@ -115,16 +119,8 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usi
         return unsafe { format.encode(from, to.grid, [lines, depth]) };
     };
     if !format.is_plain() && from.is_contiguous(0, format.source_bytes) {
-        // A few steps at a time, from end to end, which is what the hardware prefetches.
-        for steps in chunks(&(0..depth), ENCODED_STEPS.next_multiple_of(format.group)) {
-            for panel in chunks(&(0..lines), width) {
-                let to = to.from(panel.start, steps.start / format.group).grid;
-                let from = from.from(panel.start, steps.start);
-                // SAFETY: the piece lies within the shape, and starts a word.
-                unsafe { format.encode(from, to, [panel.len(), steps.len()]) };
-            }
-        }
-        return;
+        // SAFETY: both are valid over the shape, and apart.
+        return unsafe { encode_panels(format, from, to, [lines, width, depth]) };
     }
     let is_contiguous = format.is_plain() && from.is_contiguous(0, format.word_bytes);
     let mut copied = 0;
@@ -150,6 +146,43 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usi
             let done = words * format.group;
             if done < depth {
                 format.encode(from.from(0, done), to.from(0, words), [lines, depth - done]);
+            }
+        }
+    }
+}
+
+/// Takes a few steps at a time from end to end, which is what the hardware prefetches. Converting is slow in short
+/// runs, so narrow panels are converted several together, and then copied apart.
+///
+/// # Safety
+///
+/// As for [`pack_grid`], into panels of `width`, from a grid that is contiguous along its lines.
+unsafe fn encode_panels(format: &Format, from: Grid, to: Words, [lines, width, depth]: [usize; 3]) {
+    let mut stack = MaybeUninit::<OnStack<ENCODED_BYTES>>::uninit();
+    let (stack, bytes) = (Scratch::on_stack(&mut stack), format.word_bytes);
+    let is_narrow = width * bytes < CACHE_LINE && bytes.is_power_of_two();
+    let together =
+        if is_narrow { ENCODED_BYTES / (ENCODED_WORDS * width * bytes) * width } else { width };
+    for steps in chunks(&(0..depth), ENCODED_WORDS * format.group) {
+        let (first, words) = (steps.start / format.group, format.words(steps.len()));
+        for some in chunks(&(0..lines), together) {
+            let place = |line| to.from(line, first).grid;
+            let encoded =
+                if is_narrow { stack.grid([some.len(), words], bytes) } else { place(some.start) };
+            // SAFETY: the piece lies within the shape and starts a word, and each panel has room for its part.
+            unsafe {
+                format.encode(
+                    from.from(some.start, steps.start),
+                    encoded,
+                    [some.len(), steps.len()],
+                );
+                for panel in chunks(&some, width).filter(|_| is_narrow) {
+                    encoded.from(panel.start - some.start, 0).copy_to(
+                        place(panel.start),
+                        [panel.len(), words],
+                        bytes,
+                    );
+                }
             }
         }
     }

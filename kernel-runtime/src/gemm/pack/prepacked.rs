@@ -125,21 +125,9 @@ impl<T: Copy> Prepacked<T> {
             let to =
                 Grid { first: memory.as_ptr(), strides: strides.map(|stride| stride as isize) };
             // SAFETY: the memory spans the size at these strides.
-            unsafe { copy::<T>(source, to, size) };
+            unsafe { source.copy_to(to, size, size_of::<T>()) };
             Self { plain: Some(to.strides), ..Self::in_memory(memory, kernel, side, (size, parts)) }
         }))
-    }
-}
-
-/// # Safety
-///
-/// Both grids are valid and aligned for `T` over the size, and apart.
-unsafe fn copy<T: Copy>(from: Grid, to: Grid, [lines, steps]: [usize; 2]) {
-    for step in 0..if lines == 0 { 0 } else { steps } {
-        // SAFETY: the position lies within the size.
-        (0..lines).for_each(|line| unsafe {
-            to.at(line, step).cast::<T>().write(*from.at(line, step).cast())
-        });
     }
 }
 
@@ -328,7 +316,7 @@ impl<T: Copy + Sync> Prepacked<T> {
         }
         if let Some(plain) = self.as_plain() {
             // SAFETY: the ranges lie in the operand.
-            return unsafe { copy::<T>(plain.from(first[0], first[1]), to, size) };
+            return unsafe { plain.from(first[0], first[1]).copy_to(to, size, size_of::<T>()) };
         }
         if self.parts == 1 {
             // SAFETY: the ranges lie in the operand.

@@ -3,6 +3,9 @@
 use crate::gemm::table::kernel::{MoveArgs, Transposer, call};
 use crate::grid::Grid;
 
+/// With up to this many lines or words, a square takes longer than its words do one by one.
+const MOST_COPIED: usize = 3;
+
 /// Copies `from`, contiguous along its second axis, to `to`, contiguous along its first.
 ///
 /// # Safety
@@ -22,17 +25,30 @@ pub unsafe fn transpose(transposer: Transposer, from: Grid, to: Grid, [lines, wo
         inner,
         outer,
     };
-    let (down, across) = (lines / side, words / side);
-    if down > 0 && across > 0 {
-        // SAFETY: these are the whole squares of the shape.
-        unsafe { call(transposer.whole, &mut squares((0, 0), down, across)) };
+    if lines.min(words) <= MOST_COPIED {
+        // SAFETY: both grids have words of this size.
+        return unsafe { from.copy_to(to, [lines, words], to.strides[0] as usize) };
     }
-    for line in (0..lines).step_by(side) {
-        let first = if line < down * side { across * side } else { 0 };
-        for word in (first..words).step_by(side) {
-            let mut args = squares((line, word), side.min(lines - line), side.min(words - word));
-            // SAFETY: the square is cut to the shape.
-            unsafe { call(transposer.edge, &mut args) };
+    // Each axis has whole squares, and then one that overlaps them. If it is too short for one, it has a part.
+    let runs = |length: usize| {
+        let last = (!length.is_multiple_of(side)).then_some((length.saturating_sub(side), 1));
+        [Some((0, length / side)).filter(|it| it.1 > 0), last].into_iter().flatten()
+    };
+    for (line, down) in runs(lines) {
+        for (word, across) in runs(words) {
+            if lines.min(words) >= side {
+                // SAFETY: these squares lie within the shape.
+                unsafe { call(transposer.whole, &mut squares((line, word), down, across)) };
+                continue;
+            }
+            for at in 0..down * across {
+                let corner =
+                    if down > 1 { (line + at * side, word) } else { (line, word + at * side) };
+                // SAFETY: the square is cut to the shape.
+                unsafe {
+                    call(transposer.edge, &mut squares(corner, side.min(lines), side.min(words)))
+                };
+            }
         }
     }
 }
