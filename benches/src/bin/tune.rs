@@ -48,8 +48,8 @@ struct Arguments {
 type Limit = (&'static str, fn(&mut Tuning) -> &mut usize);
 
 macro_rules! limits {
-    ($($group:ident . $field:ident),* $(,)?) => {
-        &[$((concat!(stringify!($group), ".", stringify!($field)), |it| &mut it.$group.$field)),*]
+    ($($group:ident . $field:ident $([$at:literal])?),* $(,)?) => {
+        &[$((stringify!($group.$field$([$at])?), |it| &mut it.$group.$field$([$at])?)),*]
     };
 }
 
@@ -65,7 +65,13 @@ const LIMITS: &[Limit] = limits![
     in_place.some_columns,
     in_place.short_line_bytes,
     in_place.long_line_bytes,
-    in_place.streams,
+    in_place.streams[0],
+    in_place.streams[1],
+    in_place.along_columns,
+    in_place.short_pass_columns,
+    in_place.pass_bytes,
+    in_place.few_columns_depth,
+    in_place.strided_words,
     in_place.shallowest,
     in_place.block_steps,
     in_place.compact_s_bytes,

@@ -9,7 +9,7 @@ use super::step::{ACC, Fold, SCALAR, Step, VECTOR};
 use super::{Layout, Lines};
 use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Id, Op};
-use crate::ir::{Builder, Class, IntOp, Locality, Pool, Reg, Routine, Source, Values};
+use crate::ir::{Address, Builder, Class, IntOp, Locality, Pool, Reg, Routine, Source, Values};
 use crate::target::Target;
 
 pub static ARGS: Layout = Layout {
@@ -37,9 +37,10 @@ pub fn applies(fold: &Fold, step: &Step) -> bool {
     fold.is_reorderable && zeros_add_nothing && step.acc_type.bytes() == step.lane_bytes.max(4)
 }
 
+/// With several `chains`, successive vectors go to so many accumulators in turn.
 pub fn schedule(
     step: &Step,
-    (rows, columns): (usize, usize),
+    [rows, columns, chains]: [usize; 3],
     target: Target,
     pool: &mut Pool,
 ) -> Routine {
@@ -50,17 +51,19 @@ pub fn schedule(
     let invariants = step.invariants(b);
     let v_lines = Lines::new(b, field("v_stride"), rows);
     let s_lines = Lines::new(b, field("s_stride"), columns);
-    let accs = (0..rows * columns).map(|_| b.reg(Class::Vector)).collect_vec();
+    let all = (0..chains * rows * columns).map(|_| b.reg(Class::Vector)).collect_vec();
+    let (accs, others) = all.split_at(rows * columns);
 
     let tiles = b.scalar(field("tiles"));
     b.repeat(tiles, |b| {
         let v = b.take_and_advance(field("v"), field("v_next"));
         let (s, k) = (b.scalar(field("s")), b.scalar(field("k")));
         let baselines = step.start_baselines(b, rows);
-        let multiply = |b: &mut Builder, tail, prefetches: bool| {
+        let multiply = |b: &mut Builder, (chain, tail): (usize, _), prefetches: bool| {
             let (mut next_v, mut next_s) = (v_lines.walk(v), s_lines.walk(s));
-            let prepare = |b: &mut Builder, input, address, bytes| {
-                let run = Source::Run(step.run(b, address, bytes, tail));
+            let prepare = |b: &mut Builder, input, address: Address, bytes| {
+                let run =
+                    Source::Run(step.run(b, address.plus(chain * lanes * bytes), bytes, tail));
                 step.prepare(b, &step.update, &invariants, (input, run))
             };
             let scalars: Vec<Values> = (0..columns)
@@ -71,7 +74,7 @@ pub fn schedule(
                 .collect_vec();
             let mut upcoming =
                 prefetches.then(|| v_lines.walk(b.int(IntOp::Add, v, field("ahead"))));
-            for (at, row) in accs.chunks(columns).enumerate() {
+            for (at, row) in all[chain * accs.len()..].chunks(columns).take(rows).enumerate() {
                 if let Some(next) = &mut upcoming {
                     let line = next(b);
                     b.prefetch(line, Locality::L2);
@@ -85,27 +88,33 @@ pub fn schedule(
             }
         };
 
-        step.reset(b, &accs);
-        let whole_vectors = |b: &mut Builder, prefetches| {
-            b.count_down(k, lanes, |b| {
-                multiply(b, None, prefetches);
-                b.advance(v, lanes * v_bytes);
-                b.advance(s, lanes * s_bytes);
+        step.reset(b, &all);
+        let whole_vectors = |b: &mut Builder, chains: usize, prefetches| {
+            b.count_down(k, chains * lanes, |b| {
+                (0..chains).for_each(|chain| multiply(b, (chain, None), prefetches));
+                b.advance(v, chains * lanes * v_bytes);
+                b.advance(s, chains * lanes * s_bytes);
             })
         };
         if rows > 1 {
-            b.when(field("ahead"), |b| whole_vectors(b, true));
+            b.when(field("ahead"), |b| whole_vectors(b, 1, true));
         }
-        whole_vectors(b, false);
+        if chains > 1 {
+            whole_vectors(b, chains, false);
+            for (&other, &acc) in others.iter().zip(accs.iter().cycle()) {
+                b.compute_into(acc, Op::Add, step.acc_lane, &[acc.into(), other.into()]);
+            }
+        }
+        whole_vectors(b, 1, false);
         b.when(k, |b| {
             let tail = b.tail(k);
-            multiply(b, Some(tail), false);
+            multiply(b, (0, Some(tail)), false);
         });
 
         step.settle(b, accs.iter().zip(baselines.iter().flat_map(|row| repeat_n(row, columns))));
 
         let to = b.take_and_advance(field("to"), accs.len() * step.lane_bytes);
-        for (at, sums) in sum_lanes(b, step, accs.clone()).into_iter().enumerate() {
+        for (at, sums) in sum_lanes(b, step, accs.to_vec()).into_iter().enumerate() {
             let run = step.run(b, to.at(at * target.vector_bytes), step.lane_bytes, None);
             b.store(run, sums.into());
         }

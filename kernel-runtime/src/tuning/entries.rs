@@ -41,7 +41,15 @@ impl Tuning {
                 shortest_pitch: [128; 2],
                 short_line_bytes: 1 << 10,
                 long_line_bytes: 2 << 10,
-                streams: 8,
+                streams: [8; 2],
+                distant_bytes: l3 / 2,
+                along_columns: 0,
+                fetches_colliding: true,
+                short_pass_columns: 0,
+                pass_bytes: l1 / 4 * 3,
+                deepest_pass: [usize::MAX; 2],
+                few_columns_depth: 64,
+                strided_words: 32,
                 shallowest: 64,
                 block_steps: 256,
                 compact_s_bytes: 2 * l1,
@@ -141,11 +149,22 @@ impl Tuning {
         // Sums are finished from L2 almost as fast as from L1, and in fewer calls.
         tuning.blocks.finished_bytes = caches.l2 / 8;
         // Its prefetchers follow many streams, and keep up with tiles that read from L2 or just beyond it.
-        let InPlaceLimits { streams, read_once_bytes, reread_bytes, often_reread_bytes, .. } =
-            &mut tuning.in_place;
-        (*streams, *read_once_bytes) = (16, 2 * caches.l2);
-        (*reread_bytes, *often_reread_bytes) = (caches.l2 / 2, 2 * caches.l1);
-        (tuning.in_place.shortest_pitch[0], tuning.dots.cached_bytes) = (64, caches.l3 / 4);
+        tuning.in_place = InPlaceLimits {
+            streams: [32, 8],
+            along_columns: 14,
+            fetches_colliding: false,
+            long_line_bytes: 1 << 10,
+            short_pass_columns: 40,
+            deepest_pass: [160, 40],
+            few_columns_depth: 256,
+            strided_words: 96,
+            read_once_bytes: 2 * caches.l2,
+            reread_bytes: caches.l2 / 2,
+            often_reread_bytes: 2 * caches.l1,
+            shortest_pitch: [64, 128],
+            ..tuning.in_place
+        };
+        tuning.dots.cached_bytes = caches.l3 / 4;
         tuning
     }
 

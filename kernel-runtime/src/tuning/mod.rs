@@ -107,7 +107,23 @@ pub struct InPlaceLimits {
     /// From this length, a `V` that is read once is read along its lines: so many at a time, unless they
     /// collide in L1.
     pub long_line_bytes: usize,
-    pub streams: usize,
+    pub streams: [usize; 2],
+    /// The second of those is for a `V` of more than this, which comes from memory.
+    pub distant_bytes: usize,
+    /// The most columns that read `V` along its lines, if that is more than one tile's.
+    pub along_columns: usize,
+    /// Whether they prefetch lines that collide in L1, where each may evict another.
+    pub fetches_colliding: bool,
+    /// The most columns that take k in short passes, and the bytes of `V` in each.
+    pub short_pass_columns: usize,
+    pub pass_bytes: usize,
+    /// The most words that tiles go down at once, if they share a `V` that is larger than L1: as a rule, and if
+    /// they could go along its lines instead.
+    pub deepest_pass: [usize; 2],
+    /// The most words of a prefetched block, for few columns.
+    pub few_columns_depth: usize,
+    /// The most words of an `S` that is read across its lines, if they do not collide.
+    pub strided_words: usize,
     /// What a tile must read of each step for its next block to be worth prefetching: as a rule, and if the
     /// steps collide in the caches.
     pub shortest_pitch: [usize; 2],
@@ -291,19 +307,24 @@ pub mod small {
     /// Up to this depth, writing C takes longer than reading the operands, and the hardware prefetches each
     /// step of `V` as a stream.
     pub const SHALLOW_WORDS: usize = 32;
+    /// The lines of C that its bands go across together, however long they are. Fewer would take more calls.
+    pub const FEWEST_LINES: usize = 96;
     /// From this many tiles, a run goes down `V`, and so along the lines of C.
     pub const DOWN_TILES: usize = 8;
     /// Dot products take at most so many columns in turns.
     pub const DOT_COLUMNS: usize = 16;
-    /// In vector steps: copying one sum to C, and transposing one vector of `V`.
+    /// In vector steps: copying one sum to C, storing part of a vector there, and transposing one vector of `V`.
     pub const COPIED_SUM_STEPS: usize = 3;
+    pub const PARTIAL_STORE_STEPS: usize = 5;
     pub const TRANSPOSED_STEPS: usize = 10;
-    /// A tile of fewer rows than this is mostly idle, and is used at once only for a product with
-    /// at most so many columns and steps.
+    /// With fewer sums than this, each step of a tile waits for the last.
+    pub const FEWEST_SUMS: usize = 8;
+    /// A tile of less than a vector is used at once only for a product of at most so many steps. One of fewer rows
+    /// than this is mostly idle, and the product must also have at most so many columns.
     pub const FEWEST_ROWS: usize = 4;
     pub const IDLE_TILE: [usize; 2] = [16, 31];
-    /// The most steps of such a tile, in a product that could be turned.
-    pub const IDLE_STEPS: usize = 4096;
+    /// The most steps of such a tile, in a product that could be turned: with fewer rows than that, and otherwise.
+    pub const IDLE_STEPS: [usize; 2] = [4096, 16384];
     /// A transposer takes as long over fewer elements than this as over a whole square.
     pub const FEWEST_TRANSPOSED: usize = 33;
 }

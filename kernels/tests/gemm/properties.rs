@@ -41,6 +41,25 @@ fn small_products_are_exact() {
     small_products::<f64>();
 }
 
+/// These have tiles and dot products of their own, which the driver must choose as the path for small products does.
+#[test]
+fn thin_products_are_exact_and_a_map_changes_no_sum() {
+    let rng = &mut Rng::with_seed(3);
+    for case in 0..300 {
+        let mut sides = [rng.usize(1..=2), rng.usize(1..=[3, 7, 120][case % 3])];
+        rng.shuffle(&mut sides);
+        let shape = (sides[0], sides[1], rng.usize(1..400));
+        let layouts = random_layouts(rng, shape);
+        check_with_random_options::<f64>(rng, layouts);
+
+        let Case { a, b, c } = Case::<f32>::inexact(rng, layouts);
+        let ([mut plain, mut mapped], gemm) = ([c.clone(), c], Gemm::new(a.view(), b.view()));
+        gemm.clone().run(plain.view_mut()).unwrap();
+        gemm.map(|sum| sum).run(mapped.view_mut()).unwrap();
+        assert_eq!(plain.data, mapped.data, "{layouts:?}");
+    }
+}
+
 #[test]
 fn large_products_are_exact() {
     let rng = &mut Rng::with_seed(2);

@@ -27,11 +27,15 @@ const WIDEST_MASKED_EDGE: usize = 8;
 const NARROWEST_TALL_TILE: usize = 6;
 /// A step of so few accumulators does not hide the moving of its pointers, unless it is unrolled.
 const FEW_ACCUMULATORS: usize = 12;
+/// A kernel whose tiles are all shorter than this has slim ones from this height.
 const SLIM_VECTORS: usize = 4;
+const TALLEST_SLIM: usize = 7;
 const DOT_ROWS: usize = 8;
 const DOT_COLUMNS: usize = 4;
 /// A dot tile any shorter than this spends its time loading.
 const FEWEST_DOT_ROWS: usize = 4;
+/// A dot product loads twice for each step, so it needs no more than these to cover the step's latency.
+const LONE_DOT_CHAINS: usize = 4;
 
 type Built<T> = Result<T, OutOfRegisters>;
 type Mover = fn(usize, Target, &mut Pool) -> Routine;
@@ -94,14 +98,14 @@ impl KernelBuilder<'_, '_> {
         let tiles = self.tiles.iter().find(|(other, _)| *other == packed).map(|it| it.1.clone());
 
         let is_plain = step.vector == Format { element: fold.types[VECTOR], group: 1 };
-        let mut fixed_height = if is_plain { self.narrow(step, full) } else { Vec::new() };
-        if step.reads_unpacked(fold) && self.tallest(full) < SLIM_VECTORS {
-            fixed_height.extend(self.slim(step));
-        }
+        let fixed_height = if is_plain { self.narrow(step, full) } else { Vec::new() };
+        let slim = if step.reads_unpacked(fold) { self.slim(step, full) } else { Vec::new() };
         let copied = is_plain.then(|| self.required_tile(step, unrolled(Operands::Copied)));
         let copied = option(copied.transpose()?);
         let has_dots = step.vector.element == fold.types[VECTOR] && dot::applies(fold, step);
         let dots = if has_dots { self.dots(step) } else { Vec::new() };
+        let lone_dot =
+            option((has_dots && tile::scales(step)).then(|| self.lone_dot(step)).flatten());
 
         let vector = self.format(fold.types[VECTOR], step.vector, mr)?;
         let scalar = self.format(fold.types[SCALAR], step.scalar, nr)?;
@@ -112,7 +116,9 @@ impl KernelBuilder<'_, '_> {
             lanes: #lanes, mr: #mr, padded_mr: #padded_mr, nr: #nr, acc_bytes: #acc_bytes,
             unroll: #unroll, prefetch: #prefetch, scales: #scales, is_exact: #is_exact,
             vector: #vector, scalar: #scalar, #tiles fixed_height: &[#(#fixed_height),*],
-            copied: #copied, packed: #packed, dots: &[#(#dots),*], transposer: #transposer,
+            slim: &[#(#slim),*],
+            copied: #copied, packed: #packed, dots: &[#(#dots),*], lone_dot: #lone_dot,
+            transposer: #transposer,
         })
     }
 
@@ -195,14 +201,18 @@ impl KernelBuilder<'_, '_> {
         Ok(Some(quote!(__kernels::__private::Tiles { routine: #routine, widest: #nr })))
     }
 
-    /// A tall tile of one column or two, with its rows, where the others would wait on their own
-    /// results and split cache lines.
-    fn slim(&mut self, step: &Step) -> Option<TokenStream> {
-        let (target, tile) =
-            (self.routines.target, Tile::new(SLIM_VECTORS, 2, false, Operands::Strided));
-        let tiles = self.optional_tile(step, Tile { narrowest: 1, ..tile }, 1, target)?;
-        let rows = SLIM_VECTORS * target.lanes(step.lane_bytes);
-        Some(quote!((#rows, #tiles)))
+    /// Tall tiles of one column or two, where the others would wait on their own results and split cache lines.
+    fn slim(&mut self, step: &Step, full: Tile) -> Vec<TokenStream> {
+        let (target, tallest) = (self.routines.target, self.tallest(full));
+        let of_height = |vectors| {
+            let tile = Tile { narrowest: 1, ..Tile::new(vectors, 2, true, Operands::Strided) };
+            self.optional_tile(step, tile, 1, target)
+        };
+        // Only floats have much latency to cover, and only on the common CPUs is that worth more than one routine.
+        let most =
+            if tile::scales(step) && target.isa != Isa::Avx { TALLEST_SLIM } else { SLIM_VECTORS };
+        let heights = (tallest + 1..=most).filter(|_| tallest + 1 == SLIM_VECTORS);
+        heights.map_while(of_height).collect_vec()
     }
 
     /// Tiles of one narrower register, with their rows. They spare a mask, and a masked store
@@ -307,7 +317,7 @@ impl KernelBuilder<'_, '_> {
     fn dots(&mut self, step: &Step) -> Vec<TokenStream> {
         let mut routine = |rows, columns| {
             let routine =
-                dot::schedule(step, (rows, columns), self.routines.target, self.routines.pool);
+                dot::schedule(step, [rows, columns, 1], self.routines.target, self.routines.pool);
             self.optional(&format!("{}dot{rows}x{columns}", self.role), &routine)
         };
         // What did not fit with fewer columns will not fit with more.
@@ -320,6 +330,12 @@ impl KernelBuilder<'_, '_> {
             Some(quote!(__kernels::__private::Dot { rows: #rows, tall: #tall, single: #single }))
         };
         (1..=DOT_COLUMNS).map_while(of_width).collect_vec()
+    }
+
+    fn lone_dot(&mut self, step: &Step) -> Option<Ident> {
+        let routine =
+            dot::schedule(step, [1, 1, LONE_DOT_CHAINS], self.routines.target, self.routines.pool);
+        self.optional(&format!("{}dot_lone", self.role), &routine)
     }
 
     /// A routine that only moves words, which every kernel of the variant can share.

@@ -100,8 +100,8 @@ impl Schedule<'_> {
         };
         Cursor {
             baselines,
-            v: b.scalar(self.field("v")),
-            s: b.scalar(self.field("s")),
+            v: self.operands[0],
+            s: self.operands[1],
             v_step: step(b, "v_step"),
             s_step: step(b, "s_step"),
             columns: (!matches!(operands, Packed { .. }))

@@ -14,9 +14,9 @@ use super::idle::{IdleLanes, fill_with_nans};
 use super::pieces::each_piece;
 use super::step::Step;
 use crate::graph::Op;
-use crate::graph::lists::Collect;
+use crate::graph::lists::{Collect, MapEach};
 use crate::ir::{
-    Address, Builder, Class, Condition, Inst, Pool, Reg, Routine, Run, Source, Values,
+    Address, Builder, Class, Condition, Inst, Int, IntOp, Pool, Reg, Routine, Run, Source, Values,
 };
 use crate::target::Target;
 
@@ -26,7 +26,7 @@ pub static ARGS: Layout = Layout {
     fields: &[
         "v", "v_step", "s", "s_step", "s_stride", "k", "columns", "tail", "tiles", "from",
         "from_stride", "to", "to_stride", "scaling", "alpha", "beta", "v_next", "s_next",
-        "from_next", "to_next", "ahead", "parameters", "streaming", "hint", "hint_step",
+        "from_next", "to_next", "ahead", "parameters", "streaming", "hint", "hint_step", "tile",
     ],
 };
 pub static STREAMING: Layout =
@@ -93,28 +93,41 @@ pub fn schedule(step: &Step, tile: Tile, target: Target, pool: &mut Pool) -> Rou
         overlap: overlaps.then(|| b.scalar(field("tail"))),
         invariants: step.invariants(b),
         accs: (0..tile.vectors * tile.widest).map(|_| b.reg(Class::Vector)).collect_vec(),
+        // The routines that prefetch have no register to spare.
+        number: if tile.operands == Operands::Strided {
+            b.scalar(0).into()
+        } else {
+            field("tile").into()
+        },
+        operands: ["v", "s"].map_each(|name| b.scalar(field(name))),
         step,
         tile,
         args,
     };
+    if let Int::At(to) = schedule.number {
+        let value = b.scalar(0);
+        b.push(Inst::StoreInt { to, value });
+    }
 
     let next_tile = b.here();
     schedule.start(b);
     schedule.fold(b);
     schedule.finish(b);
-    let tiles = b.scalar(field("tiles"));
-    b.subtract(tiles, 1);
-    b.when(tiles, |b| {
-        b.push(Inst::StoreInt { to: field("tiles"), value: tiles });
-        for (pointer, next) in
-            [("v", "v_next"), ("s", "s_next"), ("from", "from_next"), ("to", "to_next")]
-        {
-            let value = b.scalar(field(pointer));
-            b.advance(value, field(next));
-            b.push(Inst::StoreInt { to: field(pointer), value });
-        }
-        b.push(Inst::Jump(next_tile));
-    });
+    // Pointers come from the tile's number, since storing them would hold up the stores of a shallow tile.
+    let (number, done) = (b.in_scalar(schedule.number), b.label());
+    b.advance(number, 1);
+    b.branch(number, Condition::Equal, field("tiles"), done);
+    if let Int::At(to) = schedule.number {
+        b.push(Inst::StoreInt { to, value: number });
+    }
+    for (dst, [first, next]) in
+        schedule.operands.into_iter().zip([["v", "v_next"], ["s", "s_next"]])
+    {
+        b.push(Inst::Int { op: IntOp::Mul, dst, left: number, right: field(next).into() });
+        b.advance(dst, field(first));
+    }
+    b.push(Inst::Jump(next_tile));
+    b.place(done);
     builder.finish()
 }
 
@@ -122,6 +135,10 @@ struct Schedule<'s> {
     step: &'s Step,
     tile: Tile,
     args: Reg,
+    /// How many tiles of the run are done.
+    number: Int,
+    /// Where `V` and `S` have got to.
+    operands: [Reg; 2],
     tail: Option<Reg>,
     /// The rows by which the last vector starts after the one before, if it [overlaps](Tile::overlaps).
     overlap: Option<Reg>,
@@ -133,6 +150,14 @@ struct Schedule<'s> {
 impl Schedule<'_> {
     fn field(&self, name: &str) -> Address {
         ARGS.at(self.args)(name)
+    }
+
+    /// Where the current tile is, in `from` or in `to`.
+    fn locate(&self, b: &mut Builder, name: &str) -> Reg {
+        let pointer = b.scalar(self.field(if name == "to" { "to_next" } else { "from_next" }));
+        b.push(Inst::Int { op: IntOp::Mul, dst: pointer, left: pointer, right: self.number });
+        b.advance(pointer, self.field(name));
+        pointer
     }
 
     /// The size of a column of the tile, padded to whole vectors, in elements of `bytes`.
@@ -188,13 +213,14 @@ impl Schedule<'_> {
     }
 
     fn start(&self, b: &mut Builder) {
-        let (from, fresh, started) = (b.scalar(self.field("from")), b.label(), b.label());
+        let (fresh, started) = (b.label(), b.label());
         // The columns past a narrow tile's last are never stored, but they must hold something.
         let has_spare_columns = self.tile.narrowest < self.tile.widest;
         if has_spare_columns {
             self.step.reset(b, &self.accs);
         }
-        b.branch(from, Condition::Equal, 0, fresh);
+        b.branch(self.field("from"), Condition::Equal, 0, fresh);
+        let from = self.locate(b, "from");
         self.each_place(b, (from, "from_stride"), &|b, acc, run| self.step.load(b, acc, run));
         b.push(Inst::Jump(started));
         b.place(fresh);
@@ -213,7 +239,7 @@ impl Schedule<'_> {
             let scaling = b.scalar(self.field("scaling"));
             b.when(scaling, |b| self.scale(b, scaling));
         }
-        let to = b.scalar(self.field("to"));
+        let to = self.locate(b, "to");
         let is_short = self.tile.vectors == 1 && self.tile.operands == Operands::Strided;
         if is_short && self.tile.masked && !b.target().has_masks() && scales(self.step) {
             return self.store_in_pieces(b, to);
@@ -243,7 +269,7 @@ impl Schedule<'_> {
             // Padding takes a register, so beta then stays in memory.
             let beta = Source::Splat(self.field("beta"), ty.bytes());
             let beta = if self.tail.is_some() { beta } else { b.load(beta).into() };
-            let old = b.scalar(self.field("to"));
+            let old = self.locate(b, "to");
             self.each_place(b, (old, "to_stride"), &|b, acc, run| {
                 let old =
                     if run.tail.is_some() { b.load(run.padded()).into() } else { Source::Run(run) };

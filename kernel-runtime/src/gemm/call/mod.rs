@@ -118,11 +118,18 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             && c.count == 1
             && self.is_usual()
             && !self.sums_in_blocks(table, size[2])
-            && let Some(small) = self.small::<false, _>(table, c.first.as_ref().as_given(), size)
-            // SAFETY: the job owns C.
-            && unsafe { run::small_in_place(small, size_of::<Acc>()) }
+            && let Some(small) = self.small(table, c.first.as_ref().as_given(), size)
         {
-            return Ok(());
+            let may_reorder = table.is_reorderable && !self.options.accumulates;
+            // SAFETY: the job owns C, and a plain product of matrices has nothing more to check.
+            if unsafe {
+                run::small_in_place(small, size_of::<Acc>()) || {
+                    let finisher = Finisher::new(c.first.raw(), self.scalars(), epilogue);
+                    run::small(small, may_reorder, None, &finisher)
+                }
+            } {
+                return Ok(());
+            }
         }
         self.run_batch(table, epilogue, c, size)
     }
@@ -159,23 +166,20 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             // An integer sum is the same in any order.
             return if Acc::IS_FLOAT { Summation::Tiles } else { Summation::Cheapest };
         }
-        let small = self.small::<true, _>(table, c, size);
-        small.map_or(Summation::Cheapest, |small| small.summation(size_of::<Out>()))
+        let small = self.small(table, c, size);
+        small.map_or(Summation::Cheapest, |small| {
+            small.tidied(size_of::<Out>()).summation(size_of::<Out>())
+        })
     }
 
-    /// The job as a small product, if it is of such a size. The sizes must agree. Tidying the
-    /// strides that are never stepped along would slow the very smallest.
+    /// The job as a small product, if it is of such a size. The sizes must agree.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn small<'t, const TIDY: bool, Out>(
+    fn small<'t, Out>(
         &self,
         table: &'t Table<A, B, Acc>,
         c: Raw<Out>,
         size: [usize; 3],
     ) -> Option<Small<'t>> {
-        #[inline(always)]
-        fn grid<const TIDY: bool, T>(raw: Raw<T>) -> Grid {
-            if TIDY { Grid::of(raw.normalised()) } else { Grid::as_given(raw) }
-        }
         let (a, b, [alpha, beta]) = (self.a.matrix()?, self.b.matrix()?, self.scalars());
         if !Small::admits(size) {
             return None;
@@ -183,9 +187,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         Some(Small {
             kernels: table.selected().kernels,
             parameters: &table.parameters,
-            v: grid::<TIDY, _>(a),
-            s: grid::<TIDY, _>(b).t(),
-            c: grid::<TIDY, _>(c),
+            v: Grid::as_given(a),
+            s: Grid::as_given(b).t(),
+            c: Grid::as_given(c),
             size,
             scaling: Scaling::new(alpha, beta),
             resumes: self.options.accumulates,
@@ -218,12 +222,12 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
                     finisher.in_place().filter(|_| is_unscaled && Small::stays_in_l1(c, size));
                 if (E::IS_IDENTITY || epilogue.is_some())
                     && job.is_usual()
-                    && let Some(small) = job.small::<true, _>(table, c, size)
-                    && run::small(&small, may_reorder, blocks.as_ref(), &finisher)
+                    && let Some(small) = job.small(table, c, size)
+                    && run::small(small, may_reorder, blocks.as_ref(), &finisher)
                 {
                     let axis =
-                        usize::from(small.c.is_contiguous(1, size_of::<Acc>()) && size[1] > 1);
-                    epilogue.inspect(|it| it.store([0, 0], [size[0], size[1]], small.c, axis));
+                        usize::from(finisher.c.is_contiguous(1, size_of::<Acc>()) && size[1] > 1);
+                    epilogue.inspect(|it| it.store([0, 0], [size[0], size[1]], finisher.c, axis));
                     return Ok(());
                 }
                 job.run_one(table, finisher, size, (job.summation(table, c, size), blocks.as_ref()))

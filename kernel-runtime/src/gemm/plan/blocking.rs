@@ -2,6 +2,7 @@
 
 use super::Problem;
 use super::strategy::{self, Strategy, Traversal};
+use crate::cpu::CACHE_LINE;
 use crate::gemm::pack::{OperandData, Packing, STAGING_BYTES};
 use crate::grid::even_block;
 use crate::pool::PAGE;
@@ -33,9 +34,8 @@ impl Blocking {
     pub fn new(problem: &Problem, tuning: &Tuning) -> Self {
         let Problem { kernel, output, size: [m, n, _], .. } = *problem;
         let (mr, nr, sizes) = (kernel.mr, kernel.nr, &tuning.blocks);
-        let s = packing_of_s(problem, &tuning.in_place);
-        let Traversal { strategy, depth, rows, ahead, fetches_next } =
-            strategy::choose(problem, s, tuning);
+        let (Traversal { strategy, depth, rows, ahead, fetches_next }, s) =
+            strategy::choose(problem, packing_of_s(problem, &tuning.in_place), tuning);
 
         let kc = problem.pass_steps(depth);
         let is_staged = output.has_second_pass(kernel) && n > nr;
@@ -149,8 +149,10 @@ fn packing_of_s(problem: &Problem, limits: &InPlaceLimits) -> Option<Packing> {
         Some(Packing::Lines)
     } else {
         let is_compact = grid.strides[1].unsigned_abs().saturating_mul(k) <= limits.compact_s_bytes;
-        let stays =
-            format.is_plain() && (is_compact || m <= kernel.mr || k <= limits.shallow_words);
+        // Steps that are a multiple of this apart compete for a few of L1's sets.
+        let is_spread = !grid.strides[1].unsigned_abs().is_multiple_of(4 * CACHE_LINE);
+        let strided_words = if is_spread { limits.strided_words } else { limits.shallow_words };
+        let stays = format.is_plain() && (is_compact || m <= kernel.mr || k <= strided_words);
         (!stays).then(|| Packing::scalars(kernel))
     }
 }

@@ -1,6 +1,7 @@
 //! Products that are over before a plan could help: which they are, and how each is taken.
 
 use super::Summation;
+use super::strategy::outruns_l1;
 use crate::cpu::CACHE_LINE;
 use crate::gemm::table::kernel::{DOT_OVERSHOOT, Kernel, Parameters, Scaling};
 use crate::grid::Grid;
@@ -22,11 +23,12 @@ pub struct Small<'a> {
     pub resumes: bool,
 }
 
-/// Whether a `V` that is too large for L1 still needs no prefetch. So large a product has time to ask.
+/// Whether a `V` that is too large for L1 still needs no prefetch, and no passes. So large a product has time to ask.
 #[inline(never)]
-fn is_in_l2(bytes: usize, is_read_once: bool) -> bool {
-    let limits = &tuning().in_place;
-    bytes <= if is_read_once { limits.read_once_bytes } else { limits.reread_bytes }
+fn is_in_l2(kernel: &Kernel, stride: isize, size @ [m, n, k]: [usize; 3]) -> bool {
+    let (limits, stride) = (&tuning().in_place, stride.unsigned_abs());
+    let room = if n <= kernel.nr { limits.read_once_bytes } else { limits.reread_bytes };
+    m * k * kernel.vector.word_bytes <= room && !outruns_l1(kernel, stride, size, limits)
 }
 
 impl Small<'_> {
@@ -51,6 +53,18 @@ impl Small<'_> {
         Self { kernels: [second, first], v: s, s: v, c: c.t(), size: [n, m, k], ..self }
     }
 
+    /// Gives each axis of length 1 the stride that makes it contiguous. That would slow the very smallest products.
+    #[inline(always)]
+    pub fn tidied(self, element_bytes: usize) -> Self {
+        let Self { kernels: [kernel, _], v, s, c, size: [m, n, k], .. } = self;
+        Self {
+            v: v.tidied([m, k], kernel.vector.source_bytes),
+            s: s.tidied([n, k], kernel.scalar.source_bytes),
+            c: c.tidied([m, n], element_bytes),
+            ..self
+        }
+    }
+
     /// Whether a kernel can read the operands' elements, and C lies along its vectors.
     #[inline(always)]
     fn suits(&self, element_bytes: usize) -> bool {
@@ -63,9 +77,9 @@ impl Small<'_> {
     /// Whether `V` is quick to read with no prefetch.
     #[inline(always)]
     fn is_v_near(&self) -> bool {
-        let [m, n, k] = self.size;
+        let [m, _, k] = self.size;
         let bytes = m * k * self.kernels[0].vector.word_bytes;
-        bytes <= IN_PLACE_BYTES || is_in_l2(bytes, n <= self.kernels[0].nr)
+        bytes <= IN_PLACE_BYTES || is_in_l2(self.kernels[0], self.v.strides[1], self.size)
     }
 
     /// Whether a kernel can use the operands as they stand, and few of its lanes would be idle.
@@ -75,7 +89,8 @@ impl Small<'_> {
         self.suits(element_bytes)
             && self.v.is_contiguous(0, word_bytes)
             && self.is_v_near()
-            && (m >= FEWEST_ROWS || (n <= IDLE_TILE[0] && k <= IDLE_TILE[1]))
+            && (m >= self.kernels[0].lanes
+                || (k <= IDLE_TILE[1] && (m >= FEWEST_ROWS || n <= IDLE_TILE[0])))
     }
 
     #[inline(always)]
@@ -110,7 +125,7 @@ impl Small<'_> {
         // Summing the lanes of each result must cost less than transposing `V` would.
         let is_deep = 4 * k >= 3 * n * kernel.lanes;
         let scratch = 2 * self.dot_sums_bytes() + self.dot_s_bytes().unwrap_or(0);
-        (n == 1 || (n <= DOT_COLUMNS && is_deep))
+        ((n == 1 && k > 1) || (n <= DOT_COLUMNS && is_deep))
             && !kernel.dots.is_empty()
             && kernel.vector.is_words_along_k(v, k)
             && !kernel.scalar.converts
@@ -121,21 +136,22 @@ impl Small<'_> {
     #[inline(always)]
     fn is_wasteful(&self) -> bool {
         let [m, n, k] = self.size;
-        m < FEWEST_ROWS && n > m && n * k > IDLE_STEPS
+        m < self.kernels[0].lanes && n > m && n * k > IDLE_STEPS[usize::from(m >= FEWEST_ROWS)]
     }
 
     /// Whether tiles had better read `V` in place into scratch, from which the sums are copied across to C,
-    /// than have `other` transpose its own.
+    /// than have `other` write C itself, with a `V` that is transposed or is mostly idle lanes.
     #[inline(always)]
     fn suits_copied_sums(&self, other: &Self) -> bool {
         let (kernel, [m, n, k]) = (self.kernels[0], self.size);
         let steps = |m: usize, n: usize| m.div_ceil(kernel.lanes) * n;
-        let (own, others) =
-            (steps(m, n) * k + COPIED_SUM_STEPS * m * n, steps(n, m + TRANSPOSED_STEPS) * k);
+        let transposed = other.transposed_bytes().map_or(0, |_| TRANSPOSED_STEPS);
+        let own = steps(m, n).max(FEWEST_SUMS) * k + COPIED_SUM_STEPS * m * n;
+        let others = (steps(n, m).next_multiple_of(FEWEST_SUMS) + steps(n, transposed)) * k
+            + steps(n, m) * PARTIAL_STORE_STEPS;
         kernel.vector.is_plain()
             && kernel.scalar.is_plain()
             && self.transposed_bytes().is_none()
-            && other.transposed_bytes().is_some()
             && self.is_v_near()
             && m * n * kernel.acc_bytes <= Self::STACK_BYTES
             && own < others
@@ -157,10 +173,15 @@ impl Small<'_> {
         }
         if may_reorder && tall.suits_dots() {
             // Rows that fill no tile would each wait on their own sum, which columns do not.
-            let turns = tall.size[0] < tall.kernels[0].dots[0].rows
+            let dots = tall.kernels[0].dots;
+            let turns = tall.size[0] < dots[tall.size[1].min(dots.len()) - 1].rows
                 && wide.suits_dots()
                 && wide.dot_s_bytes().is_none();
             return Some((Summation::Dots, if turns { wide } else { tall }));
+        }
+        // A tile of one or two sums would wait on them for longer than it takes to copy the other operand.
+        if may_reorder && tall.size[0] <= 2 && tall.size[2] > IDLE_TILE[1] && wide.suits_dots() {
+            return Some((Summation::Dots, wide));
         }
         let (it, other) =
             if tall.c.is_contiguous(0, element_bytes) { (tall, wide) } else { (wide, tall) };

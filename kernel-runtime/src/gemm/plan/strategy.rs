@@ -3,11 +3,12 @@
 use super::Problem;
 use crate::cpu::CACHE_LINE;
 use crate::gemm::pack::{OperandData, Packing};
+use crate::gemm::table::kernel::Kernel;
 use crate::grid::Grid;
 use crate::pool::PAGE;
 use crate::tuning::{BlockSizes, InPlaceLimits, Tuning};
 
-/// How tiles go through `V`. The first six read it where it lies, if they can.
+/// How tiles go through `V`. The first seven read it where it lies, if they can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
     /// Everything is near enough to be read with no prefetch.
@@ -16,7 +17,9 @@ pub enum Strategy {
     Shallow,
     /// One tile is as tall as `V`, which is therefore as good as packed.
     OneTileTall,
-    /// One tile of columns reads the long lines of `V` once, a few at a time from end to end.
+    /// k goes in passes so short that some columns find all the rows of `V` in L1.
+    ShortPasses,
+    /// A few columns read the long lines of `V` once, a few at a time from end to end.
     AlongLines,
     /// One tile of columns reads the short lines of `V` once, each tile going down k.
     DownColumns,
@@ -48,20 +51,30 @@ impl Traversal {
     }
 }
 
-pub fn choose(problem: &Problem, s: Option<Packing>, tuning: &Tuning) -> Traversal {
+/// The traversal, and how `S` is packed for it. `s` is how it would be for most.
+pub fn choose(
+    problem: &Problem,
+    s: Option<Packing>,
+    tuning: &Tuning,
+) -> (Traversal, Option<Packing>) {
     let (kernel, [m, n, k]) = (problem.kernel, problem.size);
     let (format, limits, sizes) = (&kernel.vector, &tuning.in_place, &tuning.blocks);
     let (words, pitch) = (format.words(k), kernel.padded_mr * format.word_bytes);
     let rules = Rules { problem, limits, sizes, m, n, words, pitch };
     let is_s_in_place = s.is_none() && !matches!(problem.s, OperandData::Packed(..));
-    match problem.v {
+    let traversal = match problem.v {
         OperandData::Matrix(v) if format.is_plain() && v.is_contiguous(0, format.word_bytes) => {
             is_s_in_place
                 .then(|| rules.in_cache(v))
                 .flatten()
+                .or_else(|| {
+                    rules.one_tile_tall(v).filter(|_| is_s_in_place && words > limits.shallow_words)
+                })
+                .or_else(|| rules.along_lines(v).filter(|_| n > kernel.nr))
                 .or_else(|| rules.shallow(s))
-                .or_else(|| rules.one_tile_tall(v).filter(|_| is_s_in_place))
-                .or_else(|| rules.read_once(v))
+                .or_else(|| rules.short_passes(v))
+                .or_else(|| rules.along_lines(v))
+                .or_else(|| rules.down_columns(v))
                 .or_else(|| rules.prefetched_blocks(v, s))
                 .or_else(|| rules.panel_by_panel(v.strides[1].unsigned_abs()))
         }
@@ -76,7 +89,31 @@ pub fn choose(problem: &Problem, s: Option<Packing>, tuning: &Tuning) -> Travers
         }
         _ => rules.shallow(s),
     }
-    .unwrap_or_else(|| rules.packed_blocks())
+    .unwrap_or_else(|| rules.packed_blocks());
+    // So little of `S` as one short pass takes stays in L1, whatever its strides.
+    let is_short = traversal.strategy == Strategy::ShortPasses
+        || (traversal.strategy == Strategy::AlongLines
+            && (n > kernel.nr || traversal.ahead.is_none()));
+    (traversal, s.filter(|_| !(is_short && rules.is_s_plain())))
+}
+
+/// Whether tiles that each went down all of k would lose what they share of `V` from L1: its cache lines, if those
+/// straddle their rows, or all of it if there are several tiles of columns.
+#[inline]
+pub fn outruns_l1(
+    kernel: &Kernel,
+    stride: usize,
+    [m, n, words]: [usize; 3],
+    limits: &InPlaceLimits,
+) -> bool {
+    let shares_lines = m > kernel.band_height(n) && !stride.is_multiple_of(CACHE_LINE);
+    let deepest = limits.deepest_pass
+        [usize::from(stride > limits.short_line_bytes && n <= limits.along_columns)];
+    // One or two columns have tiles so tall that they share few lines.
+    let room = if n <= 2 { limits.reread_bytes } else { limits.often_reread_bytes };
+    (shares_lines || n > kernel.widest_band())
+        && words > deepest
+        && stride.saturating_mul(words) > room
 }
 
 struct Rules<'p> {
@@ -91,6 +128,11 @@ struct Rules<'p> {
 }
 
 impl Rules<'_> {
+    /// Whether a kernel could read `S` where it lies.
+    fn is_s_plain(&self) -> bool {
+        self.problem.kernel.scalar.is_plain() && matches!(self.problem.s, OperandData::Matrix(_))
+    }
+
     /// Whether each vector is one whole cache line, so that none is fetched in vain.
     fn is_by_lines(&self, v: Grid) -> bool {
         let kernel = self.problem.kernel;
@@ -101,10 +143,17 @@ impl Rules<'_> {
     fn in_cache(&self, v: Grid) -> Option<Traversal> {
         let Self { problem: Problem { kernel, .. }, limits, m, n, words, .. } = *self;
         let stride = v.strides[1].unsigned_abs();
+        if outruns_l1(kernel, stride, [m, n, words], limits) {
+            return None;
+        }
         let room = match n {
             1 if stride <= limits.short_line_bytes => limits.matrix_vector_bytes,
             n if n <= kernel.nr => limits.read_once_bytes,
             n if n <= limits.few_columns || self.is_by_lines(v) => limits.reread_bytes,
+            // Each strip passes over all of `V`.
+            _ if self.problem.output.has_second_pass(kernel) => {
+                limits.often_reread_bytes.min(limits.pass_bytes)
+            }
             _ => limits.often_reread_bytes,
         };
         let others = n.saturating_mul(m.saturating_add(words)).saturating_mul(kernel.acc_bytes);
@@ -138,22 +187,54 @@ impl Rules<'_> {
             })
     }
 
-    fn read_once(&self, v: Grid) -> Option<Traversal> {
-        let Self { problem: Problem { kernel, .. }, limits, m, n, pitch, .. } = *self;
-        if n > kernel.nr {
-            None
-        } else if m * kernel.vector.word_bytes >= limits.long_line_bytes {
-            // So little arithmetic would not hide the misses of a walk down k.
-            let collides = (v.strides[1].unsigned_abs() + CACHE_LINE) % (PAGE / 2) < 2 * CACHE_LINE;
-            let streams = if collides { limits.l1_ways } else { limits.streams };
-            let row_bytes = (n * kernel.acc_bytes).max(streams * kernel.vector.word_bytes);
+    fn short_passes(&self, v: Grid) -> Option<Traversal> {
+        let Self { problem: Problem { kernel, .. }, limits, m, n, words, .. } = *self;
+        let stride = v.strides[1].unsigned_abs();
+        let depth = limits.pass_bytes / stride.max(m * kernel.vector.word_bytes);
+        (n <= limits.short_pass_columns && stride <= limits.short_line_bytes && depth > 0).then(
+            || {
+                let block = [depth.next_power_of_two().max(limits.shallowest), m];
+                // The hardware follows lines that a tile takes most of.
+                let is_near = stride.saturating_mul(words) <= limits.read_once_bytes
+                    || stride <= 2 * self.pitch;
+                let ahead = 2 * kernel.prefetch as isize * v.strides[1];
+                Traversal::new(
+                    Strategy::ShortPasses,
+                    block,
+                    Some(ahead).filter(|_| !(is_near && self.is_s_plain())),
+                )
+            },
+        )
+    }
+
+    /// So little arithmetic would not hide the misses of a walk down k.
+    fn along_lines(&self, v: Grid) -> Option<Traversal> {
+        let Self { problem: Problem { kernel, .. }, limits, m, n, words, pitch, .. } = *self;
+        let (stride, word_bytes) = (v.strides[1].unsigned_abs(), kernel.vector.word_bytes);
+        let collides = (stride + CACHE_LINE) % (PAGE / 2) < 2 * CACHE_LINE;
+        let most_columns = if collides { kernel.nr } else { limits.along_columns.max(kernel.nr) };
+        (n <= most_columns && m * word_bytes >= limits.long_line_bytes).then(|| {
+            let is_distant = n <= kernel.nr && stride.saturating_mul(words) > limits.distant_bytes;
+            let streams =
+                if collides { limits.l1_ways } else { limits.streams[usize::from(is_distant)] };
+            let row_bytes = (n * kernel.acc_bytes).max(streams * word_bytes);
             let block = [streams, self.sizes.panel_bytes / row_bytes];
-            Some(Traversal::new(Strategy::AlongLines, block, Some(2 * pitch as isize)))
-        } else {
+            Traversal::new(
+                Strategy::AlongLines,
+                block,
+                Some(2 * pitch as isize)
+                    .filter(|_| !collides || limits.fetches_colliding || !self.is_s_plain()),
+            )
+        })
+    }
+
+    fn down_columns(&self, v: Grid) -> Option<Traversal> {
+        let kernel = self.problem.kernel;
+        (self.n <= kernel.nr).then(|| {
             let Traversal { depth, rows, .. } = self.packed_blocks();
             let ahead = 2 * kernel.prefetch as isize * v.strides[1];
-            Some(Traversal::new(Strategy::DownColumns, [depth, rows], Some(ahead)))
-        }
+            Traversal::new(Strategy::DownColumns, [depth, rows], Some(ahead))
+        })
     }
 
     fn prefetched_blocks(&self, v: Grid, s: Option<Packing>) -> Option<Traversal> {
@@ -175,8 +256,9 @@ impl Rules<'_> {
                 || matches!(self.problem.s, OperandData::Matrix(s) if is_along_k(s)));
         applies.then(|| {
             let step_bytes = if period >= PAGE / 2 { period } else { pitch };
-            let deepest = if n <= limits.few_columns { limits.shallowest } else { sizes.depth };
-            let depth = (sizes.fetched_bytes / step_bytes).clamp(limits.shallowest, deepest);
+            let deepest =
+                if n <= limits.few_columns { limits.few_columns_depth } else { sizes.depth };
+            let depth = (sizes.fetched_bytes / step_bytes).min(deepest).max(limits.shallowest);
             let block = [depth, (limits.block_steps / depth).max(1) * kernel.mr];
             Traversal::new(
                 Strategy::PrefetchedBlocks,

@@ -17,7 +17,7 @@ const LONGEST_BLOCK: usize = 512;
 pub enum Summation {
     /// Tiles, which take the steps of k in order.
     Tiles,
-    /// Dot products, whose lanes each take some of the steps, with the longer side of C as `V`.
+    /// Dot products, whose lanes each take some of the steps, with the longer side of C as `V` if it lies along k.
     Dots,
     /// Whichever the planner finds cheaper. It may also give parts of k to different threads.
     Cheapest,

@@ -28,6 +28,7 @@ const AVX2: Kernel = Kernel {
     vector: Format::new::<f32, f32, 1>(),
     scalar: Format::new::<f32, f32, 1>(),
     strided: &[WIDTHS; 3],
+    slim: &[],
     fixed_height: &[],
     streamed: &[],
     lines: None,
@@ -35,6 +36,7 @@ const AVX2: Kernel = Kernel {
     panel: NEVER_RUN,
     packed: NEVER_RUN,
     dots: &[DOT; 2],
+    lone_dot: None,
     transposer: None,
     widened: None,
 };

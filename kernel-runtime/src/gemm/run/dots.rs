@@ -9,6 +9,19 @@ use crate::gemm::table::kernel::{DOT_OVERSHOOT, DotArgs, Kernel, call};
 use crate::grid::{Grid, chunks, even_block};
 use crate::scratch::Scratch;
 
+/// With fewer results than this, dot products would wait on their own sums.
+const FEWEST_TOGETHER: usize = 8;
+/// The vectors of k from which it pays to take those one at a time.
+pub const SHORTEST_LONE: usize = 16;
+
+/// How dot products are taken.
+#[derive(Clone, Copy)]
+pub struct Method {
+    /// The size of the whole of C, and not of one task's part, since it decides the order of the sums.
+    pub results: usize,
+    pub prefetches: bool,
+}
+
 /// # Safety
 ///
 /// As for [`super::task`]. The task both starts and ends its folds.
@@ -44,11 +57,11 @@ pub unsafe fn run(plan: &Dots, problem: &Problem, task: &Task, scratch: Scratch)
                 ([v.grid, s.in_place(scalar, n.start, k.start).grid], vector.words(k.len()))
             };
             let blocks = chunks(&whole, block_steps).chain(partial.clone()).map(operands);
-            let (shape, prefetches) =
-                ([m.len(), n.len()], plan.prefetches && n.start == task.n.start);
+            let (shape, results) = ([m.len(), n.len()], problem.size[0] * problem.size[1]);
+            let method = Method { results, prefetches: plan.prefetches && n.start == task.n.start };
             // SAFETY: the blocks lie within the task, and both operands are words along k.
             unsafe {
-                let sums = sum(kernel, (blocks, shape), output.finish, [sums, spare], prefetches);
+                let sums = sum(kernel, (blocks, shape), output.finish, [sums, spare], method);
                 output.store(kernel, ([m.start, n.start], shape), sums, spare);
             }
         }
@@ -72,14 +85,14 @@ pub unsafe fn sum(
     (mut blocks, [m, n]): (impl Iterator<Item = ([Grid; 2], usize)>, [usize; 2]),
     finish: &dyn Finish,
     [to, spare]: [Scratch; 2],
-    prefetches: bool,
+    method: Method,
 ) -> Grid {
     // SAFETY: each block's sums have the layout of the first's.
     unsafe {
         let (operands, words) = blocks.next().expect("there is a block");
-        let sums = run_block(kernel, operands, [m, n, words], to, prefetches);
+        let sums = run_block(kernel, operands, [m, n, words], to, method);
         for (operands, words) in blocks {
-            let terms = run_block(kernel, operands, [m, n, words], spare, prefetches);
+            let terms = run_block(kernel, operands, [m, n, words], spare, method);
             finish.add(terms.t(), sums.t(), [m * n, 1]);
         }
         sums
@@ -97,34 +110,41 @@ unsafe fn run_block(
     [v, s]: [Grid; 2],
     [m, n, k]: [usize; 3],
     to: Scratch,
-    prefetches: bool,
+    method: Method,
 ) -> Grid {
     let to = to.start(m * n * kernel.acc_bytes + DOT_OVERSHOOT);
     let (dot, sums) = (&kernel.dots[n - 1], Grid::dense(to, n, kernel.acc_bytes).t());
-    let (tall, rest) = (m / dot.rows, m % dot.rows);
-    // Single rows wait on their own results, so several are quicker as a tile that overlaps the one before.
-    let last = if tall > 0 && rest > 1 {
-        (dot.tall, m - dot.rows, dot.rows, 1)
-    } else {
-        (dot.single, m - rest, 1, rest)
-    };
-    for (routine, row, rows, tiles) in [(dot.tall, 0, dot.rows, tall), last] {
+    let run = |routine, [row, column, rows, tiles]: [usize; 4]| {
         let v_next = rows as isize * v.strides[0];
         let mut args = DotArgs {
             v: v.at(row, 0),
             v_stride: v.strides[0],
             v_next,
-            s: s.first,
+            s: s.at(column, 0),
             s_stride: s.strides[0],
             k,
             tiles,
-            to: sums.at(row, 0),
-            ahead: if prefetches { v_next } else { 0 },
+            to: sums.at(row, column),
+            ahead: if method.prefetches { v_next } else { 0 },
         };
-        if tiles > 0 {
-            // SAFETY: these tiles lie within the operands, and their sums within `to`.
-            unsafe { call(routine, &mut args) };
-        }
+        // SAFETY: these tiles lie within the operands, and their sums within `to`. They come in the order of
+        // their sums, so the rubbish after each is overwritten.
+        unsafe { call(routine, &mut args) };
+    };
+    let is_lone = method.results < FEWEST_TOGETHER && k >= SHORTEST_LONE * kernel.lanes;
+    if let Some(routine) = kernel.lone_dot.filter(|_| is_lone) {
+        (0..m).for_each(|row| (0..n).for_each(|column| run(routine, [row, column, 1, 1])));
+        return sums;
+    }
+    let (tall, rest) = (m / dot.rows, m % dot.rows);
+    if tall > 0 {
+        run(dot.tall, [0, 0, dot.rows, tall]);
+    }
+    // Single rows wait on their own results, so several are quicker as a tile that overlaps the one before.
+    if tall > 0 && rest > 1 {
+        run(dot.tall, [m - dot.rows, 0, dot.rows, 1]);
+    } else if rest > 0 {
+        run(dot.single, [m - rest, 0, 1, rest]);
     }
     sums
 }

@@ -8,6 +8,7 @@ mod streaming;
 mod tests;
 mod tiles;
 
+pub use self::dots::SHORTEST_LONE;
 pub use self::small::{small, small_in_place};
 use super::plan::{Plan, Problem, Task};
 use crate::scratch::Scratch;

@@ -35,18 +35,18 @@ pub unsafe fn small_in_place(small: Small, acc_bytes: usize) -> bool {
 ///
 /// # Safety
 ///
-/// The product is valid, and nothing else is using its C, which `finish` writes too. An axis of
-/// length 1 has the stride that makes it contiguous.
+/// The product is valid, and nothing else is using its C, which `finish` writes too.
 #[inline(never)]
 pub unsafe fn small(
-    small: &Small,
+    small: Small,
     may_reorder: bool,
     blocks: Option<&SumBlocks>,
     finish: &dyn Finish,
 ) -> bool {
     let mut stack = MaybeUninit::<OnStack<{ Small::STACK_BYTES }>>::uninit();
-    let (scratch, turned) = (Scratch::on_stack(&mut stack), small.t());
-    let acc_bytes = small.kernels[0].acc_bytes;
+    let (scratch, acc_bytes) = (Scratch::on_stack(&mut stack), small.kernels[0].acc_bytes);
+    let small = &small.tidied(acc_bytes);
+    let turned = small.t();
     let Some((summation, it)) = Small::choose([small, &turned], acc_bytes, may_reorder) else {
         return false;
     };
@@ -144,6 +144,7 @@ unsafe fn by_dots(small: &Small, blocks: Option<&SumBlocks>, to: Target, stack: 
         (kernel.vector.group, kernel.vector.words(k), small.dot_sums_bytes());
     let [sums, spare, copy] = stack.regions([bytes, bytes, small.dot_s_bytes().unwrap_or(0)]);
     let (depth, width) = (dots::block_words(kernel, blocks, words), kernel.dots.len());
+    let method = dots::Method { results: m * n, prefetches: false };
     // SAFETY: both operands are words along k once `S` is copied, and C has each group's columns.
     unsafe {
         if small.dot_s_bytes().is_some() {
@@ -158,7 +159,7 @@ unsafe fn by_dots(small: &Small, blocks: Option<&SumBlocks>, to: Target, stack: 
                 )
             };
             let blocks = chunks(&(0..words), depth).map(operands);
-            let sums = dots::sum(kernel, (blocks, [m, columns.len()]), to.0, [sums, spare], false);
+            let sums = dots::sum(kernel, (blocks, [m, columns.len()]), to.0, [sums, spare], method);
             store(small, (sums, usize::from(columns.len() > 1)), columns, to);
         }
     }
@@ -180,9 +181,7 @@ unsafe fn store(
     let shape @ [m, n] = [small.size[0], columns.len()];
     // SAFETY: the sums and C are valid over the shape, and apart.
     unsafe {
-        if small.scaling.kind == 0 && n == 1 && c.is_contiguous(0, bytes) {
-            c.first.copy_from_nonoverlapping(sums.first, m * bytes);
-        } else if small.scaling.kind == 0 {
+        if small.scaling.kind == 0 {
             sums.copy_to(c, shape, bytes);
         } else if is_turned {
             finish.store([columns.start, 0], [n, m], sums.t(), 1 - axis);

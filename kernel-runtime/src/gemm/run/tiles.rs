@@ -10,7 +10,7 @@ use crate::gemm::table::kernel::{Kernel, Parameters, Routine, Scaling, TileArgs,
 use crate::grid::{Grid, chunks};
 use crate::pool::PAGE;
 use crate::tuning::small::{
-    COLLIDING_LINES, DOWN_TILES, FINISHED_BYTES, IN_PLACE_BYTES, SHALLOW_WORDS,
+    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FINISHED_BYTES, IN_PLACE_BYTES, SHALLOW_WORDS,
 };
 
 /// Part of a product, with its operands where the kernel reads them.
@@ -81,6 +81,7 @@ impl Block<'_> {
             streaming: ptr::null_mut(),
             hint: MaybeUninit::uninit(),
             hint_step: MaybeUninit::uninit(),
+            tile: MaybeUninit::uninit(),
             columns: self.size[1],
         }
     }
@@ -99,7 +100,9 @@ unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: O
     let is_deep = k > SHALLOW_WORDS && n > kernel.nr;
     let chunk = match m * n * kernel.acc_bytes {
         bytes if bytes <= 2 * FINISHED_BYTES || is_deep || m <= kernel.tallest() => n,
-        _ => (FINISHED_BYTES / (m * kernel.acc_bytes)).max(1).next_multiple_of(4 * kernel.nr),
+        _ => (FINISHED_BYTES / (m * kernel.acc_bytes))
+            .max(FEWEST_LINES)
+            .next_multiple_of(4 * kernel.nr),
     };
     for columns in chunks(&(0..n), chunk) {
         let mut row = 0;
@@ -143,17 +146,20 @@ unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: O
 /// The height and the number of the next bands of so many columns, with `left` rows to go.
 #[inline]
 fn next_bands(kernel: &Kernel, left: usize, columns: usize) -> (usize, usize) {
-    let (lanes, tallest) = (kernel.lanes, kernel.tallest());
-    // A last tile of less than a vector would wait on its own results, and need a mask.
-    let leaves_enough = |rows: usize| left == rows || left > rows + lanes || rows <= 2 * lanes;
+    let (lanes, tallest) = (kernel.lanes, kernel.band_height(columns));
     let run = |rows: usize| (rows, if left < 3 * rows { 1 } else { left / rows - 1 });
-    match kernel.fixed_height.last() {
-        Some(&(slim, Tiles { widest, .. }))
-            if slim > tallest && columns <= widest && left >= slim && leaves_enough(slim) =>
-        {
-            run(slim)
-        }
+    match () {
         _ if left <= tallest => (left, 1),
+        // Slim tiles have an even number of vectors if they can, which is more often whole cache lines.
+        _ if tallest > kernel.tallest() => {
+            let even = tallest - tallest % (2 * lanes);
+            if left < 2 * even {
+                (left.div_ceil(2).next_multiple_of(2 * lanes), 1)
+            } else {
+                run(even)
+            }
+        }
+        // A last tile of less than a vector would wait on its own results, and need a mask.
         _ if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes => (tallest - lanes, 1),
         _ => run(tallest),
     }
@@ -236,6 +242,12 @@ pub(super) fn tiles_of_height(kernel: &Kernel, rows: usize) -> (Tiles, usize) {
     for routines in kernel.strided {
         if tail <= kernel.lanes {
             return (routines[usize::from(tail < kernel.lanes)], tail);
+        }
+        tail -= kernel.lanes;
+    }
+    for &tiles in kernel.slim {
+        if tail <= kernel.lanes {
+            return (tiles, tail);
         }
         tail -= kernel.lanes;
     }

@@ -9,6 +9,7 @@ use std::mem::MaybeUninit;
 
 use crate::gemm::pack::Format;
 use crate::number::{Number, from_bits, repeated};
+use crate::tuning::small::FEWEST_SUMS;
 
 /// Takes a pointer to its arguments.
 pub type Routine = unsafe fn(*mut ());
@@ -37,8 +38,9 @@ pub struct Kernel {
     /// By vectors, from one up, and by whether the last is partial. Short tiles may be wider than
     /// `nr`, and the last may be taller than `mr`.
     pub strided: &'static [[Tiles; 2]],
-    /// Tiles of exactly so many rows: fewer than a vector's, and last perhaps more than any strided
-    /// tile has.
+    /// Taller tiles of a column or two, by further vectors. Their last may be partial, and they get no wider.
+    pub slim: &'static [Tiles],
+    /// Tiles of exactly so many rows, which are fewer than a vector's.
     pub fixed_height: &'static [(usize, Tiles)],
     /// Tiles of `mr` rows that prefetch, by columns from one up.
     pub streamed: &'static [Routine],
@@ -53,6 +55,8 @@ pub struct Kernel {
     pub packed: Routine,
     /// By columns. Empty unless the fold is a reorderable sum of products.
     pub dots: &'static [Dot],
+    /// One dot product of floats in several accumulators, and so in another order than those.
+    pub lone_dot: Option<Routine>,
     /// For accumulators.
     pub transposer: Option<Transposer>,
     /// If this one converts `V` at each load: the same tile, for a `V` that packing has converted.
@@ -72,6 +76,24 @@ impl Kernel {
     #[inline]
     pub(crate) fn tallest(&self) -> usize {
         self.strided.len() * self.lanes
+    }
+
+    /// The rows of the tile that suits so many columns in cache. It is the tallest that takes them, unless they
+    /// would be cut into tiles too narrow to cover the latency of a step, and the next shorter takes them all.
+    #[inline]
+    pub(crate) fn band_height(&self, columns: usize) -> usize {
+        let (vectors, slim) =
+            (self.strided.len(), self.slim.iter().take_while(|it| columns <= it.widest));
+        let is_cut =
+            (self.strided[vectors - 1][0].widest + 1..=self.widest_band()).contains(&columns);
+        let is_narrow = is_cut && vectors * (columns / 2) <= FEWEST_SUMS + 1;
+        self.lanes * (vectors + slim.count() - usize::from(is_narrow))
+    }
+
+    /// The most columns of the next tallest.
+    #[inline]
+    pub(crate) fn widest_band(&self) -> usize {
+        self.strided[self.strided.len().saturating_sub(2)][0].widest
     }
 }
 
@@ -107,7 +129,7 @@ impl Parameters {
 }
 
 /// A run of tiles. Each `_next` leads from one tile to the next, each `_step` from one word of k
-/// to the next, and each `_stride` from one column to the next. A run of several tiles changes
+/// to the next, and each `_stride` from one column to the next. A run of several tiles may change
 /// `v`, `s`, `from`, `to` and `tiles`.
 #[repr(C)]
 #[doc(hidden)]
@@ -143,9 +165,10 @@ pub struct TileArgs {
     pub parameters: *const Parameters,
     /// Only for the routines that take hints.
     pub streaming: *mut Streaming,
-    /// Two words for those routines' own use.
+    /// Three words for the routines' own use.
     pub hint: MaybeUninit<usize>,
     pub hint_step: MaybeUninit<usize>,
+    pub tile: MaybeUninit<usize>,
 }
 
 /// How each tile's k is cut into rounds, and what to prefetch during them.

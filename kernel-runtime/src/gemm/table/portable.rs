@@ -41,6 +41,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         vector: Self::FORMATS[!A_IS_V as usize],
         scalar: Self::FORMATS[A_IS_V as usize],
         strided: &[[Tiles { routine: Self::tiles, widest: NR }; 2]],
+        slim: &[],
         fixed_height: &[],
         streamed: &[Self::tiles as Routine; NR],
         lines: None,
@@ -48,6 +49,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         panel: Self::tiles,
         packed: Self::tiles,
         dots: &[],
+        lone_dot: None,
         transposer: None,
         widened: None,
     };

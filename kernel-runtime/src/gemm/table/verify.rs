@@ -178,7 +178,12 @@ fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
             }
         }
     }
-    for &(rows, tiles) in kernel.fixed_height {
+    let slim = kernel
+        .slim
+        .iter()
+        .zip(kernel.strided.len()..)
+        .map(|(&tiles, whole)| (whole * lanes + 1 + whole % lanes, tiles));
+    for (rows, tiles) in kernel.fixed_height.iter().copied().chain(slim) {
         let mc = rows.next_multiple_of(mr);
         let whole = Blocking { mc, region: mc, ..edges };
         (1..=tiles.widest).for_each(|columns| add([rows, columns], whole, trial(columns, false)));
@@ -220,6 +225,14 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
         let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
         for (shape, plan, trial) in plans {
             case.check((kernel, a_is_v), shape, plan, trial)?;
+        }
+        if kernel.lone_dot.is_some() && !kernel.vector.converts {
+            let (shape, k) =
+                ([2, 2], ((run::SHORTEST_LONE + 1) * kernel.lanes + 1) * kernel.vector.group);
+            let dots =
+                Dots { rows: 24, packs_s: kernel.scalar.converts, piece: None, prefetches: false };
+            let trial = Trial { resumes: false, is_along_k: true };
+            Case::new(table, [2, 2, k]).check((kernel, a_is_v), shape, Plan::Dots(dots), trial)?;
         }
     }
 
