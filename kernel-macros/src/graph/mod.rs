@@ -41,6 +41,12 @@ pub struct Graph {
 
 impl Graph {
     pub fn add(&mut self, op: Op, ty: Ty, args: &[Id]) -> Id {
+        // A whole number needs no rounding.
+        if let Op::Round(_) = op
+            && let Op::Round(_) = self[args[0]].op
+        {
+            return args[0];
+        }
         let mut args = args.to_vec();
         if op.commutes() && args[0] > args[1] {
             args.swap(0, 1);

@@ -5,7 +5,7 @@ use super::memory::{letter, run_bytes, size};
 use super::{Selector, opcode, read, width, write};
 use crate::features::Features;
 use crate::graph::{Ty, Unit};
-use crate::ir::{Class, Reg, Source};
+use crate::ir::{Class, Constant, Reg, Source};
 use crate::machine::Operand;
 
 impl Selector<'_> {
@@ -44,7 +44,22 @@ impl Selector<'_> {
                 let stem = if from.bytes() == 8 { "vpmovq" } else { "vpmovd" };
                 self.emit(opcode(stem, letter(to.bytes())), &[result, lanes]);
             }
+            _ if from.bytes() == 4 && self.avx2 => self.pack_by_shuffle(to.bytes(), dst, lanes),
             _ => self.pack_by_halving(from.bytes(), to.bytes(), dst, lanes),
+        }
+    }
+
+    /// Gathers the low bytes of the lanes at the start of each 128-bit block, and joins the blocks.
+    fn pack_by_shuffle(&mut self, to: usize, dst: Reg, lanes: Operand) {
+        let order = Constant::Bits(if to == 1 { 0x0c08_0400 } else { 0x0d0c_0908_0504_0100 });
+        let order = self.out.pool_base.at(self.out.pool.offset(&[order; 4]));
+        let (full, order) = (self.full(), Operand::Memory(order, size(self.bytes)));
+        self.emit(integer("vpshufb", "", 1), &[write(dst, full), lanes, order]);
+        if self.bytes > 16 {
+            let upper = self.out.temporary(Class::Vector);
+            self.emit("vextractf128", &[write(upper, "xmm"), read(dst, full), Operand::Imm(1)]);
+            let join = if to == 1 { "vunpcklps" } else { "vunpcklpd" };
+            self.emit(join, &[write(dst, "xmm"), read(dst, "xmm"), read(upper, "xmm")]);
         }
     }
 
