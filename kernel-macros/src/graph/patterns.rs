@@ -96,6 +96,19 @@ impl Graph {
         (is_bitwise && inputs.iter().all(|input| bits.args.contains(input))).then_some(bits.op)
     }
 
+    /// The node that masks `input`, widened or not, and its literal, if `root` makes no other use of the input.
+    pub fn only_masks(&self, root: Id, input: Id) -> Option<(Id, u64)> {
+        let reachable = self.reachable(&[root]);
+        let is_user = |&&id: &&Id| {
+            self.uncast(id) != input && self[id].args.iter().any(|&it| self.uncast(it) == input)
+        };
+        let &[&user] = &reachable.iter().filter(is_user).collect_vec()[..] else { return None };
+        self[user].args.iter().find_map(|&arg| match (self[user].op, self[arg].op) {
+            (Op::And, Op::Literal(mask)) => Some((user, mask)),
+            _ => None,
+        })
+    }
+
     /// The wider type to which `root` converts `input` before any other use of it.
     pub fn only_widens(&self, root: Id, input: Id) -> Option<Ty> {
         let reachable = self.reachable(&[root]);

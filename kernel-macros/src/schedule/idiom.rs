@@ -18,6 +18,23 @@ impl Fold {
         fold.is_reorderable && fold.graph.adds_product(fold.next, acc, [vector, scalar])
     }
 
+    /// If it sums products of an `i8` and a `u8` that is masked to at most 7 bits: that operand, and its mask.
+    fn masked_factor(&self) -> Option<(usize, u64)> {
+        let mut fold = self.clone();
+        let (operand, byte) = match (fold.types, fold.inputs()) {
+            ([Ty::I32 | Ty::U32, Ty::U8, Ty::I8], [_, vector, _]) => (VECTOR, vector),
+            ([Ty::I32 | Ty::U32, Ty::I8, Ty::U8], [_, _, scalar]) => (SCALAR, scalar),
+            _ => return None,
+        };
+        let (masked, mask) = fold.graph.only_masks(fold.next, byte).filter(|it| it.1 <= 0x7f)?;
+        let masked = fold.graph[masked].clone();
+        let unmasked = masked.args.iter().copied().find(|&id| fold.graph[id].inputs != 0)?;
+        fold.next = fold.graph.rewrite(fold.next, |_, node, _| {
+            (node.op == Op::And && node.args == masked.args).then_some(unmasked)
+        });
+        fold.sums_products().then_some((operand, mask))
+    }
+
     fn inputs(&mut self) -> [Id; 3] {
         [ACC, VECTOR, SCALAR].map_each(|at| self.graph.add(Op::Input(at), self.types[at], &[]))
     }
@@ -27,6 +44,11 @@ impl Fold {
 pub fn fastest(fold: &Fold, target: Target) -> Result<Step, Unsupported> {
     if fold.sums_products()
         && let Some(step) = product(fold, target)
+    {
+        return Ok(step);
+    }
+    if let Some(step) =
+        fold.masked_factor().and_then(|it| Product::new(fold.types, target, 4).masked(it))
     {
         return Ok(step);
     }
@@ -156,6 +178,21 @@ impl Product {
         let next = self.dot(vector, (flipped, other))?;
         let baseline = self.dot(vector, (top_bits, other))?;
         self.finish(next, Some(baseline), 4)
+    }
+
+    /// A byte of 7 bits is as good signed as unsigned, and two of its products cannot saturate 16 bits.
+    fn masked(mut self, (operand, mask): (usize, u64)) -> Option<Step> {
+        let [small, signed] = [operand, VECTOR + SCALAR - operand].map_each(|at| self.input(at));
+        let [mask, ones] =
+            [mask * 0x0101_0101, 0x0001_0001].map_each(|bits| self.lanes.graph.bits(Ty::U32, bits));
+        let small = self.lanes.emit(Op::And, Ty::U32, &[small, mask]).ok()?;
+        let next =
+            [Ty::U8, Ty::I8].into_iter().find_map(|ty| self.dot((small, ty), (signed, Ty::I8)));
+        let next = next.or_else(|| {
+            let pairs = self.lanes.emit(Op::BytePairProducts, Ty::I16, &[small, signed]).ok()?;
+            self.dot((pairs, Ty::I16), (ones, Ty::I16))
+        })?;
+        self.finish(next, None, 4)
     }
 
     /// Products of `i16`s cannot saturate. The vectors stay narrow in memory.

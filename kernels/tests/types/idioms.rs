@@ -19,6 +19,22 @@ fn overflowing(acc: i32, a: i16, b: i16) -> i32 {
 }
 
 #[microkernel(mr = 8, nr = 2, unroll = 1)]
+fn seven_bits(acc: i32, a: i8, b: u8) -> i32 {
+    acc + i32::from(a) * i32::from(b & 0x7f)
+}
+
+#[microkernel(mr = 8, nr = 2, unroll = 1)]
+fn some_low_bits(acc: i32, a: u8, b: i8) -> i32 {
+    (0x35 & i32::from(a)) * i32::from(b) + acc
+}
+
+/// Two of its products may exceed 16 bits.
+#[microkernel(mr = 8, nr = 2, unroll = 1)]
+fn high_bits(acc: i32, a: i8, b: u8) -> i32 {
+    acc + i32::from(a) * i32::from(b & 0xfe)
+}
+
+#[microkernel(mr = 8, nr = 2, unroll = 1)]
 fn hamming_of_bytes(acc: u32, a: u8, b: u8) -> u32 {
     acc + (a ^ b).count_ones()
 }
@@ -33,6 +49,9 @@ fn variants_match_their_functions() {
     narrow_product::TABLE.verify().unwrap();
     unsigned::TABLE.verify().unwrap();
     overflowing::TABLE.verify().unwrap();
+    seven_bits::TABLE.verify().unwrap();
+    some_low_bits::TABLE.verify().unwrap();
+    high_bits::TABLE.verify().unwrap();
     hamming_of_bytes::TABLE.verify().unwrap();
     hamming_of_words::TABLE.verify().unwrap();
 }
@@ -48,6 +67,11 @@ fn each_idiom_gets_its_instruction() {
         assert!(has(bytes, "neon", "dot v") && has(bytes, "neon", "smlal"));
         assert!(!has(bytes, "avx2", "vpmaddubsw"));
     }
+    for masked in [seven_bits::ASSEMBLY, some_low_bits::ASSEMBLY] {
+        assert!(has(masked, "avx2", "{vex} vpdpbusd") && has(masked, "avx2", "vpmaddubsw"));
+        assert!(has(masked, "neon", "sdot"));
+    }
+    assert!(!has(high_bits::ASSEMBLY, "avx2", "vpmaddubsw"));
     assert!(has(stock::i16_i16::ASSEMBLY, "avx2", "vpdpwssd"));
     assert!(!has(overflowing::ASSEMBLY, "avx2", "vpmaddwd"));
     assert!(has(hamming_of_words::ASSEMBLY, "avx2", "vpshufb"));
