@@ -3,29 +3,24 @@
 //! The tokens of several sentences are the rows of one matrix, and only attention takes a sentence at a time.
 //! So there is no padding, and nothing to mask.
 
+mod linear;
+
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use kernels::nn::{self, Attention};
-use kernels::quant::{Format, QuantizedMatrix};
-use kernels::{
-    Elementwise, Gemm, MatMut, MatRef, Packed, Row, Rows, epilogue, epilogues, row_kernel,
-};
+use kernels::{Elementwise, MatMut, MatRef, Row, Rows, epilogues, row_kernel};
 use serde::Deserialize;
 use tokenizers::Tokenizer;
 
+use self::linear::{Linear, Then};
 use crate::Matrix;
 use crate::checkpoint::Checkpoint;
 use crate::files::Files;
 
-/// The sentences that are encoded together. More would take memory and gain no speed.
-const BATCH: usize = 16;
-
-#[epilogue]
-fn bias_and_residual(x: f32, #[per_col] bias: f32, #[output] residual: f32) -> f32 {
-    x + bias + residual
-}
+/// The most tokens of sentences that are encoded together. More would leave the caches, and gain no speed.
+const BATCH: usize = 512;
 
 #[row_kernel]
 fn unit_length(x: &mut Row) {
@@ -37,7 +32,7 @@ fn unit_length(x: &mut Row) {
 pub enum Precision {
     /// In `f32`.
     Float,
-    /// In Q8_0, with activations that are rounded to 8 bits too.
+    /// In bytes, with activations that are rounded to 8 bits too.
     Int8,
 }
 
@@ -77,29 +72,10 @@ struct Layer {
     output_norm: Norm,
 }
 
-struct Linear {
-    weights: Weights,
-    bias: Vec<f32>,
-}
-
-enum Weights {
-    Float(Packed<f32>),
-    Int8(QuantizedMatrix),
-}
-
 struct Norm {
     gain: Vec<f32>,
     bias: Vec<f32>,
     eps: f32,
-}
-
-impl Linear {
-    fn of<'a>(&'a self, x: &'a Matrix) -> Gemm<'a, f32, f32, f32> {
-        match &self.weights {
-            Weights::Float(weights) => Gemm::new(x.view(), weights),
-            Weights::Int8(weights) => Gemm::new(x.view(), weights).int8_activations(),
-        }
-    }
 }
 
 impl Norm {
@@ -150,12 +126,7 @@ impl Bert {
                 weights.append(&mut checkpoint.floats(&format!("{name}.weight"), &[n, k])?);
                 bias.append(&mut checkpoint.floats(&format!("{name}.bias"), &[n])?);
             }
-            let weights = MatRef::col_major(&weights, k, bias.len())?;
-            let weights = match precision {
-                Precision::Float => Weights::Float(Packed::rhs(weights)?),
-                Precision::Int8 => Weights::Int8(QuantizedMatrix::quantize(Format::Q8_0, weights)?),
-            };
-            anyhow::Ok(Linear { weights, bias })
+            Linear::new(MatRef::row_major(&weights, bias.len(), k)?, bias, precision)
         };
         let layer = |at: usize| {
             let name = |part: &str| format!("encoder.layer.{at}.{part}");
@@ -195,16 +166,17 @@ impl Bert {
     pub fn embed(&self, sentences: &[Vec<u32>]) -> Result<Matrix> {
         self.check_lengths(sentences)?;
         let width = self.config.hidden_size;
-        let mut embeddings = Matrix::zeros(sentences.len(), width);
-        for (batch, means) in sentences.chunks(BATCH).zip(embeddings.data.chunks_mut(BATCH * width))
-        {
+        let (mut embeddings, mut done) = (Matrix::zeros(sentences.len(), width), 0);
+        for batch in batches(sentences) {
+            let means = &mut embeddings.data[done..][..batch.len() * width];
+            done += means.len();
             let bounds: Vec<usize> =
                 [0].into_iter().chain(spans(batch).map(|span| span.end)).collect();
             let tokens: Vec<usize> = (0..bounds[batch.len()]).collect();
             Rows::from_usize(&tokens, width)
                 .bags(&bounds)
                 .mean()
-                .lookup(&self.hidden_states(batch)?.data, means)?;
+                .lookup(&self.encode(batch)?.data, means)?;
         }
         unit_length::with(embeddings.view_mut()).run()?;
         Ok(embeddings)
@@ -213,6 +185,17 @@ impl Bert {
     /// A row for each token of each sentence.
     pub fn hidden_states(&self, sentences: &[Vec<u32>]) -> Result<Matrix> {
         self.check_lengths(sentences)?;
+        let tokens = sentences.iter().map(Vec::len).sum();
+        let (mut states, mut done) = (Matrix::zeros(tokens, self.config.hidden_size), 0);
+        for batch in batches(sentences) {
+            let more = self.encode(batch)?.data;
+            states.data[done..][..more.len()].copy_from_slice(&more);
+            done += more.len();
+        }
+        Ok(states)
+    }
+
+    fn encode(&self, sentences: &[Vec<u32>]) -> Result<Matrix> {
         let Config {
             hidden_size: width, intermediate_size: inner, num_attention_heads: heads, ..
         } = self.config;
@@ -227,24 +210,17 @@ impl Bert {
         nn::add_layer_norm::with(x.view_mut(), y.view_mut(), context.view(), gain, bias, *eps)
             .run()?;
 
-        for layer @ Layer { attention_output: output, up, down, .. } in &self.layers {
-            layer
-                .qkv
-                .of(&x)
-                .epilogue(epilogues::bias::with(&layer.qkv.bias))
-                .run(qkv.view_mut())?;
+        for layer in &self.layers {
+            layer.qkv.run(&x, Then::Nothing, &mut qkv)?;
             for span in spans(sentences) {
                 let [q, k, v] = [0, 1, 2]
                     .map(|part| qkv.heads(part * heads..(part + 1) * heads, &span, head_width));
                 Attention::new(q?, k?, v?).run(context.heads_mut(&span, head_width)?)?;
             }
-            output
-                .of(&context)
-                .epilogue(bias_and_residual::with(&output.bias))
-                .run(x.view_mut())?;
+            layer.attention_output.run(&context, Then::Residual, &mut x)?;
             layer.attention_norm.run(&x, &mut y)?;
-            up.of(&y).epilogue(epilogues::bias_gelu::with(&up.bias)).run(hidden.view_mut())?;
-            down.of(&hidden).epilogue(bias_and_residual::with(&down.bias)).run(y.view_mut())?;
+            layer.up.run(&y, Then::Gelu, &mut hidden)?;
+            layer.down.run(&hidden, Then::Residual, &mut y)?;
             layer.output_norm.run(&y, &mut x)?;
         }
         Ok(x)
@@ -261,6 +237,13 @@ impl Bert {
         );
         Ok(())
     }
+}
+
+fn batches(mut sentences: &[Vec<u32>]) -> impl Iterator<Item = &[Vec<u32>]> {
+    std::iter::from_fn(move || {
+        let count = spans(sentences).take_while(|span| span.end <= BATCH).count();
+        sentences.split_off(..count.max(1))
+    })
 }
 
 /// The rows of each sentence.

@@ -23,7 +23,7 @@ struct Arguments {
     /// A BERT model: its name on the Hugging Face hub, or a folder
     #[arg(long, default_value = "sentence-transformers/all-MiniLM-L6-v2")]
     model: PathBuf,
-    /// Round the weights and the activations to 8 bits
+    /// Round the weights and the activations to bytes
     #[arg(long)]
     int8: bool,
 }
