@@ -73,6 +73,8 @@ impl Tuning {
             threads: ThreadLimits {
                 steps: 25_000.0,
                 bytes_per_step: 4.0,
+                written_share: 0.0,
+                cut_steps: 2048,
                 batch_steps: 1 << 19,
                 tasks_per_thread: 8,
                 fetches: [16, 32],
@@ -165,6 +167,7 @@ impl Tuning {
             ..tuning.in_place
         };
         tuning.dots.cached_bytes = caches.l3 / 4;
+        (tuning.threads.bytes_per_step, tuning.threads.written_share) = (8.0, 2.0);
         tuning
     }
 

@@ -172,6 +172,10 @@ pub struct ThreadLimits {
     pub steps: f32,
     /// The bytes that are read from beyond L2 in the time of one such step.
     pub bytes_per_step: f32,
+    /// What a byte of C counts for among those.
+    pub written_share: f32,
+    /// What it costs to cut a line of C between two threads, in multiply-adds.
+    pub cut_steps: usize,
     /// The multiply-adds in one task of a batch.
     pub batch_steps: usize,
     /// Tasks are cut smaller, up to this many for each thread, so that one which is held up can

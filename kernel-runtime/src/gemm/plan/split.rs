@@ -13,7 +13,9 @@ use crate::tuning::ThreadLimits;
 pub fn useful_threads(problem: &Problem, cost: f32, limits: &ThreadLimits) -> usize {
     let (kernel, [m, n, k]) = (problem.kernel, problem.size.map(|size| size as f32));
     let bytes = k * (m * kernel.vector.source_bytes as f32 + n * kernel.scalar.source_bytes as f32);
-    (cost.max(bytes / limits.bytes_per_step) / limits.steps) as usize
+    let written = problem.output.columns().map_or(0.0, |_| m * n * kernel.acc_bytes as f32);
+    (cost.max((bytes + written * limits.written_share) / limits.bytes_per_step) / limits.steps)
+        as usize
 }
 
 /// A grid of tasks over C, cut at multiples of `units`.
@@ -33,14 +35,20 @@ impl Split {
         given: Option<[usize; 2]>,
         limits: &ThreadLimits,
     ) -> Self {
-        let (kernel, [m, n, _], lines) = (problem.kernel, problem.size, limits.shared_lines);
+        let (kernel, [m, n, k], lines) = (problem.kernel, problem.size, limits.shared_lines);
         let fetch = |packing: Option<Packing>| limits.fetches[usize::from(packing.is_some())];
         let (units, fetches, least) = match plan {
             Plan::Tiles(it) => {
                 // The hardware prefetches `V` well only if a task reads a page of each step.
                 let is_streamed = it.strategy == Strategy::PrefetchedBlocks;
                 let rows = if is_streamed { PAGE / kernel.vector.word_bytes } else { lines };
-                ([kernel.mr, kernel.nr], [fetch(it.v), fetch(it.s)], [rows.max(it.mc), 2 * lines])
+                // Threads that share a line of C take a cache line from each other, which a shallow fold cannot hide.
+                let cut = problem.output.columns().map_or(0, |_| limits.cut_steps / k.max(1));
+                (
+                    [kernel.mr, kernel.nr],
+                    [fetch(it.v), fetch(it.s) + cut],
+                    [rows.max(it.mc), 2 * lines],
+                )
             }
             Plan::Dots(_) => ([16, n], [0, 0], [2 * lines, n]),
         };
