@@ -263,3 +263,15 @@ fn shapes_that_do_not_fit_are_named_and_nothing_is_written() {
     );
     assert_eq!(out, [7.0; 200]);
 }
+
+#[test]
+fn a_scale_may_be_so_large_that_only_the_scores_stay_finite() {
+    let [q, k, v] = [&[10.0f32][..], &[0.01, 0.02], &[1.0, 3.0]]
+        .map(|column| BatchRef::row_major(column, 1, column.len(), 1).unwrap());
+    for (scale, expected) in [(1e38, 3.0), (-1e38, 1.0)] {
+        let mut out = [0.0];
+        let to = BatchMut::row_major(&mut out, 1, 1, 1).unwrap();
+        Attention::new(q, k, v).scale(scale).run(to).unwrap();
+        assert_eq!(out, [expected]);
+    }
+}

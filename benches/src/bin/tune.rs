@@ -48,8 +48,8 @@ struct Arguments {
 type Limit = (&'static str, fn(&mut Tuning) -> &mut usize);
 
 macro_rules! limits {
-    ($($group:ident . $field:ident $([$at:literal])?),* $(,)?) => {
-        &[$((stringify!($group.$field$([$at])?), |it| &mut it.$group.$field$([$at])?)),*]
+    ($($group:ident . $field:ident),* $(,)?) => {
+        &[$((stringify!($group.$field), |it| &mut it.$group.$field)),*]
     };
 }
 
@@ -65,8 +65,8 @@ const LIMITS: &[Limit] = limits![
     in_place.some_columns,
     in_place.short_line_bytes,
     in_place.long_line_bytes,
-    in_place.streams[0],
-    in_place.streams[1],
+    in_place.streams,
+    in_place.distant_streams,
     in_place.along_columns,
     in_place.short_pass_columns,
     in_place.pass_bytes,

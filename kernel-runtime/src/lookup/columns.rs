@@ -43,6 +43,7 @@ pub struct Terms {
 impl List {
     /// The most positions that assembly can tell apart.
     pub const LONGEST: usize = i32::MAX as usize;
+    /// The length of the static list that stands in for offsets, when each term is a bag of its own.
     pub const COUNTED: usize = 512;
 
     #[inline]

@@ -22,11 +22,11 @@ impl Stochastic for f16 {
     #[inline]
     fn round(value: f32, noise: u32) -> f32 {
         const ULP: f32 = f16::EPSILON.to_f32_const();
-        const LARGE: f32 = 1.5 * ULP / f32::EPSILON;
-        let binade = f32::from_bits(value.to_bits() & f32::INFINITY.to_bits());
-        let binade = binade.clamp(f16::MIN_POSITIVE.to_f32_const(), 32768.0);
-        let offset = f32::from_bits(noise & 0xfff << 11 | ULP.to_bits() | 1 << 10) - 1.5 * ULP;
-        value + offset * binade + LARGE * binade - LARGE * binade
+        let binade = (value.to_bits() & f32::INFINITY.to_bits())
+            .max(f16::MIN_POSITIVE.to_f32_const().to_bits());
+        let per_ulp = f32::from_bits(ULP.recip().to_bits() + 1f32.to_bits() - binade);
+        let offset = f32::from_bits(noise & 0xfff << 11 | 1f32.to_bits());
+        ((value * per_ulp + offset).floor() * ULP - ULP) * f32::from_bits(binade)
     }
 }
 

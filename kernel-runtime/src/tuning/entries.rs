@@ -41,13 +41,15 @@ impl Tuning {
                 shortest_pitch: [128; 2],
                 short_line_bytes: 1 << 10,
                 long_line_bytes: 2 << 10,
-                streams: [8; 2],
+                streams: 8,
+                distant_streams: 8,
                 distant_bytes: l3 / 2,
                 along_columns: 0,
                 fetches_colliding: true,
                 short_pass_columns: 0,
                 pass_bytes: l1 / 4 * 3,
-                deepest_pass: [usize::MAX; 2],
+                deepest_pass: usize::MAX,
+                deepest_pass_of_long_lines: usize::MAX,
                 few_columns_depth: 64,
                 strided_words: 32,
                 shallowest: 64,
@@ -73,7 +75,7 @@ impl Tuning {
             threads: ThreadLimits {
                 steps: 25_000.0,
                 bytes_per_step: 4.0,
-                written_share: 0.0,
+                written_weight: 0.0,
                 cut_steps: 2048,
                 batch_steps: 1 << 19,
                 tasks_per_thread: 8,
@@ -152,12 +154,13 @@ impl Tuning {
         tuning.blocks.finished_bytes = caches.l2 / 8;
         // Its prefetchers follow many streams, and keep up with tiles that read from L2 or just beyond it.
         tuning.in_place = InPlaceLimits {
-            streams: [32, 8],
+            streams: 32,
             along_columns: 14,
             fetches_colliding: false,
             long_line_bytes: 1 << 10,
             short_pass_columns: 40,
-            deepest_pass: [160, 40],
+            deepest_pass: 160,
+            deepest_pass_of_long_lines: 40,
             few_columns_depth: 256,
             strided_words: 96,
             read_once_bytes: 2 * caches.l2,
@@ -167,7 +170,7 @@ impl Tuning {
             ..tuning.in_place
         };
         tuning.dots.cached_bytes = caches.l3 / 4;
-        (tuning.threads.bytes_per_step, tuning.threads.written_share) = (8.0, 2.0);
+        (tuning.threads.bytes_per_step, tuning.threads.written_weight) = (8.0, 2.0);
         tuning
     }
 

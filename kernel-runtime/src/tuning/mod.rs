@@ -107,9 +107,10 @@ pub struct InPlaceLimits {
     /// From this length, a `V` that is read once is read along its lines: so many at a time, unless they
     /// collide in L1.
     pub long_line_bytes: usize,
-    pub streams: [usize; 2],
-    /// The second of those is for a `V` of more than this, which comes from memory.
+    pub streams: usize,
+    /// A `V` of more than this comes from memory, and is read so many lines at a time.
     pub distant_bytes: usize,
+    pub distant_streams: usize,
     /// The most columns that read `V` along its lines, if that is more than one tile's.
     pub along_columns: usize,
     /// Whether they prefetch lines that collide in L1, where each may evict another.
@@ -119,7 +120,8 @@ pub struct InPlaceLimits {
     pub pass_bytes: usize,
     /// The most words that tiles go down at once, if they share a `V` that is larger than L1: as a rule, and if
     /// they could go along its lines instead.
-    pub deepest_pass: [usize; 2],
+    pub deepest_pass: usize,
+    pub deepest_pass_of_long_lines: usize,
     /// The most words of a prefetched block, for few columns.
     pub few_columns_depth: usize,
     /// The most words of an `S` that is read across its lines, if they do not collide.
@@ -173,7 +175,7 @@ pub struct ThreadLimits {
     /// The bytes that are read from beyond L2 in the time of one such step.
     pub bytes_per_step: f32,
     /// What a byte of C counts for among those.
-    pub written_share: f32,
+    pub written_weight: f32,
     /// What it costs to cut a line of C between two threads, in multiply-adds.
     pub cut_steps: usize,
     /// The multiply-adds in one task of a batch.
@@ -327,8 +329,9 @@ pub mod small {
     /// than this is mostly idle, and the product must also have at most so many columns.
     pub const FEWEST_ROWS: usize = 4;
     pub const IDLE_TILE: [usize; 2] = [16, 31];
-    /// The most steps of such a tile, in a product that could be turned: with fewer rows than that, and otherwise.
-    pub const IDLE_STEPS: [usize; 2] = [4096, 16384];
+    /// The most steps of a tile of less than a vector, in a product that could be turned.
+    pub const PARTLY_IDLE_STEPS: usize = 16384;
+    pub const MOSTLY_IDLE_STEPS: usize = 4096;
     /// A transposer takes as long over fewer elements than this as over a whole square.
     pub const FEWEST_TRANSPOSED: usize = 33;
 }

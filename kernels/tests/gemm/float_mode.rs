@@ -5,7 +5,10 @@ use std::ffi::c_int;
 use std::hint::black_box;
 
 use fastrand::Rng;
-use kernels::{Adagrad, Complex, Gemm, MatMut, MatRef, Product, Rows, epilogue, microkernel};
+use kernels::{
+    Adagrad, Complex, Gemm, MatMut, MatRef, Product, Row, Rows, adagrad_kernel, epilogue, f16,
+    microkernel,
+};
 
 use crate::case::{Case, Float, POOL, dense_layouts};
 use crate::support::child::isolated;
@@ -20,6 +23,7 @@ unsafe extern "C" {
 
 const NEAREST: c_int = 0;
 const UPWARD: c_int = if cfg!(target_arch = "x86_64") { 0x800 } else { 0x40_0000 };
+const TOWARD_ZERO: c_int = if cfg!(target_arch = "x86_64") { 0xc00 } else { 0xc0_0000 };
 
 fn set_flush_to_zero(is_on: bool) {
     #[cfg(target_arch = "x86_64")]
@@ -168,4 +172,26 @@ fn a_sparse_update_neither_raises_nor_clears_a_flag_for_work_that_it_discards() 
         update(0.0, 1.0);
     });
     assert_eq!(after_a_division, DIVISION_BY_ZERO);
+}
+
+#[adagrad_kernel(block_size = 16)]
+fn assign(#[stored(f16)] w: &mut Row, g: Row) {
+    *w = g;
+}
+
+#[test]
+fn stochastic_rounding_picks_a_neighbour_in_any_mode() {
+    let ulp = f16::EPSILON.to_f32();
+    let g = [0.0, 1.0, -1.0, 1.0 + ulp / 4.0].repeat(256);
+    for mode in [NEAREST, UPWARD, TOWARD_ZERO] {
+        let mut w = [f16::NAN; 1024];
+        fesetround(mode);
+        let result = assign::apply(Rows::all(1, 1024).stochastic_rounding(5), &mut w, &g);
+        fesetround(NEAREST);
+        result.unwrap();
+        let w = w.map(f32::from);
+        let count = |last| w.chunks(4).filter(|four| *four == [0.0, 1.0, -1.0, last]).count();
+        assert_eq!(count(1.0) + count(1.0 + ulp), 256);
+        assert!((40..90).contains(&count(1.0 + ulp)));
+    }
 }

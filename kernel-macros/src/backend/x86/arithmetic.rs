@@ -175,20 +175,20 @@ impl Selector<'_> {
             cheapest.expect("there are three operands")
         };
         let other = if x == overwritten { y } else { x };
-        let (form, rest) = match addend {
-            _ if addend == overwritten => (0, [x, y]),
-            Source::Reg(_) if self.folded(other, ty.bytes()).is_some() => (1, [addend, other]),
-            _ => (2, [other, addend]),
+        // The order of the operands is the end of the instruction's name.
+        let (stems, rest) = match addend {
+            _ if addend == overwritten => (["vfmadd231", "vfmsub231"], [x, y]),
+            Source::Reg(_) if self.folded(other, ty.bytes()).is_some() => {
+                (["vfmadd132", "vfmsub132"], [addend, other])
+            }
+            _ => (["vfmadd213", "vfmsub213"], [other, addend]),
         };
         let rest = rest.map_each(|it| if it == overwritten { in_place } else { it });
-        let [second, third] = self.pair(form == 0, rest, ty);
+        let [second, third] = self.pair(addend == overwritten, rest, ty);
         if overwritten != in_place {
             self.load_into(dst, overwritten);
         }
-        let stem = match op {
-            Op::MulSub => ["vfmsub231", "vfmsub132", "vfmsub213"][form],
-            _ => ["vfmadd231", "vfmadd132", "vfmadd213"][form],
-        };
+        let stem = if op == Op::MulSub { stems[1] } else { stems[0] };
         let features = if ty == Ty::F16 { Features::NONE } else { Features::FMA };
         self.emit(float(stem, ty).needing(features), &[update(dst, self.full()), second, third]);
     }

@@ -27,7 +27,7 @@ const WIDEST_MASKED_EDGE: usize = 8;
 const NARROWEST_TALL_TILE: usize = 6;
 /// A step of so few accumulators does not hide the moving of its pointers, unless it is unrolled.
 const FEW_ACCUMULATORS: usize = 12;
-/// A kernel whose tiles are all shorter than this has slim ones from this height.
+/// A kernel whose tallest tile is one vector short of this has slim ones from this height.
 const SLIM_VECTORS: usize = 4;
 const TALLEST_SLIM: usize = 7;
 const DOT_ROWS: usize = 8;
@@ -204,6 +204,9 @@ impl KernelBuilder<'_, '_> {
     /// Tall tiles of one column or two, where the others would wait on their own results and split cache lines.
     fn slim(&mut self, step: &Step, full: Tile) -> Vec<TokenStream> {
         let (target, tallest) = (self.routines.target, self.tallest(full));
+        if tallest + 1 != SLIM_VECTORS {
+            return Vec::new();
+        }
         let of_height = |vectors| {
             let tile = Tile { narrowest: 1, ..Tile::new(vectors, 2, true, Operands::Strided) };
             self.optional_tile(step, tile, 1, target)
@@ -211,8 +214,7 @@ impl KernelBuilder<'_, '_> {
         // Only floats have much latency to cover, and only on the common CPUs is that worth more than one routine.
         let most =
             if tile::scales(step) && target.isa != Isa::Avx { TALLEST_SLIM } else { SLIM_VECTORS };
-        let heights = (tallest + 1..=most).filter(|_| tallest + 1 == SLIM_VECTORS);
-        heights.map_while(of_height).collect_vec()
+        (SLIM_VECTORS..=most).map_while(of_height).collect_vec()
     }
 
     /// Tiles of one narrower register, with their rows. They spare a mask, and a masked store

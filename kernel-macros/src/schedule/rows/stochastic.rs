@@ -5,15 +5,14 @@
 
 use super::rule::{Operand, Role, Rule};
 use crate::graph::lists::MapEach;
-use crate::graph::{Comparison, Graph, Id, Op, Ty};
+use crate::graph::{Comparison, Graph, Id, Op, Rounding, Ty};
 
 /// Where a term has its random word, in bytes.
 pub const NOISE_OFFSET: usize = 20;
 /// Added to that word for each parameter, so that two tables round differently.
 pub const TABLE_STEP: u32 = 0x9e37_79b9;
 const EXPONENT: u32 = f32::INFINITY.to_bits();
-/// The powers of two at which the normal numbers of `f16` start and end.
-const BINADES: [f32; 2] = [1.0 / 16384.0, 32768.0];
+const LEAST_NORMAL: f32 = 1.0 / 16384.0;
 /// An ulp of `f16`, as a share of the power of two below.
 const ULP: f32 = 1.0 / 1024.0;
 
@@ -65,29 +64,25 @@ fn round_to_bf16(graph: &mut Graph, value: Id, noise: Id) -> Id {
     graph.select(is_nan, value, rounded)
 }
 
-/// Adds less than half an ulp of either sign, and rounds to a multiple of that ulp by adding a large number and
-/// taking it away. The subnormals have the ulp of the least normal numbers.
+/// Counts the value in ulps, adds a random fraction and takes the floor, which is right in any rounding mode. The
+/// subnormals have the ulp of the least normal numbers.
 fn round_to_f16(graph: &mut Graph, value: Id, noise: Id) -> Id {
     let bits = graph.bitcast(value, Ty::U32);
-    let mut binade = with_bits(graph, Op::And, bits, EXPONENT);
-    for (op, limit) in [Op::Max, Op::Min].into_iter().zip(BINADES) {
-        binade = with_bits(graph, op, binade, limit.to_bits());
-    }
-    let binade = graph.bitcast(binade, Ty::F32);
-    // Twelve random bits and then a one, so that a value that needs no rounding is never left half way.
+    let binade = with_bits(graph, Op::And, bits, EXPONENT);
+    let binade = with_bits(graph, Op::Max, binade, LEAST_NORMAL.to_bits());
+    // Subtracting the bits of powers of two divides them.
+    let dividend = graph.bits(Ty::U32, (ULP.recip().to_bits() + 1f32.to_bits()).into());
+    let per_ulp = graph.add(Op::Sub, Ty::U32, &[dividend, binade]);
+    // Twelve random bits make a number from 1 to 2, whose sum with a whole count of ulps is exact.
     let fraction = with_bits(graph, Op::And, noise, 0xfff << 11);
-    let offset = with_bits(graph, Op::Or, fraction, ULP.to_bits() | 1 << 10);
-    let (offset, middle) =
-        (graph.bitcast(offset, Ty::F32), graph.float(Ty::F32, (1.5 * ULP).into()));
-    let large = f64::from(1.5 * ULP / f32::EPSILON);
-    let factors = [
-        graph.add(Op::Sub, Ty::F32, &[offset, middle]),
-        graph.float(Ty::F32, large),
-        graph.float(Ty::F32, -large),
-    ];
-    factors
-        .into_iter()
-        .fold(value, |sum, factor| graph.add(Op::MulAdd, Ty::F32, &[factor, binade, sum]))
+    let offset = with_bits(graph, Op::Or, fraction, 1f32.to_bits());
+    let [binade, per_ulp, offset] =
+        [binade, per_ulp, offset].map_each(|bits| graph.bitcast(bits, Ty::F32));
+    let ulps = graph.add(Op::MulAdd, Ty::F32, &[value, per_ulp, offset]);
+    let ulps = graph.add(Op::Round(Rounding::Down), Ty::F32, &[ulps]);
+    let [ulp, less_one] = [ULP, -ULP].map_each(|it| graph.float(Ty::F32, it.into()));
+    let significand = graph.add(Op::MulAdd, Ty::F32, &[ulps, ulp, less_one]);
+    graph.add(Op::Mul, Ty::F32, &[significand, binade])
 }
 
 fn with_bits(graph: &mut Graph, op: Op, word: Id, bits: u32) -> Id {

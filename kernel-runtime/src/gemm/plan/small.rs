@@ -25,7 +25,7 @@ pub struct Small<'a> {
 
 /// Whether a `V` that is too large for L1 still needs no prefetch, and no passes. So large a product has time to ask.
 #[inline(never)]
-fn is_in_l2(kernel: &Kernel, stride: isize, size @ [m, n, k]: [usize; 3]) -> bool {
+fn can_reread_from_l2(kernel: &Kernel, stride: isize, size @ [m, n, k]: [usize; 3]) -> bool {
     let (limits, stride) = (&tuning().in_place, stride.unsigned_abs());
     let room = if n <= kernel.nr { limits.read_once_bytes } else { limits.reread_bytes };
     m * k * kernel.vector.word_bytes <= room && !outruns_l1(kernel, stride, size, limits)
@@ -53,7 +53,7 @@ impl Small<'_> {
         Self { kernels: [second, first], v: s, s: v, c: c.t(), size: [n, m, k], ..self }
     }
 
-    /// Gives each axis of length 1 the stride that makes it contiguous. That would slow the very smallest products.
+    /// Gives each axis of length 1 the stride that makes it contiguous. The very smallest products skip this, to save its time.
     #[inline(always)]
     pub fn tidied(self, element_bytes: usize) -> Self {
         let Self { kernels: [kernel, _], v, s, c, size: [m, n, k], .. } = self;
@@ -79,7 +79,7 @@ impl Small<'_> {
     fn is_v_near(&self) -> bool {
         let [m, _, k] = self.size;
         let bytes = m * k * self.kernels[0].vector.word_bytes;
-        bytes <= IN_PLACE_BYTES || is_in_l2(self.kernels[0], self.v.strides[1], self.size)
+        bytes <= IN_PLACE_BYTES || can_reread_from_l2(self.kernels[0], self.v.strides[1], self.size)
     }
 
     /// Whether a kernel can use the operands as they stand, and few of its lanes would be idle.
@@ -136,7 +136,8 @@ impl Small<'_> {
     #[inline(always)]
     fn is_wasteful(&self) -> bool {
         let [m, n, k] = self.size;
-        m < self.kernels[0].lanes && n > m && n * k > IDLE_STEPS[usize::from(m >= FEWEST_ROWS)]
+        let most_steps = if m < FEWEST_ROWS { MOSTLY_IDLE_STEPS } else { PARTLY_IDLE_STEPS };
+        m < self.kernels[0].lanes && n > m && n * k > most_steps
     }
 
     /// Whether tiles had better read `V` in place into scratch, from which the sums are copied across to C,

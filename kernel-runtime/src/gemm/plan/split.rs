@@ -14,7 +14,7 @@ pub fn useful_threads(problem: &Problem, cost: f32, limits: &ThreadLimits) -> us
     let (kernel, [m, n, k]) = (problem.kernel, problem.size.map(|size| size as f32));
     let bytes = k * (m * kernel.vector.source_bytes as f32 + n * kernel.scalar.source_bytes as f32);
     let written = problem.output.columns().map_or(0.0, |_| m * n * kernel.acc_bytes as f32);
-    (cost.max((bytes + written * limits.written_share) / limits.bytes_per_step) / limits.steps)
+    (cost.max((bytes + written * limits.written_weight) / limits.bytes_per_step) / limits.steps)
         as usize
 }
 

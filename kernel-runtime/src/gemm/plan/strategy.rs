@@ -107,8 +107,9 @@ pub fn outruns_l1(
     limits: &InPlaceLimits,
 ) -> bool {
     let shares_lines = m > kernel.band_height(n) && !stride.is_multiple_of(CACHE_LINE);
-    let deepest = limits.deepest_pass
-        [usize::from(stride > limits.short_line_bytes && n <= limits.along_columns)];
+    let could_go_along = stride > limits.short_line_bytes && n <= limits.along_columns;
+    let deepest =
+        if could_go_along { limits.deepest_pass_of_long_lines } else { limits.deepest_pass };
     // One or two columns have tiles so tall that they share few lines.
     let room = if n <= 2 { limits.reread_bytes } else { limits.often_reread_bytes };
     (shares_lines || n > kernel.widest_band())
@@ -215,8 +216,8 @@ impl Rules<'_> {
         let most_columns = if collides { kernel.nr } else { limits.along_columns.max(kernel.nr) };
         (n <= most_columns && m * word_bytes >= limits.long_line_bytes).then(|| {
             let is_distant = n <= kernel.nr && stride.saturating_mul(words) > limits.distant_bytes;
-            let streams =
-                if collides { limits.l1_ways } else { limits.streams[usize::from(is_distant)] };
+            let streams = if is_distant { limits.distant_streams } else { limits.streams };
+            let streams = if collides { limits.l1_ways } else { streams };
             let row_bytes = (n * kernel.acc_bytes).max(streams * word_bytes);
             let block = [streams, self.sizes.panel_bytes / row_bytes];
             Traversal::new(

@@ -90,7 +90,7 @@ impl Kernel {
         self.lanes * (vectors + slim.count() - usize::from(is_narrow))
     }
 
-    /// The most columns of the next tallest.
+    /// The most columns of the strided tile that is one vector shorter than the tallest.
     #[inline]
     pub(crate) fn widest_band(&self) -> usize {
         self.strided[self.strided.len().saturating_sub(2)][0].widest

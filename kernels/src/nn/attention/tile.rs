@@ -178,11 +178,16 @@ where
         Ok(block)
     }
 
-    /// They are scaled here, since they are far fewer than the scores.
+    /// The factors of the queries and of the scores. The queries are far fewer, but must not overflow.
+    fn scales(&self) -> [f32; 2] {
+        let scale = self.operands.scale;
+        if scale.abs() <= 1.0 { [scale, 1.0] } else { [1.0, scale] }
+    }
+
     fn gather_queries(&self, to: &mut [f32], spare: &mut [f32]) -> Result<(), Error> {
         let (q, d, scales) =
             (self.operands.q, self.operands.q.cols(), &mut spare[..self.queries.len()]);
-        scales.fill(self.operands.scale);
+        scales.fill(self.scales()[0]);
         (0..self.group).try_for_each(|head| {
             let from = matrix(&q, self.kv_head * self.group + head, &self.queries)?;
             copy_scaled::with(self.of_head(to, head, [self.rows(), d, d])?, from, scales)
@@ -202,7 +207,7 @@ where
         let shape @ [rows, cols, stride] = [q.rows(), keys.len(), keys.len() + PADDING];
         let all = MatMut::strided(scores, 0, (rows, cols), (stride as isize, 1))?;
         let k = self.of_keys(&self.operands.k, keys)?;
-        Gemm::new(q, k.t()).threads(1).run(all)?;
+        Gemm::new(q, k.t()).alpha(self.scales()[1]).threads(1).run(all)?;
 
         let shift = self.operands.k.rows().wrapping_sub(self.operands.q.rows());
         for head in (0..self.group).filter(|_| !S::IS_IDENTITY) {
