@@ -58,7 +58,8 @@ impl Split {
             }
             Some(parts) => Self::fixed([m, n], units, parts),
             None if problem.output.triangle.is_some() && m >= threads * units[0] => {
-                let parts = threads * (m / (threads * lines)).clamp(1, limits.tasks_per_thread);
+                // Each part packs its own `S`, for a band of which only half is wanted on average.
+                let parts = threads * (m / (threads * 2 * lines)).clamp(1, limits.tasks_per_thread);
                 Self { parts: [parts, 1], units, triangle: problem.output.triangle }
             }
             None => Self::best([m, n], units, fetches, threads).refined([m, n], least, limits),
