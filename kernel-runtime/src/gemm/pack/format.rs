@@ -123,12 +123,16 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
 ) {
     let (whole, words) = (depth / GROUP, depth.div_ceil(GROUP));
     let mut done = 0;
+    // `f16` is converted a vector at a time, and is slow in shorter runs.
+    let is_f16 = TypeId::of::<From>() == TypeId::of::<f16>() && size_of::<To>() > size_of::<From>();
+    let is_short = |run: usize| is_f16 && run < halves::LANES;
     // SAFETY: every address is within the shape, or the padding of its last word.
     unsafe {
         if size_of::<From>() == size_of::<[To; GROUP]>() {
             return from.copy_to(to, [lines, depth], size_of::<From>());
         } else if from.is_contiguous(1, size_of::<From>())
             && to.is_contiguous(1, size_of::<[To; GROUP]>())
+            && !is_short(depth)
         {
             for line in 0..lines {
                 convert_run::<From, To>(
@@ -140,6 +144,7 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
             done = whole;
         } else if from.is_contiguous(0, size_of::<From>())
             && to.is_contiguous(0, size_of::<[To; GROUP]>())
+            && !is_short(lines)
         {
             for word in 0..whole {
                 let steps: [*const From; GROUP] =
@@ -154,7 +159,11 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
                 }
             }
             done = whole;
-        } else if size_of::<From>() != size_of::<To>() && from.is_contiguous(1, size_of::<From>()) {
+        } else if GROUP == 1 && is_short(depth) && lines > depth {
+            return convert_across::<From, To, GROUP>(from.t(), to.t(), [depth, lines]);
+        } else if is_f16
+            || (size_of::<From>() != size_of::<To>() && from.is_contiguous(1, size_of::<From>()))
+        {
             convert_across::<From, To, GROUP>(from, to, [lines, whole]);
             done = whole;
         }
@@ -170,23 +179,30 @@ unsafe fn encode<From: Number, To: Number, const GROUP: usize>(
     }
 }
 
-/// Converts runs along k, which is quick, and then spreads their words.
+/// Converts runs along k, which is quick, and then spreads their words. A run with gaps is gathered first.
 ///
 /// # Safety
 ///
-/// As for [`encode`]. `from` is contiguous along k, and the shape counts words.
+/// As for [`encode`]. The shape counts words.
 unsafe fn convert_across<From: Number, To: Number, const GROUP: usize>(
     from: Grid,
     to: Grid,
     [lines, words]: [usize; 2],
 ) {
     const RUN: usize = 64;
-    let mut run = [[To::ZERO; GROUP]; RUN];
+    let (mut gathered, mut run) = ([[From::ZERO; GROUP]; RUN], [[To::ZERO; GROUP]; RUN]);
     for piece in chunks(&(0..words), RUN) {
         for line in 0..lines {
-            // SAFETY: the piece lies within the shape, and fits the array.
+            // SAFETY: the piece lies within the shape, and fits the arrays.
             unsafe {
-                let first = from.at(line, piece.start * GROUP).cast();
+                let mut first = from.at(line, piece.start * GROUP).cast();
+                if !from.is_contiguous(1, size_of::<From>()) {
+                    let steps = piece.start * GROUP..piece.end * GROUP;
+                    for (element, step) in gathered.as_flattened_mut().iter_mut().zip(steps) {
+                        *element = *from.at(line, step).cast();
+                    }
+                    first = gathered.as_mut_ptr().cast();
+                }
                 convert_run::<From, To>(first, run.as_mut_ptr().cast(), piece.len() * GROUP);
                 for (word, &value) in piece.clone().zip(&run) {
                     to.at(line, word).cast::<[To; GROUP]>().write(value);

@@ -6,6 +6,9 @@
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
+/// So many are converted at once.
+pub const LANES: usize = 8;
+
 pub fn widen(from: &[f16], to: &mut [f32]) {
     #[cfg(target_arch = "x86_64")]
     if crate::cpu::has("f16c") {
