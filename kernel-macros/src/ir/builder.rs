@@ -162,6 +162,10 @@ impl<'p> Builder<'p> {
         self.push(Inst::Int { op: IntOp::Sub, dst: reg, left: reg, right: by.into() });
     }
 
+    pub fn multiply(&mut self, reg: Reg, by: impl Into<Int>) {
+        self.push(Inst::Int { op: IntOp::Mul, dst: reg, left: reg, right: by.into() });
+    }
+
     /// Loads the word at `field`, and leaves it advanced for the next time.
     pub fn take_and_advance(&mut self, field: Address, by: impl Into<Int>) -> Reg {
         let value = self.scalar(field);

@@ -20,12 +20,13 @@ impl Fold {
 
     /// If it sums products of an `i8` and a `u8` that is masked to at most 7 bits: that operand, and its mask.
     fn masked_factor(&self) -> Option<(usize, u64)> {
-        let mut fold = self.clone();
-        let (operand, byte) = match (fold.types, fold.inputs()) {
-            ([Ty::I32 | Ty::U32, Ty::U8, Ty::I8], [_, vector, _]) => (VECTOR, vector),
-            ([Ty::I32 | Ty::U32, Ty::I8, Ty::U8], [_, _, scalar]) => (SCALAR, scalar),
+        let operand = match self.types {
+            [Ty::I32 | Ty::U32, Ty::U8, Ty::I8] => VECTOR,
+            [Ty::I32 | Ty::U32, Ty::I8, Ty::U8] => SCALAR,
             _ => return None,
         };
+        let mut fold = self.clone();
+        let byte = fold.graph.add(Op::Input(operand), Ty::U8, &[]);
         let (masked, mask) = fold.graph.only_masks(fold.next, byte).filter(|it| it.1 <= 0x7f)?;
         let masked = fold.graph[masked].clone();
         let unmasked = masked.args.iter().copied().find(|&id| fold.graph[id].inputs != 0)?;

@@ -7,8 +7,8 @@ use super::{CACHE_LINE, Layout};
 use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::ir::{
-    Address, Builder, Class, Condition, Constant, Inst, Int, IntOp, Label, Locality, Pool, Reg,
-    Routine, Run, Source, Values,
+    Address, Builder, Class, Condition, Constant, Inst, Int, Label, Locality, Pool, Reg, Routine,
+    Run, Source, Values,
 };
 use crate::legalize::{Legalizer, Unsupported};
 use crate::target::Target;
@@ -172,7 +172,7 @@ impl Bags<'_> {
     /// Points `dst` at the item of a list whose position is at `position`.
     fn find(b: &mut Builder, dst: Reg, [list, bytes]: [Int; 2], position: Address) {
         b.push(Inst::LoadI32 { dst, from: position });
-        b.push(Inst::Int { op: IntOp::Mul, dst, left: dst, right: bytes });
+        b.multiply(dst, bytes);
         b.advance(dst, list);
     }
 
@@ -341,12 +341,7 @@ impl<'f> RowReader<'f> {
         b.advance(self.elements, bytes);
         self.to_fields.inspect(|&to_fields| b.subtract(to_fields, bytes));
         if self.widening() > 1 {
-            b.push(Inst::Int {
-                op: IntOp::Mul,
-                dst: bytes,
-                left: bytes,
-                right: self.widening().into(),
-            });
+            b.multiply(bytes, self.widening());
         }
         b.advance(sums, bytes);
     }

@@ -152,11 +152,11 @@ impl Schedule<'_> {
         ARGS.at(self.args)(name)
     }
 
-    /// Where the current tile is, in `from` or in `to`.
-    fn locate(&self, b: &mut Builder, name: &str) -> Reg {
-        let pointer = b.scalar(self.field(if name == "to" { "to_next" } else { "from_next" }));
-        b.push(Inst::Int { op: IntOp::Mul, dst: pointer, left: pointer, right: self.number });
-        b.advance(pointer, self.field(name));
+    /// Where the current tile is, from the fields that have the first one and the bytes to each next.
+    fn locate(&self, b: &mut Builder, [first, next]: [&str; 2]) -> Reg {
+        let pointer = b.scalar(self.field(next));
+        b.multiply(pointer, self.number);
+        b.advance(pointer, self.field(first));
         pointer
     }
 
@@ -220,7 +220,7 @@ impl Schedule<'_> {
             self.step.reset(b, &self.accs);
         }
         b.branch(self.field("from"), Condition::Equal, 0, fresh);
-        let from = self.locate(b, "from");
+        let from = self.locate(b, ["from", "from_next"]);
         self.each_place(b, (from, "from_stride"), &|b, acc, run| self.step.load(b, acc, run));
         b.push(Inst::Jump(started));
         b.place(fresh);
@@ -239,7 +239,7 @@ impl Schedule<'_> {
             let scaling = b.scalar(self.field("scaling"));
             b.when(scaling, |b| self.scale(b, scaling));
         }
-        let to = self.locate(b, "to");
+        let to = self.locate(b, ["to", "to_next"]);
         let is_short = self.tile.vectors == 1 && self.tile.operands == Operands::Strided;
         if is_short && self.tile.masked && !b.target().has_masks() && scales(self.step) {
             return self.store_in_pieces(b, to);
@@ -269,7 +269,7 @@ impl Schedule<'_> {
             // Padding takes a register, so beta then stays in memory.
             let beta = Source::Splat(self.field("beta"), ty.bytes());
             let beta = if self.tail.is_some() { beta } else { b.load(beta).into() };
-            let old = self.locate(b, "to");
+            let old = self.locate(b, ["to", "to_next"]);
             self.each_place(b, (old, "to_stride"), &|b, acc, run| {
                 let old =
                     if run.tail.is_some() { b.load(run.padded()).into() } else { Source::Run(run) };

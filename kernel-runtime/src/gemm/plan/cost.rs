@@ -30,7 +30,10 @@ pub fn choose<'p, 'a>(
     match summation {
         Summation::Tiles => tiles,
         Summation::Dots => {
-            let is_along_k = |it: &Problem| matches!(it.v, OperandData::Matrix(v) if it.kernel.vector.is_words_along_k(v, 0));
+            let is_along_k = |it: &Problem| match it.v {
+                OperandData::Matrix(v) => it.kernel.vector.is_words_along_k(v, 0),
+                _ => false,
+            };
             let [longer, other] =
                 if second.size[0] > second.size[1] { [second, first] } else { [first, second] };
             let problem = if is_along_k(longer) { longer } else { other };

@@ -8,10 +8,9 @@ use crate::gemm::plan::{Dots, Problem, SumBlocks, Task};
 use crate::gemm::table::kernel::{DOT_OVERSHOOT, DotArgs, Kernel, call};
 use crate::grid::{Grid, chunks, even_block};
 use crate::scratch::Scratch;
+use crate::tuning::small::FEWEST_SUMS;
 
-/// With fewer results than this, dot products would wait on their own sums.
-const FEWEST_TOGETHER: usize = 8;
-/// The vectors of k from which it pays to take those one at a time.
+/// The vectors of k from which it pays to take dot products one at a time, if they are too few to hide their latency.
 pub const SHORTEST_LONE: usize = 16;
 
 /// How dot products are taken.
@@ -131,7 +130,7 @@ unsafe fn run_block(
         // their sums, so the rubbish after each is overwritten.
         unsafe { call(routine, &mut args) };
     };
-    let is_lone = method.results < FEWEST_TOGETHER && k >= SHORTEST_LONE * kernel.lanes;
+    let is_lone = method.results < FEWEST_SUMS && k >= SHORTEST_LONE * kernel.lanes;
     if let Some(routine) = kernel.lone_dot.filter(|_| is_lone) {
         (0..m).for_each(|row| (0..n).for_each(|column| run(routine, [row, column, 1, 1])));
         return sums;

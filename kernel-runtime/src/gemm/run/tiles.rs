@@ -148,20 +148,17 @@ unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: O
 fn next_bands(kernel: &Kernel, left: usize, columns: usize) -> (usize, usize) {
     let (lanes, tallest) = (kernel.lanes, kernel.band_height(columns));
     let run = |rows: usize| (rows, if left < 3 * rows { 1 } else { left / rows - 1 });
-    match () {
-        _ if left <= tallest => (left, 1),
+    if left <= tallest {
+        (left, 1)
+    } else if tallest > kernel.tallest() {
         // Slim tiles have an even number of vectors if they can, which is more often whole cache lines.
-        _ if tallest > kernel.tallest() => {
-            let even = tallest - tallest % (2 * lanes);
-            if left < 2 * even {
-                (left.div_ceil(2).next_multiple_of(2 * lanes), 1)
-            } else {
-                run(even)
-            }
-        }
+        let even = tallest - tallest % (2 * lanes);
+        if left < 2 * even { (left.div_ceil(2).next_multiple_of(2 * lanes), 1) } else { run(even) }
+    } else if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes {
         // A last tile of less than a vector would wait on its own results, and need a mask.
-        _ if left + 2 * lanes <= 2 * tallest && tallest > 2 * lanes => (tallest - lanes, 1),
-        _ => run(tallest),
+        (tallest - lanes, 1)
+    } else {
+        run(tallest)
     }
 }
 

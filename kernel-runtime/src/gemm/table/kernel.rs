@@ -129,8 +129,7 @@ impl Parameters {
 }
 
 /// A run of tiles. Each `_next` leads from one tile to the next, each `_step` from one word of k
-/// to the next, and each `_stride` from one column to the next. A run of several tiles may change
-/// `v`, `s`, `from`, `to` and `tiles`.
+/// to the next, and each `_stride` from one column to the next.
 #[repr(C)]
 #[doc(hidden)]
 pub struct TileArgs {
