@@ -108,7 +108,7 @@ impl Tuning {
                 pipelined_bytes: 64 << 10,
                 pipelined_rows: 256,
                 pipelined_width: usize::MAX,
-                prefetched_bytes: 3 << 10,
+                prefetched_bytes: [3 << 10; 2],
                 staged_bytes: l2 / 2,
                 task_operations: 1 << 18,
                 mapped_elements: 1 << 15,
@@ -147,7 +147,8 @@ impl Tuning {
         let mut tuning = Self::zen(caches);
         // One stream gets two thirds of the bandwidth of three, and less if it is prefetched far ahead.
         (tuning.quantized.streams, tuning.quantized.prefetched_bytes) = (3, [3 << 9, 2 << 10]);
-        tuning.rows.prefetched_bytes = 3 << 9;
+        // Two passes keep up with memory, and then distant prefetches only compete with the CPU's own.
+        (tuning.rows.pipelined_bytes, tuning.rows.prefetched_bytes[0]) = (caches.l2 / 4, 3 << 8);
         // Blocks on the diagonal are whole tiles of 24, and L2 is small.
         (tuning.attention.rows, tuning.attention.diagonal_keys) = (256, 48);
         // Sums are finished from L2 almost as fast as from L1, and in fewer calls.
@@ -179,7 +180,7 @@ impl Tuning {
         let mut tuning = Self::zen(caches);
         // Lines of `S` that are whole pages apart are read sooner than they are packed, however many they are.
         tuning.in_place.colliding_bytes = usize::MAX;
-        (tuning.rows.pipelined_width, tuning.rows.prefetched_bytes) = (1024, 8 << 10);
+        (tuning.rows.pipelined_width, tuning.rows.prefetched_bytes) = (1024, [8 << 10; 2]);
         // Its own prefetcher does best on a stream that is read as fast as it can come.
         tuning.quantized.prefetched_bytes[0] = 0;
         // A longer strip spreads the unpacking of weights over more rows, and streams from L3 fast enough.

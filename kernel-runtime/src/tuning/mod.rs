@@ -250,8 +250,9 @@ pub struct RowLimits {
     pub pipelined_rows: usize,
     /// The longest row of a pipeline. Longer ones stay in L1 only if they take all their passes at once.
     pub pipelined_width: usize,
-    /// How far a pipeline prefetches ahead of its reads: enough to cover the latency of memory.
-    pub prefetched_bytes: usize,
+    /// How far a pipeline prefetches ahead of its reads, to cover the latency of memory: if it has two passes,
+    /// and if more.
+    pub prefetched_bytes: [usize; 2],
     /// What it may take if a matrix has to be copied, because its rows are not contiguous.
     pub staged_bytes: usize,
     /// The operations on single elements that make a thread worth its start.

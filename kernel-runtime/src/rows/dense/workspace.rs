@@ -146,15 +146,12 @@ impl Job<'_> {
     ) -> Place {
         let Grid { first, strides: [stride, _] } = self.arguments[source].grid;
         let bytes = self.row_bytes(self.program.function.parameters[source]);
+        let distance = tuning().rows.prefetched_bytes[usize::from(self.stages() > 2)];
         let (rows_ahead, bytes_ahead) = match lag {
             None => (if is_ahead { self.block_rows } else { 0 }, 0),
-            Some(lag) if stride == bytes as isize => {
-                (lag * self.block_rows, tuning().rows.prefetched_bytes)
-            }
+            Some(lag) if stride == bytes as isize => (lag * self.block_rows, distance),
             // The gaps between rows are passed over.
-            Some(lag) => {
-                (lag * self.block_rows + tuning().rows.prefetched_bytes.div_ceil(bytes), 0)
-            }
+            Some(lag) => (lag * self.block_rows + distance.div_ceil(bytes), 0),
         };
         let first =
             first.wrapping_offset(((block.start + rows_ahead) as isize).wrapping_mul(stride));
