@@ -43,6 +43,8 @@ pub enum Op {
     Select,
     /// Rust's `as`, from the given type.
     Cast(Ty),
+    /// From `f32` to a half float, as the last operation before a store. A finite number stays finite.
+    CastTowardZero,
     /// The same bits, from the given type of equal size.
     Bitcast(Ty),
     /// One number from all of a row's elements.

@@ -18,7 +18,7 @@ impl Graph {
     /// and widened first.
     pub fn before_rounding(&self, id: Id) -> Id {
         match self[id].op {
-            Op::Cast(_) if self[id].ty.is_half() => self[id].args[0],
+            Op::Cast(_) | Op::CastTowardZero if self[id].ty.is_half() => self[id].args[0],
             _ => id,
         }
     }

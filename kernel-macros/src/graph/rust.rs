@@ -120,6 +120,7 @@ impl Renderer<'_> {
             Op::Cast(from) if from.is_half() => quote!(#a.to_f32() as #path),
             Op::Cast(_) if ty.is_half() => quote!(#path::from_f32(#a)),
             Op::Cast(_) => quote!(#a as #path),
+            Op::CastTowardZero => quote!(__kernels::__private::toward_zero(#a)),
             Op::Bitcast(_) => quote!(#path::from_ne_bytes(#a.to_ne_bytes())),
             op => unreachable!("{op:?} is not a scalar operation of the source graph"),
         }

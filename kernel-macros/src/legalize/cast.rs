@@ -39,6 +39,34 @@ impl Legalizer {
         self.emit(Op::Select, ty, &[is_nan, quiet, rounded])
     }
 
+    /// As [`pack`](Self::pack) into half floats, but with the rounding of [`Op::CastTowardZero`]. Any NaN is quiet.
+    pub fn pack_toward_zero(&mut self, value: Id, to: Ty) -> Legal {
+        let single = self.pack(value, Ty::F32)?;
+        if self.supports(Op::CastTowardZero, to) {
+            return self.emit(Op::CastTowardZero, to, &[single]);
+        } else if to == Ty::Bf16 {
+            let upper = self.emit(Op::ShrBy(16), Ty::U32, &[single])?;
+            return self.emit(Op::Pack(Ty::U32), Ty::U16, &[upper]);
+        }
+        // Each kind of number is made one that `f16` has exactly.
+        let (ty, least) = (Ty::F32, 0.5f64.powi(24));
+        let normal = self.with_bits(Op::And, Ty::U32, single, !0x1fff)?;
+        let steps = self.with_float(Op::Mul, ty, single, least.recip())?;
+        let steps = self.emit(Op::Round(Rounding::TowardZero), ty, &[steps])?;
+        let subnormal = self.with_float(Op::Mul, ty, steps, least)?;
+        let [least_normal, greatest, infinity] =
+            [1024.0 * least, 65504.0, f64::INFINITY].map_each(|it| self.graph.float(ty, it));
+        let magnitude = self.emit(Op::Abs, ty, &[single])?;
+        let saturated = self.emit(Op::CopySign, ty, &[greatest, single])?;
+        let mut exact = normal;
+        for (limit, below) in [(infinity, saturated), (greatest, normal), (least_normal, subnormal)]
+        {
+            let is_below = self.compare(Comparison::Lt, ty, magnitude, limit)?;
+            exact = self.emit(Op::Select, ty, &[is_below, below, exact])?;
+        }
+        self.emit(Op::Pack(ty), to, &[exact])
+    }
+
     fn float_to_integer(&mut self, value: Id, to: Ty) -> Legal {
         let (float, lane) = (self.lane_type(Ty::F32), self.lane_type(to));
         if to.bytes() == self.lane_bytes && self.supports(Op::Cast(float), to) {

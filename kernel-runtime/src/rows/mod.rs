@@ -19,6 +19,6 @@ pub mod private {
     pub use super::function::{Exchanged, Role, RowFunction, RowParameter};
     pub use super::reduce::{Reduction, reduce};
     pub use super::row::{Arena, zip_rows};
-    pub use super::stochastic::noise_of_table;
+    pub use super::stochastic::toward_zero;
     pub use super::stored::{Stored, widened};
 }

@@ -80,10 +80,10 @@ impl Arena {
         &self,
         row: Row,
         elements: &mut [T],
-        (word, keys): (u32, &[u32]),
+        noise: &[f32],
     ) {
-        for ((element, value), &key) in elements.iter_mut().zip(row.elements()).zip(keys) {
-            *element = T::narrow(T::round(value, word.wrapping_mul(key)));
+        for ((element, value), &noise) in elements.iter_mut().zip(row.elements()).zip(noise) {
+            *element = T::round(value, noise);
         }
     }
 }

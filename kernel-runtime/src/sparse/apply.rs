@@ -1,19 +1,19 @@
-//! Drives a rule's routine over the rows of a call.
-//!
-//! Plain indices on one thread go to the routine as they are, or sorted. Anything else is [`spelled`] out.
-
-use std::slice;
+//! Checks a call to a rule, finds its memory, and shares it among threads.
 
 use super::bind::{Argument, bind};
 use super::call::Call;
-use super::indices::{AnyRowIndex, Integers};
+use super::duplicates::Duplicates;
+use super::filter::{Filter, Owners};
+use super::indices::AnyRowIndex;
+use super::list::{FURTHEST, Lister};
 use super::request::Request;
 use super::routine::{Routine, Slot};
 use super::rows::Rows;
+use super::stage::Stage;
 use super::table::RuleTable;
-use super::{huge, nearby, spelled};
 use crate::pool::Buffer;
-use crate::rows::stochastic::mix;
+use crate::rows::stochastic::Noise;
+use crate::scratch::{Scratch, total_bytes};
 use crate::tuning::tuning;
 use crate::{Error, threads};
 
@@ -55,7 +55,7 @@ pub fn apply_reference<I: AnyRowIndex>(
 
 #[inline]
 fn is_large(arguments: &[Argument]) -> bool {
-    arguments.iter().any(|argument| argument.large_table().is_some())
+    arguments.iter().any(Argument::is_large_table)
 }
 
 /// Far enough ahead to cover the latency of memory, and near enough to stay in cache.
@@ -76,79 +76,52 @@ pub(super) unsafe fn apply(
     arguments: &[Argument],
 ) -> Result<(), Error> {
     let (rule, width) = (&table.function, request.width);
-    let mut args = bind(rule.parameters, request, arguments)?;
+    let (mut args, rows) = bind(rule.parameters, request, arguments)?;
     rule.check_width(table.name(), width)?;
-    let (rows, count) = (args.rows, request.indices.len());
-    if count == 0 {
-        return Ok(());
+    let end = request.valid_prefix(rows);
+    if end == 0 {
+        return request.outcome(end, rows);
     }
     let is_shared = width >= tuning().sparse.shared_width[usize::from(is_large(arguments))];
     let threads = if is_shared { request.thread_count() } else { 1 };
     let distance = request.prefetch.or(table.prefetch);
-    let distance = distance.unwrap_or_else(|| default_distance(args.row_bytes));
-    let copies =
-        Buffer::take(rule.exchanged.len().saturating_mul(args.row_bytes).saturating_mul(threads))?;
+    let distance = distance.unwrap_or_else(|| default_distance(args.row_bytes)).min(FURTHEST);
 
-    let mut keys = Buffer::take(request.seed.map_or(0, |_| args.row_bytes))?;
-    if let Some(seed) = request.seed {
-        let keys = keys.zeros::<u32>(width);
-        keys.iter_mut().zip(0..).for_each(|(key, column)| *key = mix(!seed, column) as u32 | 1);
+    // Memory is found before any row changes, so that a refusal loses nothing.
+    let duplicates = request.coalesce.then(|| Duplicates::find(request, end, rows)).transpose()?;
+    let noise = request.seed.map(Noise::new);
+    let noise_len = noise.map_or(0, |_| Noise::len(width));
+    let regions = [rule.exchanged.len() * args.row_bytes, Stage::bytes(rule, request)];
+    let (shared_bytes, own_bytes) =
+        (total_bytes([noise_len * size_of::<f32>()]), total_bytes(regions));
+    let buffer = Buffer::take(own_bytes.saturating_mul(threads).saturating_add(shared_bytes))?;
+    if let Some(noise) = noise {
+        // SAFETY: no thread has started.
+        let elements = unsafe { Scratch::of(&buffer).slice(noise_len) };
+        noise.fill(elements);
         args.slots[rule.parameters.len() + rule.exchanged.len()] =
-            Slot { start: keys.as_mut_ptr().cast() };
+            Slot { start: elements.as_mut_ptr().cast() };
     }
-    let mut call = Call { rule, routine, args, distance, copies: copies.as_ptr() };
 
-    let Request { offsets, padding, seed, .. } = request;
-    let is_plain = threads == 1
-        && !request.is_staged()
-        && offsets.is_none()
-        && padding.is_none()
-        && seed.is_none();
-    // SAFETY: `bind` found a row of the batch for each index, and the copies have room for every thread.
-    let done = unsafe {
-        match request.indices {
-            Integers::Narrow(list) if is_plain => run_plain(&mut call, list, request, arguments)?,
-            Integers::Wide(list) if is_plain => run_plain(&mut call, list, request, arguments)?,
-            // Those that would be negative are outside such a table either way.
-            Integers::Unsigned(list) if is_plain && i32::try_from(rows).is_ok() => {
-                run_plain::<i32>(
-                    &mut call,
-                    slice::from_raw_parts(list.as_ptr().cast(), count),
-                    request,
-                    arguments,
-                )?
+    let call = Call { rule, routine, args, copies: buffer.as_ptr() };
+    let owners = (threads > 1).then(|| Owners::new(rule, request, threads));
+    threads::run(threads, threads, &|thread| {
+        let own = Scratch::of(&buffer).part(shared_bytes + thread * own_bytes, own_bytes);
+        let [copies, stage] = own.regions(regions);
+        let call = Call { copies: copies.start(regions[0]), ..call.clone() };
+        let duplicates = duplicates.as_ref();
+        let stage = request.is_staged().then(|| Stage::new(request, arguments, duplicates, stage));
+        let mut lister = Lister::new(call, request, stage, noise, distance);
+        let filter =
+            Filter { padding: request.padding, owners: owners.map(|it| (it, thread)), duplicates };
+        // SAFETY: the call was bound for the request, and the indices before `end` are padding or in the tables. No
+        // other thread has this scratch, or the rows that this one owns.
+        unsafe {
+            match filter.keeps_all() && request.weights.is_none() {
+                true => lister.apply_all(end),
+                false => lister.apply_some(end, filter),
             }
-            _ => spelled::run(&call, request, arguments, threads)?,
         }
-    };
-    request.outcome(done, rows)
-}
-
-/// Returns the position at which it stopped.
-///
-/// # Safety
-///
-/// The call was bound for the request, whose indices are the list's `i32`s or `i64`s.
-#[inline]
-unsafe fn run_plain<I: Copy + Into<i64>>(
-    call: &mut Call,
-    list: &[I],
-    request: &Request,
-    arguments: &[Argument],
-) -> Result<usize, Error> {
-    let misses_tlb = list.len() >= nearby::FEWEST_INDICES
-        && arguments
-            .iter()
-            .filter_map(Argument::large_table)
-            .any(|start| !huge::is_likely_at(start));
-    // SAFETY: the batch has a row for each index, and those that are sorted are in the table.
-    unsafe {
-        match nearby::indices_at_once(call.args.stride).filter(|_| misses_tlb) {
-            Some(at_once) => {
-                let end = request.valid_prefix(call.args.rows);
-                call.run_sorted(&list[..end], at_once).map(|()| end)
-            }
-            None => Ok(call.run(list, 0..list.len())),
-        }
-    }
+    });
+    request.outcome(end, rows)
 }

@@ -53,13 +53,11 @@ impl<'a> Argument<'a> {
         Self { slot, len, ty: list.ty, is_mutable: parameter.is_mutable, borrow: PhantomData }
     }
 
-    /// Its address, if it is a table far larger than any cache or TLB covers.
+    /// Whether it is a table far larger than any cache or TLB covers.
     #[inline]
-    pub(super) fn large_table(&self) -> Option<usize> {
+    pub(super) fn is_large_table(&self) -> bool {
         const LARGE_BYTES: usize = 64 << 20;
-        let is_large = self.is_mutable && self.len? * self.ty.bytes() > LARGE_BYTES;
-        // SAFETY: it has a length, so it is a slice.
-        is_large.then(|| unsafe { self.slot.start }.addr())
+        self.is_mutable && self.len.is_some_and(|len| len * self.ty.bytes() > LARGE_BYTES)
     }
 
     /// Its elements, if it is a batch.
@@ -80,18 +78,18 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// The arguments of a routine, all but its list.
+/// The arguments of a routine, all but its lists, and the rows of the tables.
 #[inline]
 pub(super) fn bind(
     parameters: &[RowParameter],
     request: &Request,
     arguments: &[Argument],
-) -> Result<RowArgs, Error> {
+) -> Result<(RowArgs, usize), Error> {
     assert_eq!(parameters.len(), arguments.len(), "a rule takes one argument for each parameter");
     let width = request.width;
     let mut slots = [Slot { unused: () }; RowArgs::SLOTS];
-    // These wrap only where no row exists for them to reach.
-    let [row_bytes, stride] = [width, request.stride()].map(|n| n.wrapping_mul(size_of::<f32>()));
+    // It wraps only where no row exists for it to reach.
+    let row_bytes = width.wrapping_mul(size_of::<f32>());
     let mut straddles = 0;
     let bound = parameters.iter().zip(arguments).zip(&mut slots);
     let lengths = bound.map(|((parameter, argument), slot)| {
@@ -106,18 +104,18 @@ pub(super) fn bind(
         (parameter, length)
     });
     let rows = request.check()?.check_arguments(lengths)?;
-    Ok(RowArgs {
-        cursor: ptr::null(),
-        end: ptr::null(),
-        step: 0,
+    let args = RowArgs {
+        indices: ptr::null(),
         ahead: 0,
+        to_noise: 0,
+        runs: ptr::null_mut(),
+        end: ptr::null_mut(),
         offset: 0,
-        stride,
         row_bytes,
         straddles,
-        rows,
         width,
         float_width: Slot { single: width as f32 },
         slots,
-    })
+    };
+    Ok((args, rows))
 }

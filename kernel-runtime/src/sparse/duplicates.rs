@@ -1,20 +1,21 @@
 //! Links each index of a batch to the next that is equal to it, in eight bytes an index.
 //!
-//! Positions are linked, in order, into the buckets of a hash table. Then each bucket is separated by index.
+//! A hash table with open addressing holds the earliest position of each index so far, going backward.
 
 use std::hash::{BuildHasher, RandomState};
+use std::hint::select_unpredictable;
 
-use super::indices::Integers;
 use super::request::Request;
 use crate::Error;
+use crate::lookup::Bags;
 use crate::pool::room_for;
-use crate::rows::stochastic::mix;
 
 /// A link is twice the next position, plus this if an earlier position has the same index. Position 0 is never
 /// next, so it stands for none.
 const FOLLOWS: usize = 1;
-/// A short batch has up to this many buckets, so that few of its indices share one.
-const CHEAP_BUCKETS: usize = 1 << 14;
+/// A short batch has up to this many slots, so that few of its indices collide.
+const CHEAP_SLOTS: usize = 1 << 16;
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 pub(super) struct Duplicates {
     links: Numbers,
@@ -44,10 +45,25 @@ impl Numbers {
         })
     }
 
+    #[inline]
+    fn clear(&mut self) {
+        self.low.fill(0);
+        self.high.fill(0);
+    }
+
     #[inline(always)]
     fn get(&self, at: usize) -> usize {
-        (u64::from(self.high.get(at).copied().unwrap_or(0)) << 32 | u64::from(self.low[at]))
-            as usize
+        self.reader()(at)
+    }
+
+    /// It holds the slices themselves, so that a loop need not load them again after each store.
+    #[inline(always)]
+    fn reader(&self) -> impl Fn(usize) -> usize {
+        let (low, high) = (&self.low[..], &self.high[..]);
+        move |at| match high {
+            [] => low[at] as usize,
+            _ => (u64::from(high[at]) << 32 | u64::from(low[at])) as usize,
+        }
     }
 
     #[inline(always)]
@@ -63,37 +79,33 @@ impl Duplicates {
     /// Among the indices before position `end`, which are padding or else below `rows`.
     #[inline]
     pub fn find(request: &Request, end: usize, rows: usize) -> Result<Self, Error> {
-        let (indices, most) = (request.indices, end.saturating_mul(2).max(request.batch_rows()));
-        let buckets = end.saturating_mul(4).min(CHEAP_BUCKETS).max(end);
-        let (mut links, mut firsts) = (Numbers::zeros(end, most)?, Numbers::zeros(buckets, most)?);
-        let mut link = |position: usize, bucket: usize, follows: usize| {
-            let next = firsts.get(bucket);
-            // With no next position this marks position 0, whose own link is written last.
-            links.set(next / 2, links.get(next / 2) | follows);
-            links.set(position, next);
-            firsts.set(bucket, 2 * position);
-        };
-        if rows < buckets {
-            // Each row has a bucket to itself, and the padding has one more.
-            (0..end).rev().for_each(|position| {
-                link(position, (indices.get(position) as u64).min(rows as u64) as usize, FOLLOWS)
-            });
+        let most = end.saturating_mul(2).max(request.batch_rows());
+        let slots = end.saturating_mul(8).min(CHEAP_SLOTS).min(rows.saturating_add(1)).max(end);
+        let (mut links, mut firsts) = (Numbers::zeros(end, most)?, Numbers::zeros(slots, most)?);
+        if rows < slots {
+            // Each row has a slot to itself, and the padding has one more.
+            link(request, &mut links, &mut firsts, |index| Some(index.min(rows as u64) as usize));
         } else {
             // The result does not depend on the hash, so it can be one that no input is made to defeat.
-            let seed = RandomState::new().hash_one(());
-            let bucket = |index: i64| {
-                ((u128::from(mix(seed, index as u64)) * buckets as u128) >> 64) as usize
-            };
-            (0..end).rev().for_each(|position| link(position, bucket(indices.get(position)), 0));
-            separate(&mut links, indices);
+            let keys = [0, 1].map(|key| RandomState::new().hash_one(key));
+            // A table that could be over half full takes half of the hashes at a time.
+            let halves = u64::from(2 * end > slots);
+            for half in 0..=halves {
+                if half > 0 {
+                    firsts.clear();
+                }
+                link(request, &mut links, &mut firsts, |index| {
+                    let product = u128::from(index ^ keys[0]) * u128::from(keys[1] | 1);
+                    let hash = (product as u64 ^ (product >> 64) as u64).wrapping_mul(GOLDEN_RATIO);
+                    let slot = ((u128::from(hash << 1) * slots as u128) >> 64) as usize;
+                    (hash >> 63 & halves == half).then_some(slot)
+                });
+            }
         }
 
         let (mut bags, bag_count) = (firsts, request.offsets.map_or(0, |_| request.batch_rows()));
-        for bag in 0..bag_count {
-            request
-                .bag(bag)
-                .take_while(|&position| position < end)
-                .for_each(|position| bags.set(position, bag));
+        if let Some(offsets) = request.offsets {
+            offsets.each_bag(&mut 0, &(0..end), |bag, part| part.for_each(|at| bags.set(at, bag)));
         }
         let counted = if request.mean && request.padding.is_some() { bag_count } else { 0 };
         let mut shares = room_for(counted)?;
@@ -101,47 +113,61 @@ impl Duplicates {
         Ok(Self { links, bags, shares })
     }
 
+    /// Whether each position, from this one on, is the first of its index.
     #[inline(always)]
-    pub fn is_first(&self, position: usize) -> bool {
-        self.links.get(position) & FOLLOWS == 0
+    pub fn are_first(&self, first: usize) -> impl Iterator<Item = bool> {
+        self.links.low[first..].iter().map(|&link| link as usize & FOLLOWS == 0)
     }
 
-    /// Visits the batch row and the weight of each later position that has the same index.
-    #[inline(always)]
-    pub fn each_later(
-        &self,
-        request: &Request,
-        mut position: usize,
-        mut visit: impl FnMut(usize, f32),
-    ) {
-        while let next @ 1.. = self.links.get(position) / 2 {
-            position = next;
-            let bag = request.offsets.map_or(position, |_| self.bags.get(position));
-            let share = self.shares.get(bag).copied().unwrap_or_else(|| request.share(bag));
-            visit(bag, request.weight(position, share));
-        }
+    /// Lists a bag for each of these first positions, with the weighted row of the batch of each equal index.
+    #[inline]
+    pub fn list(&self, request: &Request, firsts: &[usize], list: &mut Bags) {
+        let (stride, has_bags) = (request.stride_bytes(), request.offsets.is_some());
+        let (links, bags) = (self.links.reader(), self.bags.reader());
+        let is_weighted = request.weights.is_some() || request.mean;
+        let (mut at, mut position) = (0, firsts[0]);
+        // A loop over the duplicates of each would end at a point that no CPU can predict.
+        list.extend(|| {
+            let next_first = *firsts.get(at + 1).or(firsts.get(at))?;
+            let (bag, next) =
+                (if has_bags { bags(position) } else { position }, links(position) / 2);
+            let weight = if is_weighted { self.weight(request, position, bag) } else { 1.0 };
+            position = select_unpredictable(next == 0, next_first, next);
+            at += usize::from(next == 0);
+            Some((bag * stride, weight, next == 0))
+        });
+    }
+
+    #[inline]
+    fn weight(&self, request: &Request, position: usize, bag: usize) -> f32 {
+        request
+            .weight(position, self.shares.get(bag).copied().unwrap_or_else(|| request.share(bag)))
     }
 }
 
-/// Has each position that is the first of its index take the equal ones out of its bucket.
-#[inline]
-fn separate(links: &mut Numbers, indices: Integers) {
-    for first in 0..links.low.len() {
-        if links.get(first) & FOLLOWS != 0 {
-            continue;
+/// Links the positions whose index has a `home` among the slots of `firsts`, which are empty.
+#[inline(always)]
+fn link(
+    request: &Request,
+    links: &mut Numbers,
+    firsts: &mut Numbers,
+    home: impl Fn(u64) -> Option<usize>,
+) {
+    let (indices, slots) = (request.indices, firsts.low.len());
+    for position in (0..links.low.len()).rev() {
+        let index = indices.get(position);
+        let Some(mut slot) = home(index as u64) else { continue };
+        // There is a slot for each position, so one is free.
+        let mut next = firsts.get(slot);
+        while indices.get(select_unpredictable(next == 0, position, next)) != index {
+            slot = if slot + 1 == slots { 0 } else { slot + 1 };
+            next = firsts.get(slot);
         }
-        // The last position that has this index, and the last that has any other.
-        let (index, mut last, mut next) =
-            (indices.get(first), [Some(first), None], links.get(first) / 2);
-        links.set(first, 0);
-        while next != 0 {
-            let (position, is_other) = (next, indices.get(next) != index);
-            next = links.get(position) / 2;
-            links.set(position, if is_other { 0 } else { FOLLOWS });
-            if let Some(before) = last[usize::from(is_other)].replace(position) {
-                links.set(before, links.get(before) + 2 * position);
-            }
-        }
+        // With no next position, this marks the current one, whose link is about to be written.
+        let marked = select_unpredictable(next == 0, position, next);
+        links.set(marked, links.get(marked) | FOLLOWS);
+        links.set(position, 2 * next);
+        firsts.set(slot, position);
     }
 }
 

@@ -4,10 +4,8 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::{fmt, slice};
 
-use once_cell::sync::OnceCell;
-
 use crate::Error;
-use crate::pool::{HUGE_PAGE, Memory};
+use crate::pool::Memory;
 
 /// An owned slice that starts a page and, from 2 MiB up on Linux, asks for huge pages.
 ///
@@ -77,15 +75,4 @@ impl<T> fmt::Debug for HugePages<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HugePages").field("len", &self.len).finish_non_exhaustive()
     }
-}
-
-/// Whether a large allocation that starts here is probably on huge pages.
-#[inline]
-pub(super) fn is_likely_at(address: usize) -> bool {
-    static IS_ALWAYS: OnceCell<bool> = OnceCell::new();
-    let is_always = || {
-        let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
-        setting.is_ok_and(|setting| setting.contains("[always]"))
-    };
-    address.is_multiple_of(HUGE_PAGE) || *IS_ALWAYS.get_or_init(is_always)
 }

@@ -1,6 +1,7 @@
 //! The types of an index, and lists of them with that type erased.
 
 use std::fmt::Debug;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
@@ -87,6 +88,62 @@ impl Integers<'_> {
             Self::Unsigned(list) => list[position].into(),
             Self::Counting(_) => position as i64,
         }
+    }
+
+    /// Copies as many as fit, from this position on.
+    #[inline(always)]
+    pub(super) fn copy_to(self, first: usize, to: &mut [MaybeUninit<u64>]) -> &[u64] {
+        #[inline(always)]
+        fn widen<T: Copy + Into<i64>>(list: &[T], to: &mut [MaybeUninit<u64>]) {
+            to.iter_mut().zip(list).for_each(|(to, &it)| _ = to.write(it.into() as u64));
+        }
+        let positions = first..first + to.len();
+        match self {
+            Self::Narrow(list) => widen(&list[positions], to),
+            Self::Wide(list) => widen(&list[positions], to),
+            Self::Unsigned(list) => widen(&list[positions], to),
+            Self::Counting(_) => {
+                to.iter_mut().zip(positions).for_each(|(to, it)| _ = to.write(it as u64))
+            }
+        }
+        // SAFETY: each has been written.
+        unsafe { slice::from_raw_parts(to.as_ptr().cast(), to.len()) }
+    }
+
+    /// For offsets: visits each bag from `bag` on with its part of some positions, counted from their start, until
+    /// they are all visited. It leaves `bag` at the last.
+    #[inline(always)]
+    pub(super) fn each_bag(
+        self,
+        bag: &mut usize,
+        positions: &Range<usize>,
+        visit: impl FnMut(usize, Range<usize>),
+    ) {
+        #[inline(always)]
+        fn each<T: Copy + Into<i64>>(
+            ends: &[T],
+            (first, positions): (usize, Range<usize>),
+            mut visit: impl FnMut(usize, Range<usize>),
+        ) -> usize {
+            let mut start = 0;
+            let is_last = |(bag, &end): (usize, &T)| {
+                let end = (end.into() as usize).min(positions.end) - positions.start;
+                visit(bag, std::mem::replace(&mut start, end)..end);
+                end == positions.len()
+            };
+            first
+                + (first..)
+                    .zip(&ends[first..])
+                    .position(is_last)
+                    .expect("the bags cover every position")
+        }
+        let from = (*bag, positions.clone());
+        *bag = match self {
+            Self::Narrow(list) => each(&list[1..], from, visit),
+            Self::Wide(list) => each(&list[1..], from, visit),
+            Self::Unsigned(list) => each(&list[1..], from, visit),
+            Self::Counting(_) => unreachable!("offsets are the caller's"),
+        };
     }
 
     /// `None` if they are not in memory.

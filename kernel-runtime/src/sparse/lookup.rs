@@ -90,9 +90,7 @@ impl Request<'_> {
             }
             Bags::sum(source, weights.is_some() || self.mean, sums(split), |list| {
                 for bag in split..bags.end {
-                    self.each_term(bag, usize::MAX, |term| {
-                        list.push(term.pair.index as usize, term.weight)
-                    });
+                    self.each_term(bag, |index, weight| list.push(index, weight));
                     list.end_bag();
                 }
             });

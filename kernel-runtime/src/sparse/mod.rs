@@ -1,8 +1,8 @@
 //! Sparse updates of embedding tables, and the lookup that goes with them.
 //!
 //! A call goes from [`Rows`] and its arguments through `bind`, where `sizes` checks every
-//! length, to `apply`, which hands lists of indices to a compiled `routine`: as they are, or
-//! `spelled` out with their bags and weights.
+//! length, to `apply`. Each thread makes a `list` of a few hundred indices at a time, and hands it to a
+//! compiled `routine`. Rows of the batch that need weights or sums go by way of a `stage`.
 //!
 //! The driver is `#[inline]` throughout, so that only a program that uses it compiles it.
 
@@ -10,17 +10,17 @@ mod apply;
 mod bind;
 mod call;
 mod duplicates;
+mod filter;
 mod huge;
 mod indices;
+mod list;
 mod lookup;
 mod many;
-mod nearby;
-mod owners;
 mod request;
 mod routine;
 mod rows;
 pub(crate) mod sizes;
-mod spelled;
+mod stage;
 mod table;
 mod terms;
 mod verify;
@@ -35,7 +35,6 @@ pub mod private {
     pub use super::apply::{apply_reference, apply_rule};
     pub use super::bind::Argument;
     pub use super::many::{Update, apply_to_all, look_up_all};
-    pub use super::routine::{RowArgs, each_row};
+    pub use super::routine::{IndexRun, RowArgs, each_row};
     pub use super::table::{rule_table, rule_variant};
-    pub use super::terms::assert_noise;
 }

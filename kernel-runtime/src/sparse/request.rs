@@ -40,6 +40,12 @@ impl Request<'_> {
         self.sizes().stride()
     }
 
+    /// It wraps only where no row exists for it to reach.
+    #[inline]
+    pub fn stride_bytes(&self) -> usize {
+        self.stride().wrapping_mul(size_of::<f32>())
+    }
+
     /// Whether a rule is given weighted sums of the batch's rows, and not the rows themselves.
     #[inline]
     pub fn is_staged(&self) -> bool {

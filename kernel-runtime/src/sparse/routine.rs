@@ -1,48 +1,55 @@
 //! The contract of a rule's routines, and the row loop of those that are written in Rust.
 
+use std::mem::MaybeUninit;
 use std::ptr::slice_from_raw_parts_mut;
-
-use super::terms::Term;
 
 /// Takes a pointer to [`RowArgs`].
 pub type Routine = unsafe fn(*mut ());
 
-/// What a routine is given.
-///
-/// It applies its rule for each item of a list that is not empty, up to `end` or to the first
-/// index that is not below `rows`, and leaves `cursor` there.
+/// What a routine is given. It applies its rule for each index of some runs, and writes only their scalars
+/// and the slots that have no operand.
 #[derive(Clone, Copy)]
 #[repr(C)]
 #[doc(hidden)]
 pub struct RowArgs {
-    pub cursor: *const u8,
-    pub end: *const u8,
-    /// The size of an item, which tells its type: `i32`, `i64`, or one that starts with a `Pair`.
-    pub step: usize,
-    /// The bytes from an item to the one whose row is prefetched, which must exist.
+    /// Those of one run after another. Each is in the tables.
+    pub indices: *const u64,
+    /// The bytes from an index to the one whose row is prefetched, which must exist but may be any number.
     pub ahead: usize,
-    /// The byte offset of the first item's row in the batch. A `Pair` has its own.
+    /// For stochastic rounding, the bytes from an index to another `u64`: the byte offset of its row of noise.
+    pub to_noise: usize,
+    /// There is at least one run.
+    pub runs: *mut IndexRun,
+    pub end: *mut IndexRun,
+    /// It is added to the offset of each run.
     pub offset: usize,
-    /// The bytes from one row of the batch to the next.
-    pub stride: usize,
-    pub rows: usize,
     pub width: usize,
     /// Of a row of `f32`.
     pub row_bytes: usize,
     /// Not zero if a row of a table may reach into one more cache line than its length needs.
     pub straddles: usize,
     pub float_width: Slot,
-    /// One for each parameter, then for each exchanged copy, as a table, and then for the keys of stochastic
-    /// rounding. The routine may overwrite the rest.
+    /// One for each parameter, then for each exchanged copy, as a table, and then for the noise.
     pub slots: [Slot; RowArgs::SLOTS],
 }
 
-/// An index, and the byte offset of its row in the batch.
+/// One or more indices that share a row of the batch.
 #[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Pair {
-    pub index: i64,
+#[repr(C, align(32))]
+#[doc(hidden)]
+pub struct IndexRun {
+    pub count: usize,
+    /// Of that row, in bytes.
     pub offset: usize,
+    /// Room for the routine to keep what it computes from that row.
+    pub scalars: MaybeUninit<[f32; 4]>,
+}
+
+impl IndexRun {
+    #[inline(always)]
+    pub(super) fn new(count: usize, offset: usize) -> Self {
+        Self { count, offset, scalars: MaybeUninit::uninit() }
+    }
 }
 
 impl RowArgs {
@@ -65,6 +72,8 @@ pub union Slot {
 /// bounds and that no other thread has.
 pub struct CurrentRow<'a> {
     pub(super) args: &'a RowArgs,
+    /// Where the index is in its list.
+    pub(super) item: *const u64,
     pub(super) index: usize,
     pub(super) offset: usize,
 }
@@ -73,31 +82,21 @@ pub struct CurrentRow<'a> {
 ///
 /// # Safety
 ///
-/// `args` must point to a [`RowArgs`] whose list is readable.
+/// `args` must point to a [`RowArgs`] whose lists are readable.
 #[inline(always)]
 pub unsafe fn each_row(args: *mut (), update: impl Fn(CurrentRow)) {
-    // SAFETY: the caller vouches for it.
-    let args = unsafe { &mut *args.cast::<RowArgs>() };
-    let mut offset = args.offset;
-    while args.cursor != args.end {
-        // SAFETY: the cursor is at an item, whose size tells its type.
-        let index = unsafe {
-            match args.step {
-                4 => args.cursor.cast::<i32>().read().into(),
-                8 => args.cursor.cast::<i64>().read(),
-                _ => {
-                    let pair = args.cursor.cast::<Pair>().read();
-                    offset = pair.offset;
-                    pair.index
-                }
+    // SAFETY: the runs lie up to `end`, and the list has an index for each that they count.
+    unsafe {
+        let args = &*args.cast::<RowArgs>();
+        let (mut run, mut item) = (args.runs, args.indices);
+        while run != args.end {
+            let offset = (*run).offset.wrapping_add(args.offset);
+            for _ in 0..(*run).count {
+                update(CurrentRow { args, item, index: *item as usize, offset });
+                item = item.add(1);
             }
-        };
-        if index as u64 >= args.rows as u64 {
-            return;
+            run = run.add(1);
         }
-        update(CurrentRow { args, index: index as usize, offset });
-        args.cursor = args.cursor.wrapping_add(args.step);
-        offset = offset.wrapping_add(args.stride);
     }
 }
 
@@ -135,18 +134,12 @@ impl CurrentRow<'_> {
     }
 
     #[inline]
-    pub unsafe fn column_keys(&self, at: usize) -> *const [u32] {
-        // SAFETY: the keys are a slice.
-        slice_from_raw_parts_mut(unsafe { self.start(at) }, self.width())
-    }
-
-    #[inline]
-    pub unsafe fn noise(&self, _: usize) -> *const [u32] {
-        // SAFETY: a stochastic routine is given only terms.
-        std::ptr::slice_from_raw_parts(
-            unsafe { &raw const (*self.args.cursor.cast::<Term>()).noise },
-            1,
-        )
+    pub unsafe fn noise(&self, at: usize) -> *const [f32] {
+        // SAFETY: the noise is a slice, and a stochastic routine is given an offset into it for each index.
+        let first = unsafe {
+            self.start::<f32>(at).byte_add(*self.item.byte_add(self.args.to_noise) as usize)
+        };
+        slice_from_raw_parts_mut(first, self.width())
     }
 
     #[inline]

@@ -13,9 +13,9 @@ use crate::dispatch::{Numbers, SampleList, Samples};
 use crate::rows::{Role, RowParameter};
 
 const TABLE_ROWS: usize = 5;
-/// Row 2 must stay as it is, and row 3 must see its own first update. There are enough for a
-/// routine that sums four rows ahead.
-const INDICES: [i32; 6] = [3, 0, 4, 3, 1, 4];
+/// Row 2 must stay as it is, and row 3 must see its own first update. There are enough for a routine that
+/// sums four runs ahead.
+const INDICES: [i32; 9] = [3, 0, 4, 3, 1, 4, 1, 0, 3];
 
 impl RuleTable {
     /// Runs every variant that this CPU can run, selected or not, at each block size and at every
@@ -87,14 +87,13 @@ impl RuleTable {
     }
 }
 
-/// With one form of list or another.
+/// With runs of one index, or of several.
 #[inline]
 fn request(width: usize, numbers: Numbers) -> Request<'static> {
-    const WIDE: [i64; 6] = [3, 0, 4, 3, 1, 4];
-    let narrow = Rows::new(&INDICES, width).threads(1).prefetch(1);
-    match (width + numbers as usize) % 3 {
-        0 => narrow.request,
-        1 => Rows::new(&WIDE, width).threads(1).request,
-        _ => narrow.padding(0).request,
+    let rows = Rows::new(&INDICES, width).threads(1).prefetch(1);
+    if (width + numbers as usize).is_multiple_of(2) {
+        rows.request
+    } else {
+        rows.bags(&[0, 1, 1, 4, 5, 5, 7, 8, 9, 9]).request
     }
 }

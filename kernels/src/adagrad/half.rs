@@ -8,7 +8,7 @@ use kernel_runtime::private::apply_rule;
 
 use super::Adagrad;
 use super::rules::Decay;
-use crate::{AnyRowIndex, Error, HalfFloat, Rows, f16};
+use crate::{AnyRowIndex, Error, HalfFloat, Row, Rows, f16, helper};
 
 impl Adagrad<'_> {
     /// As [`apply`](Self::apply), on weights of `f16` or `bf16`. Each update is computed in `f32` and then rounded:
@@ -32,12 +32,19 @@ impl Adagrad<'_> {
     }
 }
 
+/// FBGEMM fuses this step too, when its weights are half floats.
+#[helper]
+fn rowwise_step(w: &mut Row, h: &mut f32, g: Row, rate: f32, eps: f32) {
+    *h += (g * g).mean();
+    *w = g.mul_add(-rate / (h.sqrt() + eps), *w);
+}
+
 /// The rules for one type of weight, with the parameters of those for `f32`.
 macro_rules! rules {
     ($module:ident, $ty:ident) => {
         mod $module {
-            use super::Decay;
-            use crate::adagrad::rules::{elementwise_step, rarity, rowwise_step};
+            use super::{Decay, rowwise_step};
+            use crate::adagrad::rules::{elementwise_step, rarity};
             use crate::{Row, RuleTable, adagrad_kernel};
 
             #[inline]
@@ -83,7 +90,7 @@ macro_rules! rules {
                 elementwise_step(w, h, g, rate, eps);
             }
 
-            #[adagrad_kernel(block_size = [16, 32, 64, 128], inline)]
+            #[adagrad_kernel(block_size = [16, 32, 48, 64, 96, 128], inline)]
             fn rowwise(#[stored($ty)] w: &mut Row, h: &mut f32, grads: Row, rate: f32, eps: f32) {
                 rowwise_step(w, h, grads, rate, eps);
             }

@@ -24,6 +24,7 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
         Op::MulAdd | Op::Shl | Op::Shr if !has_avx2(target) => false,
         Op::And | Op::Or | Op::Xor | Op::Select | Op::Add | Op::Sub => true,
         Op::Extend(_) | Op::Pack(_) | Op::Unzip { .. } | Op::Swap(_) => true,
+        Op::CastTowardZero => ty == Ty::F16,
         Op::Not => ty == Ty::Bool,
         Op::Compare(_, of) if of.is_float() || evex => true,
         Op::Compare(comparison, of) => {
@@ -44,6 +45,15 @@ pub fn supports(target: Target, op: Op, ty: Ty) -> bool {
         Op::TimesSign => has_avx2(target) && !evex,
         Op::CountOnesByTable | Op::BytePairProducts | Op::Lookup => has_avx2(target),
         _ => false,
+    }
+}
+
+/// As the immediate of an instruction that rounds has it.
+pub fn rounding_mode(rounding: Rounding) -> i64 {
+    match rounding {
+        Rounding::TiesEven => 0,
+        Rounding::Down => 1,
+        Rounding::TowardZero => 3,
     }
 }
 
@@ -69,6 +79,7 @@ impl Selector<'_> {
             Op::And | Op::Or | Op::Xor | Op::Not if ty == Ty::Bool => self.logic(op, dst, args),
             Op::Extend(from) => self.extend(from, ty, dst, args[0]),
             Op::Pack(from) => self.pack(from, ty, dst, args[0]),
+            Op::CastTowardZero => self.pack_to_f16(dst, args[0], Rounding::TowardZero),
             Op::Unzip { unit, odd } => self.unzip(unit, odd, ty, dst, args),
             Op::Swap(bytes) => self.swap(bytes, dst, args[0]),
             Op::Broadcast => self.broadcast(dst, args[0]),
@@ -93,9 +104,7 @@ impl Selector<'_> {
         }
         const NO_INEXACT_FLAG: i64 = 8;
         let immediate = match op {
-            Op::Round(Rounding::TiesEven) => Some(NO_INEXACT_FLAG),
-            Op::Round(Rounding::Down) => Some(NO_INEXACT_FLAG | 1),
-            Op::Round(Rounding::TowardZero) => Some(NO_INEXACT_FLAG | 3),
+            Op::Round(rounding) => Some(NO_INEXACT_FLAG | rounding_mode(rounding)),
             Op::ShlBy(amount) | Op::ShrBy(amount) => Some(amount.into()),
             _ => None,
         };

@@ -1,10 +1,11 @@
 //! Selects the operations that move data between lanes: widening, narrowing and shuffles.
 
+use super::arithmetic::rounding_mode;
 use super::features::{integer, lanewise};
 use super::memory::{letter, run_bytes, size};
 use super::{Selector, opcode, read, width, write};
 use crate::features::Features;
-use crate::graph::{Ty, Unit};
+use crate::graph::{Rounding, Ty, Unit};
 use crate::ir::{Class, Constant, Reg, Source};
 use crate::machine::Operand;
 
@@ -30,15 +31,19 @@ impl Selector<'_> {
         self.emit(opcode, &[write(dst, self.full()), source]);
     }
 
+    pub(super) fn pack_to_f16(&mut self, dst: Reg, source: Source, rounding: Rounding) {
+        let (lanes, result) = (self.register_operand(source), write(dst, width(self.bytes / 2)));
+        let opcode = opcode("vcvtps2ph", "").needing(Features::F16C);
+        self.emit(opcode, &[result, lanes, Operand::Imm(rounding_mode(rounding))]);
+    }
+
     pub(super) fn pack(&mut self, from: Ty, to: Ty, dst: Reg, source: Source) {
-        const TO_NEAREST: i64 = 0;
+        if to == Ty::F16 {
+            return self.pack_to_f16(dst, source, Rounding::TiesEven);
+        }
         let lanes = self.register_operand(source);
         let result = write(dst, width(self.bytes * to.bytes() / from.bytes()));
         match to {
-            Ty::F16 => {
-                let opcode = opcode("vcvtps2ph", "").needing(Features::F16C);
-                self.emit(opcode, &[result, lanes, Operand::Imm(TO_NEAREST)]);
-            }
             Ty::F32 => self.emit("vcvtpd2ps", &[result, lanes]),
             _ if self.evex => {
                 let stem = if from.bytes() == 8 { "vpmovq" } else { "vpmovd" };

@@ -13,7 +13,7 @@ use crate::schedule::rows::rule::{Extent, Role, Rule};
 /// A routine that evaluates `body` for each row, with a [`part`] in scope for each operand. The
 /// parts are the parameters of a closure, so that the optimiser knows that they do not overlap.
 fn routine(name: TokenStream, rule: &Rule, body: TokenStream) -> TokenStream {
-    let (operands, parameters) = (&rule.operands, rule.parameters());
+    let operands = &rule.operands;
     let parts = (0..operands.len()).map(part);
     let types = operands.iter().map(|operand| {
         let element = type_path(operand.ty);
@@ -22,10 +22,9 @@ fn routine(name: TokenStream, rule: &Rule, body: TokenStream) -> TokenStream {
     let values = operands.iter().enumerate().map(|(at, operand)| {
         let method = match operand.role {
             Role::Table => quote!(table),
-            Role::Entry if at >= parameters => quote!(noise),
             Role::Entry => quote!(entry),
             Role::Batch => quote!(batch),
-            Role::PerCol => quote!(column_keys),
+            Role::PerCol => quote!(noise),
             Role::Scalar => quote!(hyperparameter),
         };
         borrowed(operand.is_mutable, quote!(*__row.#method(#at)))

@@ -10,9 +10,8 @@ use crate::graph::Ty;
 use crate::graph::lists::MapEach;
 use crate::graph::rust::{option, type_path};
 use crate::ptx;
-use crate::schedule::rows::indexed::{ARGS, SLOTS};
+use crate::schedule::rows::indexed::{ARGS, RUN, RUN_BYTES, SLOTS};
 use crate::schedule::rows::rule::{Operand, Role};
-use crate::schedule::rows::stochastic::{NOISE_OFFSET, TABLE_STEP};
 
 /// The most that `clippy::too_many_arguments` lets a function have, by default.
 const CLIPPY_PARAMETERS: usize = 7;
@@ -50,10 +49,10 @@ pub fn table(
         items: quote! {
             #signature
             const _: () = ::core::assert!(__kernels::__private::RowArgs::SLOTS == #SLOTS);
-            const _: () = __kernels::__private::assert_noise(#NOISE_OFFSET, #TABLE_STEP);
+            const _: () = ::core::assert!(::core::mem::size_of::<__kernels::__private::IndexRun>() == #RUN_BYTES);
             #(#routines)*
         },
-        layouts: vec![&ARGS],
+        layouts: vec![&ARGS, &RUN],
         ty: quote!(__kernels::RuleTable),
         constructor: quote!(__kernels::__private::rule_table),
         fields: quote!(#function, ::core::option::Option::#prefetch, #stochastic_reference),

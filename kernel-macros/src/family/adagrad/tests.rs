@@ -60,14 +60,13 @@ fn small_routines_are_as_reviewed() {
 }
 
 #[test]
-fn a_listed_width_has_no_loop_but_that_over_rows() {
+fn a_listed_width_has_no_loop_but_those_over_rows() {
     let backward_jumps = |width| {
         let text = text(&rowwise(), Isa::Avx2, width);
         text.lines().filter(|line| line.starts_with("    j") && line.ends_with('b')).count()
     };
-    // Four for the forms of list and two for the early sums; at any width, one for each pass too, and
-    // the pass that writes has a second form for the rows of a bag.
-    assert_eq!((backward_jumps(Some(100)), backward_jumps(None)), (6, 9));
+    // Those over runs and over their indices; at any width, one for each pass too.
+    assert_eq!((backward_jumps(Some(100)), backward_jumps(None)), (2, 4));
 }
 
 #[test]

@@ -72,11 +72,10 @@ impl Body {
             let (part, value) = (part(at), input(at));
             let (load, store) = match operand.role {
                 _ if rule.is_stochastic && operand.can_round_stochastically() => {
-                    let [keys, noise] = rule.noise_operands().map(self::part);
-                    let noise = quote!(__kernels::__private::noise_of_table(#noise[0], #at));
+                    let noise = self::part(rule.noise_operand());
                     (
                         quote!(__arena.load(#part)),
-                        quote!(__arena.store_stochastically(#value, #part, (#noise, #keys))),
+                        quote!(__arena.store_stochastically(#value, #part, #noise)),
                     )
                 }
                 _ if declared.ty == Ty::Bool => (quote!(#part[0] != 0), quote!()),

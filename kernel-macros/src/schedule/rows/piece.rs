@@ -66,7 +66,12 @@ impl Piece {
         let unrounded = roots.iter().map(|&root| source.before_rounding(root)).collect_vec();
         let mut outputs = self.outputs.clone();
         for (output, value) in outputs.iter_mut().zip(legalizer.import(source, &unrounded, 0, 0)?) {
-            output.1 = legalizer.pack(value, source[output.1].ty)?;
+            output.1 = match &source[output.1] {
+                node if node.op == Op::CastTowardZero => {
+                    legalizer.pack_toward_zero(value, node.ty)?
+                }
+                node => legalizer.pack(value, node.ty)?,
+            };
         }
         let mut graph = legalizer.graph;
         let input = |&(id, own): &(Id, Id)| (id, graph.add(source[own].op, source[own].ty, &[]));

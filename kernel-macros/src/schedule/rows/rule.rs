@@ -70,7 +70,7 @@ pub struct Rule {
     /// Each operand that changes, with its new value.
     pub writes: Vec<(usize, Id)>,
     pub fast_math: bool,
-    /// Whether it has [noise](Self::noise_operands) to round its tables with.
+    /// Whether it has [noise](Self::noise_operand) to round its tables with.
     pub is_stochastic: bool,
 }
 
@@ -88,7 +88,7 @@ impl Rule {
     }
 
     pub fn parameters(&self) -> usize {
-        self.operands.len() - self.exchanged.len() - if self.is_stochastic { 2 } else { 0 }
+        self.operands.len() - self.exchanged.len() - usize::from(self.is_stochastic)
     }
 
     /// Which kind of reduction `id` is.

@@ -1,14 +1,9 @@
-//! The loop that applies a rule to each row of an index list.
+//! The loops that apply a rule to each row of an index list. The runtime's `RowArgs` documents the contract.
 //!
-//! The list is not empty, and has one of three forms, told apart by its `step`: `i32` indices,
-//! `i64` indices, or pairs of an `i64` index and the offset of its row in the batch. Without
-//! pairs that offset grows by `stride`. The loop stops at `end` or at the first index that is
-//! not below `rows`, and leaves `cursor` there. It prefetches the row whose index lies `ahead`
-//! bytes on, so that many bytes past `end` must be readable. `straddles` is zero if every
-//! row of the tables starts a cache line or lies within one. A stochastic rule takes only pairs that go on
-//! to have a random word.
+//! The list is cut into *runs* of indices that share a row of the batch. If a rule's first sums need nothing but
+//! that row, they are taken once for the run. And they are taken a few runs early: a sum, a root, a division and
+//! a store are one chain, too long for a CPU to overlap many of.
 
-mod early_sums;
 mod pass;
 mod plan;
 mod reduce;
@@ -19,45 +14,49 @@ mod write;
 pub use plan::Plan;
 pub use register_use::RegisterUse;
 
-use self::early_sums::EarlySums;
 use self::write::Writer;
 use super::partials::SCALAR_BYTES;
 use super::piece::{Piece, carried};
 use super::rule::{Extent, Role};
-use super::stochastic::NOISE_OFFSET;
 use super::walk::{BLOCK, Cursor, Span, Walk};
 use crate::graph::lists::{Collect, MapEach, sort_by_key};
 use crate::graph::{Id, Op, Ty};
 use crate::ir::{
-    Address, Builder, Class, Condition, Inst, Int, IntOp, Locality, Pool, Reg, Routine, Run,
-    Source, Values,
+    Address, Builder, Condition, Inst, Int, IntOp, Locality, Pool, Reg, Routine, Run, Source,
+    Values,
 };
-use crate::schedule::{CACHE_LINE, Layout};
+use crate::schedule::Layout;
 
 /// Where a table's upcoming row is fetched to. L2 has room for more outstanding misses than L1.
-const UPCOMING: Locality = Locality::L2;
+const UPCOMING: Locality = Locality::Write;
 
 /// `slots` has each operand's address or value, and after them room for the routine's own use.
 #[rustfmt::skip]
 pub static ARGS: Layout = Layout {
     name: "RowArgs",
     fields: &[
-        "cursor", "end", "step", "ahead", "offset", "stride", "rows", "width", "row_bytes",
-        "straddles", "float_width", "slots",
+        "indices", "ahead", "to_noise", "runs", "end", "offset", "width", "row_bytes", "straddles",
+        "float_width", "slots",
     ],
 };
 pub const SLOTS: usize = 40;
-/// A narrower row is summed again sooner than a branch is mispredicted.
-const WORTH_REUSING_TOTALS: usize = 48;
+pub static RUN: Layout = Layout { name: "IndexRun", fields: &["count", "offset", "scalars"] };
+pub const RUN_BYTES: usize = 32;
+/// The scalars of four bytes that a run has room for.
+const RUN_SCALARS: usize = 4;
+/// How far the early sums lead.
+const LEAD_BYTES: usize = 4 * RUN_BYTES;
+const INDEX_BYTES: usize = 8;
 
 /// Where the current row is.
 #[derive(Clone, Copy)]
 struct Position {
-    index: Reg,
     /// For tables of one, two and four bytes an element, if the rule has any.
     in_tables: [Option<InTable>; 3],
     /// The row of the first batch. Any other batch has its row at the same offset.
     batch: Reg,
+    /// The bytes before its row of noise, if the rule has any.
+    noise: Option<Reg>,
 }
 
 /// In bytes.
@@ -69,9 +68,9 @@ struct InTable {
 }
 
 impl Position {
-    /// For a pass that reads only the batch, and so looks at no other field.
+    /// For a pass that reads only the batch.
     fn in_batch(batch: Reg) -> Self {
-        Self { index: batch, in_tables: [None; 3], batch }
+        Self { in_tables: [None; 3], batch, noise: None }
     }
 
     fn in_table(&self, element_bytes: usize) -> InTable {
@@ -88,17 +87,29 @@ struct RowLoop<'a, 'p> {
     scalars: Vec<Option<Source>>,
     /// For the elements past the last whole vector, in a routine for any width.
     tail: Option<Reg>,
+    /// Where each operand starts, if it is a list.
+    starts: Vec<Int>,
+    /// Those of the pass that writes, if they are held.
+    constants: Values<'a>,
     /// The slots in use.
     slots: usize,
 }
 
 pub fn schedule(plan: &Plan, held: RegisterUse, pool: &mut Pool) -> Routine {
-    let (b, [args]) = Builder::new(plan.target, pool);
+    let (mut b, [args]) = Builder::new(plan.target, pool);
+    // A store whose address waits for a load holds up the loads after it, which may be of the same row.
+    let starts = plan.rule.operands.iter().enumerate().map(|(at, operand)| {
+        let slot = ARGS.at(args)("slots").plus(8 * at);
+        let is_held = held.starts && operand.is_mutable;
+        if is_held { b.scalar(slot).into() } else { slot.into() }
+    });
+    let starts = starts.collect_vec();
     let scalars = vec![None; plan.rule.graph.len()];
-    let mut rows =
-        RowLoop { b, plan, held, args, scalars, tail: None, slots: plan.rule.operands.len() };
+    let (pass, slots) = (plan.writing_pass(), plan.rule.operands.len());
+    let constants = Values::in_order(&pass.graph, &pass.order);
+    let mut rows = RowLoop { b, plan, held, args, scalars, tail: None, starts, constants, slots };
     rows.hoist();
-    rows.each_row();
+    rows.each_run();
     rows.b.finish()
 }
 
@@ -162,13 +173,20 @@ impl RowLoop<'_, '_> {
         self.compute_scalars(&plan.hoisted);
 
         let pieces = plan.stages.iter().flat_map(|stage| [&stage.scalars, &stage.pass]);
-        let mut used = pieces.flat_map(|piece| &piece.inputs).map(|pair| pair.0).collect_vec();
+        let inputs = pieces.chain([&plan.per_run]).flat_map(|piece| &piece.inputs);
+        let mut used = inputs.map(|pair| pair.0).collect_vec();
         used.retain(|id| plan.extents[id.0] == Extent::Call);
         sort_by_key(&mut used, |id| id.0);
         used.dedup();
         self.b.push(Inst::VectorBytes(plan.target.vector_bytes));
         for id in used {
             self.scalars[id.0] = Some(self.keep(self.scalar(id), carried(graph[id].ty)));
+        }
+        if self.held.constants {
+            let pass = plan.writing_pass();
+            let mut constants = pass.graph.reachable(&pass.roots());
+            constants.retain(|&id| pass.graph[id].op.is_constant());
+            self.b.hold(&mut self.constants, &constants);
         }
         if plan.width.is_none() && self.held.loop_constants {
             let width = self.b.scalar(self.field("width"));
@@ -207,76 +225,69 @@ impl RowLoop<'_, '_> {
         }
     }
 
-    /// The next index is read at the bottom of the loop, so that the jump back also picks the
-    /// list's form, and no other branch is taken.
-    fn each_row(&mut self) {
+    fn each_run(&mut self) {
         let field = ARGS.at(self.args);
-        let (cursor, batch) = (self.b.scalar(field("cursor")), self.b.scalar(field("offset")));
-        let index = self.b.reg(Class::Scalar);
-        let [step, ahead] = ["step", "ahead"].map_each(|name| match self.held.loop_constants {
-            true => Int::Reg(self.b.scalar(field(name))),
-            false => Int::At(field(name)),
-        });
-        let [narrow, head, next, done] = [(); 4].map(|()| self.b.label());
-        self.point_into_batch(batch);
-        let early = self.start_early_sums(cursor, batch);
-        self.b.push(Inst::Jump(next));
-        early.into_iter().for_each(|early| self.lay_detour(early, cursor, batch));
-
+        let [cursor, run] = ["indices", "runs"].map_each(|name| self.b.scalar(field(name)));
+        let ahead = match self.held.loop_constants {
+            true => Int::Reg(self.b.scalar(field("ahead"))),
+            false => Int::At(field("ahead")),
+        };
+        if self.held.early {
+            self.b.subtract(run, LEAD_BYTES);
+        }
         self.b.push(Inst::Align);
-        self.b.place(narrow);
-        self.b.push(Inst::LoadI32 { dst: index, from: cursor.at(0) });
-        self.b.place(head);
-        self.b.branch(index, Condition::AtLeastUnsigned, field("rows"), done);
-        // Its low half will do, and need not be checked: a wrong prefetch does no harm.
-        let (upcoming, distance) = (self.b.reg(Class::Scalar), self.b.in_scalar(ahead));
-        self.b.push(Inst::LoadI32 { dst: upcoming, from: cursor.indexed(distance, 1) });
-        let position = self.locate([index, upcoming], batch, cursor);
-        self.update(position, early, cursor);
-        self.b.advance(cursor, step);
-        self.b.advance(batch, field("stride"));
-        self.b.branch(cursor, Condition::Equal, field("end"), done);
+        let (each_run, next_run) = (self.b.here(), self.b.label());
+        if self.held.early {
+            self.sum_early(run);
+            self.b.branch(run, Condition::Less, field("runs"), next_run);
+            for (at, id) in self.plan.scalars_of_run().into_iter().enumerate() {
+                let kept = Source::Splat(RUN.at(run)("scalars").plus(4 * at), 4);
+                self.scalars[id.0] = Some(self.b.load(kept).into());
+            }
+        }
+        let (batch, left) = (self.batch_row(run), self.b.scalar(RUN.at(run)("count")));
 
-        self.b.place(next);
-        let step = self.b.in_scalar(step);
-        self.b.branch(step, Condition::Equal, 4, narrow);
-        self.b.push(Inst::Set { dst: index, value: cursor.at(0).into() });
-        self.b.branch(step, Condition::Equal, 8, head);
-        self.prefetch_batch_row(cursor, ahead);
-        self.find_batch_row_of_pair(cursor, batch);
-        self.b.push(Inst::Jump(head));
+        let each_index = self.b.here();
+        self.update(cursor, ahead, batch);
+        self.b.advance(cursor, INDEX_BYTES);
+        self.b.subtract(left, 1);
+        self.b.branch(left, Condition::NotEqual, 0, each_index);
+
+        self.b.place(next_run);
+        self.b.advance(run, RUN_BYTES);
+        self.b.branch(run, Condition::NotEqual, field("end"), each_run);
+    }
+
+    /// Gives the run that leads this one, if there is one, its scalars.
+    fn sum_early(&mut self, run: Reg) {
+        let (later, done) = (self.b.int(IntOp::Add, run, LEAD_BYTES), self.b.label());
+        self.b.branch(later, Condition::AtLeastUnsigned, self.field("end"), done);
+        let batch = self.batch_row(later);
+        self.reduce(&self.plan.stages[0], Position::in_batch(batch));
+        self.compute_scalars(&self.plan.per_run);
+        for (at, id) in self.plan.scalars_of_run().into_iter().enumerate() {
+            let kept = RUN.at(run)("scalars").plus(LEAD_BYTES + 4 * at);
+            self.b.store(single(kept, 4), self.scalar(id));
+        }
         self.b.place(done);
-        self.b.push(Inst::StoreInt { to: field("cursor"), value: cursor });
     }
 
     fn first_batch(&self) -> Option<usize> {
         self.plan.rule.operands.iter().position(|operand| operand.role == Role::Batch)
     }
 
-    fn point_into_batch(&mut self, offset: Reg) {
+    /// A run's row of the first batch.
+    fn batch_row(&mut self, run: Reg) -> Reg {
+        let row = self.b.scalar(RUN.at(run)("offset"));
         if let Some(first) = self.first_batch() {
-            self.b.advance(offset, self.slot(first));
+            self.b.advance(row, self.field("offset"));
+            self.b.advance(row, self.slot(first));
         }
+        row
     }
 
-    fn find_batch_row_of_pair(&mut self, pair: Reg, batch: Reg) {
-        self.b.push(Inst::Set { dst: batch, value: pair.at(8).into() });
-        self.point_into_batch(batch);
-    }
-
-    /// Pairs may take the batch in any order, which the hardware cannot follow.
-    fn prefetch_batch_row(&mut self, cursor: Reg, ahead: Int) {
-        let (pair, line) = (self.b.int(IntOp::Add, cursor, ahead), self.b.reg(Class::Scalar));
-        self.find_batch_row_of_pair(pair, line);
-        let (left, again) = (self.b.scalar(self.field("row_bytes")), self.b.here());
-        self.b.prefetch(line.at(0), Locality::L1);
-        self.b.advance(line, CACHE_LINE);
-        self.b.subtract(left, CACHE_LINE);
-        self.b.branch(left, Condition::Greater, 0, again);
-    }
-
-    /// Finds the row, loads its entries, and prefetches those of the upcoming one.
-    fn locate(&mut self, [index, upcoming]: [Reg; 2], batch: Reg, cursor: Reg) -> Position {
+    /// Also prefetches those of the upcoming row.
+    fn load_entries(&mut self, [index, upcoming]: [Reg; 2]) {
         let rule = &self.plan.rule;
         let needed = rule.graph.reachable(&rule.roots());
         self.b.push(Inst::VectorBytes(SCALAR_BYTES));
@@ -284,21 +295,29 @@ impl RowLoop<'_, '_> {
             if operand.role != Role::Entry {
                 continue;
             }
-            let input = needed.iter().find(|&&id| rule.graph[id].op == Op::Input(at));
-            if let Some(id) = input.filter(|_| at >= rule.parameters()) {
-                self.scalars[id.0] =
-                    Some(self.b.load(Source::Splat(cursor.at(NOISE_OFFSET), 4)).into());
-                continue;
-            }
-            let (base, bytes) = (self.b.scalar(self.slot(at)), operand.ty.bytes());
+            let (base, bytes) = (self.b.in_scalar(self.starts[at]), operand.ty.bytes());
             let address = self.entry(base, upcoming, bytes);
             self.b.prefetch(address, UPCOMING);
-            if let Some(id) = input {
+            if let Some(id) = needed.iter().find(|&&id| rule.graph[id].op == Op::Input(at)) {
                 let address = self.entry(base, index, bytes);
                 self.scalars[id.0] = Some(self.b.load(Source::Splat(address, bytes)).into());
             }
         }
+    }
 
+    fn store_entries(&mut self, index: Reg) {
+        let plan = self.plan;
+        self.compute_scalars(&plan.narrowed);
+        for (at, value) in plan.rule.writes_to(Role::Entry) {
+            let (base, bytes) =
+                (self.b.in_scalar(self.starts[at]), plan.rule.operands[at].ty.bytes());
+            let address = self.entry(base, index, bytes);
+            self.b.store(single(address, bytes), self.scalar(value));
+        }
+    }
+
+    fn locate(&mut self, [index, upcoming]: [Reg; 2], item: Reg, batch: Reg) -> Position {
+        let rule = &self.plan.rule;
         let rows_between = self.b.int(IntOp::Sub, upcoming, index);
         let in_tables = [1, 2, 4].map_each(|bytes| {
             rule.operands.iter().find(|it| it.role == Role::Table && it.ty.bytes() == bytes)?;
@@ -306,7 +325,11 @@ impl RowLoop<'_, '_> {
             let to_upcoming = self.b.int(IntOp::Mul, rows_between, row_bytes);
             Some(InTable { offset: self.b.int(IntOp::Mul, index, row_bytes), to_upcoming })
         });
-        Position { index, in_tables, batch }
+        let noise = rule.is_stochastic.then(|| {
+            let to_noise = self.b.scalar(self.field("to_noise"));
+            self.b.scalar(item.indexed(to_noise, 1))
+        });
+        Position { in_tables, batch, noise }
     }
 
     fn entry(&mut self, base: Reg, index: Reg, bytes: usize) -> Address {
@@ -316,53 +339,29 @@ impl RowLoop<'_, '_> {
         base.indexed(self.b.int(IntOp::Mul, index, bytes), 1)
     }
 
-    fn update(&mut self, position: Position, early: Option<EarlySums>, cursor: Reg) {
-        let plan = self.plan;
-        let (last, reducing) = plan.stages.split_last().expect("the last stage writes");
-        for (at, stage) in reducing.iter().enumerate() {
+    /// Applies the rule for the index at `item`.
+    fn update(&mut self, item: Reg, ahead: Int, batch: Reg) {
+        let (plan, ahead) = (self.plan, self.b.in_scalar(ahead));
+        let indices = [item.at(0), item.indexed(ahead, 1)].map_each(|at| self.b.scalar(at));
+        self.load_entries(indices);
+        let position = self.locate(indices, item, batch);
+        for (at, stage) in plan.stages.iter().enumerate() {
             self.compute_scalars(&stage.scalars);
-            if let Some(early) = early.filter(|_| at == 0) {
-                self.recall(early);
+            if stage.reductions.is_empty() || (at == 0 && self.held.early) {
                 continue;
             }
-            for (id, total) in stage.reductions.iter().zip(self.reduce(stage, position)) {
-                self.scalars[id.0] = Some(total.into());
+            self.reduce(stage, position);
+            if at == 0 {
+                self.compute_scalars(&plan.per_run);
             }
         }
-        self.compute_scalars(&last.scalars);
+        self.store_entries(indices[0]);
 
-        let writer = Writer::new(self, &last.pass, position);
-        let written = self.b.label();
-        early.inspect(|&early| self.look_ahead(early, cursor, position.batch));
-        if let Some((early, writer)) = early.zip(writer.as_ref())
-            && plan.width.is_none_or(|width| width >= WORTH_REUSING_TOTALS)
-        {
-            self.reuse_totals(early, written, |rows| {
-                rows.walk(&writer.pass.distinct_cursors(), last.pass.divides(), |rows, block| {
-                    writer.write(rows, block)
-                });
+        let pass = self.plan.writing_pass();
+        if let Some(writer) = Writer::new(self, pass, position) {
+            self.walk(&writer.pass.distinct_cursors(), pass.divides(), |rows, block| {
+                writer.write(rows, block)
             });
-        }
-        let mut reducer = early.map(|early| self.start_sums(early));
-        let passes = writer.iter().map(|w| &w.pass).chain(reducer.iter().map(|s| &s.pass));
-        let cursors = passes.flat_map(|pass| pass.distinct_cursors()).collect_vec();
-        if writer.is_some() || reducer.is_some() {
-            self.walk(&cursors, last.pass.divides(), |rows, block| {
-                reducer.iter_mut().for_each(|reducer| reducer.add(rows, block));
-                writer.iter().for_each(|writer| writer.write(rows, block));
-            });
-        }
-        if let Some((early, reducer)) = early.zip(reducer) {
-            let totals = reducer.finish(self);
-            self.record(early, totals);
-        }
-        self.b.place(written);
-
-        self.compute_scalars(&plan.narrowed);
-        for (at, value) in plan.rule.writes_to(Role::Entry) {
-            let (base, bytes) = (self.b.scalar(self.slot(at)), plan.rule.operands[at].ty.bytes());
-            let address = self.entry(base, position.index, bytes);
-            self.b.store(single(address, bytes), self.scalar(value));
         }
     }
 }

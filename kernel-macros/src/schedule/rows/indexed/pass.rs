@@ -26,11 +26,15 @@ pub(super) struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    /// A pass over the operands that `piece` loads, and `others`.
-    pub fn new(rows: &mut RowLoop, piece: &'a Piece, position: Position, others: &[usize]) -> Self {
+    /// A pass over the operands that `piece` loads, and `others`. It comes with any of its constants that are held.
+    pub fn new(
+        rows: &mut RowLoop,
+        (piece, mut scalars): (&'a Piece, Values<'a>),
+        position: Position,
+        others: &[usize],
+    ) -> Self {
         let plan = rows.plan;
         rows.b.push(Inst::VectorBytes(plan.target.vector_bytes));
-        let mut scalars = Values::in_order(&piece.graph, &piece.order);
         for &(id, input) in &piece.inputs {
             match plan.extents[id.0] {
                 Extent::Row if plan.width != Some(1) => {
@@ -71,7 +75,7 @@ impl<'a> Pass<'a> {
             let Operand { role, ty, .. } = rows.plan.rule.operands[at];
             let start = match role {
                 Role::Batch => position.batch,
-                Role::PerCol => rows.b.scalar(0),
+                Role::PerCol => position.noise.expect("the only such operand is the noise"),
                 _ => position.in_table(ty.bytes()).offset,
             };
             let cursor = if rows.held.pointers {
@@ -167,7 +171,7 @@ fn pointer(rows: &mut RowLoop, operand: usize, position: Reg) -> Reg {
     if first_batch == Some(operand) {
         return position;
     }
-    let pointer = rows.b.int(IntOp::Add, position, rows.slot(operand));
+    let pointer = rows.b.int(IntOp::Add, position, rows.starts[operand]);
     if let Some(first) = first_batch {
         rows.b.subtract(pointer, rows.slot(first));
     }

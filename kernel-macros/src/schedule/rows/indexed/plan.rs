@@ -1,5 +1,6 @@
 //! Cuts a rule into the pieces of its row loop, for one target and perhaps one width.
 
+use super::RUN_SCALARS;
 use crate::graph::lists::Collect;
 use crate::graph::{Graph, Id, Op, Ty};
 use crate::legalize::Unsupported;
@@ -18,6 +19,8 @@ pub struct Plan {
     /// What is computed once for the whole call.
     pub hoisted: Piece,
     pub stages: Vec<PlannedStage>,
+    /// The scalars that follow from the first stage's sums and from no entry, and so are not the second stage's.
+    pub per_run: Piece,
     /// Narrows the new value of each entry that is stored in less than a lane.
     pub narrowed: Piece,
 }
@@ -50,7 +53,15 @@ impl Plan {
         };
         let is_per_call = |id: &Id| extents[id.0] == Extent::Call;
         let hoisted = scalars(&needed.iter().copied().filter(is_per_call).collect_vec())?;
-        let stages = rule.stages().into_iter().map(|stage| {
+        let entries = rule.operands.iter().enumerate().filter(|it| it.1.role == Role::Entry);
+        let (entries, mut stages) = (entries.fold(0, |set, it| set | 1 << it.0), rule.stages());
+        let mut per_run = Vec::new();
+        if let Some(second) = stages.get_mut(1) {
+            (per_run, second.scalars) =
+                second.scalars.iter().partition(|&&id| graph[id].inputs & entries == 0);
+        }
+        let per_run = scalars(&per_run)?;
+        let stages = stages.into_iter().map(|stage| {
             let roots = match &stage.reductions[..] {
                 [] => rule.writes_to(Role::Table).into_iter().map(|(_, value)| value).collect_vec(),
                 reductions => rule.terms(reductions),
@@ -68,19 +79,32 @@ impl Plan {
         let narrow = entries.filter(|(_, ty)| ty.bytes() < 4).collect_vec();
         let narrowed =
             Piece::cut(graph, &narrow, |_| true).legalize(target.narrowed(SCALAR_BYTES))?;
-        Ok(Plan { rule, extents, target, width, hoisted, stages, narrowed })
+        Ok(Plan { rule, extents, target, width, hoisted, stages, per_run, narrowed })
     }
 
-    /// Whether the first sums depend on no table, and are long enough to be worth taking early.
+    /// Whether the first sums depend on nothing but the batch, and a run can keep what comes of them.
     pub fn can_sum_early(&self) -> bool {
         let is_known_early = |&(id, _): &(Id, Id)| match self.rule.graph[id].op {
             Op::Input(at) if self.rule.operands[at].role == Role::Batch => true,
             _ => self.extents[id.0] == Extent::Call,
         };
-        let first = &self.stages[0];
-        self.width.is_none_or(|width| 4 * width > SCALAR_BYTES)
-            && !first.reductions.is_empty()
-            && first.pass.inputs.iter().all(is_known_early)
+        let kept = self.scalars_of_run();
+        (1..=RUN_SCALARS).contains(&kept.len())
+            && kept.iter().all(|&id| self.rule.graph[id].ty.bytes() <= 4)
+            && self.stages[0].pass.inputs.iter().all(is_known_early)
+    }
+
+    /// What the rest of the rule takes of the first sums, and of [`per_run`](Self::per_run).
+    pub fn scalars_of_run(&self) -> Vec<Id> {
+        let pieces = self.stages[1..].iter().flat_map(|stage| [&stage.scalars, &stage.pass]);
+        let inputs = pieces.flat_map(|piece| &piece.inputs).map(|input| input.0);
+        let taken = inputs.chain(self.rule.roots()).collect_vec();
+        let sums = self.stages[0].reductions.iter().copied().filter(|id| taken.contains(id));
+        sums.chain(self.per_run.outputs.iter().map(|output| output.0)).collect_vec()
+    }
+
+    pub fn writing_pass(&self) -> &Piece {
+        &self.stages[self.stages.len() - 1].pass
     }
 
     pub fn is_element(&self, id: Id) -> bool {

@@ -5,30 +5,33 @@ use super::plan::PlannedStage;
 use super::{Position, RowLoop};
 use crate::graph::lists::Collect;
 use crate::graph::{Id, Op, Reduction};
-use crate::ir::{Inst, Reg};
+use crate::ir::{Inst, Values};
 use crate::schedule::rows::partials::{Padding, Partials};
 use crate::schedule::rows::piece::Piece;
 use crate::schedule::rows::walk::Span;
 
 /// Reduces each output of a stage's pass.
-pub(super) struct Reducer<'a> {
-    pub pass: Pass<'a>,
+struct Reducer<'a> {
+    pass: Pass<'a>,
     outputs: Vec<(Partials, Padding)>,
 }
 
 impl RowLoop<'_, '_> {
-    /// Each of the stage's reductions, in a first lane.
-    pub(super) fn reduce(&mut self, stage: &PlannedStage, position: Position) -> Vec<Reg> {
+    /// Leaves each of the stage's reductions in a first lane.
+    pub(super) fn reduce(&mut self, stage: &PlannedStage, position: Position) {
         let mut reducer = Reducer::new(self, stage, position);
         self.walk(&reducer.pass.distinct_cursors(), false, |rows, block| reducer.add(rows, block));
-        reducer.finish(self)
+        for (id, (partials, _)) in stage.reductions.iter().zip(reducer.outputs) {
+            self.scalars[id.0] = Some(partials.finish(&mut self.b).into());
+        }
     }
 }
 
 impl<'a> Reducer<'a> {
-    pub fn new(rows: &mut RowLoop, stage: &'a PlannedStage, position: Position) -> Self {
+    fn new(rows: &mut RowLoop, stage: &'a PlannedStage, position: Position) -> Self {
         let (plan, piece) = (rows.plan, &stage.pass);
-        let pass = Pass::new(rows, piece, position, &[]);
+        let pass =
+            Pass::new(rows, (piece, Values::in_order(&piece.graph, &piece.order)), position, &[]);
         let start = |(&id, term): (&Id, Id)| {
             let (reduction, root) = (plan.rule.reduction(id), squared(piece, term));
             let partials = match plan.width {
@@ -46,7 +49,7 @@ impl<'a> Reducer<'a> {
         Self { pass, outputs: stage.reductions.iter().zip(piece.roots()).map(start).collect_vec() }
     }
 
-    pub fn add(&mut self, rows: &mut RowLoop, block: &[Span]) {
+    fn add(&mut self, rows: &mut RowLoop, block: &[Span]) {
         let (Self { pass, outputs }, lanes) = (self, rows.lanes());
         rows.b.push(Inst::VectorBytes(4 * lanes));
         for spans in block.chunks(pass.side_by_side) {
@@ -59,11 +62,6 @@ impl<'a> Reducer<'a> {
         if rows.plan.width.is_none() && block[0].fills(lanes) {
             outputs.iter().for_each(|(partials, _)| partials.rotate(&mut rows.b, block.len()));
         }
-    }
-
-    /// Each total, in a first lane.
-    pub fn finish(self, rows: &mut RowLoop) -> Vec<Reg> {
-        self.outputs.into_iter().map(|(partials, _)| partials.finish(&mut rows.b)).collect_vec()
     }
 }
 

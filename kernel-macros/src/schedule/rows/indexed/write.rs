@@ -20,7 +20,7 @@ pub(super) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     /// `None` if the rule has no table of rows.
-    pub fn new(rows: &mut RowLoop, piece: &'a Piece, position: Position) -> Option<Self> {
+    pub fn new(rows: &mut RowLoop<'a, '_>, piece: &'a Piece, position: Position) -> Option<Self> {
         let operands = &rows.plan.rule.operands;
         let tables = (0..rows.plan.rule.parameters())
             .filter(|&at| operands[at].role == Role::Table)
@@ -28,7 +28,7 @@ impl<'a> Writer<'a> {
         if tables.is_empty() {
             return None;
         }
-        let pass = Pass::new(rows, piece, position, &tables);
+        let pass = Pass::new(rows, (piece, rows.constants.clone()), position, &tables);
         let writer = Self { pass, tables, position };
         writer.prefetch_last_byte(rows);
         Some(writer)

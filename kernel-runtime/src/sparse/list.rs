@@ -1,0 +1,237 @@
+//! Lists a call's indices for its routine, a few hundred at a time, and cuts them into runs.
+//!
+//! Each thread goes through all the indices, and applies in order those of the rows that it owns. So the result is
+//! that of one thread, and the memory does not grow.
+
+use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::slice;
+
+use super::call::Call;
+use super::filter::Filter;
+use super::indices::Integers;
+use super::request::Request;
+use super::routine::IndexRun;
+use super::stage::Stage;
+use crate::dispatch::vectorized;
+use crate::grid::chunks;
+use crate::rows::stochastic::Noise;
+
+/// The most indices that are applied at a time.
+const LISTED: usize = 256;
+/// The most by which a prefetch may run ahead.
+pub(super) const FURTHEST: usize = 64;
+/// The indices that are filtered at a time.
+const BLOCK: usize = u64::BITS as usize;
+const ROOM: usize = LISTED + FURTHEST;
+
+/// Where the listed indices are in the caller's list.
+#[derive(Clone, Copy)]
+pub(super) enum Positions<'p> {
+    From(usize),
+    Listed(&'p [usize]),
+}
+
+/// One thread's part of a call.
+pub(super) struct Lister<'a> {
+    call: Call<'a>,
+    request: &'a Request<'a>,
+    stage: Option<Stage<'a>>,
+    noise: Option<Noise>,
+    distance: usize,
+    /// The indices, and then the offsets of their noise.
+    words: [[MaybeUninit<u64>; ROOM]; 2],
+    runs: [MaybeUninit<IndexRun>; LISTED],
+}
+
+impl Positions<'_> {
+    #[inline(always)]
+    pub fn get(self, at: usize) -> usize {
+        match self {
+            Self::From(first) => first + at,
+            Self::Listed(positions) => positions[at],
+        }
+    }
+}
+
+impl<'a> Lister<'a> {
+    /// `distance` is at most [`FURTHEST`].
+    #[inline(always)]
+    pub fn new(
+        mut call: Call<'a>,
+        request: &'a Request,
+        stage: Option<Stage<'a>>,
+        noise: Option<Noise>,
+        distance: usize,
+    ) -> Self {
+        call.args.ahead = distance * size_of::<u64>();
+        call.args.to_noise = ROOM * size_of::<u64>();
+        let (words, runs) = ([[MaybeUninit::uninit(); _]; 2], [MaybeUninit::uninit(); _]);
+        Self { call, request, stage, noise, distance, words, runs }
+    }
+
+    /// # Safety
+    ///
+    /// The call was bound for the request, which has no weights. The indices before `end` are in its tables, which no
+    /// other thread has.
+    #[inline]
+    pub unsafe fn apply_all(&mut self, end: usize) {
+        let (request, mut bag) = (self.request, 0);
+        for part in chunks(&(0..end), LISTED) {
+            let indices = &mut self.words[0][..part.len() + self.distance];
+            let (known, past) = indices.split_at_mut(indices.len().min(end - part.start));
+            vectorized(
+                #[inline(always)]
+                || _ = request.indices.copy_to(part.start, known),
+            );
+            past.fill(MaybeUninit::new(0));
+
+            let runs = match request.offsets {
+                // The runs of the first list serve again, further on in the batch.
+                None if self.stage.is_none() && part.start > 0 => {
+                    self.call.args.offset = part.start.wrapping_mul(self.stride());
+                    part.len()
+                }
+                None => self.list_singly(Positions::From(part.start), part.len()),
+                Some(offsets) => self.list_bags(offsets, &mut bag, &part),
+            };
+            // SAFETY: the indices and their runs are listed.
+            unsafe { self.apply(Positions::From(part.start), [part.len(), runs]) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The call was bound for the request. The indices before `end` that are kept are of rows of its tables that no
+    /// other thread has.
+    #[inline]
+    pub unsafe fn apply_some(&mut self, end: usize, filter: Filter) {
+        let (request, mut listed, mut bag) = (self.request, 0, 0);
+        let mut origins = [[MaybeUninit::uninit(); LISTED]; 2];
+        let (mut room, mut bags) = ([MaybeUninit::uninit(); BLOCK], [0; BLOCK]);
+        // Duplicates know their own bags.
+        let offsets = request.offsets.filter(|_| !request.coalesce);
+        let has_bags = offsets.is_some();
+        for block in chunks(&(0..end), BLOCK) {
+            let (indices, mut kept) = vectorized(
+                #[inline(always)]
+                || {
+                    let indices = request.indices.copy_to(block.start, &mut room[..block.len()]);
+                    (indices, filter.kept(block.start, indices))
+                },
+            );
+            if let Some(offsets) = offsets {
+                offsets.each_bag(&mut bag, &block, |bag, part| bags[part].fill(bag));
+            }
+            while kept != 0 {
+                let at = kept.trailing_zeros() as usize;
+                self.words[0][listed].write(indices[at]);
+                origins[0][listed].write(block.start + at);
+                origins[1][listed].write(bags[at]);
+                (listed, kept) = (listed + 1, kept & (kept - 1));
+            }
+            if listed > LISTED - BLOCK {
+                // The last few wait for the next list, so that their rows can be prefetched.
+                let count = listed - self.distance;
+                // SAFETY: so many indices were kept, and `distance` more.
+                unsafe { self.apply_kept(&origins, count, has_bags) };
+                self.words[0].copy_within(count..listed, 0);
+                origins.iter_mut().for_each(|list| list.copy_within(count..listed, 0));
+                listed = self.distance;
+            }
+        }
+        self.words[0][listed..][..self.distance].fill(MaybeUninit::new(0));
+        // SAFETY: so many indices were kept.
+        unsafe { self.apply_kept(&origins, listed, has_bags) };
+    }
+
+    /// # Safety
+    ///
+    /// As for [`apply`](Self::apply), but for the runs. `origins` has the position and the bag of each index.
+    #[inline]
+    unsafe fn apply_kept(
+        &mut self,
+        origins: &[[MaybeUninit<usize>; LISTED]; 2],
+        count: usize,
+        has_bags: bool,
+    ) {
+        // SAFETY: so many of each are written.
+        let [positions, bags] = origins
+            .each_ref()
+            .map(|list| unsafe { slice::from_raw_parts(list.as_ptr().cast(), count) });
+        let positions = Positions::Listed(positions);
+        let runs =
+            if has_bags { self.list_neighbours(bags) } else { self.list_singly(positions, count) };
+        // SAFETY: the runs are now listed too.
+        unsafe { self.apply(positions, [count, runs]) };
+    }
+
+    /// What the offset of a run grows by for each row of the batch. A stage takes the row's number.
+    #[inline(always)]
+    fn stride(&self) -> usize {
+        if self.stage.is_some() { 1 } else { self.request.stride_bytes() }
+    }
+
+    /// Lists a run for each index, and returns their number, as the next two do.
+    #[inline(always)]
+    fn list_singly(&mut self, positions: Positions, count: usize) -> usize {
+        let stride = self.stride();
+        for (at, run) in self.runs[..count].iter_mut().enumerate() {
+            run.write(IndexRun::new(1, positions.get(at).wrapping_mul(stride)));
+        }
+        count
+    }
+
+    /// Lists a run for each bag that has some of these positions.
+    #[inline]
+    fn list_bags(&mut self, offsets: Integers, bag: &mut usize, positions: &Range<usize>) -> usize {
+        let (stride, mut runs) = (self.stride(), 0);
+        offsets.each_bag(bag, positions, |bag, part| {
+            let count = part.end - part.start;
+            self.runs[runs].write(IndexRun::new(count, bag.wrapping_mul(stride)));
+            runs += usize::from(count > 0);
+        });
+        runs
+    }
+
+    /// Lists a run for each stretch of indices whose bags, which are given, are the same, and that have no weights.
+    #[inline(always)]
+    fn list_neighbours(&mut self, bags: &[usize]) -> usize {
+        let (stride, mut start, mut runs) = (self.stride(), 0, 0);
+        let has_weights = self.request.weights.is_some();
+        for (at, &bag) in bags.iter().enumerate() {
+            self.runs[runs].write(IndexRun::new(at + 1 - start, bag.wrapping_mul(stride)));
+            let is_last = has_weights | (bags.get(at + 1) != Some(&bag));
+            (runs, start) =
+                (runs + usize::from(is_last), select_unpredictable(is_last, at + 1, start));
+        }
+        runs
+    }
+
+    /// # Safety
+    ///
+    /// So many indices are listed, with `distance` numbers after them, and so many runs that count them all. They
+    /// are of rows of the tables that no other thread has.
+    #[inline(always)]
+    unsafe fn apply(&mut self, positions: Positions, [count, runs]: [usize; 2]) {
+        if let Some(noise) = self.noise {
+            let offsets = self.words[1][..count].iter_mut().enumerate();
+            let offset = |at| (noise.start(positions.get(at)) * size_of::<f32>()) as u64;
+            vectorized(
+                #[inline(always)]
+                || offsets.for_each(|(at, it)| _ = it.write(offset(at))),
+            );
+        }
+        let indices = self.words.as_ptr().cast();
+        // SAFETY: the lists are complete, and `bind` found the row of each run in the batch.
+        unsafe {
+            let runs = slice::from_raw_parts_mut(self.runs.as_mut_ptr().cast(), runs);
+            match &mut self.stage {
+                Some(stage) => stage.apply(&mut self.call, indices, positions, runs),
+                None if count > 0 => self.call.run(indices, runs),
+                None => {}
+            }
+        }
+    }
+}
