@@ -69,6 +69,18 @@ impl Table {
         }
     }
 
+    /// Prints the geometric mean of our speed over a goal: so many `times` the best peer's, or this `share` of the
+    /// peak if that is less. Nobody runs faster than a true peak, so one that is beaten is raised.
+    pub fn print_goal(&self, times: f64, share: f64) {
+        let over_goal = |row: &Row| {
+            let peer = row.ours / row.ratio()?;
+            let peak = row.peak.map_or(f64::INFINITY, |peak| peak.max(peer).max(row.ours));
+            Some(row.ours / (times * peer).min(share * peak))
+        };
+        let mean = geometric_mean(self.rows.iter().filter_map(over_goal));
+        println!("against the lesser of {times}x that peer and {share}x the peak: geometric mean {mean:.3}x");
+    }
+
     /// The positions of up to so many rows in which we do worst against the best peer, the worst first.
     pub fn worst(&self, count: usize) -> Vec<usize> {
         let rows = self.rows.iter().enumerate();

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use benches::buffer::Buffer;
 use benches::peers::{self, Library, Prepared};
 use benches::report::{Row, Table};
-use benches::sparse::{Distribution, IndexStream};
+use benches::sparse::{Distribution, IndexStream, Instructions, Traffic};
 use benches::timing::{self, Entry};
 use clap::{Parser, ValueEnum};
 use kernels::{Adagrad, Embeddings, Error, Rows, f16};
@@ -18,7 +18,8 @@ const DISTINCT_ROWS: usize = 61;
 /// FBGEMM's shim has the same settings.
 const OPTIMISER: Adagrad = Adagrad::rowwise(0.01).eps(1e-8);
 
-/// Races calls on bags without weights, checking that both sides agree.
+/// Races calls on bags without weights, checking that both sides agree. The peak is that of the memory traffic alone, or
+/// of the instructions that a call cannot do without, whichever is less.
 #[derive(Parser)]
 struct Arguments {
     /// What to measure
@@ -121,6 +122,13 @@ impl Operands {
         }
     }
 
+    fn traffic(&mut self, race: Race, bag: usize) -> Traffic {
+        let table = (self.table.as_mut_ptr(), self.table.len() / self.state.len());
+        let state = (race == Race::Update).then(|| (self.state.as_mut_ptr().cast(), size_of::<f32>()));
+        let batch = (self.batch.as_mut_ptr().cast(), self.width * size_of::<f32>());
+        Traffic { tables: (table, state), batch, bag }
+    }
+
     /// What one call gives, and what it adds to the state of its first row.
     fn outcome(&mut self, entry: &mut Entry<Self>, race: Race, row: usize) -> Vec<f32> {
         self.state[row] = 0.0;
@@ -193,9 +201,26 @@ impl Arguments {
                 "FBGEMM disagrees on {case}"
             );
         }
-        timing::race_on(threads, operands, &mut entries, Duration::from_millis(self.time));
-        let [ours, theirs] = entries.map(|entry| entry.giga_rate((bags * bag * width) as f64));
-        Ok(Row { case, ours, peers: vec![Some(theirs)], peak: None })
+        let elements = (bags * bag * width) as f64;
+        let (mut moving, mut computing) = (Vec::new(), None);
+        if let Race::Lookup | Race::Update = race {
+            let traffic = operands.traffic(race, bag);
+            // SAFETY: the indices are in the table, and the race lends it to one entry at a time.
+            let entry = |prefetch| Entry::new(move |_| unsafe { traffic.run(indices(), prefetch) });
+            moving.extend(Traffic::PREFETCHES.map(entry));
+            computing = match (race, bits) {
+                (Race::Lookup, 8) => Instructions::ByteSums.entry(false),
+                (Race::Update, _) => Instructions::ScalarDivider.entry(false).map(|it| (it.0, it.1 * width)),
+                _ => None,
+            };
+        }
+        let all = entries.iter_mut().chain(&mut moving).chain(computing.iter_mut().map(|it| &mut it.0));
+        timing::race_on(threads, operands, all, Duration::from_millis(self.time));
+        let [ours, theirs] = entries.map(|entry| entry.giga_rate(elements));
+        let memory = moving.iter().map(|entry| entry.giga_rate(elements)).reduce(f64::max);
+        let instructions = computing.map(|(entry, elements)| entry.giga_rate(elements as f64));
+        let peak = memory.into_iter().chain(instructions).reduce(f64::min);
+        Ok(Row { case, ours, peers: vec![Some(theirs)], peak })
     }
 
     fn report(&self, race: Race, bits: usize, kib: usize) -> Result<()> {
@@ -216,6 +241,9 @@ impl Arguments {
             }
         }
         table.print_summary();
+        if let Race::Lookup | Race::Update = race {
+            table.print_goal(1.15, 0.9);
+        }
         Ok(())
     }
 }

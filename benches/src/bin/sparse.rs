@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use benches::buffer::Buffer;
 use benches::peers;
 use benches::report::{CsvFile, Row, Table};
-use benches::sparse::{Distribution, Fbgemm, IndexStream, Settings, divider, traffic};
+use benches::sparse::{Distribution, Fbgemm, IndexStream, Instructions, Settings, Traffic};
 use benches::timing::{Entry, race_on};
 use clap::{Parser, ValueEnum};
 use kernels::{HugePages, Rows};
@@ -18,6 +18,8 @@ use kernels::{HugePages, Rows};
 /// Narrower rows are raced too, but summed up apart.
 const NARROWEST_EMBEDDING: usize = 16;
 const MOST_INDICES: usize = 16384;
+/// The multiple of FBGEMM's speed that we aim at, in cache and outside it.
+const GOALS: [f64; 2] = [1.03, 1.1];
 
 /// Races kernels::Adagrad against FBGEMM on the same memory, checking that the two agree.
 #[derive(Parser)]
@@ -147,17 +149,19 @@ impl Arguments {
             h: &mut h[..settings.states(rows, width)],
             stream: IndexStream::new(distribution, rows, batch, batches),
         };
-        let moving = |ahead| {
-            let grads = &grads;
-            let entry = Entry::new(move |State { w, h, stream }| {
-                let state_width = h.len() / rows;
-                traffic([(w, width), (h, state_width)], grads, stream.batch(), ahead);
-            });
+        let traffic = Traffic {
+            tables: ((state.w.as_mut_ptr().cast(), 4 * width), Some((state.h.as_mut_ptr().cast(), 4 * state.h.len() / rows))),
+            batch: (grads.as_ptr().cast_mut().cast(), 4 * width),
+            bag: 1,
+        };
+        let moving = |prefetch| {
+            // SAFETY: the stream's indices are below `rows`, and the race lends the tables to one entry at a time.
+            let entry = Entry::new(move |it: &mut State| unsafe { traffic.run(it.stream.batch(), prefetch) });
             (entry, grads.len())
         };
         let mut bounds = match size {
-            Size::Small => Vec::from_iter(divider(self.avx2).filter(|_| !settings.is_rowwise)),
-            Size::Large => [0, 4, 16].map(moving).into(),
+            Size::Small => Vec::from_iter(Instructions::Divider.entry(self.avx2).filter(|_| !settings.is_rowwise)),
+            Size::Large => Traffic::PREFETCHES.map(moving).into(),
         };
         let entries =
             [&mut ours, &mut theirs].into_iter().chain(bounds.iter_mut().map(|b| &mut b.0));
@@ -200,6 +204,7 @@ fn main() -> Result<()> {
                     }
                 }
                 table.print_summary();
+                table.print_goal(GOALS[usize::from(size == Size::Large)], 0.9);
                 csv.iter_mut().try_for_each(|csv| csv.append(&table))?;
             }
         }

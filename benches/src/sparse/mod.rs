@@ -4,6 +4,6 @@ mod bound;
 mod fbgemm;
 mod workload;
 
-pub use bound::{divider, traffic};
+pub use bound::{Instructions, Traffic};
 pub use fbgemm::{Fbgemm, Settings};
 pub use workload::{Distribution, IndexStream};

@@ -2,7 +2,7 @@
 
 use super::bind::{Argument, bind};
 use super::call::Call;
-use super::duplicates::Duplicates;
+use super::duplicates::{Duplicates, Occurs};
 use super::filter::{Filter, Owners};
 use super::indices::AnyRowIndex;
 use super::list::{FURTHEST, Lister};
@@ -104,22 +104,27 @@ pub(super) unsafe fn apply(
     }
 
     let call = Call { rule, routine, args, copies: buffer.as_ptr() };
+    let uncoalesced = Request { coalesce: false, ..*request };
     let owners = (threads > 1).then(|| Owners::new(rule, request, threads));
     threads::run(threads, threads, &|thread| {
         let own = Scratch::of(&buffer).part(shared_bytes + thread * own_bytes, own_bytes);
         let [copies, stage] = own.regions(regions);
-        let call = Call { copies: copies.start(regions[0]), ..call.clone() };
-        let duplicates = duplicates.as_ref();
-        let stage = request.is_staged().then(|| Stage::new(request, arguments, duplicates, stage));
-        let mut lister = Lister::new(call, request, stage, noise, distance);
-        let filter =
-            Filter { padding: request.padding, owners: owners.map(|it| (it, thread)), duplicates };
-        // SAFETY: the call was bound for the request, and the indices before `end` are padding or in the tables. No
-        // other thread has this scratch, or the rows that this one owns.
-        unsafe {
-            match filter.keeps_all() && request.weights.is_none() {
-                true => lister.apply_all(end),
-                false => lister.apply_some(end, filter),
+        let apply = |request, duplicates: Option<(_, Occurs)>| {
+            let call = Call { copies: copies.start(regions[0]), ..call.clone() };
+            let sums = duplicates.filter(|it| it.1 == Occurs::Repeatedly).map(|it| it.0);
+            let stage = Stage::new(request, arguments, sums, stage);
+            let owners = owners.map(|it| (it, thread));
+            let filter = Filter { padding: request.padding, owners, duplicates };
+            // SAFETY: the call was bound for the request, and the indices before `end` are padding or in the tables.
+            // No other thread has this scratch, or the rows that this one owns.
+            unsafe { Lister::new(call, request, stage, noise, distance).apply_before(end, filter) };
+        };
+        match &duplicates {
+            None => apply(request, None),
+            // An index that comes once has nothing to be summed with.
+            Some(duplicates) => {
+                apply(&uncoalesced, Some((duplicates, Occurs::Once)));
+                apply(request, Some((duplicates, Occurs::Repeatedly)));
             }
         }
     });

@@ -1,7 +1,7 @@
 //! Chooses the indices that a thread applies: those of its own rows, without padding, and each only once if
 //! they are coalesced.
 
-use super::duplicates::Duplicates;
+use super::duplicates::{Duplicates, Occurs};
 use super::indices::Integers;
 use super::request::Request;
 use crate::rows::{Role, RowFunction};
@@ -16,7 +16,7 @@ pub(super) struct Filter<'a> {
     pub padding: Option<i64>,
     /// With the number of this thread.
     pub owners: Option<(Owners, usize)>,
-    pub duplicates: Option<&'a Duplicates>,
+    pub duplicates: Option<(&'a Duplicates, Occurs)>,
 }
 
 impl Filter<'_> {
@@ -35,15 +35,15 @@ impl Filter<'_> {
         if let Some((owners, thread)) = self.owners {
             kept &= as_bits(indices.iter().map(|&index| owners.of(index) == thread));
         }
-        if let Some(duplicates) = self.duplicates {
-            kept &= as_bits(duplicates.are_first(first).take(indices.len()));
+        if let Some((duplicates, occurs)) = self.duplicates {
+            kept &= duplicates.firsts(first..first + indices.len(), occurs);
         }
         kept
     }
 }
 
 #[inline(always)]
-fn as_bits(truths: impl Iterator<Item = bool>) -> u64 {
+pub(super) fn as_bits(truths: impl Iterator<Item = bool>) -> u64 {
     truths.enumerate().fold(0, |bits, (at, holds)| bits | u64::from(holds) << at)
 }
 

@@ -73,10 +73,24 @@ impl<'a> Lister<'a> {
 
     /// # Safety
     ///
-    /// The call was bound for the request, which has no weights. The indices before `end` are in its tables, which no
+    /// The call was bound for the request. The indices before `end` that are kept are of rows of its tables that no
     /// other thread has.
+    #[inline(always)]
+    pub unsafe fn apply_before(&mut self, end: usize, filter: Filter) {
+        // SAFETY: each is called as it requires.
+        unsafe {
+            match filter.keeps_all() && self.request.weights.is_none() {
+                true => self.apply_all(end),
+                false => self.apply_some(end, filter),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`apply_before`](Self::apply_before), with every index kept, and no weights.
     #[inline]
-    pub unsafe fn apply_all(&mut self, end: usize) {
+    unsafe fn apply_all(&mut self, end: usize) {
         let (request, mut bag) = (self.request, 0);
         for part in chunks(&(0..end), LISTED) {
             let indices = &mut self.words[0][..part.len() + self.distance];
@@ -103,10 +117,9 @@ impl<'a> Lister<'a> {
 
     /// # Safety
     ///
-    /// The call was bound for the request. The indices before `end` that are kept are of rows of its tables that no
-    /// other thread has.
+    /// As for [`apply_before`](Self::apply_before).
     #[inline]
-    pub unsafe fn apply_some(&mut self, end: usize, filter: Filter) {
+    unsafe fn apply_some(&mut self, end: usize, filter: Filter) {
         let (request, mut listed, mut bag) = (self.request, 0, 0);
         let mut origins = [[MaybeUninit::uninit(); LISTED]; 2];
         let (mut room, mut bags) = ([MaybeUninit::uninit(); BLOCK], [0; BLOCK]);

@@ -41,14 +41,15 @@ impl<'a> Stage<'a> {
         batches * rows(request) * request.width * size_of::<f32>()
     }
 
+    /// `None` if the request needs none.
     #[inline]
     pub fn new(
         request: &'a Request,
         arguments: &'a [Argument],
         duplicates: Option<&'a Duplicates>,
         room: Scratch<'a>,
-    ) -> Self {
-        Self { request, arguments, duplicates, room, share: (0, request.share(0)) }
+    ) -> Option<Self> {
+        request.is_staged().then(|| Self { request, arguments, duplicates, room, share: (0, request.share(0)) })
     }
 
     /// # Safety
