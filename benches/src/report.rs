@@ -78,7 +78,9 @@ impl Table {
             Some(row.ours / (times * peer).min(share * peak))
         };
         let mean = geometric_mean(self.rows.iter().filter_map(over_goal));
-        println!("against the lesser of {times}x that peer and {share}x the peak: geometric mean {mean:.3}x");
+        println!(
+            "against the lesser of {times}x that peer and {share}x the peak: geometric mean {mean:.3}x"
+        );
     }
 
     /// The positions of up to so many rows in which we do worst against the best peer, the worst first.

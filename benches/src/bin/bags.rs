@@ -124,7 +124,8 @@ impl Operands {
 
     fn traffic(&mut self, race: Race, bag: usize) -> Traffic {
         let table = (self.table.as_mut_ptr(), self.table.len() / self.state.len());
-        let state = (race == Race::Update).then(|| (self.state.as_mut_ptr().cast(), size_of::<f32>()));
+        let state =
+            (race == Race::Update).then(|| (self.state.as_mut_ptr().cast(), size_of::<f32>()));
         let batch = (self.batch.as_mut_ptr().cast(), self.width * size_of::<f32>());
         Traffic { tables: (table, state), batch, bag }
     }
@@ -210,11 +211,14 @@ impl Arguments {
             moving.extend(Traffic::PREFETCHES.map(entry));
             computing = match (race, bits) {
                 (Race::Lookup, 8) => Instructions::ByteSums.entry(false),
-                (Race::Update, _) => Instructions::ScalarDivider.entry(false).map(|it| (it.0, it.1 * width)),
+                (Race::Update, _) => {
+                    Instructions::ScalarDivider.entry(false).map(|it| (it.0, it.1 * width))
+                }
                 _ => None,
             };
         }
-        let all = entries.iter_mut().chain(&mut moving).chain(computing.iter_mut().map(|it| &mut it.0));
+        let all =
+            entries.iter_mut().chain(&mut moving).chain(computing.iter_mut().map(|it| &mut it.0));
         timing::race_on(threads, operands, all, Duration::from_millis(self.time));
         let [ours, theirs] = entries.map(|entry| entry.giga_rate(elements));
         let memory = moving.iter().map(|entry| entry.giga_rate(elements)).reduce(f64::max);

@@ -150,17 +150,24 @@ impl Arguments {
             stream: IndexStream::new(distribution, rows, batch, batches),
         };
         let traffic = Traffic {
-            tables: ((state.w.as_mut_ptr().cast(), 4 * width), Some((state.h.as_mut_ptr().cast(), 4 * state.h.len() / rows))),
+            tables: (
+                (state.w.as_mut_ptr().cast(), 4 * width),
+                Some((state.h.as_mut_ptr().cast(), 4 * state.h.len() / rows)),
+            ),
             batch: (grads.as_ptr().cast_mut().cast(), 4 * width),
             bag: 1,
         };
         let moving = |prefetch| {
             // SAFETY: the stream's indices are below `rows`, and the race lends the tables to one entry at a time.
-            let entry = Entry::new(move |it: &mut State| unsafe { traffic.run(it.stream.batch(), prefetch) });
+            let entry = Entry::new(move |it: &mut State| unsafe {
+                traffic.run(it.stream.batch(), prefetch)
+            });
             (entry, grads.len())
         };
         let mut bounds = match size {
-            Size::Small => Vec::from_iter(Instructions::Divider.entry(self.avx2).filter(|_| !settings.is_rowwise)),
+            Size::Small => Vec::from_iter(
+                Instructions::Divider.entry(self.avx2).filter(|_| !settings.is_rowwise),
+            ),
             Size::Large => Traffic::PREFETCHES.map(moving).into(),
         };
         let entries =

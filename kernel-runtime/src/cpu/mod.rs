@@ -13,6 +13,17 @@ pub(crate) const TIERS: &[&str] = arch::TIERS;
 
 pub(crate) const CACHE_LINE: usize = 64;
 
+/// Into L2, which has room for more outstanding misses than L1. It does nothing but on x86-64.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
+}
+
 /// The sizes of one core's data caches, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -108,6 +108,7 @@ impl<'t> Bags<'t> {
             weights: self.is_weighted.then_some(self.weights.as_ptr().cast()),
             offsets: List::of(&self.offsets[..=last]),
             resumes: self.resumes,
+            are_single: false,
         };
         // SAFETY: the lists are filled this far, with the rows and the bags that `sum` was promised.
         unsafe { self.source.sum(&terms, (self.sums, self.stride)) };

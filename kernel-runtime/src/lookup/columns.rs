@@ -3,13 +3,16 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::routine::{LookupArgs, Routine};
+use super::routine::{LookupArgs, Routine, integer};
 use super::table::AnyTable;
-use crate::cpu::CACHE_LINE;
+use crate::cpu::{self, CACHE_LINE};
+use crate::grid::chunks;
 use crate::tuning::tuning;
 
 /// What a term costs in each group besides its vectors, in vectors.
 const TERM_COST: usize = 3;
+/// The rows whose pages are looked up together, and the most, if one bag has more.
+const WALKED_ROWS: [usize; 2] = [128, 512];
 
 /// Where rows come from.
 #[derive(Clone, Copy)]
@@ -38,6 +41,8 @@ pub struct Terms {
     pub offsets: List,
     /// Whether the first bag's earlier terms have been summed.
     pub resumes: bool,
+    /// Whether each bag is known to have one index.
+    pub are_single: bool,
 }
 
 impl List {
@@ -71,6 +76,15 @@ impl List {
         Self { first: self.at(positions.start), len: positions.len(), ..self }
     }
 
+    /// # Safety
+    ///
+    /// The list has a number at this position, which is not negative.
+    #[inline(always)]
+    unsafe fn get(self, position: usize) -> usize {
+        // SAFETY: it is of the list's type.
+        unsafe { integer(self.at(position), self.step) }
+    }
+
     #[inline]
     fn at(self, position: usize) -> *const u8 {
         self.first.wrapping_add(position * self.step)
@@ -101,20 +115,67 @@ impl<'t> Source<'t> {
     /// follow. `sums` has a row for each bag, which nothing else is using.
     #[inline]
     pub unsafe fn sum(&self, terms: &Terms, (sums, stride): (*mut f32, usize)) {
-        let (AnyTable { bytes, form, .. }, Terms { indices, weights, offsets, resumes }) =
+        let (Terms { indices, offsets, .. }, bags) = (*terms, terms.offsets.len - 1);
+        // SAFETY: each part has some of the bags, and only indices of those and the `distance` after are read.
+        unsafe {
+            let (mut walked, count) = (offsets.get(0), offsets.get(bags) - offsets.get(0));
+            if !self.walks_first([count, bags]) {
+                return self.sum_columns(terms, (sums, stride));
+            }
+            let at_once = (WALKED_ROWS[0] * bags / count.max(1)).max(1);
+            for part in chunks(&(0..bags), at_once) {
+                let end = offsets.get(part.end) + self.distance;
+                for position in (walked..end).take(WALKED_ROWS[1]) {
+                    let offset = indices.get(position).wrapping_mul(self.pitch);
+                    cpu::prefetch(self.table.bytes.as_ptr().wrapping_add(offset));
+                }
+                let (offsets, resumes) =
+                    (offsets.part(part.start..part.end + 1), terms.resumes && part.start == 0);
+                self.sum_columns(
+                    &Terms { offsets, resumes, ..*terms },
+                    (sums.wrapping_add(part.start.wrapping_mul(stride)), stride),
+                );
+                walked = end;
+            }
+        }
+    }
+
+    /// Whether to look up the pages of many rows before reading them, for so many indices in so many bags.
+    #[inline]
+    fn walks_first(&self, [count, bags]: [usize; 2]) -> bool {
+        const LANES: usize = 8;
+        const SHORT_BAG: usize = 4;
+        let (AnyTable { bytes, form, .. }, limits) = (self.table, &tuning().sparse);
+        // Narrower elements take more operations to widen. A long bag meets all its rows in its first group.
+        let (vectors, each) = (self.width / LANES, 32 / form.element_bits);
+        let operations = match count / SHORT_BAG < bags {
+            true => vectors.saturating_mul(each + TERM_COST),
+            false => vectors.min(LANES) * each,
+        };
+        self.distance > 0
+            && bytes.len() > limits.mapped_bytes
+            && operations >= limits.operations_between_walks
+    }
+
+    /// # Safety
+    ///
+    /// As for [`sum`](Self::sum).
+    #[inline]
+    unsafe fn sum_columns(&self, terms: &Terms, (sums, stride): (*mut f32, usize)) {
+        let (AnyTable { bytes, form, .. }, Terms { indices, weights, offsets, resumes, .. }) =
             (self.table, *terms);
         let mut column = 0;
         while column < self.width {
-            let (&(lanes, vectors, functions), columns) =
-                self.routine(self.width - column, resumes);
-            let (group, elements) =
-                (columns.min(lanes * vectors), bytes.as_ptr().wrapping_add(form.bytes(column)));
+            let (&(lanes, vectors, functions), columns) = self.routine(self.width - column, terms);
+            let group = if vectors == 0 { columns } else { columns.min(lanes * vectors) };
+            let elements = bytes.as_ptr().wrapping_add(form.bytes(column));
             let before_last = form.bytes(columns - group);
             // A second prefetch of one line would miss the TLB again.
             let starts = elements.addr() | form.row_bytes(self.width) | before_last;
             let is_aligned =
                 starts.is_multiple_of(form.bytes(group).min(CACHE_LINE).next_power_of_two());
-            let reaches_fields = !form.fields.is_empty()
+            let reaches_fields = vectors > 0
+                && !form.fields.is_empty()
                 && column + group == self.width
                 && form.row_bytes(self.width) - form.bytes(column)
                     <= form.bytes(group).next_multiple_of(CACHE_LINE);
@@ -147,15 +208,20 @@ impl<'t> Source<'t> {
 
     /// The quickest routine for so many columns, and how many of them it takes.
     #[inline]
-    fn routine(&self, left: usize, resumes: bool) -> (&'static Routine, usize) {
+    fn routine(
+        &self,
+        left: usize,
+        &Terms { resumes, are_single, .. }: &Terms,
+    ) -> (&'static Routine, usize) {
         let AnyTable { bytes, form, routines } = self.table;
         // A vector of nibbles must start a byte.
         let left = if form.element_bits < 8 && left > 1 { left & !1 } else { left };
         let best = |routines: &'static [Routine]| {
-            let is_enough = |(lanes, vectors, _): &&Routine| {
-                (lanes * (vectors - 1).max(1)..=lanes * vectors).contains(&left)
+            let is_enough = |&&(lanes, vectors, _): &&Routine| match vectors {
+                0 => are_single && left >= lanes,
+                _ => (lanes * (vectors - 1).max(1)..=lanes * vectors).contains(&left),
             };
-            let fitting = routines.iter().rev().filter(|it| it.0 * it.1 <= left);
+            let fitting = routines.iter().rev().filter(|it| (1..=left).contains(&(it.0 * it.1)));
             let cost = |(lanes, vectors, _): &&Routine| {
                 left.div_ceil(lanes * vectors) * (vectors + TERM_COST)
             };

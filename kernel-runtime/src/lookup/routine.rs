@@ -2,11 +2,13 @@
 
 use std::mem;
 
-use crate::cpu::CACHE_LINE;
+use crate::cpu::{self, CACHE_LINE};
 
 /// The lanes of a vector, the vectors, and the functions without weights and with them. Each takes a pointer to
 /// [`LookupArgs`]. A group has as many columns as its vectors, or if it is the only one and they are several, up to
 /// a vector fewer.
+///
+/// A routine of no vectors takes only bags of one index, and one group of any width from a vector up.
 pub type Routine = (usize, usize, [unsafe fn(*mut ()); 2]);
 
 /// Some bags, and one or more groups of columns. The routine writes those columns of a row of sums for each bag.
@@ -99,7 +101,7 @@ pub unsafe fn each_bag<const COLUMNS: usize, const BITS: usize, const IS_WEIGHTE
 ///
 /// It points to an integer of so many bytes, which is not negative.
 #[inline(always)]
-unsafe fn integer(at: *const u8, bytes: usize) -> usize {
+pub unsafe fn integer(at: *const u8, bytes: usize) -> usize {
     // SAFETY: it is of one of these two sizes.
     unsafe { if bytes == 4 { *at.cast::<u32>() as usize } else { *at.cast::<u64>() as usize } }
 }
@@ -107,12 +109,6 @@ unsafe fn integer(at: *const u8, bytes: usize) -> usize {
 #[inline(always)]
 fn prefetch(start: *const u8, bytes: usize) {
     for line in 0..=bytes.div_ceil(CACHE_LINE) {
-        let _address = start.wrapping_add((line * CACHE_LINE).min(bytes - 1));
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T1>(_address.cast());
-        }
+        cpu::prefetch(start.wrapping_add((line * CACHE_LINE).min(bytes - 1)));
     }
 }

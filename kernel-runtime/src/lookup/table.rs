@@ -19,7 +19,7 @@ pub struct LookupTable<T> {
 /// A lookup kernel's code for one ISA.
 pub struct LookupVariant {
     requirements: Requirements,
-    /// The narrowest first.
+    /// The narrowest first, and one for whole rows last.
     routines: &'static [Routine],
 }
 

@@ -10,6 +10,7 @@ const ROWS: usize = 3;
 const INDICES: [i32; 7] = [2, 0, 2, 1, 0, 1, 1];
 /// The second bag is empty.
 const OFFSETS: [i32; 5] = [0, 4, 4, 5, 7];
+const SINGLES: [i32; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 /// With vectors of 4, 8 or 16 lanes these reach every routine, most with a last vector or group that overlaps.
 const WIDTHS: [usize; 21] =
     [1, 3, 4, 6, 8, 10, 14, 16, 18, 22, 30, 38, 46, 50, 62, 78, 95, 126, 190, 254, 518];
@@ -28,9 +29,9 @@ impl<T: Number> LookupTable<T> {
                     &mut Samples::new(width, [Numbers::Signed, Numbers::Special][case % 2]);
                 let (table, weights) = (self.sample(width, samples), samples.take(INDICES.len()));
                 let table = self.reading_with(variant, &table);
-                [None, Some(&weights[..])]
-                    .into_iter()
-                    .try_for_each(|weights| compare(table, width, weights))
+                let cases =
+                    [None, Some(&weights[..])].map(|it| [(it, &OFFSETS[..]), (it, &SINGLES)]);
+                cases.as_flattened().iter().try_for_each(|&case| compare(table, width, case))
             })
         })
     }
@@ -57,15 +58,19 @@ impl<T: Number> LookupTable<T> {
 }
 
 #[inline]
-fn compare(table: AnyTable, width: usize, weights: Option<&[f32]>) -> Result<(), String> {
+fn compare(
+    table: AnyTable,
+    width: usize,
+    (weights, offsets): (Option<&[f32]>, &[i32]),
+) -> Result<(), String> {
     const UNTOUCHED: f32 = 7.0;
     let (form, stride) = (table.form, width + 1);
     let rows = Rows::new(&INDICES, width)
-        .bags(&OFFSETS)
+        .bags(offsets)
         .batch_stride(stride)
         .prefetch(width % 3)
         .threads(1);
-    let mut found = vec![UNTOUCHED; (OFFSETS.len() - 1) * stride];
+    let mut found = vec![UNTOUCHED; (offsets.len() - 1) * stride];
     weights
         .map_or(rows, |weights| rows.weights(weights))
         .lookup_in(table, &mut found)
@@ -80,7 +85,7 @@ fn compare(table: AnyTable, width: usize, weights: Option<&[f32]>) -> Result<(),
             unsafe { (form.as_written)(sum, [row, row.add(form.bytes(width))], column, weight) }
         };
         let expected = if column < width {
-            (OFFSETS[bag]..OFFSETS[bag + 1]).fold(0.0, step)
+            (offsets[bag]..offsets[bag + 1]).fold(0.0, step)
         } else {
             UNTOUCHED
         };

@@ -76,7 +76,7 @@ pub(super) unsafe fn apply(
     arguments: &[Argument],
 ) -> Result<(), Error> {
     let (rule, width) = (&table.function, request.width);
-    let (mut args, rows) = bind(rule.parameters, request, arguments)?;
+    let (mut args, rows, ref request) = bind(rule.parameters, request, arguments)?;
     rule.check_width(table.name(), width)?;
     let end = request.valid_prefix(rows);
     if end == 0 {
@@ -86,6 +86,10 @@ pub(super) unsafe fn apply(
     let threads = if is_shared { request.thread_count() } else { 1 };
     let distance = request.prefetch.or(table.prefetch);
     let distance = distance.unwrap_or_else(|| default_distance(args.row_bytes)).min(FURTHEST);
+    let limits = &tuning().sparse;
+    let walks_first = distance > 0
+        && width >= limits.walked_width
+        && rows.saturating_mul(args.row_bytes) > limits.mapped_bytes;
 
     // Memory is found before any row changes, so that a refusal loses nothing.
     let duplicates = request.coalesce.then(|| Duplicates::find(request, end, rows)).transpose()?;
@@ -103,7 +107,7 @@ pub(super) unsafe fn apply(
             Slot { start: elements.as_mut_ptr().cast() };
     }
 
-    let call = Call { rule, routine, args, copies: buffer.as_ptr() };
+    let call = Call { rule, routine, args, copies: buffer.as_ptr(), walks_first };
     let uncoalesced = Request { coalesce: false, ..*request };
     let owners = (threads > 1).then(|| Owners::new(rule, request, threads));
     threads::run(threads, threads, &|thread| {

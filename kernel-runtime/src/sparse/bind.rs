@@ -78,13 +78,14 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// The arguments of a routine, all but its lists, and the rows of the tables.
+/// The arguments of a routine, all but its lists, the rows of the tables, and the request without any offsets that
+/// say nothing.
 #[inline]
-pub(super) fn bind(
+pub(super) fn bind<'r>(
     parameters: &[RowParameter],
-    request: &Request,
+    request: &Request<'r>,
     arguments: &[Argument],
-) -> Result<(RowArgs, usize), Error> {
+) -> Result<(RowArgs, usize, Request<'r>), Error> {
     assert_eq!(parameters.len(), arguments.len(), "a rule takes one argument for each parameter");
     let width = request.width;
     let mut slots = [Slot { unused: () }; RowArgs::SLOTS];
@@ -103,7 +104,8 @@ pub(super) fn bind(
         }
         (parameter, length)
     });
-    let rows = request.check()?.check_arguments(lengths)?;
+    let (sizes, are_single) = request.check()?;
+    let rows = sizes.check_arguments(lengths)?;
     let args = RowArgs {
         indices: ptr::null(),
         ahead: 0,
@@ -111,11 +113,12 @@ pub(super) fn bind(
         runs: ptr::null_mut(),
         end: ptr::null_mut(),
         offset: 0,
+        batch: 0,
         row_bytes,
         straddles,
         width,
         float_width: Slot { single: width as f32 },
         slots,
     };
-    Ok((args, rows))
+    Ok((args, rows, Request { offsets: request.offsets.filter(|_| !are_single), ..*request }))
 }

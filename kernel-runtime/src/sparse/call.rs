@@ -1,6 +1,7 @@
 //! Runs a rule's routine on some runs of indices.
 
 use super::routine::{IndexRun, Routine, RowArgs, Slot, each_row};
+use crate::cpu;
 use crate::rows::{Role, RowFunction, RowParameter};
 
 /// A routine with its arguments.
@@ -11,12 +12,33 @@ pub(super) struct Call<'a> {
     pub args: RowArgs,
     /// Room, which no other thread has, for a row of `f32` for each of the rule's exchanged copies.
     pub copies: *mut u8,
+    /// Whether [`walk_pages`](Self::walk_pages) pays.
+    pub walks_first: bool,
 }
 
 // SAFETY: sharing it only lets threads copy it. To run it is unsafe.
 unsafe impl Sync for Call<'_> {}
 
 impl Call<'_> {
+    /// Has the CPU look up the pages of these rows, many at a time.
+    #[inline]
+    pub fn walk_pages(&self, indices: &[u64]) {
+        for (RowParameter { role, ty, .. }, slot) in
+            self.rule.parameters.iter().zip(&self.args.slots)
+        {
+            let pitch = match role {
+                Role::Table => ty.bytes() * self.args.width,
+                Role::Entry => ty.bytes(),
+                _ => continue,
+            };
+            // SAFETY: such a parameter is a slice.
+            let start = unsafe { slot.start };
+            indices
+                .iter()
+                .for_each(|&index| cpu::prefetch(start.wrapping_add(index as usize * pitch)));
+        }
+    }
+
     /// # Safety
     ///
     /// With these lists, the arguments meet the routine's contract, but for the exchanged copies. No other

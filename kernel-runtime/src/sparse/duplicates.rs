@@ -155,7 +155,12 @@ impl<N: Word> Chains<N> {
 
 /// Fills `links`. The table is empty, and has a slot for each of them at least.
 #[inline]
-fn link<I: Copy + PartialEq + Into<i64>, N: Word>(indices: &[I], rows: usize, links: &mut [N], table: &mut [N]) {
+fn link<I: Copy + PartialEq + Into<i64>, N: Word>(
+    indices: &[I],
+    rows: usize,
+    links: &mut [N],
+    table: &mut [N],
+) {
     let (indices, slots) = (&indices[..links.len()], table.len());
     // If it can, each row has a slot to itself, and the padding has one more.
     let is_direct = rows < slots;
@@ -169,7 +174,9 @@ fn link<I: Copy + PartialEq + Into<i64>, N: Word>(indices: &[I], rows: usize, li
         }
         for (position, &index) in indices.iter().enumerate() {
             // A slot has twice the position after the latest, plus that one's `FOLLOWS`.
-            let latest = |entry: N| select_unpredictable(entry.get() == 0, position + 1, entry.get() / 2) - 1;
+            let latest = |entry: N| {
+                select_unpredictable(entry.get() == 0, position + 1, entry.get() / 2) - 1
+            };
             let mut slot = (index.into() as u64).min(rows as u64) as usize;
             if !is_direct {
                 let hash = hash(index.into() as u64, keys);

@@ -179,20 +179,20 @@ impl Integers<'_> {
         }
     }
 
-    /// Whether none is less than the one before.
+    /// The sign of the least difference between one and the one before: 1 if they rise throughout.
     #[inline(always)]
-    pub(super) fn is_sorted(self) -> bool {
+    pub(super) fn least_step(self) -> i8 {
         #[inline(always)]
-        fn never_falls<T: Ord>(list: &[T]) -> bool {
-            list.iter()
-                .zip(list.get(1..).unwrap_or_default())
-                .fold(true, |holds, (one, next)| holds & (one <= next))
+        fn least<T: Ord>(list: &[T]) -> i8 {
+            let pairs = list.iter().zip(list.get(1..).unwrap_or_default());
+            let step = |(one, next): (&T, &T)| i32::from(one < next) - i32::from(one > next);
+            pairs.map(step).fold(1, i32::min) as i8
         }
         match self {
-            Self::Narrow(list) => never_falls(list),
-            Self::Wide(list) => never_falls(list),
-            Self::Unsigned(list) => never_falls(list),
-            Self::Counting(_) => true,
+            Self::Narrow(list) => least(list),
+            Self::Wide(list) => least(list),
+            Self::Unsigned(list) => least(list),
+            Self::Counting(_) => 1,
         }
     }
 

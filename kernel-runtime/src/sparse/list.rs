@@ -239,6 +239,9 @@ impl<'a> Lister<'a> {
         let indices = self.words.as_ptr().cast();
         // SAFETY: the lists are complete, and `bind` found the row of each run in the batch.
         unsafe {
+            if self.call.walks_first {
+                self.call.walk_pages(slice::from_raw_parts(indices, count + self.distance));
+            }
             let runs = slice::from_raw_parts_mut(self.runs.as_mut_ptr().cast(), runs);
             match &mut self.stage {
                 Some(stage) => stage.apply(&mut self.call, indices, positions, runs),

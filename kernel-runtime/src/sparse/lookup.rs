@@ -14,7 +14,7 @@ const PIECES_PER_THREAD: usize = 4;
 impl Request<'_> {
     #[inline]
     pub fn lookup(&self, table: AnyTable, pooled: &mut [f32]) -> Result<(), Error> {
-        self.check_lookup(table, pooled.len())?;
+        let are_single = self.check_lookup(table, pooled.len())?;
         let (threads, pooled) =
             (self.thread_count(), Grid::dense(pooled.as_mut_ptr().cast(), 0, 0));
         let pieces = if threads == 1 { 1 } else { threads * PIECES_PER_THREAD };
@@ -22,7 +22,7 @@ impl Request<'_> {
             // SAFETY: the call was checked, and no other piece has these bags.
             unsafe {
                 self.pool(
-                    table,
+                    (table, are_single),
                     share(&(0..self.batch_rows()), 1, (piece, pieces)),
                     pooled.at(0, 0).cast(),
                 )
@@ -31,9 +31,10 @@ impl Request<'_> {
         Ok(())
     }
 
+    /// Returns whether each bag has one index.
     #[inline]
-    pub fn check_lookup(&self, table: AnyTable, pooled: usize) -> Result<(), Error> {
-        let sizes = self.check()?;
+    pub fn check_lookup(&self, table: AnyTable, pooled: usize) -> Result<bool, Error> {
+        let (sizes, are_single) = self.check()?;
         // An error counts the elements of the caller's slice.
         let (row_bytes, unit) = (table.form.row_bytes(self.width), table.form.bytes(1));
         let (len, width) = (
@@ -44,14 +45,19 @@ impl Request<'_> {
             return Err(Error::PartialRow { what: "table", len, width });
         }
         sizes.check_batch("pooled", pooled)?;
-        self.outcome(self.valid_prefix(len / width), len / width)
+        self.outcome(self.valid_prefix(len / width), len / width).map(|()| are_single)
     }
 
     /// # Safety
     ///
-    /// The call passed `check_lookup`, for the slice at `pooled`. Nothing else is using these bags' rows of it.
+    /// The call passed `check_lookup`, for the slice at `pooled`, and `are_single` is what that returned. Nothing else is using these bags' rows of it.
     #[inline]
-    pub unsafe fn pool(&self, table: AnyTable, bags: Range<usize>, pooled: *mut f32) {
+    pub unsafe fn pool(
+        &self,
+        (table, are_single): (AnyTable, bool),
+        bags: Range<usize>,
+        pooled: *mut f32,
+    ) {
         let source =
             Source::new(table, [self.width, table.form.row_bytes(self.width)], self.prefetch);
         let (count, stride, weights) =
@@ -62,6 +68,7 @@ impl Request<'_> {
         // The last few bags have too few indices after them to prefetch by, so they are listed.
         let starts = self.offsets.unwrap_or(Integers::Counting(usize::MAX));
         let split = match count.checked_sub(source.distance).filter(|_| indices.is_some()) {
+            Some(most) if most == count => bags.end,
             Some(most) => starts.first_above(bags.start + 1..bags.end + 1, most) - 1,
             None => bags.start,
         };
@@ -72,7 +79,7 @@ impl Request<'_> {
                 (Some(indices), Some(offsets)) => {
                     let offsets = offsets.part(bags.start..split + 1);
                     source.sum(
-                        &Terms { indices, weights, offsets, resumes: false },
+                        &Terms { indices, weights, offsets, resumes: false, are_single },
                         sums(bags.start),
                     );
                 }
@@ -83,10 +90,14 @@ impl Request<'_> {
                             weights: weights.map(|weights| weights.add(bags.start)),
                             offsets: indices.counting(bags.len()),
                             resumes: false,
+                            are_single,
                         };
                         source.sum(&terms, sums(bags.start));
                     }
                 }
+            }
+            if split == bags.end {
+                return;
             }
             Bags::sum(source, weights.is_some() || self.mean, sums(split), |list| {
                 for bag in split..bags.end {

@@ -18,6 +18,8 @@ use crate::{Error, threads};
 struct Placed<'a> {
     request: Request<'a>,
     column: usize,
+    /// Whether each of its bags has one index.
+    are_single: bool,
 }
 
 /// Also returns how many threads to use. `batch` is the name and the length of the slice that they share.
@@ -30,10 +32,8 @@ fn place<'a>(
     let (mut placed, mut column, mut elements) = (room_for(requests.len())?, 0, 0usize);
     for (table, request) in requests.clone().enumerate() {
         let in_table = |error: Error| error.in_table(table);
-        let (rows, expected) = (
-            request.check().map_err(in_table)?.batch_rows(),
-            request.batch_rows().saturating_mul(stride),
-        );
+        let (sizes, are_single) = request.check().map_err(in_table)?;
+        let (rows, expected) = (sizes.batch_rows(), sizes.batch_rows().saturating_mul(stride));
         if request.stride.is_some() {
             return Err(in_table(Error::Options {
                 reason: "tables that share a batch take no `batch_stride`",
@@ -44,6 +44,7 @@ fn place<'a>(
         placed.push(Placed {
             request: Request { stride: Some(stride), threads: Some(1), ..request },
             column: if rows == 0 { 0 } else { column },
+            are_single,
         });
         column = column.saturating_add(request.width);
         elements = elements.saturating_add(request.indices.len().saturating_mul(request.width));
@@ -61,17 +62,21 @@ pub fn look_up_all<'t, I: AnyRowIndex>(
     pooled: &mut [f32],
 ) -> Result<(), Error> {
     let (placed, threads) = place(tables.iter().map(|it| it.0.request), ("pooled", pooled.len()))?;
-    for (at, Placed { request, column }) in placed.iter().enumerate() {
+    for (at, Placed { request, column, .. }) in placed.iter().enumerate() {
         request
             .check_lookup(tables[at].1.into(), pooled.len() - column)
             .map_err(|error| error.in_table(at))?;
     }
     let pooled = Grid::dense(pooled.as_mut_ptr().cast(), 0, size_of::<f32>());
     threads::run(threads, placed.len(), &|at| {
-        let Placed { request, column } = &placed[at];
+        let Placed { request, column, are_single } = &placed[at];
         // SAFETY: the call was checked, and no other table has these columns.
         unsafe {
-            request.pool(tables[at].1.into(), 0..request.batch_rows(), pooled.at(*column, 0).cast())
+            request.pool(
+                (tables[at].1.into(), *are_single),
+                0..request.batch_rows(),
+                pooled.at(*column, 0).cast(),
+            )
         }
     });
     Ok(())
@@ -92,7 +97,8 @@ pub fn apply_to_all<'a, I: AnyRowIndex, T: Send>(
     let (placed, threads) =
         place(tables.iter().map(|it| rows(it).request), ("grads", grads.len()))?;
     let mut states = room_for(tables.len())?;
-    for (at, (table, Placed { request, column })) in tables.iter_mut().zip(&placed).enumerate() {
+    for (at, (table, Placed { request, column, .. })) in tables.iter_mut().zip(&placed).enumerate()
+    {
         let check = &mut |arguments: &[Argument]| {
             bind(rule.function.parameters, request, arguments).map(drop)
         };
@@ -100,7 +106,7 @@ pub fn apply_to_all<'a, I: AnyRowIndex, T: Send>(
         states.push(Mutex::new((table, Ok(()))));
     }
     threads::run(threads, placed.len(), &|at| {
-        let (Placed { request, column }, (table, outcome)) =
+        let (Placed { request, column, .. }, (table, outcome)) =
             (&placed[at], &mut *states[at].lock().unwrap_or_else(PoisonError::into_inner));
         *outcome = with_arguments(table, &grads[*column..], &mut |arguments| {
             apply_selected(rule, request, arguments)

@@ -80,13 +80,14 @@ impl Request<'_> {
         }
     }
 
-    /// Checks all that does not depend on the tables. The other methods rely on it.
+    /// Checks all that does not depend on the tables. The other methods rely on it. Also returns whether each row of
+    /// the batch has just one index.
     #[inline]
-    pub fn check(&self) -> Result<Sizes, Error> {
+    pub fn check(&self) -> Result<(Sizes, bool), Error> {
         let sizes = self.sizes();
         sizes.check()?;
-        self.offsets.map_or(Ok(()), |offsets| check_offsets(offsets, sizes.indices))?;
-        Ok(sizes)
+        let none_is_empty = self.offsets.map_or(Ok(true), |it| check_offsets(it, sizes.indices))?;
+        Ok((sizes, none_is_empty && sizes.batch_rows() == sizes.indices))
     }
 
     /// The position of the first index outside a table of `rows`, or else the number of indices.
@@ -114,18 +115,16 @@ impl Request<'_> {
     }
 }
 
+/// Returns whether every bag has an index.
 #[inline]
-fn check_offsets(offsets: Integers, indices: usize) -> Result<(), Error> {
-    let last = offsets.len() - 1;
-    let (mut previous, is_sorted) = (
-        0,
-        vectorized(
-            #[inline(always)]
-            || offsets.is_sorted(),
-        ),
+fn check_offsets(offsets: Integers, indices: usize) -> Result<bool, Error> {
+    let (last, mut previous) = (offsets.len() - 1, 0);
+    let least_step = vectorized(
+        #[inline(always)]
+        || offsets.least_step(),
     );
-    if is_sorted && [offsets.get(0), offsets.get(last)] == [0, indices as i64] {
-        return Ok(());
+    if least_step >= 0 && [offsets.get(0), offsets.get(last)] == [0, indices as i64] {
+        return Ok(least_step > 0);
     }
     for position in 0..=last {
         let least = if position == last { indices as i64 } else { previous };
@@ -135,5 +134,5 @@ fn check_offsets(offsets: Integers, indices: usize) -> Result<(), Error> {
             return Err(Error::BagOffset { position, offset: previous, indices });
         }
     }
-    Ok(())
+    unreachable!("some offset is out of order")
 }

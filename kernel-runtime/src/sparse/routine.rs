@@ -23,6 +23,8 @@ pub struct RowArgs {
     pub end: *mut IndexRun,
     /// It is added to the offset of each run.
     pub offset: usize,
+    /// For the routine's own use.
+    pub batch: usize,
     pub width: usize,
     /// Of a row of `f32`.
     pub row_bytes: usize,

@@ -49,7 +49,13 @@ impl<'a> Stage<'a> {
         duplicates: Option<&'a Duplicates>,
         room: Scratch<'a>,
     ) -> Option<Self> {
-        request.is_staged().then(|| Self { request, arguments, duplicates, room, share: (0, request.share(0)) })
+        request.is_staged().then(|| Self {
+            request,
+            arguments,
+            duplicates,
+            room,
+            share: (0, request.share(0)),
+        })
     }
 
     /// # Safety

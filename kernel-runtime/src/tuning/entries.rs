@@ -116,6 +116,9 @@ impl Tuning {
             sparse: SparseLimits {
                 cached_bytes: l2,
                 prefetched_rows: [32, 16],
+                mapped_bytes: usize::MAX,
+                operations_between_walks: 64,
+                walked_width: 128,
                 thread_elements: 1 << 16,
                 shared_width: [64, 16],
             },
@@ -171,6 +174,7 @@ impl Tuning {
             ..tuning.in_place
         };
         tuning.dots.cached_bytes = caches.l3 / 4;
+        tuning.sparse.mapped_bytes = 64 << 20;
         (tuning.threads.bytes_per_step, tuning.threads.written_weight) = (8.0, 2.0);
         tuning
     }

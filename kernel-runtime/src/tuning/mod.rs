@@ -268,6 +268,12 @@ pub struct SparseLimits {
     pub cached_bytes: usize,
     /// A lookup fetches so many rows early: if they fit a cache line, and otherwise.
     pub prefetched_rows: [usize; 2],
+    /// A prefetch that misses the TLB may hold up all that follows it. Then few page walks overlap if each is
+    /// followed by much work, and it pays to start many in a loop of their own first. That is done in a table of over
+    /// `mapped_bytes`: in a lookup, if so many vector operations come between two walks; in an update, from this width.
+    pub mapped_bytes: usize,
+    pub operations_between_walks: usize,
+    pub walked_width: usize,
     /// The elements of indexed rows that make a thread worth its start.
     pub thread_elements: usize,
     /// Each thread of an update reads every index, which only rows this wide repay: in a table that may be in

@@ -16,11 +16,13 @@ use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Graph, Id};
 use crate::ir::Class;
 use crate::legalize::Unsupported;
-use crate::schedule::lookup::{RowForm, Step, schedule};
+use crate::schedule::lookup::{RowForm, Step, bags, singles};
 use crate::target::Target;
 
 /// The vectors of each routine in the widest registers. The sums may take half of those.
-const VECTORS: [usize; 9] = [1, 2, 3, 4, 5, 6, 8, 12, 16];
+const VECTORS: [usize; 10] = [1, 2, 3, 4, 5, 6, 8, 12, 16, WHOLE_ROW];
+/// In place of a number of vectors, for the routine of bags that have one index each.
+const WHOLE_ROW: usize = 0;
 /// Narrower registers serve only the widths that the next size up cannot fill.
 const NARROW_VECTORS: [usize; 2] = [1, 2];
 /// A vector of nibbles is unpacked from one word.
@@ -78,14 +80,16 @@ impl Family for LookupKernel {
         let most = target.backend().registers(target, Class::Vector).len() / 2;
         for (at, steps) in sizes.iter().enumerate() {
             let (lanes, is_widest) = (steps[0].vector_bytes / 4, at + 1 == sizes.len());
-            for &vectors in if is_widest { &VECTORS[..] } else { &NARROW_VECTORS } {
+            let groups = if is_widest { &VECTORS[..] } else { &NARROW_VECTORS };
+            for &vectors in groups {
                 if vectors > most || !(routines.is_assembled || vectors == 4) {
                     continue;
                 }
                 let [plain, weighted] =
                     [(&steps[0], ""), (&steps[1], "_weighted")].map_each(|(step, suffix)| {
-                        let lay_out = |holds, pool: &mut _| {
-                            schedule(&self.form, step, (vectors, holds), target, pool)
+                        let lay_out = |holds, pool: &mut _| match vectors {
+                            WHOLE_ROW => singles::schedule(&self.form, step, holds, target, pool),
+                            _ => bags::schedule(&self.form, step, (vectors, holds), target, pool),
                         };
                         let assembly = fastest(&[true, false], routines.pool, lay_out)?;
                         Ok(routines.add(&format!("{vectors}x{lanes}{suffix}"), assembly))

@@ -8,7 +8,7 @@ use crate::compile::compile;
 use crate::family::Family;
 use crate::family::testing::{expansion, read};
 use crate::ir::Pool;
-use crate::schedule::lookup::schedule;
+use crate::schedule::lookup::bags::schedule;
 use crate::target::Isa;
 
 fn fused() -> ItemFn {

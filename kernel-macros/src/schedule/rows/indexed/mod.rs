@@ -28,14 +28,14 @@ use crate::ir::{
 use crate::schedule::Layout;
 
 /// Where a table's upcoming row is fetched to. L2 has room for more outstanding misses than L1.
-const UPCOMING: Locality = Locality::Write;
+const UPCOMING: Locality = Locality::L2;
 
 /// `slots` has each operand's address or value, and after them room for the routine's own use.
 #[rustfmt::skip]
 pub static ARGS: Layout = Layout {
     name: "RowArgs",
     fields: &[
-        "indices", "ahead", "to_noise", "runs", "end", "offset", "width", "row_bytes", "straddles",
+        "indices", "ahead", "to_noise", "runs", "end", "offset", "batch", "width", "row_bytes", "straddles",
         "float_width", "slots",
     ],
 };
@@ -232,6 +232,11 @@ impl RowLoop<'_, '_> {
             true => Int::Reg(self.b.scalar(field("ahead"))),
             false => Int::At(field("ahead")),
         };
+        if let Some(first) = self.first_batch() {
+            let start = self.b.scalar(field("offset"));
+            self.b.advance(start, self.slot(first));
+            self.b.push(Inst::StoreInt { to: field("batch"), value: start });
+        }
         if self.held.early {
             self.b.subtract(run, LEAD_BYTES);
         }
@@ -279,10 +284,7 @@ impl RowLoop<'_, '_> {
     /// A run's row of the first batch.
     fn batch_row(&mut self, run: Reg) -> Reg {
         let row = self.b.scalar(RUN.at(run)("offset"));
-        if let Some(first) = self.first_batch() {
-            self.b.advance(row, self.field("offset"));
-            self.b.advance(row, self.slot(first));
-        }
+        self.b.advance(row, self.field("batch"));
         row
     }
 

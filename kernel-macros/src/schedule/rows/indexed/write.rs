@@ -75,7 +75,7 @@ impl<'a> Writer<'a> {
         if self.tables.iter().all(is_within_line) {
             return;
         }
-        let (straddles, done) = (rows.b.scalar(rows.field("straddles")), rows.b.label());
+        let (straddles, done) = (rows.field("straddles"), rows.b.label());
         rows.b.branch(straddles, Condition::Equal, 0, done);
         for tables in self.tables.chunk_by(|&one, &next| bytes(one) == bytes(next)) {
             let to_upcoming = self.position.in_table(bytes(tables[0])).to_upcoming;
