@@ -10,6 +10,7 @@ pub mod lookup;
 pub mod pack;
 mod pieces;
 pub mod rows;
+pub mod shallow;
 pub mod step;
 pub mod tile;
 

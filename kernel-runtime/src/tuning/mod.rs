@@ -320,6 +320,8 @@ pub mod small {
     /// Up to this depth, writing C takes longer than reading the operands, and the hardware prefetches each
     /// step of `V` as a stream.
     pub const SHALLOW_WORDS: usize = 32;
+    /// With fewer rows than so many vectors, tiles are as quick at a very short k. It is at least 2.
+    pub const FEWEST_SHALLOW_VECTORS: usize = 4;
     /// The lines of C that its bands go across together, however long they are. Fewer would take more calls.
     pub const FEWEST_LINES: usize = 96;
     /// From this many tiles, a run goes down `V`, and so along the lines of C.

@@ -16,7 +16,7 @@ use crate::regalloc::OutOfRegisters;
 use crate::schedule::fixed::{self, Size};
 use crate::schedule::step::{Fold, Format, LONGEST_ROUND, SCALAR, Step, VECTOR};
 use crate::schedule::tile::{self, Operands, Tile};
-use crate::schedule::{dot, idiom, pack};
+use crate::schedule::{dot, idiom, pack, shallow};
 use crate::target::{Isa, Target};
 
 /// A short tile is widened towards the full one's accumulators, to cover the latency of its step.
@@ -100,6 +100,7 @@ impl KernelBuilder<'_, '_> {
         let is_plain = step.vector == Format { element: fold.types[VECTOR], group: 1 };
         let fixed_height = if is_plain { self.narrow(step, full) } else { Vec::new() };
         let slim = if step.reads_unpacked(fold) { self.slim(step, full) } else { Vec::new() };
+        let shallow = option(step.reads_unpacked(fold).then(|| self.shallow(step)).flatten());
         let copied = is_plain.then(|| self.required_tile(step, unrolled(Operands::Copied)));
         let copied = option(copied.transpose()?);
         let has_dots = step.vector.element == fold.types[VECTOR] && dot::applies(fold, step);
@@ -116,7 +117,7 @@ impl KernelBuilder<'_, '_> {
             lanes: #lanes, mr: #mr, padded_mr: #padded_mr, nr: #nr, acc_bytes: #acc_bytes,
             unroll: #unroll, prefetch: #prefetch, scales: #scales, is_exact: #is_exact,
             vector: #vector, scalar: #scalar, #tiles fixed_height: &[#(#fixed_height),*],
-            slim: &[#(#slim),*],
+            slim: &[#(#slim),*], shallow: #shallow,
             copied: #copied, packed: #packed, dots: &[#(#dots),*], lone_dot: #lone_dot,
             transposer: #transposer,
         })
@@ -215,6 +216,13 @@ impl KernelBuilder<'_, '_> {
         let most =
             if tile::scales(step) && target.isa != Isa::Avx { TALLEST_SLIM } else { SLIM_VECTORS };
         (SLIM_VECTORS..=most).map_while(of_height).collect_vec()
+    }
+
+    fn shallow(&mut self, step: &Step) -> Option<Ident> {
+        let target = self.routines.target;
+        let is_wanted = shallow::applies(step) && target.isa != Isa::Avx;
+        let routine = is_wanted.then(|| shallow::schedule(step, target, self.routines.pool))?;
+        self.optional(&format!("{}shallow", self.role), &routine)
     }
 
     /// Tiles of one narrower register, with their rows. They spare a mask, and a masked store

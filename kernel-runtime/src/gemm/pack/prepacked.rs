@@ -20,6 +20,9 @@ use crate::tuning::small::{IN_PLACE_BYTES, SHALLOW_WORDS};
 use crate::view::Raw;
 use crate::{Error, MatMut, MatRef, Number};
 
+/// From this depth, summing the lanes of a dot product is a small part of it.
+const DEEP_WORDS: usize = 128;
+
 /// Which operand of a product something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(hidden)]
@@ -87,7 +90,8 @@ fn plain_strides(
         > bytes.saturating_mul(2).max(PAGE);
     let is_narrow = real_lines < 2 * kernel.mr;
     // Dot products suit a few long lines, which can also serve as `S`.
-    if is_narrow && lines > 1 && source.is_contiguous(1, element_bytes) {
+    let are_long = format.group > 1 && !kernel.dots.is_empty() && format.words(steps) > DEEP_WORDS;
+    if is_narrow && lines > 1 && (are_long || source.is_contiguous(1, element_bytes)) {
         return Some([steps.saturating_mul(element_bytes), element_bytes]);
     }
     let is_read_as_it_lies =

@@ -29,6 +29,7 @@ const AVX2: Kernel = Kernel {
     scalar: Format::new::<f32, f32, 1>(),
     strided: &[WIDTHS; 3],
     slim: &[],
+    shallow: None,
     fixed_height: &[],
     streamed: &[],
     lines: None,

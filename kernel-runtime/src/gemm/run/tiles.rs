@@ -10,8 +10,12 @@ use crate::gemm::table::kernel::{Kernel, Parameters, Routine, Scaling, TileArgs,
 use crate::grid::{Grid, chunks};
 use crate::pool::PAGE;
 use crate::tuning::small::{
-    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FINISHED_BYTES, IN_PLACE_BYTES, SHALLOW_WORDS,
+    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_VECTORS, FINISHED_BYTES,
+    IN_PLACE_BYTES, SHALLOW_WORDS,
 };
+
+/// The most that [`Kernel::shallow`] takes.
+pub const SHALLOWEST_STEPS: usize = 4;
 
 /// Part of a product, with its operands where the kernel reads them.
 #[derive(Clone, Copy)]
@@ -96,6 +100,23 @@ impl Block<'_> {
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
     let TileArgs { v, s, from, to, columns: n, k, .. } = *args;
     let (word_bytes, acc_bytes) = (kernel.vector.word_bytes as isize, kernel.acc_bytes as isize);
+    let is_plain = from.is_null() && args.scaling == 0 && blocks.is_none();
+    let is_shallow =
+        (1..=SHALLOWEST_STEPS).contains(&k) && n > 1 && m >= FEWEST_SHALLOW_VECTORS * kernel.lanes;
+    if let Some(routine) = kernel.shallow.filter(|_| is_plain && is_shallow) {
+        // Each pair of columns rereads these rows of `V`, from L1.
+        let most = FINISHED_BYTES / (SHALLOWEST_STEPS * kernel.acc_bytes) * (SHALLOWEST_STEPS / k);
+        let mut row = 0;
+        while row < m {
+            args.tail = if m - row < 2 * most { m - row } else { most };
+            (args.v, args.to) =
+                (v.wrapping_add(row * kernel.acc_bytes), to.wrapping_add(row * kernel.acc_bytes));
+            // SAFETY: these rows lie within the block, and are at least two vectors.
+            unsafe { call(routine, args) };
+            row += args.tail;
+        }
+        return;
+    }
     // A deep band stays in L1 while all of `S` passes. Otherwise it is C that should stay there.
     let is_deep = k > SHALLOW_WORDS && n > kernel.nr;
     let chunk = match m * n * kernel.acc_bytes {

@@ -42,6 +42,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         scalar: Self::FORMATS[A_IS_V as usize],
         strided: &[[Tiles { routine: Self::tiles, widest: NR }; 2]],
         slim: &[],
+        shallow: None,
         fixed_height: &[],
         streamed: &[Self::tiles as Routine; NR],
         lines: None,

@@ -11,6 +11,7 @@ use crate::grid::Grid;
 use crate::number::Number;
 use crate::pool::Buffer;
 use crate::scratch::Scratch;
+use crate::tuning::small::FEWEST_SHALLOW_VECTORS;
 use crate::view::Raw;
 
 /// Past the largest unroll, and a vector of dot products, with some left over.
@@ -133,33 +134,35 @@ impl<T: Copy> Lines<T> {
     }
 }
 
-/// Shapes and plans that between them reach every routine.
-// Inline, so that only a program that verifies compiles it.
+/// One block of this shape, with `V` read in place.
 #[inline]
-fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
-    let Kernel { mr, nr, lanes, .. } = *kernel;
-    let (mc, nc) = (2 * mr, (nr + COLUMNS).next_multiple_of(nr));
-    let s = (!kernel.scalar.is_plain()).then_some(Packing::Lines);
-    let v = Some(Packing::vectors(kernel));
-    let streamed = Blocking {
-        strategy: Strategy::PackedBlocks,
+fn in_cache(kernel: &Kernel, [m, n]: [usize; 2]) -> Blocking {
+    let (mc, nc) = (m.next_multiple_of(kernel.mr), n.next_multiple_of(kernel.nr));
+    Blocking {
+        strategy: Strategy::InCache,
         mc,
         kc: 64,
         nc,
         region: mc,
         strip: nc,
-        v,
-        s,
-        ahead: Some(0),
+        v: None,
+        s: (!kernel.scalar.is_plain()).then_some(Packing::Lines),
+        ahead: None,
         fetches_next: false,
         s_stays_in_l2: false,
-    };
+    }
+}
+
+/// Shapes and plans that between them reach every routine.
+// Inline, so that only a program that verifies compiles it.
+#[inline]
+fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
+    let Kernel { mr, nr, lanes, .. } = *kernel;
+    let whole = in_cache(kernel, [2 * mr, nr + COLUMNS]);
+    let v = Some(Packing::vectors(kernel));
+    let streamed = Blocking { strategy: Strategy::PackedBlocks, v, ahead: Some(0), ..whole };
     let packed = Blocking { s: Some(Packing::scalars(kernel)), ..streamed };
-    let edges = if kernel.vector.is_plain() {
-        Blocking { strategy: Strategy::InCache, v: None, ahead: None, ..streamed }
-    } else {
-        streamed
-    };
+    let edges = if kernel.vector.is_plain() { whole } else { streamed };
     let trial = |turn: usize, is_along_k| Trial { resumes: turn % 2 == 1, is_along_k };
 
     let mut plans = Vec::new();
@@ -225,6 +228,13 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
         let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
         for (shape, plan, trial) in plans {
             case.check((kernel, a_is_v), shape, plan, trial)?;
+        }
+        for k in (1..=run::SHALLOWEST_STEPS).filter(|_| kernel.shallow.is_some()) {
+            let shape @ [m, n] = [FEWEST_SHALLOW_VECTORS * kernel.lanes + k - 1, k + 1];
+            let (plan, trial) =
+                (in_cache(kernel, shape), Trial { resumes: false, is_along_k: false });
+            let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
+            case.check((kernel, a_is_v), shape, Plan::Tiles(plan), trial)?;
         }
         if kernel.lone_dot.is_some() && !kernel.vector.converts {
             let (shape, k) =
