@@ -19,9 +19,10 @@ pub struct Scratch<'m> {
 #[repr(align(64))]
 pub struct OnStack<const BYTES: usize>([u8; BYTES]);
 
-/// The room that regions of these sizes take together.
+/// The room that regions of these sizes take together. Saturates, for the allocator to refuse.
 pub fn total_bytes<const N: usize>(sizes: [usize; N]) -> usize {
-    sizes.iter().map(|size| size.next_multiple_of(CACHE_LINE)).sum()
+    let lines = sizes.iter().map(|size| size.div_ceil(CACHE_LINE));
+    lines.fold(0, usize::saturating_add).saturating_mul(CACHE_LINE)
 }
 
 impl<'m> Scratch<'m> {
@@ -38,7 +39,7 @@ impl<'m> Scratch<'m> {
     /// So many bytes from an offset, which is of whole cache lines.
     #[inline]
     pub fn part(self, offset: usize, bytes: usize) -> Self {
-        Self { first: self.start(offset + bytes).wrapping_add(offset), bytes, ..self }
+        Self { first: self.start(offset.saturating_add(bytes)).wrapping_add(offset), bytes, ..self }
     }
 
     /// Regions of these sizes, one after another.
@@ -65,13 +66,18 @@ impl<'m> Scratch<'m> {
     ///
     /// Nothing else uses these bytes while the slice lives.
     pub unsafe fn slice<T>(self, count: usize) -> &'m mut [MaybeUninit<T>] {
-        // SAFETY: `start` checks that they fit, and uninitialised items are valid.
-        unsafe { std::slice::from_raw_parts_mut(self.start(count * size_of::<T>()).cast(), count) }
+        let first = self.start(count.saturating_mul(size_of::<T>()));
+        // SAFETY: `start` checked that they fit, and uninitialised items are valid.
+        unsafe { std::slice::from_raw_parts_mut(first.cast(), count) }
     }
 
     /// A dense grid of this shape, contiguous along its first axis. Panics if it does not fit.
     #[inline]
     pub fn grid(self, [rows, columns]: [usize; 2], element_bytes: usize) -> Grid {
-        Grid::dense(self.start(rows * columns * element_bytes), rows, element_bytes)
+        Grid::dense(
+            self.start(rows.saturating_mul(columns).saturating_mul(element_bytes)),
+            rows,
+            element_bytes,
+        )
     }
 }

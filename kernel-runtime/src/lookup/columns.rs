@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::routine::{LookupArgs, Routine, integer};
+use super::routine::{LookupArgs, Routine, WHOLE_ROW, integer};
 use super::table::AnyTable;
 use crate::cpu::{self, CACHE_LINE};
 use crate::grid::chunks;
@@ -167,14 +167,14 @@ impl<'t> Source<'t> {
         let mut column = 0;
         while column < self.width {
             let (&(lanes, vectors, functions), columns) = self.routine(self.width - column, terms);
-            let group = if vectors == 0 { columns } else { columns.min(lanes * vectors) };
+            let group = if vectors == WHOLE_ROW { columns } else { columns.min(lanes * vectors) };
             let elements = bytes.as_ptr().wrapping_add(form.bytes(column));
             let before_last = form.bytes(columns - group);
             // A second prefetch of one line would miss the TLB again.
             let starts = elements.addr() | form.row_bytes(self.width) | before_last;
             let is_aligned =
                 starts.is_multiple_of(form.bytes(group).min(CACHE_LINE).next_power_of_two());
-            let reaches_fields = vectors > 0
+            let reaches_fields = vectors != WHOLE_ROW
                 && !form.fields.is_empty()
                 && column + group == self.width
                 && form.row_bytes(self.width) - form.bytes(column)
@@ -218,7 +218,7 @@ impl<'t> Source<'t> {
         let left = if form.element_bits < 8 && left > 1 { left & !1 } else { left };
         let best = |routines: &'static [Routine]| {
             let is_enough = |&&(lanes, vectors, _): &&Routine| match vectors {
-                0 => are_single && left >= lanes,
+                WHOLE_ROW => are_single && left >= lanes,
                 _ => (lanes * (vectors - 1).max(1)..=lanes * vectors).contains(&left),
             };
             let fitting = routines.iter().rev().filter(|it| (1..=left).contains(&(it.0 * it.1)));

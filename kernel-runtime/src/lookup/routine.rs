@@ -8,8 +8,11 @@ use crate::cpu::{self, CACHE_LINE};
 /// [`LookupArgs`]. A group has as many columns as its vectors, or if it is the only one and they are several, up to
 /// a vector fewer.
 ///
-/// A routine of no vectors takes only bags of one index, and one group of any width from a vector up.
+/// In place of its vectors, one routine may have [`WHOLE_ROW`].
 pub type Routine = (usize, usize, [unsafe fn(*mut ()); 2]);
+
+/// Marks a routine that takes only bags of one index, and one group of any width from a vector up.
+pub const WHOLE_ROW: usize = 0;
 
 /// Some bags, and one or more groups of columns. The routine writes those columns of a row of sums for each bag.
 #[repr(C)]

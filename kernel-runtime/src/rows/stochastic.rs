@@ -94,7 +94,7 @@ impl Noise {
     }
 
     /// The seed moves all fractions by some odd eighths of their spacing. So none is zero, which an infinite
-    /// ulp would make a NaN, and each sum with a value of 24 bits is exact.
+    /// ulp would make a NaN, and none has bits below the last of a normal `f32`.
     #[inline]
     pub fn fill(self, elements: &mut [MaybeUninit<f32>]) {
         let eighths = (mix(self.keys, 0) % 4 * 2 + 1) as f32;
@@ -164,7 +164,7 @@ mod tests {
     }
 
     #[test]
-    fn only_what_is_not_finite_comes_out_so() {
+    fn f16_saturates_but_infinities_and_nans_stay() {
         let noise = 0.75 * ULP_OF_F16;
         assert_eq!([65519.0, -1e30].map(|it| f16::round(it, noise)), [f16::MAX, f16::MIN]);
         assert_eq!(f16::round(f32::NEG_INFINITY, noise), f16::NEG_INFINITY);

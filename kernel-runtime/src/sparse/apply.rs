@@ -79,7 +79,8 @@ pub(super) unsafe fn apply(
     let (mut args, rows, ref request) = bind(rule.parameters, request, arguments)?;
     rule.check_width(table.name(), width)?;
     let end = request.valid_prefix(rows);
-    if end == 0 {
+    // With no rows there can only be padding, and nothing bounds the width.
+    if end == 0 || rows == 0 {
         return request.outcome(end, rows);
     }
     let is_shared = width >= tuning().sparse.shared_width[usize::from(is_large(arguments))];
@@ -95,9 +96,10 @@ pub(super) unsafe fn apply(
     let duplicates = request.coalesce.then(|| Duplicates::find(request, end, rows)).transpose()?;
     let noise = request.seed.map(Noise::new);
     let noise_len = noise.map_or(0, |_| Noise::len(width));
-    let regions = [rule.exchanged.len() * args.row_bytes, Stage::bytes(rule, request)];
+    let regions =
+        [rule.exchanged.len().saturating_mul(args.row_bytes), Stage::bytes(rule, request)];
     let (shared_bytes, own_bytes) =
-        (total_bytes([noise_len * size_of::<f32>()]), total_bytes(regions));
+        (total_bytes([noise_len.saturating_mul(size_of::<f32>())]), total_bytes(regions));
     let buffer = Buffer::take(own_bytes.saturating_mul(threads).saturating_add(shared_bytes))?;
     if let Some(noise) = noise {
         // SAFETY: no thread has started.

@@ -78,8 +78,8 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// The arguments of a routine, all but its lists, the rows of the tables, and the request without any offsets that
-/// say nothing.
+/// The arguments of a routine, all but its lists, the rows of the tables, and the request, without its offsets
+/// if each bag has one index.
 #[inline]
 pub(super) fn bind<'r>(
     parameters: &[RowParameter],

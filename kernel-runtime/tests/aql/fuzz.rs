@@ -3,6 +3,7 @@
 use kernel_runtime::gpu::aql::*;
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::test_runner::RngSeed;
 
 use crate::support::*;
 
@@ -40,6 +41,8 @@ fn damaged() -> impl Strategy<Value = String> {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
     #[test]
     fn a_formula_gives_values_or_an_error(formula in damaged()) {
         let formulas = [("Subject", formula.as_str()), ("Half", "reduce(TCC_1, sum) / 2")];

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use kernel_runtime::gpu::aql::*;
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use crate::support::*;
 
@@ -143,6 +144,8 @@ static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
 const NAME: &str = r"(SQ|Sum)_([2-9]|1[0-3])|(TA|TCC)_[2-9](\[[0-2]\])?";
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
     #[test]
     fn plans_meet_the_lower_bound(names in prop::collection::vec(NAME, 1..40)) {
         let metrics = CATALOGUE.metrics(&names).unwrap();

@@ -2,6 +2,7 @@
 
 use kernel_runtime::gpu::ptx::{self, Error, PtxVersion};
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 fn rewrite(source: &str) -> Result<String, Error> {
     ptx::rewrite(source, PtxVersion::new(8, 4), crate::target("sm_90a"))
@@ -60,6 +61,8 @@ fn a_missing_directive_is_named() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
     #[test]
     fn any_text_keeps_its_lines(
         body in r#"(/|\*|"|\n|\r\n| |,|é|\.target|sm_75|7\.0|// end inline asm){0,30}"#,

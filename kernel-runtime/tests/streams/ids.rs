@@ -2,6 +2,7 @@
 
 use kernel_runtime::gpu::stream::{Error, Priority, StreamId};
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use crate::pool;
 
@@ -68,6 +69,8 @@ fn a_device_out_of_range_is_named() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
     #[test]
     fn forged_ids_are_errors(bits: u64, stray in 9..64u32) {
         let pool = pool(1);

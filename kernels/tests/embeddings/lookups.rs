@@ -155,3 +155,27 @@ fn a_table_that_cannot_be_quantised_is_refused() {
     let one = f16::ONE.to_ne_bytes();
     assert_eq!(Embeddings::quantize_4bit(&[1.0; 3], 3).unwrap(), [[0, 0], one, one].concat());
 }
+
+#[test]
+fn a_large_table_gives_the_sums_of_a_small_one() {
+    let (width, spread) = (256, 11_000);
+    let small = Embeddings::quantize_4bit(&numbers(1, ROWS * width), width).unwrap();
+    let row_bytes = small.len() / ROWS;
+    let mut large = vec![0; small.len() * spread];
+    for (to, row) in large.chunks_mut(row_bytes * spread).zip(small.chunks(row_bytes)) {
+        to[..row_bytes].copy_from_slice(row);
+    }
+    let ids = indices(2, 1400, ROWS);
+    for (bag, is_padded) in [(1, false), (7, false), (700, false), (7, true), (700, true)] {
+        let offsets = Vec::from_iter((0..=ids.len()).step_by(bag));
+        let [found, expected] = [(&large, spread), (&small, 1)].map(|(table, spread)| {
+            let ids = Vec::from_iter(ids.iter().map(|id| id * spread));
+            let rows = Rows::from_usize(&ids, width).bags(&offsets).threads(1);
+            let mut pooled = vec![0.0; (offsets.len() - 1) * width];
+            let rows = if is_padded { rows.padding(0) } else { rows };
+            rows.lookup_in(Embeddings::fused_4bit(table), &mut pooled).unwrap();
+            pooled
+        });
+        assert!(found == expected, "in bags of {bag}");
+    }
+}

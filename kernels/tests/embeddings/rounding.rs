@@ -35,6 +35,28 @@ fn many_steps_below_half_an_ulp_move_a_weight_by_their_sum() {
 }
 
 #[test]
+fn f16_saturates_and_a_zero_keeps_its_sign() {
+    let (mut half, mut brain) = ([f16::MAX, f16::MIN, f16::NEG_ZERO], [bf16::NEG_ZERO; 3]);
+    let rows = Rows::all(1, 3).stochastic_rounding(1);
+    add::apply(rows, &mut half, &mut brain, &[31.0, -1e9, -0.0]).unwrap();
+    assert_eq!(half.map(f16::to_bits), [f16::MAX, f16::MIN, f16::NEG_ZERO].map(f16::to_bits));
+    assert_eq!(brain[2].to_bits(), bf16::NEG_ZERO.to_bits());
+}
+
+#[adagrad_kernel]
+fn halve(#[stored(f16)] half: &mut Row) {
+    *half *= 0.5;
+}
+
+#[test]
+fn padding_in_an_empty_table_needs_no_noise_however_wide_the_rows() {
+    for width in [1 << (usize::BITS - 2), usize::MAX] {
+        let rows = Rows::new(&[-1], width).padding(-1).stochastic_rounding(1);
+        assert_eq!(halve::apply(rows, &mut []), Ok(()));
+    }
+}
+
+#[test]
 fn what_needs_no_rounding_is_kept() {
     let g = [0.0, -1.0, 0.5, f32::INFINITY, f32::from_bits(u32::MAX >> 1)];
     for seed in 0..100 {

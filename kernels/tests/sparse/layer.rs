@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kernels::{Adagrad, HugePages, Rows};
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use crate::{assert_same_bits, indices, numbers, positive, with_four_threads};
 
@@ -111,7 +112,11 @@ fn add_scaled(sum: &mut [f32], weight: f32, row: &[f32]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        failure_persistence: None,
+        rng_seed: RngSeed::Fixed(1),
+        ..Default::default()
+    })]
 
     #[test]
     fn options_equal_the_plain_call(
@@ -132,6 +137,32 @@ fn threads_change_no_bit() {
             layer.check_update(threads);
         }
     });
+}
+
+#[test]
+fn options_hold_from_one_list_of_indices_to_the_next() {
+    for options in 0..64 {
+        for (table_rows, count) in [(40, 257), (100_000, 700)] {
+            Layer::new(options.into(), options, (table_rows, 3), count).check_update(1);
+        }
+    }
+}
+
+#[test]
+fn bags_may_be_of_one_index_or_longer_than_a_list() {
+    for offsets in [Vec::from_iter(0..=900), vec![0, 0, 1, 600, 600, 900, 900]] {
+        for options in (0..64).step_by(2) {
+            let offsets = Some(offsets.clone());
+            let layer = Layer { offsets, ..Layer::new(2, options, (50, 5), 900) };
+            layer.check_lookup(1);
+            layer.check_update(1);
+        }
+    }
+}
+
+#[test]
+fn a_batch_too_long_for_a_sparse_hash_table_is_coalesced() {
+    Layer::new(3, 0b10_1001, (90_000, 1), 70_000).check_update(1);
 }
 
 #[test]

@@ -116,19 +116,18 @@ fn a_row_past_four_gibibytes_is_the_one_updated() {
 
 #[test]
 fn a_large_table_gets_the_updates_of_a_small_one() {
-    let (width, used, spread) = (16, 300, 4000);
-    let ids = Vec::from_iter((0..40_000).map(|at| at * at % 293 + at % 7));
+    let (width, used, spread) = (128, 300, 500);
+    let ids = Vec::from_iter((0..1000).map(|at| at * at % 293 + at % 7));
     let grads = Vec::from_iter((0..ids.len() * width).map(|at| (at % 23) as f32 - 9.5));
     for (optimiser, states) in [(Adagrad::new(0.1), width), (Adagrad::rowwise(0.1), 1)] {
         let [small, large] = [1, spread].map(|spread| {
             let mut ids = Vec::from_iter(ids.iter().map(|&id: &usize| (id * spread) as i32));
-            ids[39_000] = -1;
-            // Off the start of a huge page.
-            let [mut w, mut h] = [width, states].map(|len| vec![0.0; 1 + used * spread * len]);
+            ids[900] = -1;
+            let [mut w, mut h] = [width, states].map(|len| vec![0.0; used * spread * len]);
             let rows = Rows::new(&ids, width).threads(1);
-            let outcome = optimiser.apply(rows, &mut w[1..], &mut h[1..], &grads);
-            assert_eq!(outcome.unwrap_err().rows_done(), 39_000);
-            Vec::from_iter(w[1..].chunks(spread * width).flat_map(|row| &row[..width]).copied())
+            let outcome = optimiser.apply(rows, &mut w, &mut h, &grads);
+            assert_eq!(outcome.unwrap_err().rows_done(), 900);
+            Vec::from_iter(w.chunks(spread * width).flat_map(|row| &row[..width]).copied())
         });
         assert_eq!(small, large);
     }

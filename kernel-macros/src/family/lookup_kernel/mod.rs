@@ -21,7 +21,7 @@ use crate::target::Target;
 
 /// The vectors of each routine in the widest registers. The sums may take half of those.
 const VECTORS: [usize; 10] = [1, 2, 3, 4, 5, 6, 8, 12, 16, WHOLE_ROW];
-/// In place of a number of vectors, for the routine of bags that have one index each.
+/// In place of a number of vectors, for the routine of bags that have one index each. The runtime has it too.
 const WHOLE_ROW: usize = 0;
 /// Narrower registers serve only the widths that the next size up cannot fill.
 const NARROW_VECTORS: [usize; 2] = [1, 2];
@@ -92,7 +92,12 @@ impl Family for LookupKernel {
                             _ => bags::schedule(&self.form, step, (vectors, holds), target, pool),
                         };
                         let assembly = fastest(&[true, false], routines.pool, lay_out)?;
-                        Ok(routines.add(&format!("{vectors}x{lanes}{suffix}"), assembly))
+                        let size = if vectors == WHOLE_ROW {
+                            "rows_".into()
+                        } else {
+                            format!("{vectors}x")
+                        };
+                        Ok(routines.add(&format!("{size}{lanes}{suffix}"), assembly))
                     });
                 let (plain, weighted) = (plain?, weighted?);
                 list.push(quote!((#lanes, #vectors, [#plain, #weighted])));

@@ -34,7 +34,7 @@ impl Blocking {
     pub fn new(problem: &Problem, tuning: &Tuning) -> Self {
         let Problem { kernel, output, size: [m, n, _], .. } = *problem;
         let (mr, nr, sizes) = (kernel.mr, kernel.nr, &tuning.blocks);
-        let (Traversal { strategy, depth, rows, ahead, fetches_next }, s) =
+        let (Traversal { strategy, depth, rows, ahead, fetches_next, .. }, s) =
             strategy::choose(problem, packing_of_s(problem, &tuning.in_place), tuning);
 
         let kc = problem.pass_steps(depth);

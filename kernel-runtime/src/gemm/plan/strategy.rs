@@ -43,11 +43,21 @@ pub struct Traversal {
     /// As in `Blocking`.
     pub ahead: Option<isize>,
     pub fetches_next: bool,
+    /// Whether so little of `S` is read at a time that it stays in L1, whatever its strides.
+    has_short_passes: bool,
 }
 
 impl Traversal {
     fn new(strategy: Strategy, [depth, rows]: [usize; 2], ahead: Option<isize>) -> Self {
-        Self { strategy, depth, rows, ahead, fetches_next: strategy == Strategy::PrefetchedBlocks }
+        let fetches_next = strategy == Strategy::PrefetchedBlocks;
+        Self {
+            strategy,
+            depth,
+            rows,
+            ahead,
+            fetches_next,
+            has_short_passes: strategy == Strategy::ShortPasses,
+        }
     }
 }
 
@@ -90,11 +100,7 @@ pub fn choose(
         _ => rules.shallow(s),
     }
     .unwrap_or_else(|| rules.packed_blocks());
-    // So little of `S` as one short pass takes stays in L1, whatever its strides.
-    let is_short = traversal.strategy == Strategy::ShortPasses
-        || (traversal.strategy == Strategy::AlongLines
-            && (n > kernel.nr || traversal.ahead.is_none()));
-    (traversal, s.filter(|_| !(is_short && rules.is_s_plain())))
+    (traversal, s.filter(|_| !(traversal.has_short_passes && rules.is_s_plain())))
 }
 
 /// Whether tiles that each went down all of k would lose what they share of `V` from L1: its cache lines, if those
@@ -220,12 +226,10 @@ impl Rules<'_> {
             let streams = if collides { limits.l1_ways } else { streams };
             let row_bytes = (n * kernel.acc_bytes).max(streams * word_bytes);
             let block = [streams, self.sizes.panel_bytes / row_bytes];
-            Traversal::new(
-                Strategy::AlongLines,
-                block,
-                Some(2 * pitch as isize)
-                    .filter(|_| !collides || limits.fetches_colliding || !self.is_s_plain()),
-            )
+            let prefetches = !collides || limits.fetches_colliding || !self.is_s_plain();
+            let ahead = prefetches.then_some(2 * pitch as isize);
+            let has_short_passes = n > kernel.nr || !prefetches;
+            Traversal { has_short_passes, ..Traversal::new(Strategy::AlongLines, block, ahead) }
         })
     }
 
@@ -287,6 +291,7 @@ impl Rules<'_> {
             rows: kernel.mr,
             ahead: self.packed_blocks().ahead,
             fetches_next: m > kernel.mr || words > depth,
+            has_short_passes: false,
         })
     }
 

@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::test_runner::RngSeed;
 
 use super::header::{declared_target, prepare};
 use super::registers::limit_registers;
@@ -22,6 +23,8 @@ fn text(pieces: &'static str) -> impl Strategy<Value = String> {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
     #[test]
     fn a_rewritten_header_is_the_new_one_and_moves_no_line(source in text(PTX)) {
         let (version, target) = (PtxVersion::new(8, 4), "sm_90".parse().unwrap());
