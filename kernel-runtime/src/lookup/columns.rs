@@ -146,10 +146,11 @@ impl<'t> Source<'t> {
         const LANES: usize = 8;
         const SHORT_BAG: usize = 4;
         let (AnyTable { bytes, form, .. }, limits) = (self.table, &tuning().sparse);
-        // Narrower elements take more operations to widen. A long bag meets all its rows in its first group.
+        // Narrower elements take more operations to widen. A short bag also stores each vector, and a long one
+        // meets all its rows in its first group.
         let (vectors, each) = (self.width / LANES, 32 / form.element_bits);
         let operations = match count / SHORT_BAG < bags {
-            true => vectors.saturating_mul(each + TERM_COST),
+            true => vectors.saturating_mul(each + 1),
             false => vectors.min(LANES) * each,
         };
         self.distance > 0

@@ -174,7 +174,7 @@ impl Tuning {
             ..tuning.in_place
         };
         tuning.dots.cached_bytes = caches.l3 / 4;
-        tuning.sparse.mapped_bytes = 64 << 20;
+        (tuning.sparse.mapped_bytes, tuning.sparse.prefetched_rows[1]) = (64 << 20, 24);
         (tuning.threads.bytes_per_step, tuning.threads.written_weight) = (8.0, 2.0);
         tuning
     }
