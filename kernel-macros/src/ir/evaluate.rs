@@ -123,6 +123,7 @@ impl Builder<'_> {
         } else {
             // A multiply-add overwrites its addend, so that is best computed in the same place.
             if let (Op::MulAdd, &[x, y, addend]) = (node.op, &node.args[..]) {
+                self.evaluate_factor_into(values, ([x, y], addend), dst);
                 self.evaluate_all(values, &[x, y]);
                 let is_free = [x, y].iter().all(|it| values.sources[it.0] != Some(dst.into()));
                 if is_free && !values.has(addend) && !values.graph[addend].args.is_empty() {
@@ -133,6 +134,22 @@ impl Builder<'_> {
             self.evaluate_all(values, &node.args);
             let args = self.operands(values, id);
             self.compute_into(dst, node.op, node.ty, &args);
+        }
+    }
+
+    /// If the addend is elsewhere already, and one factor is all that is missing, that can be overwritten instead.
+    fn evaluate_factor_into(
+        &mut self,
+        values: &mut Values,
+        ([x, y], addend): ([Id; 2], Id),
+        dst: Reg,
+    ) {
+        let is_elsewhere = |id: Id| values.sources[id.0].is_some_and(|it| it != dst.into());
+        let [missing, known] = if values.has(x) { [y, x] } else { [x, y] };
+        let is_computed = !values.has(missing) && !values.graph[missing].args.is_empty();
+        if is_computed && is_elsewhere(known) && is_elsewhere(addend) {
+            self.evaluate_into(values, missing, dst);
+            values.bind(missing, dst);
         }
     }
 
