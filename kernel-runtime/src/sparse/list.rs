@@ -93,14 +93,7 @@ impl<'a> Lister<'a> {
     unsafe fn apply_all(&mut self, end: usize) {
         let (request, mut bag) = (self.request, 0);
         for part in chunks(&(0..end), LISTED) {
-            let indices = &mut self.words[0][..part.len() + self.distance];
-            let (known, past) = indices.split_at_mut(indices.len().min(end - part.start));
-            vectorized(
-                #[inline(always)]
-                || _ = request.indices.copy_to(part.start, known),
-            );
-            past.fill(MaybeUninit::new(0));
-
+            let indices = self.list_indices(&part, end);
             let runs = match request.offsets {
                 // The runs of the first list serve again, further on in the batch.
                 None if self.stage.is_none() && part.start > 0 => {
@@ -111,7 +104,7 @@ impl<'a> Lister<'a> {
                 Some(offsets) => self.list_bags(offsets, &mut bag, &part),
             };
             // SAFETY: the indices and their runs are listed.
-            unsafe { self.apply(Positions::From(part.start), [part.len(), runs]) };
+            unsafe { self.apply(indices, Positions::From(part.start), [part.len(), runs]) };
         }
     }
 
@@ -177,7 +170,25 @@ impl<'a> Lister<'a> {
         let runs =
             if has_bags { self.list_neighbours(bags) } else { self.list_singly(positions, count) };
         // SAFETY: the runs are now listed too.
-        unsafe { self.apply(positions, [count, runs]) };
+        unsafe { self.apply(None, positions, [count, runs]) };
+    }
+
+    /// Lists the indices at these positions, and `distance` numbers more, unless the caller's own list can serve.
+    #[inline(always)]
+    fn list_indices(&mut self, positions: &Range<usize>, end: usize) -> Option<&'a [i64]> {
+        let (indices, len) = (self.request.indices, positions.len() + self.distance);
+        if let (Integers::Wide(list), None) = (indices, self.noise)
+            && let Some(own) = list[..end].get(positions.start..positions.start + len)
+        {
+            return Some(own);
+        }
+        let (known, past) = self.words[0][..len].split_at_mut(len.min(end - positions.start));
+        vectorized(
+            #[inline(always)]
+            || _ = indices.copy_to(positions.start, known),
+        );
+        past.fill(MaybeUninit::new(0));
+        None
     }
 
     /// What the offset of a run grows by for each row of the batch. A stage takes the row's number.
@@ -224,10 +235,15 @@ impl<'a> Lister<'a> {
 
     /// # Safety
     ///
-    /// So many indices are listed, with `distance` numbers after them, and so many runs that count them all. They
+    /// So many indices are listed, or are the caller's `own`, with `distance` numbers after them, and so many runs that count them all. They
     /// are of rows of the tables that no other thread has.
     #[inline(always)]
-    unsafe fn apply(&mut self, positions: Positions, [count, runs]: [usize; 2]) {
+    unsafe fn apply(
+        &mut self,
+        own: Option<&[i64]>,
+        positions: Positions,
+        [count, runs]: [usize; 2],
+    ) {
         if let Some(noise) = self.noise {
             let offsets = self.words[1][..count].iter_mut().enumerate();
             let offset = |at| (noise.start(positions.get(at)) * size_of::<f32>()) as u64;
@@ -236,7 +252,7 @@ impl<'a> Lister<'a> {
                 || offsets.for_each(|(at, it)| _ = it.write(offset(at))),
             );
         }
-        let indices = self.words.as_ptr().cast();
+        let indices = own.map_or(self.words.as_ptr().cast(), |own| own.as_ptr().cast());
         // SAFETY: the lists are complete, and `bind` found the row of each run in the batch.
         unsafe {
             if self.call.walks_first {

@@ -100,8 +100,6 @@ fn of_dots(problem: &Problem, tuning: &Tuning) -> Option<f32> {
             _ => costs.element * (n * words) as f32,
         };
         let steps = costs.dot_step[usize::from(is_wide)] * words.div_ceil(kernel.lanes) as f32;
-        // Steps that do not fill a word take a pass of their own.
-        let passes = if k.is_multiple_of(kernel.vector.group) { 1.0 } else { 2.0 };
-        (m * n) as f32 * (steps + passes * costs.dot_reduction) + packing
+        (m * n) as f32 * (steps + costs.dot_reduction) + packing
     })
 }

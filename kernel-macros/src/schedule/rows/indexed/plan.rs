@@ -82,14 +82,16 @@ impl Plan {
         Ok(Plan { rule, extents, target, width, hoisted, stages, per_run, narrowed })
     }
 
-    /// Whether the first sums depend on nothing but the batch, and a run can keep what comes of them.
+    /// Whether the first sums depend on nothing but the batch, are long enough to be worth taking early, and
+    /// leave no more than a run can keep.
     pub fn can_sum_early(&self) -> bool {
         let is_known_early = |&(id, _): &(Id, Id)| match self.rule.graph[id].op {
             Op::Input(at) if self.rule.operands[at].role == Role::Batch => true,
             _ => self.extents[id.0] == Extent::Call,
         };
         let kept = self.scalars_of_run();
-        (1..=RUN_SCALARS).contains(&kept.len())
+        self.width.is_none_or(|width| 4 * width > SCALAR_BYTES)
+            && (1..=RUN_SCALARS).contains(&kept.len())
             && kept.iter().all(|&id| self.rule.graph[id].ty.bytes() <= 4)
             && self.stages[0].pass.inputs.iter().all(is_known_early)
     }
