@@ -25,8 +25,6 @@ const VECTORS: [usize; 10] = [1, 2, 3, 4, 5, 6, 8, 12, 16, WHOLE_ROW];
 const WHOLE_ROW: usize = 0;
 /// Narrower registers serve only the widths that the next size up cannot fill.
 const NARROW_VECTORS: [usize; 2] = [1, 2];
-/// A vector of nibbles is unpacked from one word.
-const MOST_NIBBLES: usize = 8;
 
 pub struct LookupKernel {
     form: RowForm,
@@ -55,8 +53,7 @@ impl Family for LookupKernel {
     }
 
     fn legalize(&self, target: Target) -> std::result::Result<Self::Legal, Unsupported> {
-        let widest = if self.form.has_nibbles { target.narrowed(4 * MOST_NIBBLES) } else { target };
-        let sizes = [16, 32, 64].into_iter().filter(|&bytes| bytes <= widest.vector_bytes);
+        let sizes = [16, 32, 64].into_iter().filter(|&bytes| bytes <= target.vector_bytes);
         let steps = sizes.map(|bytes| {
             let step = |is_weighted| {
                 Step::new(

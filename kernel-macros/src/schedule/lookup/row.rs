@@ -1,8 +1,8 @@
 //! Reads the elements and the fields of a table's rows.
 
 use super::{ARGS, FIELDS, RowForm, Step, WEIGHT};
-use crate::graph::lists::{Collect, MapEach};
-use crate::graph::{Op, Ty};
+use crate::graph::lists::Collect;
+use crate::graph::{Comparison, Op, Ty};
 use crate::ir::{Address, Builder, Condition, Constant, Int, Locality, Reg, Run, Source, Values};
 use crate::schedule::CACHE_LINE;
 
@@ -16,26 +16,52 @@ pub struct RowReader<'f> {
     /// The bytes from there to the last vector, and to the fields.
     pub to_last: Option<Reg>,
     pub to_fields: Option<Reg>,
-    /// For nibbles: how far each lane's is from the bottom of the word, and its mask.
-    unpacking: Option<[Source; 2]>,
+    nibbles: Option<Nibbles>,
+}
+
+/// What spreads nibbles over lanes. Each lane takes the whole word that has its nibble, and shifts that down.
+struct Nibbles {
+    shifts: Source,
+    mask: Source,
+    /// The lanes that take the second word, if a vector has two.
+    upper_lanes: Option<Source>,
+}
+
+impl Nibbles {
+    const IN_WORD: usize = 8;
+
+    fn new(b: &mut Builder, lanes: usize) -> Self {
+        let by_lane = |b: &mut Builder, value: fn(usize) -> usize| -> Source {
+            let pair = |at| Constant::Bits(value(2 * at) as u64 | (value(2 * at + 1) as u64) << 32);
+            let address = b.constants(&(0..lanes / 2).map(pair).collect_vec());
+            b.load(Source::Run(Run { address, element_bytes: 4, elements: lanes, tail: None }))
+                .into()
+        };
+        let shifts = by_lane(b, |lane| 4 * (lane % Self::IN_WORD));
+        let mask = b.constants(&[Constant::literal(Ty::U32, 0xf)]);
+        let mask = b.load(Source::Splat(mask, 4)).into();
+        let upper_lanes = (lanes > Self::IN_WORD).then(|| {
+            let marked = by_lane(b, |lane| 0xf * (lane / Self::IN_WORD));
+            b.compute(Op::Compare(Comparison::Eq, Ty::U32), Ty::Bool, &[marked, mask]).into()
+        });
+        Self { shifts, mask, upper_lanes }
+    }
+
+    fn unpack(&self, b: &mut Builder, address: Address, bytes: usize) -> Source {
+        let mut words = Source::Splat(address, bytes.min(4));
+        if let Some(upper) = self.upper_lanes {
+            let second = Source::Splat(address.plus(4), 4);
+            words = b.compute(Op::Select, Ty::U32, &[upper, second, words]).into();
+        }
+        let shifted = b.compute(Op::Shr, Ty::U32, &[words, self.shifts]);
+        b.compute(Op::And, Ty::U32, &[shifted.into(), self.mask]).into()
+    }
 }
 
 impl<'f> RowReader<'f> {
     pub fn new(b: &mut Builder, form: &'f RowForm, args: Reg, vectors: usize) -> Self {
         let (field, lanes) = (ARGS.at(args), b.target().lanes(4));
-        let unpacking = form.has_nibbles.then(|| {
-            let shifts =
-                (0..lanes as u64 / 2).map(|pair| Constant::Bits((8 * pair) | (8 * pair + 4) << 32));
-            let shifts = Run {
-                address: b.constants(&shifts.collect_vec()),
-                element_bytes: 4,
-                elements: lanes,
-                tail: None,
-            };
-            let mask = b.constants(&[Constant::literal(Ty::U32, 0xf)]);
-            [Source::Run(shifts), Source::Splat(mask, 4)]
-                .map_each(|constant| b.load(constant).into())
-        });
+        let nibbles = form.has_nibbles.then(|| Nibbles::new(b, lanes));
         Self {
             form,
             vectors,
@@ -43,7 +69,7 @@ impl<'f> RowReader<'f> {
             elements: b.scalar(field("elements")),
             to_last: (vectors > 1).then(|| b.scalar(field("to_last"))),
             to_fields: (!form.fields.is_empty()).then(|| b.scalar(field("to_fields"))),
-            unpacking,
+            nibbles,
         }
     }
 
@@ -111,16 +137,14 @@ impl<'f> RowReader<'f> {
     /// As they lie in memory, but for nibbles, which come in lanes.
     pub fn read(&self, b: &mut Builder, start: Reg, vector: usize) -> Source {
         let address = self.vector(start, vector);
-        let Some([shifts, mask]) = self.unpacking else {
-            return Source::Run(Run {
+        match &self.nibbles {
+            Some(nibbles) => nibbles.unpack(b, address, self.vector_bytes()),
+            None => Source::Run(Run {
                 address,
                 element_bytes: self.form.element.bytes(),
                 elements: self.lanes,
                 tail: None,
-            });
-        };
-        let shifted =
-            b.compute(Op::Shr, Ty::U32, &[Source::Splat(address, self.vector_bytes()), shifts]);
-        b.compute(Op::And, Ty::U32, &[shifted.into(), mask]).into()
+            }),
+        }
     }
 }
