@@ -73,7 +73,7 @@ pub unsafe fn apply_to_scores<S>(
 }
 
 /// Reads a byte from each cache line of a matrix whose rows are contiguous, and leaves any other alone.
-pub fn read_into_cache<T>(matrix: MatRef<T>) {
+pub fn read_into_cache<T: Copy>(matrix: MatRef<T>) {
     let (grid, row_bytes) = (Grid::of(matrix.raw()), matrix.cols() * size_of::<T>());
     for row in (0..matrix.rows()).filter(|_| grid.is_contiguous(1, size_of::<T>())) {
         for byte in (0..row_bytes).step_by(CACHE_LINE) {

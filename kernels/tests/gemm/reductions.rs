@@ -143,6 +143,10 @@ fn integers_with_zero_points_and_complex_numbers_are_reduced_too() {
     Gemm::new(a.view(), b.view()).run(c.view_mut()).unwrap();
     Gemm::new(a.view(), b.view()).row_sums(&mut sums).unwrap();
     assert_eq!(sums, Vec::from_iter(c.data.chunks(n).map(|row| row.iter().sum::<Complex<f64>>())));
+    // A map to the same type works in place.
+    let mut doubled = sums.clone();
+    Gemm::new(a.view(), b.view()).map(|z: Complex<f64>| z + z).row_sums(&mut doubled).unwrap();
+    assert_eq!(doubled, Vec::from_iter(sums.iter().map(|z| z + z)));
 }
 
 #[test]

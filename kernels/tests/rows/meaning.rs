@@ -60,6 +60,15 @@ fn extremes_ignore_nans_and_an_empty_row_has_the_identities() {
     }
 }
 
+#[test]
+fn empty_rows_may_be_at_null() {
+    // SAFETY: the view has no element.
+    let x = unsafe { kernels::MatRef::from_raw_parts(std::ptr::null(), (1, 0), (0, 0)) };
+    let (mut least, mut greatest, mut sum, mut len) = ([7.0], [7.0], [7.0], [7]);
+    summary::with(&mut least, &mut greatest, &mut sum, &mut len, x).run().unwrap();
+    assert_eq!((sum, len), ([0.0], [0]));
+}
+
 #[row_kernel]
 fn narrowed(
     #[stored(i8)] signed: &mut Row,

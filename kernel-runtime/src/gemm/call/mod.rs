@@ -290,7 +290,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
 
         #[cfg(feature = "quant")]
         if let Some((x, weights)) = self.quantized(size[0]) {
-            // SAFETY: the shapes were checked, and every stock product with a B of `f32` sums in `f32`.
+            // SAFETY: the shapes were checked, and `quantized` saw that the sums are `f32`.
             return unsafe {
                 super::quantized::Product::new((x, size[0]), weights)
                     .run(output, self.options.threading)

@@ -1,5 +1,7 @@
 //! Which products go to the routines of their quantised weights.
 
+use std::any::TypeId;
+
 use super::Job;
 use crate::gemm::quantized::{Activations, BlockMatrix, FloatRows};
 use crate::tuning::tuning;
@@ -24,7 +26,8 @@ impl<'a, A: Number, B: Number, Acc: Number> Job<'a, A, B, Acc> {
     /// The operands of one product of `m` rows, unless it is to be an ordinary one.
     pub(super) fn quantized(&self, m: usize) -> Option<(Activations<'a>, &'a BlockMatrix)> {
         let weights = self.b.as_coded::<BlockMatrix>()?;
-        if weights.has_padding() || self.options.has_own_kernel {
+        let sums_in_f32 = TypeId::of::<Acc>() == TypeId::of::<f32>();
+        if weights.has_padding() || self.options.has_own_kernel || !sums_in_f32 {
             return None;
         }
         if let Some(rounded) = self.a.as_coded() {

@@ -93,7 +93,7 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
         }
         #[cfg(feature = "quant")]
         if let Some((x, weights)) = self.quantized(m) {
-            // SAFETY: the shapes were checked, and every stock product with a B of `f32` sums in `f32`.
+            // SAFETY: the shapes were checked, and `quantized` saw that the sums are `f32`.
             let product = unsafe { crate::gemm::quantized::Product::new((x, m), weights) };
             return run(&product.for_reduction(reduction.order()));
         }

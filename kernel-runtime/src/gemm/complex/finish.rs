@@ -166,8 +166,9 @@ impl<T: Part, E: Epilogue<Input = Complex<T>>> Finisher<'_, T, E> {
         }
     }
 
-    /// `values` bound for C: one line if C is contiguous along `axis`, or else a line for each.
-    fn strip(&self, values: &[Complex<T>], [i, j]: [usize; 2], axis: usize) -> Strip {
+    /// `values` bound for C: one line if C is contiguous along `axis`, or else a line for each. A reduction may
+    /// overwrite them.
+    fn strip(&self, values: &mut [Complex<T>], [i, j]: [usize; 2], axis: usize) -> Strip {
         let (row, col) = if self.is_transposed { (j, i) } else { (i, j) };
         let is_one_line = self.is_contiguous(axis);
         let (length, lines) = if is_one_line { (values.len(), 1) } else { (1, values.len()) };
@@ -178,7 +179,7 @@ impl<T: Part, E: Epilogue<Input = Complex<T>>> Finisher<'_, T, E> {
             lines_are_rows: ((axis == 1) != self.is_transposed) == is_one_line,
             length,
             lines,
-            from: values.as_ptr().cast(),
+            from: values.as_mut_ptr().cast_const().cast(),
             from_stride: size_of::<Complex<T>>() as isize,
             to: self.c.at(i, j),
             to_stride: self.c.strides[axis],

@@ -50,12 +50,14 @@ impl BlockMatrix {
 
     /// The matrix of `k` rows that has the first `group` of every `stored` rows of this one.
     pub fn without_padding(self, [group, stored]: [usize; 2], k: usize) -> Self {
-        let last = k.checked_sub(1).map(|last| last / group * stored + last % group);
+        let last = k
+            .checked_sub(1)
+            .map(|last| (last / group).saturating_mul(stored).saturating_add(last % group));
         assert!(
             group <= stored && last.is_none_or(|last| last < self.shape.0),
             "those rows are stored"
         );
-        let padding = (group < stored).then_some(Padding { group, stored });
+        let padding = (group < stored || k < self.shape.0).then_some(Padding { group, stored });
         Self { shape: (k, self.shape.1), padding, ..self }
     }
 

@@ -41,7 +41,8 @@ pub enum Order {
 
 /// What is kept of each row.
 #[doc(hidden)]
-pub trait Reducer: Sync {
+#[allow(private_bounds, reason = "it seals the trait")]
+pub trait Reducer: Sealed + Sync {
     type Value: Reducible;
     /// The state of a band of rows, which are numbered from its first.
     type Band: Send;
@@ -70,7 +71,7 @@ pub trait Reducer: Sync {
 }
 
 /// An epilogue whose results go to a reduction. Its own output is nothing, and so is the C that it is given.
-/// It may overwrite its input, which is always the sums of a [`Finish::store`](super::output::Finish::store).
+/// It may overwrite its input, which is always the driver's scratch.
 pub struct Reducing<'a, E, R: Reducer> {
     epilogue: &'a E,
     reduction: &'a R,

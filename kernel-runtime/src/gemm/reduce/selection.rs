@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::{Order, Reducer, Reducible, lock};
+use crate::epilogue::Sealed;
 use crate::grid::chunks;
 use crate::pool::room_for;
 use crate::{Error, MatMut};
@@ -146,6 +147,8 @@ impl<T: Copy> Shortlist<T> {
         last.value
     }
 }
+
+impl<T: Reducible, const LARGEST: bool> Sealed for Selection<'_, T, LARGEST> {}
 
 impl<T: Reducible, const LARGEST: bool> Reducer for Selection<'_, T, LARGEST> {
     type Value = T;

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use super::value::Value;
 use super::{Order, Reducer, Reducible, lock};
 use crate::Error;
+use crate::epilogue::Sealed;
 use crate::pool::room_for;
 
 /// A row is summed in this many lanes, so that no addition waits for the last.
@@ -27,6 +28,8 @@ impl<'a, T> RowSums<'a, T> {
         }
     }
 }
+
+impl<T: Reducible> Sealed for RowSums<'_, T> {}
 
 impl<T: Reducible> Reducer for RowSums<'_, T> {
     type Value = T;

@@ -1,7 +1,7 @@
 //! A row kernel with its arguments, and the checks of their shapes.
 
-use std::fmt;
 use std::marker::PhantomData;
+use std::{fmt, ptr};
 
 use super::job::{Job, Steps};
 use super::table::{RowTable, RowVariant};
@@ -61,7 +61,11 @@ impl<'a> RowArgument<'a> {
     }
 
     #[inline]
-    fn new<T>(raw: Raw<T>) -> Self {
+    fn new<T>(mut raw: Raw<T>) -> Self {
+        // An empty view may point anywhere, even at null, but a step makes a slice of each of its rows.
+        if raw.shape.1 == 0 {
+            (raw.first, raw.strides) = (ptr::dangling_mut(), (0, 0));
+        }
         Self { grid: Grid::as_given(raw), shape: raw.shape, scalar: 0, borrow: PhantomData }
     }
 }

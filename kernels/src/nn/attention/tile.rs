@@ -162,7 +162,7 @@ where
     }
 
     /// A block of K or of V, which is about to be multiplied.
-    fn of_keys<'t, T>(
+    fn of_keys<'t, T: Copy>(
         &self,
         all: &BatchRef<'t, T>,
         keys: &Range<usize>,
