@@ -174,10 +174,10 @@ with_messages! {
         #[non_exhaustive]
         IndexOverflow { what: &'static str, value: u64, most: u64 },
 
-        /// A number that describes a format is not one of those that are supported.
+        /// An argument has none of the values that it may have.
         #[error("{what} is {found}, and must be {allowed}")]
         #[non_exhaustive]
-        Setting { what: &'static str, found: usize, allowed: &'static str },
+        BadValue { what: &'static str, found: String, allowed: &'static str },
 
         /// A format of weights has only whole blocks.
         #[error("k is {k}, and {format} needs a multiple of its block of {block}")]
@@ -228,7 +228,7 @@ with_messages! {
 
 impl Error {
     /// How many indices a sparse update got through: the position of the one outside the table,
-    /// or 0 for any other error. A failed lookup writes nothing, whatever this says.
+    /// also as the cause of an [`InTable`](Self::InTable), or else 0. A failed lookup writes nothing, whatever this says.
     pub fn rows_done(&self) -> usize {
         match self {
             Error::IndexOutsideTable { position, .. } => *position,

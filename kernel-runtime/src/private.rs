@@ -27,5 +27,14 @@ pub fn refusal(reason: &'static str) -> crate::Error {
     crate::Error::Options { reason }
 }
 
+#[cold]
+pub fn bad_value(
+    what: &'static str,
+    found: impl std::fmt::Debug,
+    allowed: &'static str,
+) -> crate::Error {
+    crate::Error::BadValue { what, found: format!("{found:?}"), allowed }
+}
+
 /// Whether `mul_add` is one instruction in code that rustc compiles, and not a library call.
 pub const HAS_FMA: bool = cfg!(any(target_feature = "fma", target_arch = "aarch64"));

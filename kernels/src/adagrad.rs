@@ -101,11 +101,13 @@ impl<'a> Adagrad<'a> {
     }
 
     /// Updates many tables, each with its rows, weights and state, which threads share. They all have as many
-    /// rows of the batch, and row `b` of `grads` has that of each table, side by side.
+    /// rows of the batch, and row `b` of `grads` has that of each table, side by side. The least of their limits on
+    /// threads applies.
     ///
     /// # Errors
     ///
     /// As for [`apply`](Self::apply), with the number of the table. An index outside a table stops only that one.
+    /// If that befalls several, the error is the first's. Rows with a `batch_stride` are refused.
     pub fn apply_all<I: AnyRowIndex>(
         &self,
         tables: &mut [(Rows<I>, &mut [f32], &mut [f32])],

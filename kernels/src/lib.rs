@@ -17,14 +17,17 @@
 //! | Finish each element on its way into C | [`macro@epilogue`], or one of the [`epilogues`] |
 //! | Map each element of a matrix | [`Elementwise`], with any epilogue |
 //! | Compute on whole rows, as softmax and the norms do | [`macro@row_kernel`], or the module `nn` |
+//! | Find the best columns of each row, or sum them, with no C | [`Gemm::smallest`], [`Gemm::largest`] and [`Gemm::row_sums`] |
+//! | Attend over keys and values | `nn::Attention` |
 //! | Share arithmetic among kernels | [`macro@helper`], as the [`activations`] do |
+//! | Sum the rows of an embedding table | [`Rows::lookup`], `Embeddings`, or [`macro@lookup_kernel`] for another layout |
 //! | Update the rows of an embedding table | [`Adagrad`], or [`macro@adagrad_kernel`] for another rule |
 //! | Run a loop of your own on the same threads | [`threads::for_each`] |
 //! | Run on a GPU | [`gpu`], with the feature `cuda`, `opencl` or `amd` |
 //!
-//! The feature `nn` adds the stock row kernels, `quant` the quantised weights, `embeddings` narrow tables and more
-//! optimisers, `ndarray` converts views, `capi`
-//! exports BLAS symbols, and `avx512`, which is on by default, compiles those variants in.
+//! The feature `nn` adds the stock layers, attention and distances, `quant` the quantised weights, and `embeddings`
+//! narrow tables and more optimisers. `ndarray` converts views, `capi` exports BLAS symbols, and `avx512`, which is on
+//! by default, compiles those variants in.
 
 // The attributes expand to paths that start with `::kernels`, here as anywhere.
 extern crate self as kernels;
@@ -48,7 +51,7 @@ pub mod threads;
 
 pub use adagrad::Adagrad;
 #[cfg(feature = "embeddings")]
-pub use embeddings::{Adam, Embeddings, Sgd};
+pub use embeddings::{adam::Adam, sgd::Sgd, table::Embeddings};
 pub use gemm::{Gemm, Packable, Packed, Product, Quantized};
 /// Compiles the update of one row into kernels for a sparse optimiser.
 ///
@@ -197,6 +200,7 @@ pub use kernel_macros::helper;
 /// ```
 ///
 /// With the feature `embeddings`, `Embeddings::new` makes a table from `name::TABLE`, which is a [`LookupTable`].
+/// `name::ASSEMBLY` has the listings.
 /// `bits = 4` puts two elements in each byte, the first in its low bits. `isa`, `inline`, `crate` and the body's
 /// subset of Rust are as for [`microkernel`], with no type of 64 bits.
 pub use kernel_macros::lookup_kernel;

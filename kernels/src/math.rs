@@ -66,7 +66,7 @@ fn rarely() {}
 
 macro_rules! functions {
     ($($(#[$doc:meta])* $name:ident, $method:ident;)*) => {
-        /// The types that these functions take: `f32`, `f64` and, in a rule, [`Row`].
+        /// The types that these functions take: `f32`, `f64` and, in a rule or a row kernel, [`Row`].
         pub trait Real: sealed::Sealed + Copy {
             $(#[doc(hidden)] fn $method(self) -> Self;)*
             #[doc(hidden)]

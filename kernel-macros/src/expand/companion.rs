@@ -7,7 +7,7 @@
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Error, FnArg, ItemFn, Path, Visibility, parse_quote};
+use syn::{Attribute, Error, FnArg, ItemFn, Path, Visibility, parse_quote};
 
 use super::dependency::crate_name;
 use crate::elementary;
@@ -96,6 +96,10 @@ fn companion(function: &ItemFn, items: TokenStream, documentation: Option<String
     let (visibility, name) = (&function.vis, &function.sig.ident);
     let head = generated(quote!(#visibility struct #name));
     let cfgs = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect_vec();
+    let hides = |attr: &Attribute| {
+        attr.path().is_ident("doc") && attr.parse_args::<Ident>().is_ok_and(|it| it == "hidden")
+    };
+    let documentation = documentation.filter(|_| !function.attrs.iter().any(hides));
     let doc = documentation.map_or(quote!(doc(hidden)), |text| quote!(doc = #text));
     let allowed = allowed(function);
     quote! {

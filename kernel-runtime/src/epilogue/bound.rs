@@ -95,7 +95,7 @@ impl<'a> EpilogueArgument<'a> {
 ///
 /// `N` counts the function's parameters, and `READS_OUTPUT` says whether one is `#[output]`.
 #[derive(Clone, Copy)]
-#[must_use = "an epilogue does nothing until it is given to `Gemm::epilogue`"]
+#[must_use = "an epilogue does nothing until it is given to a call, as by `Gemm::epilogue`"]
 pub struct BoundEpilogue<'a, X: 'static, Y: 'static, const N: usize, const READS_OUTPUT: bool> {
     table: &'static EpilogueTable<X, Y>,
     variant: &'static EpilogueVariant,

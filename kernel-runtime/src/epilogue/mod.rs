@@ -69,7 +69,7 @@ impl Strip {
 
 pub(crate) trait Sealed {}
 
-/// An `#[epilogue]` function with its arguments, for `Gemm::epilogue`.
+/// An `#[epilogue]` function with its arguments, for `Gemm::epilogue`, `Elementwise` or `Attention::scores`.
 ///
 /// # Safety
 ///

@@ -2,7 +2,7 @@
 
 #![allow(clippy::too_many_arguments, reason = "a rule has a parameter for each table and setting")]
 
-use kernel_runtime::private::refusal;
+use kernel_runtime::private::bad_value;
 
 use crate::{AnyRowIndex, Error, Row, Rows, adagrad_kernel};
 
@@ -69,9 +69,9 @@ impl Adam {
         grads: &[f32],
     ) -> Result<(), Error> {
         if step == 0 {
-            return Err(refusal("Adam's steps count from 1"));
-        } else if !self.betas.iter().all(|beta| (0.0..1.0).contains(beta)) {
-            return Err(refusal("each of Adam's betas must be at least 0 and below 1"));
+            return Err(bad_value("Adam's step", step, "at least 1"));
+        } else if let Some(beta) = self.betas.iter().find(|beta| !(0.0..1.0).contains(*beta)) {
+            return Err(bad_value("one of Adam's betas", beta, "at least 0 and below 1"));
         }
         let [first, second] = self.betas.map(|beta| 1.0 - beta.powf(step as f64));
         // Both corrections are moved out of the rule, and into its rate and its `eps`.

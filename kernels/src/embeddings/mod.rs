@@ -1,10 +1,7 @@
-//! Embedding tables of 32, 16, 8 and 4 bits, and more optimisers for them, behind the feature `embeddings`.
+//! The stock kernels behind the feature `embeddings`, which adds [`Embeddings`](crate::Embeddings),
+//! [`Adam`](crate::Adam) and [`Sgd`](crate::Sgd).
 
-mod adam;
-mod sgd;
+pub(crate) mod adam;
+pub(crate) mod sgd;
 pub mod stock;
-mod table;
-
-pub use self::adam::Adam;
-pub use self::sgd::Sgd;
-pub use self::table::Embeddings;
+pub(crate) mod table;

@@ -77,11 +77,11 @@ impl<'a> Embeddings<'a> {
     }
 
     /// Looks up in many tables, which threads share. They all have as many bags, and row `b` of `pooled` has bag `b`
-    /// of each table, side by side.
+    /// of each table, side by side. The least of their limits on threads applies.
     ///
     /// # Errors
     ///
-    /// As for [`Rows::lookup`], with the number of the table. Nothing is written.
+    /// As for [`Rows::lookup`], with the number of the table, and for rows with a `batch_stride`. Nothing is written.
     pub fn lookup_all(
         tables: &[(Rows<impl AnyRowIndex>, Self)],
         pooled: &mut [f32],

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kernel_runtime::private::{Prepacked, refusal};
+use kernel_runtime::private::{Prepacked, bad_value};
 
 use super::product::Real;
 use crate::{Error, MatMut, MatRef, Number, Operand, Table, bf16, f16};
@@ -117,7 +117,7 @@ impl<T: Copy + Sync> Packed<T> {
     /// Some of the columns, as [`block`](Self::block) gives them.
     pub fn columns(&self, range: Range<usize>) -> Result<Self, Error> {
         if range.start > range.end {
-            return Err(refusal("the range of columns ends before it starts"));
+            return Err(bad_value("the range of columns", range, "in rising order"));
         }
         self.block((0, range.start), (self.rows(), range.len()))
     }
@@ -126,6 +126,10 @@ impl<T: Copy + Sync> Packed<T> {
     ///
     /// Whole columns of a B, or whole rows of an A, share this one's memory if the first is at a multiple
     /// of the tile's [`mr`](crate::Variant::mr). Any other block is copied, so make it once and keep it.
+    ///
+    /// # Errors
+    ///
+    /// The block does not fit the matrix.
     pub fn block(&self, origin: (usize, usize), shape: (usize, usize)) -> Result<Self, Error> {
         Ok(Self(self.0.block(origin, shape)?.into()))
     }

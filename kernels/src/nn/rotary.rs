@@ -6,7 +6,8 @@
 use crate::{Row, row_kernel};
 
 /// Which two elements of a head turn together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Pairing {
     /// Elements `2i` and `2i + 1`, as in GPT-J and in Llama's GGUF files: for [`rotary_pairs()`].
     Pairs,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kernel_runtime::private::check;
+use kernel_runtime::private::bad_value;
 
 use crate::Error;
 
@@ -44,7 +44,7 @@ impl Format {
         let known = "2, 3, 6, 7, 8, 12, 13, 14, 20 or 39: Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4_K, Q5_K, \
                      Q6_K, IQ4_NL or MXFP4";
         let format = Self::ALL.iter().find(|format| format.ggml_type() == number);
-        format.copied().ok_or(check::bad_setting("the ggml type", number as usize, known))
+        format.copied().ok_or_else(|| bad_value("the ggml type", number, known))
     }
 
     /// Its `ggml_type`.

@@ -21,7 +21,7 @@ pub struct QuantizedMatrix {
 impl QuantizedMatrix {
     /// Weights of your own format, for the `TABLE` of a [`#[block_kernel]`](macro@crate::block_kernel).
     ///
-    /// `shape` is `(k, n)`. Each column is cut into blocks of `block_len`, a multiple of 32; the last may be
+    /// `shape` is the operand's `(k, n)`, not a file's `n, k`. Each column is cut into blocks of `block_len`, a multiple of 32; the last may be
     /// short. `read` is called once for each, with its column and its number in that column. It fills in the
     /// block's codes and the fields of each of its groups, and returns the `#[per_block]` fields.
     ///

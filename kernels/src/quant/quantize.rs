@@ -27,8 +27,10 @@ impl QuantizedMatrix {
                 each_block(format, b, stock::q5_1::TABLE, |x, to| with_offset(32, x, to))
             }
             Format::Q8_0 => each_block(format, b, stock::q8_0::TABLE, symmetric),
-            _ => Err(kernel_runtime::private::refusal(
-                "`quantize` writes Q4_0, Q4_1, Q5_0, Q5_1 and Q8_0; load other formats with `from_gguf`",
+            _ => Err(kernel_runtime::private::bad_value(
+                "the format for `quantize`",
+                format,
+                "Q4_0, Q4_1, Q5_0, Q5_1 or Q8_0; load other formats with `from_gguf`",
             )),
         }
     }

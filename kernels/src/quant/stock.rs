@@ -115,7 +115,10 @@ pub fn mxfp4(acc: f32, dot: f32, x_scale: f32, _: f32, exponent: u8) -> f32 {
     scaled(acc, dot, x_scale, f32::from_bits(bits as u32))
 }
 
+// The forms below are hidden, since the one that a matrix gets may change.
+
 /// ONNX's MatMulNBits of 4 bits, in blocks of 32 or more.
+#[doc(hidden)]
 #[block_kernel(bits = 4, inline)]
 pub fn nbits4(
     acc: f32,
@@ -129,6 +132,7 @@ pub fn nbits4(
 }
 
 /// ONNX's MatMulNBits of 8 bits, in blocks of 32 or more.
+#[doc(hidden)]
 #[block_kernel(bits = 8, inline)]
 pub fn nbits8(
     acc: f32,
@@ -142,18 +146,21 @@ pub fn nbits8(
 }
 
 /// ONNX's MatMulNBits of 4 bits, in blocks of 16.
+#[doc(hidden)]
 #[block_kernel(bits = 4, group = 16, inline)]
 pub fn nbits4_by_16(acc: f32, dot: f32, x_scale: f32, x_sum: f32, scale: f32, zero: u8) -> f32 {
     centred(acc, dot, x_scale, x_sum, scale, zero)
 }
 
 /// ONNX's MatMulNBits of 8 bits, in blocks of 16.
+#[doc(hidden)]
 #[block_kernel(bits = 8, group = 16, inline)]
 pub fn nbits8_by_16(acc: f32, dot: f32, x_scale: f32, x_sum: f32, scale: f32, zero: u8) -> f32 {
     centred(acc, dot, x_scale, x_sum, scale, zero)
 }
 
 /// Groups of 2 bits, of a multiple of 32 codes.
+#[doc(hidden)]
 #[block_kernel(bits = 2, inline)]
 pub fn groups2(
     acc: f32,
@@ -167,6 +174,7 @@ pub fn groups2(
 }
 
 /// Groups of 3 bits, of a multiple of 32 codes.
+#[doc(hidden)]
 #[block_kernel(bits = 3, inline)]
 pub fn groups3(
     acc: f32,
@@ -180,6 +188,7 @@ pub fn groups3(
 }
 
 /// Groups of 4 bits, of a multiple of 32 codes.
+#[doc(hidden)]
 #[block_kernel(bits = 4, inline)]
 pub fn groups4(
     acc: f32,
@@ -193,6 +202,7 @@ pub fn groups4(
 }
 
 /// Groups of 5 or 6 bits, of a multiple of 32 codes.
+#[doc(hidden)]
 #[block_kernel(bits = 6, inline)]
 pub fn groups6(
     acc: f32,
@@ -206,6 +216,7 @@ pub fn groups6(
 }
 
 /// Groups of 7 or 8 bits, of a multiple of 32 codes.
+#[doc(hidden)]
 #[block_kernel(bits = 8, inline)]
 pub fn groups8(
     acc: f32,
@@ -219,12 +230,14 @@ pub fn groups8(
 }
 
 /// Groups of up to 4 bits, of any other length.
+#[doc(hidden)]
 #[block_kernel(bits = 4, group = 16, inline)]
 pub fn groups4_by_16(acc: f32, dot: f32, x_scale: f32, x_sum: f32, scale: f32, offset: f32) -> f32 {
     affine(acc, dot, x_scale, x_sum, scale, offset)
 }
 
 /// Groups of 5 to 8 bits, of any other length.
+#[doc(hidden)]
 #[block_kernel(bits = 8, group = 16, inline)]
 pub fn groups8_by_16(acc: f32, dot: f32, x_scale: f32, x_sum: f32, scale: f32, offset: f32) -> f32 {
     affine(acc, dot, x_scale, x_sum, scale, offset)

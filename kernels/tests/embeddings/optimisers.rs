@@ -41,8 +41,14 @@ fn partial_rowwise_adam_shares_a_second_moment() {
     let (mut w, mut m, mut v) = ([0.0; 2], [0.0; 2], [0.0]);
     adam.apply(Rows::all(1, 2), 1, &mut w, &mut m, &mut v, &[1.0, 7.0]).unwrap();
     assert!((w[0] + 0.02).abs() < 1e-7 && (w[1] + 0.14).abs() < 1e-7, "{w:?}");
-    for (adam, step) in [(adam, 0), (adam.betas(0.9, 1.0), 1), (adam.betas(f64::NAN, 0.5), 1)] {
-        assert!(adam.apply(Rows::all(1, 2), step, &mut w, &mut m, &mut v, &[1.0; 2]).is_err());
+    for (adam, step, start) in [
+        (adam, 0, "Adam's step is 0,"),
+        (adam.betas(0.9, 1.0), 1, "one of Adam's betas is 1.0,"),
+        (adam.betas(f64::NAN, 0.5), 1, "one of Adam's betas is NaN,"),
+    ] {
+        let error =
+            adam.apply(Rows::all(1, 2), step, &mut w, &mut m, &mut v, &[1.0; 2]).unwrap_err();
+        assert!(error.to_string().starts_with(start), "{error}");
     }
 }
 

@@ -68,7 +68,7 @@ fn what_lies_outside_is_refused() {
     let (start, end) = (2, 1);
     assert_eq!(
         packed.columns(start..end).unwrap_err().to_string(),
-        "the range of columns ends before it starts"
+        "the range of columns is 2..1, and must be in rising order"
     );
     let error = packed.unpack(MatMut::row_major(&mut [0.0; 6], 3, 2).unwrap()).unwrap_err();
     assert_eq!(error.to_string(), "the output is 3×2, and the packed matrix is 2×3");

@@ -3,6 +3,7 @@
 #![allow(missing_docs, reason = "each is named for the message of its error")]
 
 use crate::Error;
+use crate::private::bad_value;
 
 pub fn shape(
     (what, found): (&'static str, (usize, usize)),
@@ -33,11 +34,7 @@ pub fn setting(
     allowed: &'static str,
     is_allowed: impl FnOnce(usize) -> bool,
 ) -> Result<(), Error> {
-    require(is_allowed(found), bad_setting(what, found, allowed))
-}
-
-pub fn bad_setting(what: &'static str, found: usize, allowed: &'static str) -> Error {
-    Error::Setting { what, found, allowed }
+    if is_allowed(found) { Ok(()) } else { Err(bad_value(what, found, allowed)) }
 }
 
 pub fn whole_blocks(format: &'static str, block: usize, k: usize) -> Result<(), Error> {
