@@ -59,12 +59,12 @@ pub fn model() -> &'static str {
     MODEL.as_deref().unwrap_or(std::env::consts::ARCH)
 }
 
-/// Whether this is an AMD CPU of family 19h or later.
-pub(crate) fn is_zen_3_or_later() -> bool {
+/// `None` unless the CPU is AMD's. Zen 3 and Zen 4 are family 19h, and Zen 5 is 1Ah.
+pub(crate) fn amd_family() -> Option<u32> {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
-    return arch::amd_family().is_some_and(|family| family >= 0x19);
+    return arch::amd_family();
     #[cfg(not(all(target_arch = "x86_64", not(miri))))]
-    false
+    None
 }
 
 /// Whether 512-bit arithmetic lowers the clock, as on the first CPUs that had it.

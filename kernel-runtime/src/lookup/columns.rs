@@ -145,17 +145,19 @@ impl<'t> Source<'t> {
     fn walks_first(&self, [count, bags]: [usize; 2]) -> bool {
         const LANES: usize = 8;
         const SHORT_BAG: usize = 4;
-        let (AnyTable { bytes, form, .. }, limits) = (self.table, &tuning().sparse);
+        let (AnyTable { bytes, form, routines }, limits) = (self.table, &tuning().sparse);
+        if self.distance == 0 || bytes.len() <= limits.mapped_bytes {
+            return false;
+        }
         // Narrower elements take more operations to widen. A short bag also stores each vector, and a long one
         // meets all its rows in its first group.
-        let (vectors, each) = (self.width / LANES, 32 / form.element_bits);
+        let each = 32 / form.element_bits;
+        let widest_group = routines[0].iter().map(|it| it.0 * it.1).max().unwrap_or(self.width);
         let operations = match count / SHORT_BAG < bags {
-            true => vectors.saturating_mul(each + 1),
-            false => vectors.min(LANES) * each,
+            true => (self.width / LANES).saturating_mul(each + 1),
+            false => self.width.min(widest_group) / LANES * each,
         };
-        self.distance > 0
-            && bytes.len() > limits.mapped_bytes
-            && operations >= limits.operations_between_walks
+        operations >= limits.operations_between_walks
     }
 
     /// # Safety
@@ -175,11 +177,13 @@ impl<'t> Source<'t> {
             let starts = elements.addr() | form.row_bytes(self.width) | before_last;
             let is_aligned =
                 starts.is_multiple_of(form.bytes(group).min(CACHE_LINE).next_power_of_two());
+            // A row's last bytes, as many as its alignment, are in one line.
+            let alignment = 1 << (starts | CACHE_LINE).trailing_zeros();
             let reaches_fields = vectors != WHOLE_ROW
                 && !form.fields.is_empty()
                 && column + group == self.width
                 && form.row_bytes(self.width) - form.bytes(column)
-                    <= form.bytes(group).next_multiple_of(CACHE_LINE);
+                    <= form.bytes(group).next_multiple_of(CACHE_LINE) + alignment;
             let mut args = LookupArgs {
                 indices: indices.first,
                 step: indices.step,

@@ -61,7 +61,8 @@ fn is_large(arguments: &[Argument]) -> bool {
 /// Far enough ahead to cover the latency of memory, and near enough to stay in cache.
 #[inline]
 fn default_distance(row_bytes: usize) -> usize {
-    (4096 / row_bytes.max(1)).clamp(4, 16)
+    let limits = &tuning().sparse;
+    (limits.updated_bytes / row_bytes.max(1)).clamp(limits.updated_rows[0], limits.updated_rows[1])
 }
 
 /// # Safety

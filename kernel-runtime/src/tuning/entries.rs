@@ -116,6 +116,8 @@ impl Tuning {
             sparse: SparseLimits {
                 cached_bytes: l2,
                 prefetched_rows: [32, 16],
+                updated_bytes: 4 << 10,
+                updated_rows: [4, 16],
                 mapped_bytes: usize::MAX,
                 operations_between_walks: 64,
                 walked_width: 128,
@@ -179,7 +181,6 @@ impl Tuning {
         tuning
     }
 
-    /// Also serves the later Zens, which have AVX-512 too.
     pub fn zen_4(caches: Caches) -> Self {
         let mut tuning = Self::zen(caches);
         // Lines of `S` that are whole pages apart are read sooner than they are packed, however many they are.
@@ -189,6 +190,22 @@ impl Tuning {
         tuning.quantized.prefetched_bytes[0] = 0;
         // A longer strip spreads the unpacking of weights over more rows, and streams from L3 fast enough.
         tuning.quantized.strip_rows = [128; 2];
+        tuning
+    }
+
+    /// Also serves the later Zens.
+    pub fn zen_5(caches: Caches) -> Self {
+        let mut tuning = Self::zen_4(caches);
+        // It has room for many more outstanding misses, but a page walk holds it up as it does Zen 3.
+        tuning.sparse = SparseLimits {
+            prefetched_rows: [48; 2],
+            updated_bytes: 16 << 10,
+            updated_rows: [4, 32],
+            mapped_bytes: 64 << 20,
+            operations_between_walks: 72,
+            walked_width: 1,
+            ..tuning.sparse
+        };
         tuning
     }
 }

@@ -16,10 +16,11 @@ use crate::cpu::{self, Caches};
 
 /// The entry that serves the host, with its name.
 pub fn host_entry() -> (&'static str, fn(Caches) -> Tuning) {
-    match cpu::is_zen_3_or_later() {
-        true if cpu::has("avx512f") => ("zen_4", Tuning::zen_4),
-        true => ("zen_3", Tuning::zen_3),
-        false => ("skylake_x", Tuning::skylake_x),
+    match cpu::amd_family() {
+        Some(0x1a..) => ("zen_5", Tuning::zen_5),
+        Some(0x19) if cpu::has("avx512f") => ("zen_4", Tuning::zen_4),
+        Some(0x19) => ("zen_3", Tuning::zen_3),
+        _ => ("skylake_x", Tuning::skylake_x),
     }
 }
 
@@ -268,6 +269,9 @@ pub struct SparseLimits {
     pub cached_bytes: usize,
     /// A lookup fetches so many rows early: if they fit a cache line, and otherwise.
     pub prefetched_rows: [usize; 2],
+    /// An update fetches so many bytes of rows early, within these limits on their number.
+    pub updated_bytes: usize,
+    pub updated_rows: [usize; 2],
     /// A prefetch that misses the TLB may hold up all that follows it. Then few page walks overlap if each is
     /// followed by much work, and it pays to start many in a loop of their own first. That is done in a table of over
     /// `mapped_bytes`: in a lookup, if so many vector operations come between two walks; in an update, from this width.

@@ -26,7 +26,7 @@ pub fn schedule(
 ) -> Routine {
     let (mut builder, [args]) = Builder::new(target.narrowed(step.vector_bytes), pool);
     let (b, field) = (&mut builder, ARGS.at(args));
-    let constants = step.constants(b, holds_constants);
+    let constants = step.constants(b, step.result(vectors), holds_constants);
     let [offsets, sums] = ["offsets", "sums"].map_each(|name| b.scalar(field(name)));
     let (cursor, weights) = (b.reg(Class::Scalar), step.is_weighted.then(|| b.reg(Class::Scalar)));
     let row = RowReader::new(b, form, args, vectors);
@@ -184,18 +184,18 @@ impl Bags<'_> {
     /// Adds the row at the cursor, to zeros if it `is_first`, and moves on.
     fn add_term(&self, b: &mut Builder, is_first: bool) {
         let (Self { step, row, .. }, mut of_row) = (self, self.constants.clone());
-        let start = self.locate(b, self.cursor.at(0));
+        let (start, result) = (self.locate(b, self.cursor.at(0)), step.result(row.vectors));
         row.bind_scalars((step, &mut of_row), start, self.weights);
         if let Some(id) = step.input(ACC).filter(|_| is_first) {
             of_row.bind(id, b.compute(Op::Literal(0), Ty::F32, &[]));
         }
         let uniform = u64::MAX << WEIGHT | u64::from(is_first) << ACC;
-        b.hold(&mut of_row, &step.graph.frontier(step.result, uniform));
+        b.hold(&mut of_row, &step.graph.frontier(result, uniform));
         for (at, &acc) in self.accs.iter().enumerate() {
             let mut values = of_row.clone();
             step.input(ACC).filter(|_| !is_first).inspect(|&id| values.bind(id, acc));
             step.input(ELEMENT).inspect(|&id| values.bind(id, row.read(b, start, at)));
-            b.evaluate_into(&mut values, step.result, acc);
+            b.evaluate_into(&mut values, result, acc);
         }
         self.weights.inspect(|&weights| b.advance(weights, 4));
         b.advance(self.cursor, self.argument("step"));

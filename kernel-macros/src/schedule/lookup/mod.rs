@@ -28,6 +28,9 @@ pub const ELEMENT: usize = 1;
 pub const WEIGHT: usize = 2;
 pub const FIELDS: usize = 3;
 
+/// With no more sums than this, each term waits for the last.
+const WAITING_SUMS: usize = 3;
+
 /// What a row of a table holds: its elements, and then these fields with no padding.
 #[derive(Clone, PartialEq)]
 pub struct RowForm {
@@ -43,7 +46,8 @@ pub struct Step {
     pub vector_bytes: usize,
     is_weighted: bool,
     graph: Graph,
-    result: Id,
+    /// The result, in the form that has the least latency, and in the one that has the most throughput.
+    results: [Id; 2],
 }
 
 impl RowForm {
@@ -67,11 +71,12 @@ impl Step {
             return Err(Unsupported { op: Op::Shr, ty: Ty::U32 });
         }
         let mut source = source.clone();
-        let mut result = source.rewrite(result, |graph, node, args| match node.op {
+        let result = source.rewrite(result, |graph, node, args| match node.op {
             _ if is_weighted => None,
             Op::Input(WEIGHT) => Some(graph.float(Ty::F32, 1.0)),
             _ => graph.without_identities(node, args),
         });
+        let mut results = [result; 2];
         // AMD's CPUs widen half floats on their adders, so the sum goes to a multiplier, with the same result.
         if let (Op::Add, Ty::F16, &[x, y]) =
             (source[result].op, form.element, &source[result].args[..])
@@ -80,25 +85,30 @@ impl Step {
         {
             let one = source.float(Ty::F32, 1.0);
             let [acc, term] = if source[x].op == Op::Input(ACC) { [x, y] } else { [y, x] };
-            result = source.add(Op::MulAdd, Ty::F32, &[term, one, acc]);
+            results[1] = source.add(Op::MulAdd, Ty::F32, &[term, one, acc]);
         }
         let mut lanes = Legalizer::new(target, 4);
-        let result =
-            lanes.import(&source, &[result], u64::from(form.has_nibbles) << ELEMENT, 0)?[0];
-        Ok(Self { vector_bytes: target.vector_bytes, is_weighted, graph: lanes.graph, result })
+        let legal = lanes.import(&source, &results, u64::from(form.has_nibbles) << ELEMENT, 0)?;
+        let results = [legal[0], legal[1]];
+        Ok(Self { vector_bytes: target.vector_bytes, is_weighted, graph: lanes.graph, results })
     }
 
-    fn constants(&self, b: &mut Builder, are_held: bool) -> Values<'_> {
+    /// For a routine that has so many sums under way.
+    fn result(&self, sums: usize) -> Id {
+        self.results[usize::from(sums > WAITING_SUMS)]
+    }
+
+    fn constants(&self, b: &mut Builder, result: Id, are_held: bool) -> Values<'_> {
         let mut constants = Values::new(&self.graph);
         if are_held {
-            b.hold(&mut constants, &self.graph.frontier(self.result, 0));
+            b.hold(&mut constants, &self.graph.frontier(result, 0));
         }
         constants
     }
 
     fn input(&self, position: usize) -> Option<Id> {
         self.graph
-            .reachable(&[self.result])
+            .reachable(&self.results)
             .into_iter()
             .find(|&id| self.graph[id].op == Op::Input(position))
     }

@@ -19,7 +19,9 @@ pub fn schedule(
 ) -> Routine {
     let (mut builder, [args]) = Builder::new(target.narrowed(step.vector_bytes), pool);
     let (b, field) = (&mut builder, ARGS.at(args));
-    let (mut values, row) = (step.constants(b, holds_constants), RowReader::new(b, form, args, 1));
+    let result = step.result(UNROLLED);
+    let (mut values, row) =
+        (step.constants(b, result, holds_constants), RowReader::new(b, form, args, 1));
     step.input(ACC).inspect(|&id| values.bind(id, b.compute(Op::Literal(0), Ty::F32, &[])));
     let item = |b: &mut Builder, list: [Int; 2], offset| {
         let (item, offset) = (b.reg(Class::Scalar), b.scalar(field(offset)));
@@ -49,7 +51,7 @@ pub fn schedule(
     });
     b.subtract(to_upcoming, start);
     row.bind_scalars((step, &mut values), start, weights);
-    b.hold(&mut values, &step.graph.frontier(step.result, !(1 << ELEMENT)));
+    b.hold(&mut values, &step.graph.frontier(result, !(1 << ELEMENT)));
     let (to, left) = (b.scalar(sums), b.scalar(field("to_last")));
     let decode = |b: &mut Builder, vectors: usize| {
         for at in 0..vectors {
@@ -61,8 +63,7 @@ pub fn schedule(
             }
             let mut values = values.clone();
             step.input(ELEMENT).inspect(|&id| values.bind(id, row.read(b, start, at)));
-            let (address, value) =
-                (to.at(4 * row.lanes * at), b.evaluate(&mut values, step.result));
+            let (address, value) = (to.at(4 * row.lanes * at), b.evaluate(&mut values, result));
             b.store(Run { address, element_bytes: 4, elements: row.lanes, tail: None }, value);
         }
         b.advance(start, vectors * row.vector_bytes());

@@ -174,7 +174,7 @@ fn zen_4() {
 #[test]
 fn zen_5() {
     let caches = Caches::plausible([48 << 10, 1 << 20, 32 << 20]);
-    insta::assert_snapshot!(describe(&AVX512, &Tuning::zen_4(caches)));
+    insta::assert_snapshot!(describe(&AVX512, &Tuning::zen_5(caches)));
 }
 
 #[test]
