@@ -58,6 +58,13 @@ impl<'a, S> Entry<'a, S> {
         operations / self.best_seconds / 1e9
     }
 
+    /// The seconds of one call, in a turn of a few batches.
+    fn short_turn(&mut self, state: &mut S) -> f64 {
+        self.best_seconds = f64::INFINITY;
+        self.take_turn(state, 3 * SHORTEST_BATCH);
+        self.best_seconds
+    }
+
     /// Runs batches back to back: the first warms caches and wakes workers for the rest.
     fn take_turn(&mut self, state: &mut S, length: Duration) {
         let turn = Instant::now();
@@ -127,22 +134,36 @@ pub fn race_on<'e, 'a: 'e, S: 'e>(
     }
 }
 
+/// As [`race`], but each entry keeps the median of many short turns. The speed of memory changes from moment to
+/// moment with other guests' traffic, so the best turn on a large table would only be the luckiest.
+pub fn race_by_medians<'e, 'a: 'e, S: 'e>(
+    state: &mut S,
+    entries: impl IntoIterator<Item = &'e mut Entry<'a, S>>,
+    time_each: Duration,
+) {
+    let mut entries: Vec<_> = entries.into_iter().collect();
+    let (mut rounds, mut spent) = (Vec::<Vec<f64>>::new(), Duration::ZERO);
+    while rounds.len() < TURNS as usize || spent < time_each {
+        rounds.push(entries.iter_mut().map(|entry| entry.short_turn(state)).collect());
+        spent = entries.first().map_or(time_each, |entry| entry.spent);
+    }
+    for (at, entry) in entries.into_iter().enumerate() {
+        entry.best_seconds = median(rounds.iter().map(|round| round[at]));
+    }
+}
+
 /// Each entry's speed over that of the first: the median of so many rounds of one short turn each. A neighbour
 /// slows all of a round alike, so this tells apart entries on one thread sooner than their best times would.
 pub fn relative_speeds<S>(state: &mut S, entries: &mut [Entry<S>], rounds: usize) -> Vec<f64> {
-    let mut seconds = |entry: &mut Entry<S>| {
-        entry.best_seconds = f64::INFINITY;
-        entry.take_turn(state, 3 * SHORTEST_BATCH);
-        entry.best_seconds
-    };
     let rounds: Vec<Vec<f64>> =
-        (0..rounds).map(|_| entries.iter_mut().map(&mut seconds).collect()).collect();
-    let median = |at: usize| {
-        let mut speeds: Vec<f64> = rounds.iter().map(|round| round[0] / round[at]).collect();
-        speeds.sort_by(f64::total_cmp);
-        speeds[speeds.len() / 2]
-    };
-    (0..entries.len()).map(median).collect()
+        (0..rounds).map(|_| entries.iter_mut().map(|it| it.short_turn(state)).collect()).collect();
+    (0..entries.len()).map(|at| median(rounds.iter().map(|round| round[0] / round[at]))).collect()
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 /// Thread pools spin for a while after their work, on cores that the next contender needs.

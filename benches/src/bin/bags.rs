@@ -219,7 +219,12 @@ impl Arguments {
         }
         let all =
             entries.iter_mut().chain(&mut moving).chain(computing.iter_mut().map(|it| &mut it.0));
-        timing::race_on(threads, operands, all, Duration::from_millis(self.time));
+        let time = Duration::from_millis(self.time);
+        if threads == 1 && operands.table.len() > kernels::cpu::caches().l3 {
+            timing::race_by_medians(operands, all, time);
+        } else {
+            timing::race_on(threads, operands, all, time);
+        }
         let [ours, theirs] = entries.map(|entry| entry.giga_rate(elements));
         let memory = moving.iter().map(|entry| entry.giga_rate(elements)).reduce(f64::max);
         let instructions = computing.map(|(entry, elements)| entry.giga_rate(elements as f64));

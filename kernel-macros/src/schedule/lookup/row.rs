@@ -5,6 +5,7 @@ use crate::graph::lists::Collect;
 use crate::graph::{Comparison, Op, Ty};
 use crate::ir::{Address, Builder, Condition, Constant, Int, Locality, Reg, Run, Source, Values};
 use crate::schedule::CACHE_LINE;
+use crate::target::Isa;
 
 /// Finds a routine's columns in each row of the table.
 pub struct RowReader<'f> {
@@ -120,17 +121,18 @@ impl<'f> RowReader<'f> {
         }
     }
 
-    /// Into L2, which has room for more outstanding misses than L1.
     pub fn prefetch(&self, b: &mut Builder, start: Reg, straddles: Int) {
+        // L2 has room for more outstanding misses, but the L1 of a recent CPU has enough.
+        let locality = if b.target().isa == Isa::Avx512 { Locality::L1 } else { Locality::L2 };
         let lines = (self.vectors * self.vector_bytes()).div_ceil(CACHE_LINE);
-        (0..lines).for_each(|line| b.prefetch(start.at(line * CACHE_LINE), Locality::L2));
+        (0..lines).for_each(|line| b.prefetch(start.at(line * CACHE_LINE), locality));
         let (last, within) = (self.vector(start, self.vectors - 1), b.label());
         b.branch(straddles, Condition::Equal, 0, within);
-        b.prefetch(last.plus(self.vector_bytes() - 1), Locality::L2);
+        b.prefetch(last.plus(self.vector_bytes() - 1), locality);
         b.place(within);
         if self.to_fields.is_some() {
             let bytes = self.form.field_offset(self.form.fields.len());
-            b.prefetch(self.fields(start).plus(bytes - 1), Locality::L2);
+            b.prefetch(self.fields(start).plus(bytes - 1), locality);
         }
     }
 
