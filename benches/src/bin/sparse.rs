@@ -11,7 +11,7 @@ use benches::buffer::Buffer;
 use benches::peers;
 use benches::report::{CsvFile, Row, Table};
 use benches::sparse::{Distribution, Fbgemm, IndexStream, Instructions, Settings, Traffic};
-use benches::timing::{Entry, race_on};
+use benches::timing::{Entry, race_by_medians, race_on};
 use clap::{Parser, ValueEnum};
 use kernels::{HugePages, Rows};
 
@@ -172,7 +172,11 @@ impl Arguments {
         };
         let entries =
             [&mut ours, &mut theirs].into_iter().chain(bounds.iter_mut().map(|b| &mut b.0));
-        race_on(self.threads.get(), &mut state, entries, Duration::from_millis(self.time));
+        let time = Duration::from_millis(self.time);
+        match (size, self.threads.get()) {
+            (Size::Large, 1) => race_by_medians(&mut state, entries, time),
+            (_, threads) => race_on(threads, &mut state, entries, time),
+        }
 
         let rates = bounds.iter().map(|(entry, elements)| entry.giga_rate(*elements as f64));
         let peak = rates.reduce(f64::max);

@@ -12,7 +12,7 @@ pub use last_use::LastUses;
 pub use pool::{Constant, Pool};
 
 use crate::graph::{Op, Ty};
-use crate::target::Target;
+use crate::target::{Isa, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -104,6 +104,13 @@ pub enum Locality {
     L2,
     /// The nearest, for a line that is about to be written.
     Write,
+}
+
+impl Locality {
+    /// Where a table's upcoming rows go. L2 has room for more outstanding misses, but Zen 5's L1 has enough.
+    pub fn of_indexed_rows(target: Target) -> Self {
+        if target.isa == Isa::Avx512 { Locality::L1 } else { Locality::L2 }
+    }
 }
 
 #[derive(Clone, Debug)]

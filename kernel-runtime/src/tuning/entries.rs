@@ -203,7 +203,7 @@ impl Tuning {
             updated_rows: [4, 32],
             mapped_bytes: 64 << 20,
             operations_between_walks: 72,
-            walked_width: 1,
+            walked_width: 16,
             ..tuning.sparse
         };
         tuning

@@ -5,7 +5,6 @@ use crate::graph::lists::Collect;
 use crate::graph::{Comparison, Op, Ty};
 use crate::ir::{Address, Builder, Condition, Constant, Int, Locality, Reg, Run, Source, Values};
 use crate::schedule::CACHE_LINE;
-use crate::target::Isa;
 
 /// Finds a routine's columns in each row of the table.
 pub struct RowReader<'f> {
@@ -122,8 +121,7 @@ impl<'f> RowReader<'f> {
     }
 
     pub fn prefetch(&self, b: &mut Builder, start: Reg, straddles: Int) {
-        // L2 has room for more outstanding misses, but the L1 of a recent CPU has enough.
-        let locality = if b.target().isa == Isa::Avx512 { Locality::L1 } else { Locality::L2 };
+        let locality = Locality::of_indexed_rows(b.target());
         let lines = (self.vectors * self.vector_bytes()).div_ceil(CACHE_LINE);
         (0..lines).for_each(|line| b.prefetch(start.at(line * CACHE_LINE), locality));
         let (last, within) = (self.vector(start, self.vectors - 1), b.label());

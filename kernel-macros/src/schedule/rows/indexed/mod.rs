@@ -27,9 +27,6 @@ use crate::ir::{
 };
 use crate::schedule::Layout;
 
-/// Where a table's upcoming row is fetched to. L2 has room for more outstanding misses than L1.
-const UPCOMING: Locality = Locality::L2;
-
 /// `slots` has each operand's address or value, and after them room for the routine's own use.
 #[rustfmt::skip]
 pub static ARGS: Layout = Layout {
@@ -299,7 +296,7 @@ impl RowLoop<'_, '_> {
             }
             let (base, bytes) = (self.b.in_scalar(self.starts[at]), operand.ty.bytes());
             let address = self.entry(base, upcoming, bytes);
-            self.b.prefetch(address, UPCOMING);
+            self.b.prefetch(address, Locality::of_indexed_rows(self.b.target()));
             if let Some(id) = needed.iter().find(|&&id| rule.graph[id].op == Op::Input(at)) {
                 let address = self.entry(base, index, bytes);
                 self.scalars[id.0] = Some(self.b.load(Source::Splat(address, bytes)).into());

@@ -1,9 +1,9 @@
 //! The pass that stores a row's new elements, and prefetches the upcoming row of each table.
 
 use super::pass::Pass;
-use super::{Position, RowLoop, UPCOMING};
+use super::{Position, RowLoop};
 use crate::graph::lists::Collect;
-use crate::ir::{Address, Condition, Inst, Int, IntOp, Reg};
+use crate::ir::{Address, Condition, Inst, Int, IntOp, Locality, Reg};
 use crate::schedule::rows::piece::Piece;
 use crate::schedule::rows::rule::Role;
 use crate::schedule::rows::walk::Span;
@@ -91,6 +91,6 @@ impl<'a> Writer<'a> {
     fn prefetch(&self, rows: &mut RowLoop, table: usize, span: Span, distance: Reg, offset: i64) {
         let own = self.pass.run(rows, table, span).address;
         let upcoming = Address { index: Some((distance, 1)), offset: own.offset + offset, ..own };
-        rows.b.prefetch(upcoming, UPCOMING);
+        rows.b.prefetch(upcoming, Locality::of_indexed_rows(rows.b.target()));
     }
 }
