@@ -155,8 +155,15 @@ pub fn race_by_medians<'e, 'a: 'e, S: 'e>(
 /// Each entry's speed over that of the first: the median of so many rounds of one short turn each. A neighbour
 /// slows all of a round alike, so this tells apart entries on one thread sooner than their best times would.
 pub fn relative_speeds<S>(state: &mut S, entries: &mut [Entry<S>], rounds: usize) -> Vec<f64> {
-    let rounds: Vec<Vec<f64>> =
-        (0..rounds).map(|_| entries.iter_mut().map(|it| it.short_turn(state)).collect()).collect();
+    let round = |number: usize| {
+        // Caches go on warming for some turns, which would favour whichever entry came last.
+        let (count, mut seconds) = (entries.len(), vec![0.0; entries.len()]);
+        for at in (0..count).map(|at| (at + number) % count) {
+            seconds[at] = entries[at].short_turn(state);
+        }
+        seconds
+    };
+    let rounds: Vec<Vec<f64>> = (0..=rounds).map(round).skip(1).collect();
     (0..entries.len()).map(|at| median(rounds.iter().map(|round| round[0] / round[at]))).collect()
 }
 

@@ -78,8 +78,8 @@ impl Shape {
         2.0 * self.m as f64 * self.n as f64 * self.k as f64
     }
 
-    /// op(A), op(B) and C, in buffers that were made for this shape.
-    #[inline]
+    /// op(A), op(B) and C, in buffers that were made for this shape. It is inlined, as a caller's own views are.
+    #[inline(always)]
     pub fn views<'a, A, B, C>(
         self,
         a: &'a [A],

@@ -196,6 +196,19 @@ impl Tuning {
     /// Also serves the later Zens.
     pub fn zen_5(caches: Caches) -> Self {
         let mut tuning = Self::zen_4(caches);
+        // Its prefetchers follow many streams, and keep up with tiles that read from L2 or the near part of L3.
+        tuning.in_place = InPlaceLimits {
+            streams: 32,
+            distant_streams: 16,
+            short_line_bytes: 2 << 10,
+            long_line_bytes: 4 << 10,
+            short_pass_columns: 40,
+            read_once_bytes: 4 * caches.l2,
+            reread_bytes: caches.l2 / 4 * 3,
+            often_reread_bytes: 2 * caches.l1,
+            ..tuning.in_place
+        };
+        tuning.dots.cached_bytes = caches.l3 / 2;
         // It has room for many more outstanding misses, but a page walk holds it up as it does Zen 3.
         tuning.sparse = SparseLimits {
             prefetched_rows: [48; 2],
