@@ -336,6 +336,9 @@ pub mod small {
     pub const COPIED_SUM_STEPS: usize = 3;
     pub const PARTIAL_STORE_STEPS: usize = 5;
     pub const TRANSPOSED_STEPS: usize = 10;
+    /// Likewise: copying one element of `S`, and summing the lanes of one dot product.
+    pub const COPIED_STEPS: usize = 2;
+    pub const REDUCTION_STEPS: usize = 4;
     /// With fewer sums than this, each step of a tile waits for the last.
     pub const FEWEST_SUMS: usize = 8;
     /// A tile of less than a vector is used at once only for a product of at most so many steps. One of fewer rows

@@ -132,6 +132,18 @@ impl Small<'_> {
             && scratch + 3 * CACHE_LINE <= Self::STACK_BYTES
     }
 
+    /// Whether its tiles, of less than a vector, take fewer steps in place than dot products would with a copy of `S`.
+    #[inline(always)]
+    fn beats_dots_of(&self, turned: &Self, element_bytes: usize) -> bool {
+        let (kernel, [m, n, k]) = (self.kernels[0], self.size);
+        let dots = m * n * (k / kernel.lanes + REDUCTION_STEPS) + COPIED_STEPS * m * k;
+        turned.dot_s_bytes().is_some()
+            && self.suits(element_bytes)
+            && self.transposed_bytes().is_none()
+            && self.is_v_near()
+            && n.max(FEWEST_SUMS) * k * 5 / 4 < dots
+    }
+
     /// Whether its tiles are mostly idle, and it is long enough to repay a plan that may find something better.
     #[inline(always)]
     fn is_wasteful(&self) -> bool {
@@ -173,6 +185,9 @@ impl Small<'_> {
             return Some((Summation::Tiles, it));
         }
         if may_reorder && tall.suits_dots() {
+            if wide.beats_dots_of(tall, element_bytes) {
+                return Some((Summation::Tiles, wide));
+            }
             // Rows that fill no tile would each wait on their own sum, which columns do not.
             let dots = tall.kernels[0].dots;
             let turns = tall.size[0] < dots[tall.size[1].min(dots.len()) - 1].rows

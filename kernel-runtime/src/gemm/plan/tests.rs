@@ -210,6 +210,8 @@ fn small_products_avoid_idle_tiles_and_single_sums() {
     assert!(taken_at_once([512, 1, 256], "NT") == Some((Summation::Dots, 512)));
     assert!(taken_at_once([1, 3, 4000], "NT") == Some((Summation::Dots, 1)));
     assert!(taken_at_once([8, 64, 8], "NN") == Some((Summation::Tiles, 64)));
+    assert!(taken_at_once([23, 13, 262], "NN") == Some((Summation::Tiles, 13)));
+    assert!(taken_at_once([200, 2, 262], "NN") == Some((Summation::Dots, 200)));
 }
 
 #[test]
