@@ -6,6 +6,7 @@ mod counting;
 mod support;
 
 mod errors;
+mod fuzz;
 mod groups;
 mod memory;
 mod options;
