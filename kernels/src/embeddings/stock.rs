@@ -1,4 +1,4 @@
-//! The kernels behind [`Embeddings`](super::Embeddings), written as any user's are.
+//! The kernels behind [`Embeddings`](crate::Embeddings), written as any user's are.
 
 use crate::{bf16, f16, helper, lookup_kernel};
 
