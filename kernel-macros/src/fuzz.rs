@@ -5,7 +5,7 @@
 use std::panic;
 
 use crate::family::expand;
-use crate::{Adagrad, Epilogue, Microkernel};
+use crate::{Adagrad, BlockKernel, Epilogue, LookupKernel, Microkernel, RowKernel};
 
 use fastrand::Rng;
 use proc_macro2::TokenStream;
@@ -24,10 +24,13 @@ const OF_HALVES: &str = "($ + $); ($ * $); T::from_f32($.to_f32().sqrt()); T::fr
 const OF_ROWS: &str = "($ + $); ($ - $); ($ * $); ($ / $); (-$); ($ * lr); ($ * $.mean()); \
     ($ + $.sum()); $.sqrt(); $.abs(); $.exp(); $.max($); $.mul_add($, $); $.lt($).select($, $)";
 
-const ARGUMENTS: [&str; 3] = [
+const ARGUMENTS: [&str; 6] = [
     "fast_math; unroll = 3; prefetch = 0; m = 2 , n = 3 , k = 2; cuda",
     "cuda",
     "fast_math; block_size = [ 1 , 17 ]; prefetch = 0; cuda",
+    "fast_math; inline",
+    "bits = 4; inline",
+    "zero = 8; group = 16",
 ];
 const ISAS: &str = r#"["avx512"] ["avx2"] ["avx"] ["neon"] ["ptx"] ["portable"] "avx""#;
 
@@ -85,7 +88,7 @@ impl Writer {
         }
     }
 
-    /// The arguments and the function, for `#[microkernel]`, `#[epilogue]` or `#[adagrad_kernel]`.
+    /// The arguments and the function, for one of the attributes of [`outcome`].
     fn function(&mut self, attribute: usize) -> [String; 2] {
         let mut arguments = format!("isa = {}", self.word(ISAS));
         if self.rng.bool() {
@@ -111,6 +114,21 @@ impl Writer {
                     self.expression(y, depth)
                 )
             }
+            4 => {
+                let y = self.word("u8 i8");
+                self.variables = vec![("acc", "f32"), ("a", y), ("w", "f32"), ("b", z)];
+                let term = self.expression("f32", depth);
+                format!("fn f(acc: f32, a: {y}, w: f32, b: {z}) -> f32 {{ acc + {term} }}")
+            }
+            5 => {
+                arguments += &format!(", bits = {}", self.rng.u8(2..9));
+                self.variables = vec![("x", "f32"), ("w", "f32"), ("h", "f32"), ("a", y), ("b", z)];
+                let term = self.expression("f32", depth);
+                let fields = format!("a: {y}, #[per_block] b: {z}");
+                format!(
+                    "fn f(acc: f32, x: f32, w: f32, h: f32, {fields}) -> f32 {{ acc + {term} }}"
+                )
+            }
             _ => {
                 self.variables = vec![("(*w)", "Row"), ("g", "Row")];
                 let [first, second] = [(); 2].map(|()| self.expression("Row", depth));
@@ -118,7 +136,8 @@ impl Writer {
                 format!("fn f(w: &mut Row, h: &mut f32, g: Row, lr: f32) {{ {body} }}")
             }
         };
-        [arguments, function]
+        // Lookups and blocks have no type of 64 bits.
+        [arguments, if attribute < 4 { function } else { function.replace("64", "32") }]
     }
 
     /// `text` with one token removed, replaced or given another beside it.
@@ -139,7 +158,14 @@ fn parse([arguments, function]: &[String; 2]) -> Option<(TokenStream, ItemFn)> {
 
 /// Whether the function compiled, or `None` if the expansion panicked or is not Rust.
 fn outcome(attribute: usize, text: &[String; 2]) -> Option<bool> {
-    let expand = [expand::<Microkernel>, expand::<Epilogue>, expand::<Adagrad>];
+    let expand = [
+        expand::<Microkernel>,
+        expand::<Epilogue>,
+        expand::<Adagrad>,
+        expand::<RowKernel>,
+        expand::<LookupKernel>,
+        expand::<BlockKernel>,
+    ];
     panic::catch_unwind(|| {
         let (arguments, function) = parse(text).unwrap();
         let expansion = expand[attribute](crate::Invocation::new(arguments, function));
@@ -153,10 +179,10 @@ fn outcome(attribute: usize, text: &[String; 2]) -> Option<bool> {
 fn no_function_makes_an_attribute_panic() {
     let setting = |name| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
     let first = setting("KERNELS_FUZZ_SKIP").unwrap_or(0);
-    let (mut faults, mut tally) = (Vec::new(), [0; 2]);
-    for seed in first..first + setting("KERNELS_FUZZ_CASES").unwrap_or(90) {
+    let (mut faults, mut tally) = (Vec::new(), [[0; 2]; ARGUMENTS.len()]);
+    for seed in first..first + setting("KERNELS_FUZZ_CASES").unwrap_or(180) {
         let mut writer = Writer { rng: Rng::with_seed(seed), variables: Vec::new() };
-        let attribute = (seed % 3) as usize;
+        let attribute = seed as usize % ARGUMENTS.len();
         let mut text = writer.function(attribute);
         for _ in 0..writer.rng.usize(..4) {
             let (mut damaged, part) = (text.clone(), usize::from(writer.rng.u8(..4) > 0));
@@ -170,11 +196,19 @@ fn no_function_makes_an_attribute_panic() {
             }
         }
         match outcome(attribute, &text) {
-            Some(compiled) => tally[usize::from(compiled)] += 1,
+            Some(compiled) => tally[attribute][usize::from(compiled)] += 1,
             None => faults.push(format!("case {seed}: #[attribute({})] {}", text[0], text[1])),
         }
     }
-    println!("{} functions were refused, and {} compiled", tally[0], tally[1]);
+    println!("refused and compiled, for each attribute: {tally:?}");
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    assert!(tally.iter().all(|&count| count > 0));
+    assert!(tally.as_flattened().iter().all(|&count| count > 0));
+}
+
+#[test]
+fn a_call_that_could_name_no_macro_is_refused() {
+    for callee in ["Self", "Self::f", "self", "a::super", "crate"] {
+        let function = format!("fn f(x: f32) -> f32 {{ x + {callee}(x) }}");
+        assert_eq!(outcome(1, &[String::new(), function]), Some(false), "{callee}");
+    }
 }

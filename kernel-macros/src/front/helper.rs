@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use proc_macro2::Ident;
 use quote::{ToTokens, format_ident};
-use syn::{Error, Path, PathArguments, Result};
+use syn::{Error, Path, PathArguments, PathSegment, Result};
 
 use super::term::{Call, METHODS};
 use crate::graph::lists::{Collect, MapEach};
@@ -54,7 +54,12 @@ impl Helpers {
         let text = |path: &Path| path.to_token_stream().to_string();
         let Some((_, found)) = self.fetched.iter().find(|(known, _)| text(known) == text(&path))
         else {
-            self.missing.replace(Some(path.clone()));
+            // A helper is fetched by calling the macro of its name, which cannot be a keyword or in a type.
+            let is_keyword =
+                |it: &PathSegment| ["self", "super", "crate"].iter().any(|word| it.ident == word);
+            let names_no_macro = path.segments.iter().any(|it| it.ident == "Self")
+                || path.segments.last().is_some_and(is_keyword);
+            self.missing.replace((!names_no_macro).then(|| path.clone()));
             return Err(Error::new_spanned(path, "this is not a helper"));
         };
         let method = METHODS.iter().find(|it| it.0 == found).map(|it| Helper::Method(it.1, it.2));
