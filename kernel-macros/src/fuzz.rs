@@ -212,3 +212,9 @@ fn a_call_that_could_name_no_macro_is_refused() {
         assert_eq!(outcome(1, &[String::new(), function]), Some(false), "{callee}");
     }
 }
+
+#[test]
+fn a_body_may_start_with_an_inner_cfg() {
+    let function = "fn f(x: f32) -> f32 { #![cfg(a)] x }";
+    assert_eq!(outcome(1, &[String::new(), function.into()]), Some(true));
+}

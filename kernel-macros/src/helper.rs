@@ -121,7 +121,7 @@ fn relay(function: &ItemFn, body: TokenStream) -> TokenStream {
     let unique =
         format_ident!("__kernels_helper{}_{}", COUNT.fetch_add(1, Ordering::Relaxed), name.unraw());
     let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
-    let cfgs = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect_vec();
+    let cfgs = expand::conditions(function);
     let import = generated(quote!(#visibility use #unique as #name;));
     quote! {
         #(#cfgs)* #[doc(hidden)] #export

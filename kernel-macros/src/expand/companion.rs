@@ -7,7 +7,7 @@
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, FnArg, ItemFn, Path, Visibility, parse_quote};
+use syn::{AttrStyle, Attribute, Error, FnArg, ItemFn, Path, Visibility, parse_quote};
 
 use super::dependency::crate_name;
 use crate::elementary;
@@ -92,10 +92,16 @@ pub fn failure(function: ItemFn, error: &Error, members: &[&str]) -> TokenStream
     quote!(#function #companion)
 }
 
+/// The function's `cfg` attributes, for other items. An inner one becomes an outer one.
+pub fn conditions(function: &ItemFn) -> Vec<Attribute> {
+    let cfgs = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+    cfgs.map(|attr| Attribute { style: AttrStyle::Outer, ..attr.clone() }).collect_vec()
+}
+
 fn companion(function: &ItemFn, items: TokenStream, documentation: Option<String>) -> TokenStream {
     let (visibility, name) = (&function.vis, &function.sig.ident);
     let head = generated(quote!(#visibility struct #name));
-    let cfgs = function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).collect_vec();
+    let cfgs = conditions(function);
     let hides = |attr: &Attribute| {
         attr.path().is_ident("doc") && attr.parse_args::<Ident>().is_ok_and(|it| it == "hidden")
     };

@@ -13,7 +13,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 pub use self::companion::{
-    beside, crate_path, failure, generated, parameter_names, success, without_body,
+    beside, conditions, crate_path, failure, generated, parameter_names, success, without_body,
 };
 pub use self::routines::{Routines, Variant};
 pub use self::table::Table;
