@@ -20,7 +20,7 @@ use crate::checkpoint::Checkpoint;
 use crate::files::Files;
 
 /// The most tokens of sentences that are encoded together. More would leave the caches, and gain no speed.
-const BATCH: usize = 512;
+const BATCH: usize = 256;
 
 #[row_kernel]
 fn unit_length(x: &mut Row) {
