@@ -142,10 +142,9 @@ pub fn race_by_medians<'e, 'a: 'e, S: 'e>(
     time_each: Duration,
 ) {
     let mut entries: Vec<_> = entries.into_iter().collect();
-    let (mut rounds, mut spent) = (Vec::<Vec<f64>>::new(), Duration::ZERO);
-    while rounds.len() < TURNS as usize || spent < time_each {
+    let mut rounds = Vec::<Vec<f64>>::new();
+    while rounds.len() < TURNS as usize || entries.first().is_some_and(|it| it.spent < time_each) {
         rounds.push(entries.iter_mut().map(|entry| entry.short_turn(state)).collect());
-        spent = entries.first().map_or(time_each, |entry| entry.spent);
     }
     for (at, entry) in entries.into_iter().enumerate() {
         entry.best_seconds = median(rounds.iter().map(|round| round[at]));

@@ -82,13 +82,19 @@ impl Small<'_> {
         bytes <= IN_PLACE_BYTES || can_reread_from_l2(self.kernels[0], self.v.strides[1], self.size)
     }
 
-    /// Whether a kernel can use the operands as they stand, and few of its lanes would be idle.
+    /// Whether a kernel can use the operands as they stand.
+    #[inline(always)]
+    fn needs_no_copy(&self, element_bytes: usize) -> bool {
+        self.suits(element_bytes)
+            && self.v.is_contiguous(0, self.kernels[0].vector.word_bytes)
+            && self.is_v_near()
+    }
+
+    /// Whether it needs no copy, and few of a kernel's lanes would be idle.
     #[inline(always)]
     pub fn fits_in_place(&self, element_bytes: usize) -> bool {
-        let ([m, n, k], word_bytes) = (self.size, self.kernels[0].vector.word_bytes);
-        self.suits(element_bytes)
-            && self.v.is_contiguous(0, word_bytes)
-            && self.is_v_near()
+        let [m, n, k] = self.size;
+        self.needs_no_copy(element_bytes)
             && (m >= self.kernels[0].lanes
                 || (k <= IDLE_TILE[1] && (m >= FEWEST_ROWS || n <= IDLE_TILE[0])))
     }
@@ -138,9 +144,7 @@ impl Small<'_> {
         let (kernel, [m, n, k]) = (self.kernels[0], self.size);
         let dots = m * n * (k / kernel.lanes + REDUCTION_STEPS) + COPIED_STEPS * m * k;
         turned.dot_s_bytes().is_some()
-            && self.suits(element_bytes)
-            && self.transposed_bytes().is_none()
-            && self.is_v_near()
+            && self.needs_no_copy(element_bytes)
             && n.max(FEWEST_SUMS) * k * 5 / 4 < dots
     }
 
