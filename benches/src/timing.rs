@@ -142,10 +142,7 @@ pub fn race_by_medians<'e, 'a: 'e, S: 'e>(
     time_each: Duration,
 ) {
     let mut entries: Vec<_> = entries.into_iter().collect();
-    let mut rounds = Vec::<Vec<f64>>::new();
-    while rounds.len() < TURNS as usize || entries.first().is_some_and(|it| it.spent < time_each) {
-        rounds.push(entries.iter_mut().map(|entry| entry.short_turn(state)).collect());
-    }
+    let rounds = take_rounds(state, &mut entries, TURNS as usize, time_each);
     for (at, entry) in entries.into_iter().enumerate() {
         entry.best_seconds = median(rounds.iter().map(|round| round[at]));
     }
@@ -154,16 +151,27 @@ pub fn race_by_medians<'e, 'a: 'e, S: 'e>(
 /// Each entry's speed over that of the first: the median of so many rounds of one short turn each. A neighbour
 /// slows all of a round alike, so this tells apart entries on one thread sooner than their best times would.
 pub fn relative_speeds<S>(state: &mut S, entries: &mut [Entry<S>], rounds: usize) -> Vec<f64> {
-    let round = |number: usize| {
-        // Caches go on warming for some turns, which would favour whichever entry came last.
-        let (count, mut seconds) = (entries.len(), vec![0.0; entries.len()]);
-        for at in (0..count).map(|at| (at + number) % count) {
+    let rounds = take_rounds(state, &mut Vec::from_iter(&mut *entries), rounds, Duration::ZERO);
+    (0..entries.len()).map(|at| median(rounds.iter().map(|round| round[0] / round[at]))).collect()
+}
+
+/// The seconds of each entry's call in each round of short turns: `fewest` rounds, or more until `time_each` is spent.
+fn take_rounds<S>(
+    state: &mut S,
+    entries: &mut [&mut Entry<S>],
+    fewest: usize,
+    time_each: Duration,
+) -> Vec<Vec<f64>> {
+    let (count, mut rounds) = (entries.len(), Vec::new());
+    // Caches go on warming for some turns, so the order rotates and the first round does not count.
+    while rounds.len() <= fewest || entries.first().is_some_and(|it| it.spent < time_each) {
+        let mut seconds = vec![0.0; count];
+        for at in (0..count).map(|at| (at + rounds.len()) % count) {
             seconds[at] = entries[at].short_turn(state);
         }
-        seconds
-    };
-    let rounds: Vec<Vec<f64>> = (0..=rounds).map(round).skip(1).collect();
-    (0..entries.len()).map(|at| median(rounds.iter().map(|round| round[0] / round[at]))).collect()
+        rounds.push(seconds);
+    }
+    rounds.split_off(1)
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {

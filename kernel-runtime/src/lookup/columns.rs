@@ -11,6 +11,8 @@ use crate::tuning::tuning;
 
 /// What a term costs in each group besides its vectors, in vectors.
 const TERM_COST: usize = 3;
+/// From this many terms, a CPU cannot look far enough ahead to overlap one bag with the next.
+const LONG_BAG: usize = 16;
 /// The rows whose pages are looked up together, and the most, if one bag has more.
 const WALKED_ROWS: [usize; 2] = [128, 512];
 
@@ -167,7 +169,9 @@ impl<'t> Source<'t> {
     unsafe fn sum_columns(&self, terms: &Terms, (sums, stride): (*mut f32, usize)) {
         let (AnyTable { bytes, form, .. }, Terms { indices, weights, offsets, resumes, .. }) =
             (self.table, *terms);
-        let mut column = 0;
+        let (mut column, bags) = (0, offsets.len - 1);
+        // SAFETY: there is an offset at each end.
+        let are_long = unsafe { offsets.get(bags) - offsets.get(0) } / LONG_BAG >= bags;
         while column < self.width {
             let (&(lanes, vectors, functions), columns) = self.routine(self.width - column, terms);
             let group = if vectors == WHOLE_ROW { columns } else { columns.min(lanes * vectors) };
@@ -204,6 +208,7 @@ impl<'t> Source<'t> {
                 resumes: resumes.into(),
                 ahead: self.distance * indices.step,
                 straddles: usize::from(!is_aligned && !reaches_fields),
+                pairs: usize::from(before_last == 0 && are_long),
             };
             // SAFETY: the routine can read these indices, and its columns lie within the rows and the sums.
             unsafe { functions[usize::from(weights.is_some())]((&raw mut args).cast()) };

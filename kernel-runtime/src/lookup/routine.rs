@@ -44,6 +44,8 @@ pub struct LookupArgs {
     pub ahead: usize,
     /// Not zero if a group may reach a cache line that neither its own length nor the fields would fetch.
     pub straddles: usize,
+    /// Not zero if the routine may sum two bags at a time. There is then one group.
+    pub pairs: usize,
 }
 
 /// Takes an accumulator, the first column and the fields of a row, a column after that one, and a weight.

@@ -6,7 +6,8 @@ use super::{ACC, ARGS, ELEMENT, RowForm, Step, WEIGHT, find};
 use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Op, Ty};
 use crate::ir::{
-    Address, Builder, Class, Condition, Inst, Int, Label, Pool, Reg, Routine, Run, Source, Values,
+    Address, Builder, Class, Condition, Inst, Int, IntOp, Label, Pool, Reg, Routine, Run, Source,
+    Values,
 };
 use crate::target::Target;
 
@@ -48,6 +49,10 @@ pub fn schedule(
     bags.hold(b, &BY_USE[..spare.min(BY_USE.len())]);
     bags.each_bag(b, false, done);
     b.place(in_cache);
+    bags.held.clear();
+    if holds_constants && step.is_bound_by_latency(vectors) {
+        b.when(field("pairs"), |b| bags.each_pair(b, done));
+    }
     let others = BY_USE.into_iter().filter(|it| !matches!(*it, "ahead" | "straddles"));
     bags.hold(b, &others.take(spare).collect_vec());
     bags.each_bag(b, true, done);
@@ -56,6 +61,7 @@ pub fn schedule(
 }
 
 /// The loops over bags, their groups and their terms.
+#[derive(Clone)]
 struct Bags<'s> {
     step: &'s Step,
     constants: Values<'s>,
@@ -157,6 +163,47 @@ impl Bags<'_> {
             self.clear(b);
         }
         b.push(Inst::Jump(summed));
+    }
+
+    /// Sums two bags side by side, so that one's terms fill the time in which the other's wait. It leaves an odd one.
+    fn each_pair(&self, b: &mut Builder, done: Label) {
+        let second = Self {
+            cursor: b.reg(Class::Scalar),
+            weights: self.weights.map(|_| b.reg(Class::Scalar)),
+            accs: self.accs.iter().map(|_| b.reg(Class::Vector)).collect_vec(),
+            ..self.clone()
+        };
+        let (pair, [uneven, odd]) = ([self, &second], [(); 2].map_each(|()| b.label()));
+        let next_pair = b.here();
+        let middle = b.int(IntOp::Add, self.offsets, self.argument("step"));
+        b.branch(middle, Condition::Equal, self.argument("last_offset"), odd);
+        second.rewind(b, middle.at(0));
+        let ends = pair.map_each(|bag| {
+            let end = b.reg(Class::Scalar);
+            b.advance(self.offsets, self.argument("step"));
+            find(b, end, self.indices(), self.offsets.at(0));
+            bag.clear(b);
+            (bag, end)
+        });
+        let both = b.here();
+        ends.iter().for_each(|&(bag, end)| b.branch(bag.cursor, Condition::Equal, end, uneven));
+        pair.iter().for_each(|bag| bag.add_term(b, false));
+        b.push(Inst::Jump(both));
+
+        b.place(uneven);
+        for (bag, end) in ends {
+            let (term, summed) = (b.here(), b.label());
+            b.branch(bag.cursor, Condition::Equal, end, summed);
+            bag.add_term(b, false);
+            b.push(Inst::Jump(term));
+            b.place(summed);
+            bag.each_sum(b, |b, acc, run| b.store(run, acc.into()));
+            b.advance(self.sums, self.argument("stride"));
+        }
+        self.rewind(b, self.offsets.at(0));
+        b.branch(self.offsets, Condition::NotEqual, self.argument("last_offset"), next_pair);
+        b.push(Inst::Jump(done));
+        b.place(odd);
     }
 
     /// Starts the same bag in its next group. After the last, it goes to `next_bag` in the first.

@@ -18,7 +18,7 @@ pub static ARGS: Layout = Layout {
     name: "LookupArgs",
     fields: &[
         "indices", "step", "weights", "offsets", "last_offset", "pitch", "elements", "last_group", "to_last",
-        "to_fields", "sums", "stride", "resumes", "ahead", "straddles",
+        "to_fields", "sums", "stride", "resumes", "ahead", "straddles", "pairs",
     ],
 };
 
@@ -96,6 +96,14 @@ impl Step {
     /// For a routine that has so many sums under way.
     fn result(&self, sums: usize) -> Id {
         self.results[usize::from(sums > WAITING_SUMS)]
+    }
+
+    /// Whether so many sums leave the CPU idle, because each term adds several operations to their chains.
+    fn is_bound_by_latency(&self, sums: usize) -> bool {
+        let nodes =
+            self.graph.reachable(&[self.result(sums)]).into_iter().map(|id| &self.graph[id]);
+        let chain = nodes.filter(|node| node.inputs & 1 << ACC != 0 && !node.args.is_empty());
+        sums <= WAITING_SUMS && chain.count() > 1
     }
 
     fn constants(&self, b: &mut Builder, result: Id, are_held: bool) -> Values<'_> {

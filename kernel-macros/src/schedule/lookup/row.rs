@@ -7,6 +7,7 @@ use crate::ir::{Address, Builder, Condition, Constant, Int, Locality, Reg, Run, 
 use crate::schedule::CACHE_LINE;
 
 /// Finds a routine's columns in each row of the table.
+#[derive(Clone, Copy)]
 pub struct RowReader<'f> {
     form: &'f RowForm,
     pub vectors: usize,
@@ -20,6 +21,7 @@ pub struct RowReader<'f> {
 }
 
 /// What spreads nibbles over lanes. Each lane takes the whole word that has its nibble, and shifts that down.
+#[derive(Clone, Copy)]
 struct Nibbles {
     shifts: Source,
     mask: Source,
