@@ -13,6 +13,14 @@ pub(crate) const TIERS: &[&str] = arch::TIERS;
 
 pub(crate) const CACHE_LINE: usize = 64;
 
+/// Whether so many bytes may reach into one more cache line than their number needs. `starts` is the union of the bits
+/// of the addresses at which they may start.
+#[inline]
+pub(crate) fn may_straddle(starts: usize, bytes: usize) -> bool {
+    let alignment = 1 << (starts | CACHE_LINE).trailing_zeros();
+    bytes.wrapping_sub(1) % CACHE_LINE >= alignment
+}
+
 /// Into L2, which has room for more outstanding misses than L1. It does nothing but on x86-64.
 #[inline(always)]
 pub(crate) fn prefetch(_address: *const u8) {

@@ -155,11 +155,12 @@ impl<'t> Source<'t> {
         // meets all its rows in its first group.
         let each = 32 / form.element_bits;
         let widest_group = routines[0].iter().map(|it| it.0 * it.1).max().unwrap_or(self.width);
-        let operations = match count / SHORT_BAG < bags {
+        let is_short = count / SHORT_BAG < bags;
+        let operations = match is_short {
             true => (self.width / LANES).saturating_mul(each + 1),
             false => self.width.min(widest_group) / LANES * each,
         };
-        operations >= limits.operations_between_walks
+        operations >= limits.operations_between_walks[usize::from(is_short)]
     }
 
     /// # Safety
@@ -179,8 +180,7 @@ impl<'t> Source<'t> {
             let before_last = form.bytes(columns - group);
             // A second prefetch of one line would miss the TLB again.
             let starts = elements.addr() | form.row_bytes(self.width) | before_last;
-            let is_aligned =
-                starts.is_multiple_of(form.bytes(group).min(CACHE_LINE).next_power_of_two());
+            let straddles = cpu::may_straddle(starts, form.bytes(group));
             // A row's last bytes, as many as its alignment, are in one line.
             let alignment = 1 << (starts | CACHE_LINE).trailing_zeros();
             let reaches_fields = vectors != WHOLE_ROW
@@ -207,7 +207,7 @@ impl<'t> Source<'t> {
                 stride: stride.wrapping_mul(size_of::<f32>()),
                 resumes: resumes.into(),
                 ahead: self.distance * indices.step,
-                straddles: usize::from(!is_aligned && !reaches_fields),
+                straddles: usize::from(straddles && !reaches_fields),
                 pairs: usize::from(before_last == 0 && are_long),
             };
             // SAFETY: the routine can read these indices, and its columns lie within the rows and the sums.

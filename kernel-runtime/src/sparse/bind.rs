@@ -5,7 +5,7 @@ use std::{ptr, slice};
 
 use super::request::Request;
 use super::routine::{RowArgs, Slot};
-use crate::cpu::CACHE_LINE;
+use crate::cpu;
 use crate::dispatch::SampleList;
 use crate::number::{ElementType, repeated};
 use crate::rows::{Role, RowParameter};
@@ -99,8 +99,8 @@ pub(super) fn bind<'r>(
         if parameter.role == Role::Table {
             let bytes = width.wrapping_mul(parameter.ty.bytes());
             // SAFETY: a table is a slice.
-            let boundaries = bytes | unsafe { slot.start }.addr();
-            straddles |= boundaries & (bytes.min(CACHE_LINE).next_power_of_two() - 1);
+            let starts = bytes | unsafe { slot.start }.addr();
+            straddles |= usize::from(cpu::may_straddle(starts, bytes));
         }
         (parameter, length)
     });

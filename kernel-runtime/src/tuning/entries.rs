@@ -119,7 +119,7 @@ impl Tuning {
                 updated_bytes: 4 << 10,
                 updated_rows: [4, 16],
                 mapped_bytes: usize::MAX,
-                operations_between_walks: 64,
+                operations_between_walks: [64; 2],
                 walked_width: 128,
                 thread_elements: 1 << 16,
                 shared_width: [64, 16],
@@ -215,7 +215,8 @@ impl Tuning {
             updated_bytes: 16 << 10,
             updated_rows: [4, 32],
             mapped_bytes: 64 << 20,
-            operations_between_walks: 72,
+            // Short bags wait on their stores, which a loop of walks would leave idle.
+            operations_between_walks: [72, usize::MAX],
             walked_width: 16,
             ..tuning.sparse
         };

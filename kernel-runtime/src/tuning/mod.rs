@@ -275,9 +275,10 @@ pub struct SparseLimits {
     pub updated_rows: [usize; 2],
     /// A prefetch that misses the TLB may hold up all that follows it. Then few page walks overlap if each is
     /// followed by much work, and it pays to start many in a loop of their own first. That is done in a table of over
-    /// `mapped_bytes`: in a lookup, if so many vector operations come between two walks; in an update, from this width.
+    /// `mapped_bytes`: in a lookup, if so many vector operations come between two walks, in long bags and in short
+    /// ones; in an update, from this width.
     pub mapped_bytes: usize,
-    pub operations_between_walks: usize,
+    pub operations_between_walks: [usize; 2],
     pub walked_width: usize,
     /// The elements of indexed rows that make a thread worth its start.
     pub thread_elements: usize,
