@@ -89,9 +89,9 @@ impl Grid {
         // SAFETY: `copy` moves elements of this size, and turning both grids moves the same ones.
         unsafe {
             if is_turned {
-                copy(self.t(), to.t(), [shape[1], shape[0]])
+                copy(&self.t(), &to.t(), shape[1], shape[0])
             } else {
-                copy(self, to, shape)
+                copy(&self, &to, shape[0], shape[1])
             }
         }
     }
@@ -100,7 +100,7 @@ impl Grid {
 /// # Safety
 ///
 /// Both grids are valid over the shape, and apart.
-unsafe fn copy_each<const BYTES: usize>(from: Grid, to: Grid, [rows, columns]: [usize; 2]) {
+unsafe fn copy_each<const BYTES: usize>(&from: &Grid, &to: &Grid, rows: usize, columns: usize) {
     for j in 0..if rows == 0 { 0 } else { columns } {
         // SAFETY: the position lies within the shape.
         (0..rows)

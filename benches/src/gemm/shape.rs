@@ -47,6 +47,7 @@ impl Shape {
     }
 
     /// The lines of A, B and C as they are stored, and the elements from each to the next.
+    #[inline]
     fn storage(self) -> [[usize; 2]; 3] {
         let Self { m, n, k, trans_a, trans_b, padding, .. } = self;
         let (a, b) = (if trans_a { [k, m] } else { [m, k] }, if trans_b { [n, k] } else { [k, n] });
@@ -59,6 +60,7 @@ impl Shape {
     }
 
     /// The leading dimensions of A, B and C.
+    #[inline]
     pub fn strides(self) -> [usize; 3] {
         self.storage().map(|[_, stride]| stride)
     }

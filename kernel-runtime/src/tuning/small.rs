@@ -14,6 +14,8 @@ pub const COLLIDING_LINES: usize = 7;
 pub const SHALLOW_WORDS: usize = 32;
 /// With fewer rows than so many vectors, tiles are as quick at a very short k. It is at least 2.
 pub const FEWEST_SHALLOW_VECTORS: usize = 4;
+/// That routine takes at most so many columns at a time.
+pub const FEWEST_SHALLOW_COLUMNS: usize = 2;
 /// The lines of C that its bands go across together, however long they are. Fewer would take more calls.
 pub const FEWEST_LINES: usize = 96;
 /// From this many tiles, a run goes down `V`, and so along the lines of C.
@@ -38,3 +40,5 @@ pub const PARTLY_IDLE_STEPS: usize = 16384;
 pub const MOSTLY_IDLE_STEPS: usize = 4096;
 /// A transposer takes as long over fewer elements than this as over a whole square.
 pub const FEWEST_TRANSPOSED: usize = 33;
+/// To look for a better way than tiles in place takes about so many steps.
+pub const CHOOSING_STEPS: usize = 256;

@@ -31,6 +31,23 @@ pub fn fits<const AXES: usize>(first: usize, axes: [(usize, isize); AXES], len: 
         || axes.iter().try_fold((first, first), widen).is_some_and(|(_, high)| high < len)
 }
 
+#[cold]
+fn check(
+    first: usize,
+    shape: (usize, usize),
+    strides: (isize, isize),
+    len: usize,
+) -> Result<(), Error> {
+    if !fits(first, [(shape.0, strides.0), (shape.1, strides.1)], len) {
+        return Err(Error::OutsideSlice { shape, first, strides, len });
+    }
+    // Zero strides let a matrix of any size fit. No loop could ever cover this one.
+    match shape.0.checked_mul(shape.1).map(isize::try_from) {
+        Some(Ok(_)) => Ok(()),
+        _ => Err(Error::TooLarge { shape }),
+    }
+}
+
 impl<T> Raw<T> {
     #[inline]
     pub fn strided(
@@ -39,16 +56,16 @@ impl<T> Raw<T> {
         shape: (usize, usize),
         strides: (isize, isize),
     ) -> Result<Self, Error> {
-        let len = slice.len();
-        if !fits(first, [(shape.0, strides.0), (shape.1, strides.1)], len) {
-            return Err(Error::OutsideSlice { shape, first, strides, len });
+        // Tiny products make three views each. With numbers so small, and none negative, nothing can overflow.
+        const SMALL: usize = 1 << (usize::BITS / 2 - 1);
+        let [rows, cols] = [shape.0, shape.1].map(|count| count.wrapping_sub(1));
+        let (down, across, len) = (strides.0 as usize, strides.1 as usize, slice.len());
+        if (first | rows | cols | down | across) >= SMALL
+            || first + rows * down + cols * across >= len
+        {
+            check(first, shape, strides, len)?;
         }
-        let raw = Self { first: slice.cast::<T>().wrapping_add(first), shape, strides };
-        // Zero strides let a matrix of any size fit. No loop could ever cover this one.
-        match shape.0.checked_mul(shape.1).map(isize::try_from) {
-            Some(Ok(_)) => Ok(raw),
-            _ => Err(Error::TooLarge { shape }),
-        }
+        Ok(Self { first: slice.cast::<T>().wrapping_add(first), shape, strides })
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use super::output::{Finish, Finisher, Masked, Output, Triangle, check_readable, 
 use super::pack::Side;
 use super::parallel::{self, Threading, each_in_batch};
 use super::plan::{LONGEST_UNBLOCKED, Problem, Small, SumBlocks, Summation};
-use super::run;
+use super::run::{self, Arithmetic};
 use super::table::Table;
 use super::table::kernel::{Kernel, Scaling};
 use crate::grid::Grid;
@@ -123,9 +123,9 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
             let may_reorder = table.is_reorderable && !self.options.accumulates;
             // SAFETY: the job owns C, and a plain product of matrices has nothing more to check.
             if unsafe {
-                run::small_in_place(small, size_of::<Acc>()) || {
+                run::small_in_place(small, self.arithmetic(table, None), size_of::<Acc>()) || {
                     let finisher = Finisher::new(c.first.raw(), self.scalars(), epilogue);
-                    run::small(small, may_reorder, None, &finisher)
+                    run::small(small, may_reorder, &self.arithmetic(table, None), &finisher)
                 }
             } {
                 return Ok(());
@@ -136,6 +136,16 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
 
     fn scalars(&self) -> [Acc; 2] {
         [self.alpha.unwrap_or(Acc::ONE), self.beta.unwrap_or(Acc::ZERO)]
+    }
+
+    #[inline(always)]
+    fn arithmetic<'t>(
+        &self,
+        table: &'t Table<A, B, Acc>,
+        blocks: Option<&'t SumBlocks>,
+    ) -> Arithmetic<'t> {
+        let [alpha, beta] = self.scalars();
+        Arithmetic { parameters: &table.parameters, scaling: Scaling::new(alpha, beta), blocks }
     }
 
     /// Whether the selected kernel alone can give C, if C holds accumulators.
@@ -174,24 +184,17 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
 
     /// The job as a small product, if it is of such a size. The sizes must agree.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn small<'t, Out>(
-        &self,
-        table: &'t Table<A, B, Acc>,
-        c: Raw<Out>,
-        size: [usize; 3],
-    ) -> Option<Small<'t>> {
-        let (a, b, [alpha, beta]) = (self.a.matrix()?, self.b.matrix()?, self.scalars());
+    fn small<Out>(&self, table: &Table<A, B, Acc>, c: Raw<Out>, size: [usize; 3]) -> Option<Small> {
+        let (a, b) = (self.a.matrix()?, self.b.matrix()?);
         if !Small::admits(size) {
             return None;
         }
         Some(Small {
             kernels: table.selected().kernels,
-            parameters: &table.parameters,
             v: Grid::as_given(a),
             s: Grid::as_given(b).t(),
             c: Grid::as_given(c),
             size,
-            scaling: Scaling::new(alpha, beta),
             resumes: self.options.accumulates,
         })
     }
@@ -223,7 +226,12 @@ impl<A: Number, B: Number, Acc: Number> Job<'_, A, B, Acc> {
                 if (E::IS_IDENTITY || epilogue.is_some())
                     && job.is_usual()
                     && let Some(small) = job.small(table, c, size)
-                    && run::small(small, may_reorder, blocks.as_ref(), &finisher)
+                    && run::small(
+                        small,
+                        may_reorder,
+                        &job.arithmetic(table, blocks.as_ref()),
+                        &finisher,
+                    )
                 {
                     let axis =
                         usize::from(finisher.c.is_contiguous(1, size_of::<Acc>()) && size[1] > 1);

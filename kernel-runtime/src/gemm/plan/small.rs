@@ -3,7 +3,7 @@
 use super::Summation;
 use super::strategy::outruns_l1;
 use crate::cpu::CACHE_LINE;
-use crate::gemm::table::kernel::{DOT_OVERSHOOT, Kernel, Parameters, Scaling};
+use crate::gemm::table::kernel::{DOT_OVERSHOOT, Kernel};
 use crate::grid::Grid;
 use crate::tuning::small::*;
 use crate::tuning::tuning;
@@ -11,15 +11,13 @@ use crate::view::Raw;
 
 /// It is valid on the terms of a `Problem`, and if C holds accumulators.
 #[derive(Clone, Copy)]
-pub struct Small<'a> {
+pub struct Small {
     /// With `v` as `V`, and with `s`.
     pub kernels: [&'static Kernel; 2],
-    pub parameters: &'a Parameters,
     pub v: Grid,
     pub s: Grid,
     pub c: Grid,
     pub size: [usize; 3],
-    pub scaling: Scaling,
     pub resumes: bool,
 }
 
@@ -31,7 +29,7 @@ fn can_reread_from_l2(kernel: &Kernel, stride: isize, size @ [m, n, k]: [usize; 
     m * k * kernel.vector.word_bytes <= room && !outruns_l1(kernel, stride, size, limits)
 }
 
-impl Small<'_> {
+impl Small {
     /// The scratch that it may take on the stack.
     pub const STACK_BYTES: usize = 16 << 10;
 
@@ -56,12 +54,15 @@ impl Small<'_> {
     /// Gives each axis of length 1 the stride that makes it contiguous. The very smallest products skip this, to save its time.
     #[inline(always)]
     pub fn tidied(self, element_bytes: usize) -> Self {
-        let Self { kernels: [kernel, _], v, s, c, size: [m, n, k], .. } = self;
+        // Copying an array whole would wait for the stores that have just written its parts.
+        let Self { kernels: [kernel, other], v, s, c, size: [m, n, k], resumes } = self;
         Self {
+            kernels: [kernel, other],
             v: v.tidied([m, k], kernel.vector.source_bytes),
             s: s.tidied([n, k], kernel.scalar.source_bytes),
             c: c.tidied([m, n], element_bytes),
-            ..self
+            size: [m, n, k],
+            resumes,
         }
     }
 
@@ -96,12 +97,8 @@ impl Small<'_> {
         let [m, n, k] = self.size;
         self.needs_no_copy(element_bytes)
             && (m >= self.kernels[0].lanes
+                || n.max(FEWEST_SUMS) * (k + PARTIAL_STORE_STEPS) <= CHOOSING_STEPS
                 || (k <= IDLE_TILE[1] && (m >= FEWEST_ROWS || n <= IDLE_TILE[0])))
-    }
-
-    #[inline(always)]
-    pub fn can_scale(&self) -> bool {
-        self.scaling.kind == 0 || self.kernels[0].scales
     }
 
     /// The size of the copy of `V` that tiles need, unless they can read it in place.
@@ -127,9 +124,14 @@ impl Small<'_> {
 
     #[inline(always)]
     fn suits_dots(&self) -> bool {
-        let Self { kernels: [kernel, _], v, size: [_, n, k], .. } = *self;
-        // Summing the lanes of each result must cost less than transposing `V` would.
-        let is_deep = 4 * k >= 3 * n * kernel.lanes;
+        let Self { kernels: [kernel, _], v, size: [m, n, k], .. } = *self;
+        // Summing the lanes of each result must cost less than transposing `V` would, or than idle lanes.
+        let is_deep = 4 * k >= 3 * n * kernel.lanes
+            || (self.dot_s_bytes().is_none()
+                && m <= kernel.lanes
+                && k >= kernel.lanes
+                && m * n * (kernel.vectors(k) + REDUCTION_STEPS)
+                    < (FEWEST_SUMS + TRANSPOSED_STEPS) * k);
         let scratch = 2 * self.dot_sums_bytes() + self.dot_s_bytes().unwrap_or(0);
         ((n == 1 && k > 1) || (n <= DOT_COLUMNS && is_deep))
             && !kernel.dots.is_empty()
@@ -142,7 +144,7 @@ impl Small<'_> {
     #[inline(always)]
     fn beats_dots_of(&self, turned: &Self, element_bytes: usize) -> bool {
         let (kernel, [m, n, k]) = (self.kernels[0], self.size);
-        let dots = m * n * (k / kernel.lanes + REDUCTION_STEPS) + COPIED_STEPS * m * k;
+        let dots = m * n * (kernel.vectors(k) + REDUCTION_STEPS) + COPIED_STEPS * m * k;
         turned.dot_s_bytes().is_some()
             && self.needs_no_copy(element_bytes)
             && n.max(FEWEST_SUMS) * k * 5 / 4 < dots
@@ -161,7 +163,7 @@ impl Small<'_> {
     #[inline(always)]
     fn suits_copied_sums(&self, other: &Self) -> bool {
         let (kernel, [m, n, k]) = (self.kernels[0], self.size);
-        let steps = |m: usize, n: usize| m.div_ceil(kernel.lanes) * n;
+        let steps = |m: usize, n: usize| kernel.vectors(m) * n;
         let transposed = other.transposed_bytes().map_or(0, |_| TRANSPOSED_STEPS);
         let own = steps(m, n).max(FEWEST_SUMS) * k + COPIED_SUM_STEPS * m * n;
         let others = (steps(n, m).next_multiple_of(FEWEST_SUMS) + steps(n, transposed)) * k

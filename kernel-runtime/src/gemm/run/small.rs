@@ -8,11 +8,34 @@ use super::tiles::Block;
 use crate::gemm::output::Finish;
 use crate::gemm::pack::{Words, transpose};
 use crate::gemm::plan::{Small, SumBlocks, Summation};
-use crate::gemm::table::kernel::Scaling;
+use crate::gemm::table::kernel::{Kernel, Parameters, Scaling};
 use crate::grid::{Grid, chunks};
 use crate::pool::Buffer;
 use crate::scratch::{OnStack, Scratch};
 use crate::tuning::small::FEWEST_TRANSPOSED;
+
+/// What the sums of a small product take besides its operands.
+#[derive(Clone, Copy)]
+pub struct Arithmetic<'a> {
+    pub parameters: &'a Parameters,
+    pub scaling: Scaling,
+    pub blocks: Option<&'a SumBlocks>,
+}
+
+impl<'a> Arithmetic<'a> {
+    #[inline(always)]
+    fn suits(&self, kernel: &Kernel) -> bool {
+        self.scaling.kind == 0 || kernel.scales
+    }
+
+    #[inline(always)]
+    fn block(&self, small: &Small, v: Grid) -> Block<'a> {
+        let (Self { parameters, scaling, blocks }, Small { s, c, size, resumes, .. }) =
+            (*self, *small);
+        let [v, s] = [v, s].map(|grid| Words { grid, panels: None });
+        Block { parameters, v, s, size, from: resumes.then_some(c), to: c, scaling, blocks }
+    }
+}
 
 /// Runs the product if a kernel can use the operands as they stand.
 ///
@@ -20,13 +43,13 @@ use crate::tuning::small::FEWEST_TRANSPOSED;
 ///
 /// The product is valid, and nothing else is using its C. Its sums are not to be taken in blocks.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn small_in_place(small: Small, acc_bytes: usize) -> bool {
+pub unsafe fn small_in_place(small: Small, arithmetic: Arithmetic, acc_bytes: usize) -> bool {
     let is_column = small.size[1] == 1 && small.size[2] == 1;
     let it = if small.c.is_contiguous(1, acc_bytes) && !is_column { small.t() } else { small };
-    let fits = it.fits_in_place(acc_bytes) && it.can_scale();
+    let fits = it.fits_in_place(acc_bytes) && arithmetic.suits(it.kernels[0]);
     if fits {
         // SAFETY: the kernel can read `v` and write C as they lie.
-        unsafe { block(&it, it.v).run_in_cache(it.kernels[0]) };
+        unsafe { arithmetic.block(&it, it.v).run_in_cache(it.kernels[0]) };
     }
     fits
 }
@@ -40,7 +63,7 @@ pub unsafe fn small_in_place(small: Small, acc_bytes: usize) -> bool {
 pub unsafe fn small(
     small: Small,
     may_reorder: bool,
-    blocks: Option<&SumBlocks>,
+    arithmetic: &Arithmetic,
     finish: &dyn Finish,
 ) -> bool {
     let mut stack = MaybeUninit::<OnStack<{ Small::STACK_BYTES }>>::uninit();
@@ -54,30 +77,25 @@ pub unsafe fn small(
     // SAFETY: `choose` found that the kernel can read the operands in this way.
     unsafe {
         if summation == Summation::Dots {
-            by_dots(it, blocks, to, scratch);
+            by_dots(it, arithmetic, to, scratch);
             true
         } else if it.c.is_contiguous(0, acc_bytes) {
-            by_tiles(it, blocks, scratch)
+            by_tiles(it, arithmetic, scratch)
         } else {
-            by_copied_tiles(it, blocks, to, scratch)
+            by_copied_tiles(it, arithmetic, to, scratch)
         }
     }
-}
-
-#[inline(always)]
-fn block<'b>(small: &Small<'b>, v: Grid) -> Block<'b> {
-    let Small { parameters, s, c, size, scaling, resumes, .. } = *small;
-    let [v, s] = [v, s].map(|grid| Words { grid, panels: None });
-    Block { parameters, v, s, size, from: resumes.then_some(c), to: c, scaling, blocks: None }
 }
 
 /// # Safety
 ///
 /// As for [`small`], in an orientation that [`Small::choose`] gave for tiles.
-unsafe fn by_tiles(small: &Small, blocks: Option<&SumBlocks>, stack: Scratch) -> bool {
-    let (kernel, [m, _, k]) = (small.kernels[0], small.size);
+unsafe fn by_tiles(small: &Small, arithmetic: &Arithmetic, stack: Scratch) -> bool {
+    let (kernel, [m, _, k], blocks) = (small.kernels[0], small.size, arithmetic.blocks);
     // Blocks are added up in C, which leaves nowhere to apply alpha and beta.
-    if !small.can_scale() || (blocks.is_some() && (small.scaling.kind != 0 || !kernel.scales)) {
+    if !arithmetic.suits(kernel)
+        || (blocks.is_some() && (arithmetic.scaling.kind != 0 || !kernel.scales))
+    {
         return false;
     }
     let word_bytes = kernel.vector.word_bytes;
@@ -100,7 +118,7 @@ unsafe fn by_tiles(small: &Small, blocks: Option<&SumBlocks>, stack: Scratch) ->
             }
         }
     }
-    let mut block = Block { blocks, ..block(small, v) };
+    let mut block = arithmetic.block(small, v);
     if let Some(blocks) = blocks.filter(|_| small.resumes) {
         (block.from, block.scaling) = (None, blocks.adding);
     }
@@ -117,19 +135,19 @@ type Target<'f> = (&'f dyn Finish, bool);
 /// As for [`small`], in an orientation that [`Small::choose`] gave for tiles, and in which C lies across them.
 unsafe fn by_copied_tiles(
     small: &Small,
-    blocks: Option<&SumBlocks>,
+    arithmetic: &Arithmetic,
     to: Target,
     stack: Scratch,
 ) -> bool {
     let (kernel, [m, n, _]) = (small.kernels[0], small.size);
-    let can_add = blocks.is_none() || kernel.scales;
+    let can_add = arithmetic.blocks.is_none() || kernel.scales;
     if can_add {
         let sums = stack.grid([m, n], kernel.acc_bytes);
         // SAFETY: the kernel can read `V` as it lies, and the sums are of C's shape.
         unsafe {
-            Block { to: sums, scaling: Scaling::default(), blocks, ..block(small, small.v) }
+            Block { to: sums, scaling: Scaling::default(), ..arithmetic.block(small, small.v) }
                 .run_in_cache(kernel);
-            store(small, (sums, 0), 0..n, to);
+            store(small, arithmetic, (sums, 0), 0..n, to);
         }
     }
     can_add
@@ -138,12 +156,12 @@ unsafe fn by_copied_tiles(
 /// # Safety
 ///
 /// As for [`small`], in an orientation that [`Small::choose`] gave for dot products.
-unsafe fn by_dots(small: &Small, blocks: Option<&SumBlocks>, to: Target, stack: Scratch) {
+unsafe fn by_dots(small: &Small, arithmetic: &Arithmetic, to: Target, stack: Scratch) {
     let Small { kernels: [kernel, _], v, mut s, size: [m, n, k], .. } = *small;
     let (group, words, bytes) =
         (kernel.vector.group, kernel.vector.words(k), small.dot_sums_bytes());
     let [sums, spare, copy] = stack.regions([bytes, bytes, small.dot_s_bytes().unwrap_or(0)]);
-    let (depth, width) = (dots::block_words(kernel, blocks, words), kernel.dots.len());
+    let (depth, width) = (dots::block_words(kernel, arithmetic.blocks, words), kernel.dots.len());
     let method = dots::Method { results: m * n, prefetches: false };
     // SAFETY: both operands are words along k once `S` is copied, and C has each group's columns.
     unsafe {
@@ -160,7 +178,7 @@ unsafe fn by_dots(small: &Small, blocks: Option<&SumBlocks>, to: Target, stack: 
             };
             let blocks = chunks(&(0..words), depth).map(operands);
             let sums = dots::sum(kernel, (blocks, [m, columns.len()]), to.0, [sums, spare], method);
-            store(small, (sums, usize::from(columns.len() > 1)), columns, to);
+            store(small, arithmetic, (sums, usize::from(columns.len() > 1)), columns, to);
         }
     }
 }
@@ -173,6 +191,7 @@ unsafe fn by_dots(small: &Small, blocks: Option<&SumBlocks>, to: Target, stack: 
 #[inline]
 unsafe fn store(
     small: &Small,
+    arithmetic: &Arithmetic,
     (sums, axis): (Grid, usize),
     columns: Range<usize>,
     (finish, is_turned): Target,
@@ -181,7 +200,7 @@ unsafe fn store(
     let shape @ [m, n] = [small.size[0], columns.len()];
     // SAFETY: the sums and C are valid over the shape, and apart.
     unsafe {
-        if small.scaling.kind == 0 {
+        if arithmetic.scaling.kind == 0 {
             sums.copy_to(c, shape, bytes);
         } else if is_turned {
             finish.store([columns.start, 0], [n, m], sums.t(), 1 - axis);

@@ -10,8 +10,8 @@ use crate::gemm::table::kernel::{Kernel, Parameters, Routine, Scaling, TileArgs,
 use crate::grid::{Grid, chunks};
 use crate::pool::PAGE;
 use crate::tuning::small::{
-    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_VECTORS, FINISHED_BYTES,
-    IN_PLACE_BYTES, SHALLOW_WORDS,
+    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_COLUMNS, FEWEST_SHALLOW_VECTORS,
+    FINISHED_BYTES, IN_PLACE_BYTES, SHALLOW_WORDS,
 };
 
 /// The most that [`Kernel::shallow`] takes.
@@ -44,16 +44,18 @@ impl Block<'_> {
     pub unsafe fn run_in_cache(&self, kernel: &Kernel) {
         let [m, n, _] = self.size;
         let mut args = self.args();
-        if m <= kernel.tallest() && self.blocks.is_none() {
-            let (routine, widest);
-            (Tiles { routine, widest }, args.tail) = tiles_of_height(kernel, m);
-            if n <= widest {
-                // SAFETY: the tile is the block.
-                return unsafe { call(routine, &mut args) };
+        // SAFETY: the arguments are those of the whole block, which the tiles stay within.
+        unsafe {
+            if m > kernel.tallest() || self.blocks.is_some() {
+                return run_in_bands(kernel, &mut args, m, self.blocks);
+            }
+            let tiles;
+            (tiles, args.tail) = tiles_of_height(kernel, m);
+            match n <= tiles.widest {
+                true => call(tiles.routine, &mut args),
+                false => run_across(kernel, tiles, &mut args, None),
             }
         }
-        // SAFETY: the arguments are those of the whole block, which the bands stay within.
-        unsafe { run_in_bands(kernel, &mut args, m, self.blocks) }
     }
 
     /// The arguments that would take the block as one tile, but for its tail.
@@ -99,76 +101,167 @@ impl Block<'_> {
 /// As for [`Block::run_in_cache`], with `args` those of the whole block.
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
     let TileArgs { v, s, from, to, columns: n, k, .. } = *args;
-    let (word_bytes, acc_bytes) = (kernel.vector.word_bytes as isize, kernel.acc_bytes as isize);
-    let is_plain = from.is_null() && args.scaling == 0 && blocks.is_none();
-    let is_shallow =
-        (1..=SHALLOWEST_STEPS).contains(&k) && n > 1 && m >= FEWEST_SHALLOW_VECTORS * kernel.lanes;
-    if let Some(routine) = kernel.shallow.filter(|_| is_plain && is_shallow) {
-        // Each pair of columns rereads these rows of `V`, from L1.
-        let most = FINISHED_BYTES / (SHALLOWEST_STEPS * kernel.acc_bytes) * (SHALLOWEST_STEPS / k);
-        let mut row = 0;
-        while row < m {
-            args.tail = if m - row < 2 * most { m - row } else { most };
-            (args.v, args.to) =
-                (v.wrapping_add(row * kernel.acc_bytes), to.wrapping_add(row * kernel.acc_bytes));
-            // SAFETY: these rows lie within the block, and are at least two vectors.
-            unsafe { call(routine, args) };
-            row += args.tail;
-        }
-        return;
+    let (word_bytes, acc_bytes) = (kernel.vector.word_bytes, kernel.acc_bytes);
+    let is_shallow = (1..=SHALLOWEST_STEPS).contains(&k)
+        && n >= FEWEST_SHALLOW_COLUMNS
+        && m >= FEWEST_SHALLOW_VECTORS * kernel.lanes;
+    if let Some(routine) = kernel.shallow.filter(|_| is_shallow && is_plain(args, blocks)) {
+        // SAFETY: the block is one that the routine takes.
+        return unsafe { run_shallow(routine, args, m, acc_bytes) };
     }
     // A deep band stays in L1 while all of `S` passes. Otherwise it is C that should stay there.
     let is_deep = k > SHALLOW_WORDS && n > kernel.nr;
-    let chunk = match m * n * kernel.acc_bytes {
+    let chunk = match m * n * acc_bytes {
         bytes if bytes <= 2 * FINISHED_BYTES || is_deep || m <= kernel.tallest() => n,
-        _ => (FINISHED_BYTES / (m * kernel.acc_bytes))
-            .max(FEWEST_LINES)
-            .next_multiple_of(4 * kernel.nr),
+        _ => (FINISHED_BYTES / (m * acc_bytes)).max(FEWEST_LINES).next_multiple_of(4 * kernel.nr),
     };
-    for columns in chunks(&(0..n), chunk) {
-        let mut row = 0;
-        while row < m {
-            let (rows, bands) = next_bands(kernel, m - row, n);
-            let (routine, widest);
-            (Tiles { routine, widest }, args.tail) = tiles_of_height(kernel, rows);
-            let widest = widest_for(kernel, widest, args.s_stride);
-            let is_tall = bands >= DOWN_TILES
-                && (!is_deep || m * k * kernel.vector.word_bytes <= IN_PLACE_BYTES);
-            let (down, mut column) =
-                (if is_tall || n <= widest { bands } else { 1 }, columns.start);
-            while column < columns.end {
-                let (width, across) = next_run(columns.end - column, widest);
-                let across = if down > 1 { 1 } else { across };
-                // An address at the first tile, and the way from each tile to the next.
-                let aim = |[of_row, of_column]: [isize; 2]| {
-                    let next =
-                        if down > 1 { rows as isize * of_row } else { width as isize * of_column };
-                    (row as isize * of_row + column as isize * of_column, next)
-                };
-                let strides = [[word_bytes, 0], [0, args.s_stride], [acc_bytes, args.to_stride]];
-                let [(at_v, v_next), (at_s, s_next), (at_to, to_next)] = strides.map(aim);
-                (args.v, args.v_next) = (v.wrapping_offset(at_v), v_next);
-                (args.s, args.s_next) = (s.wrapping_offset(at_s), s_next);
-                (args.to, args.to_next) = (to.wrapping_offset(at_to), to_next);
-                if !from.is_null() {
-                    let (at, next) = aim([acc_bytes, args.from_stride]);
-                    (args.from, args.from_next) = (from.wrapping_offset(at), next);
-                }
-                (args.columns, args.tiles) = (width, down * across);
-                // SAFETY: the tiles lie within the block, and are no wider than the routine serves.
-                unsafe { call_tiles(kernel, routine, args, blocks) };
-                column += width * across;
+    let (tallest, mut row, mut column) = (kernel.band_height(n), 0, 0);
+    while column < n {
+        let (rows, bands) = next_bands(kernel, m - row, tallest);
+        let tiles;
+        (tiles, args.tail) = tiles_of_height(kernel, rows);
+        let at = |stride: isize| column as isize * stride + (row * acc_bytes) as isize;
+        args.v = v.wrapping_add(row * word_bytes);
+        args.s = s.wrapping_offset(column as isize * args.s_stride);
+        args.to = to.wrapping_offset(at(args.to_stride));
+        args.from = if from.is_null() { from } else { from.wrapping_offset(at(args.from_stride)) };
+        args.columns = chunk.min(n - column);
+        let is_tall = bands >= DOWN_TILES && (!is_deep || m * k * word_bytes <= IN_PLACE_BYTES);
+        // SAFETY: these bands and columns lie within the block.
+        unsafe {
+            if is_tall || n <= tiles.widest {
+                run_down(kernel, tiles, args, [rows, bands], blocks);
+                row += bands * rows;
+            } else {
+                run_across(kernel, tiles, args, blocks);
+                row += rows;
             }
-            row += down * rows;
+        }
+        if row == m {
+            (row, column) = (0, column + chunk);
         }
     }
 }
 
-/// The height and the number of the next bands of so many columns, with `left` rows to go.
+/// Whether the tiles only write C, so that they may overlap.
+#[inline(always)]
+fn is_plain(args: &TileArgs, blocks: Option<&SumBlocks>) -> bool {
+    args.from.is_null() && args.scaling == 0 && blocks.is_none()
+}
+
+/// # Safety
+///
+/// The routine is a [`Kernel::shallow`], and `args` are those of a block of `m` rows that it takes.
+#[inline(never)]
+unsafe fn run_shallow(routine: Routine, args: &mut TileArgs, m: usize, bytes: usize) {
+    let (&mut TileArgs { v, to, k, .. }, mut row) = (&mut *args, 0);
+    // Each few columns reread these rows of `V`, from L1.
+    let most = FINISHED_BYTES >> (k * bytes).next_power_of_two().ilog2();
+    while row < m {
+        args.tail = if m - row < 2 * most { m - row } else { most };
+        (args.v, args.to) = (v.wrapping_add(row * bytes), to.wrapping_add(row * bytes));
+        // SAFETY: these rows lie within the block, and are at least two vectors.
+        unsafe { call(routine, args) };
+        row += args.tail;
+    }
+}
+
+/// Covers the columns of one band, with runs of tiles that go across it.
+///
+/// # Safety
+///
+/// As for [`call_tiles`], with `args` those of the band as if it were one tile, which has the height of `tiles`.
+#[inline(never)]
+unsafe fn run_across(
+    kernel: &Kernel,
+    Tiles { routine, widest }: Tiles,
+    args: &mut TileArgs,
+    blocks: Option<&SumBlocks>,
+) {
+    let (widest, mut origin) = (widest_for(kernel, widest, args.s_stride), Origin::of(args));
+    while origin.columns > 0 {
+        let (width, mut tiles) = next_run(origin.columns, widest);
+        let mut step = width;
+        // Computing a column twice takes less time than another call.
+        if 2 * width == origin.columns + 1 && width > 1 && is_plain(args, blocks) {
+            (tiles, step) = (2, width - 1);
+        }
+        let step = step as isize;
+        (args.v_next, args.s_next) = (0, step * args.s_stride);
+        (args.from_next, args.to_next) = (step * args.from_stride, step * args.to_stride);
+        (args.columns, args.tiles) = (width, tiles);
+        // SAFETY: the tiles lie within the band, and are no wider than the routine serves.
+        unsafe { call_tiles(kernel, routine, args, blocks) };
+        origin.skip(width * tiles, args);
+    }
+}
+
+/// Covers the columns of some bands of so many rows, with runs of tiles that go down them.
+///
+/// # Safety
+///
+/// As for [`run_across`], on each band.
+#[inline(always)]
+unsafe fn run_down(
+    kernel: &Kernel,
+    Tiles { routine, widest }: Tiles,
+    args: &mut TileArgs,
+    [rows, bands]: [usize; 2],
+    blocks: Option<&SumBlocks>,
+) {
+    let (widest, mut origin) = (widest_for(kernel, widest, args.s_stride), Origin::of(args));
+    (args.v_next, args.s_next) = ((rows * kernel.vector.word_bytes) as isize, 0);
+    args.to_next = (rows * kernel.acc_bytes) as isize;
+    args.from_next = if args.from.is_null() { 0 } else { args.to_next };
+    while origin.columns > 0 {
+        let width = next_run(origin.columns, widest).0;
+        (args.columns, args.tiles) = (width, bands);
+        // SAFETY: the tiles lie within the bands, and are no wider than the routine serves.
+        unsafe { call_tiles(kernel, routine, args, blocks) };
+        origin.skip(width, args);
+    }
+}
+
+/// Where the columns that are left of a band start, and their number. A routine may change its own copy.
+struct Origin {
+    v: *const u8,
+    s: *const u8,
+    from: *const u8,
+    to: *mut u8,
+    columns: usize,
+}
+
+impl Origin {
+    #[inline(always)]
+    fn of(&TileArgs { v, s, from, to, columns, .. }: &TileArgs) -> Self {
+        Self { v, s, from, to, columns }
+    }
+
+    /// Moves on, and points `args` at any columns that are left.
+    #[inline(always)]
+    fn skip(&mut self, columns: usize, args: &mut TileArgs) {
+        self.columns = self.columns.saturating_sub(columns);
+        if self.columns > 0 {
+            self.s = self.s.wrapping_offset(columns as isize * args.s_stride);
+            self.from = self.from.wrapping_offset(columns as isize * args.from_stride);
+            self.to = self.to.wrapping_offset(columns as isize * args.to_stride);
+            (args.v, args.s, args.from, args.to) = (self.v, self.s, self.from, self.to);
+        }
+    }
+}
+
+/// The height and the number of the next bands, with `left` rows to go. `tallest` is the [`Kernel::band_height`].
 #[inline]
-fn next_bands(kernel: &Kernel, left: usize, columns: usize) -> (usize, usize) {
-    let (lanes, tallest) = (kernel.lanes, kernel.band_height(columns));
-    let run = |rows: usize| (rows, if left < 3 * rows { 1 } else { left / rows - 1 });
+fn next_bands(kernel: &Kernel, left: usize, tallest: usize) -> (usize, usize) {
+    let lanes = kernel.lanes;
+    // The last whole band is left for later if it might be evened out with what follows.
+    let run = |rows: usize| {
+        let (bands, rest) = if left < 2 * rows { (1, 0) } else { (left / rows, left % rows) };
+        (
+            rows,
+            bands - usize::from(rest > 0 && (rest + 2 * lanes <= rows || rows > kernel.tallest())),
+        )
+    };
     if left <= tallest {
         (left, 1)
     } else if tallest > kernel.tallest() {

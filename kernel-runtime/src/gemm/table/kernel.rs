@@ -75,6 +75,12 @@ pub struct Tiles {
 }
 
 impl Kernel {
+    /// The vectors that so many elements take, for an estimate. A shift is quicker than a division.
+    #[inline]
+    pub(crate) fn vectors(&self, elements: usize) -> usize {
+        (elements + self.lanes - 1) >> self.lanes.trailing_zeros()
+    }
+
     /// The rows of the tallest strided tile.
     #[inline]
     pub(crate) fn tallest(&self) -> usize {
