@@ -1,18 +1,19 @@
 //! A block whose k is so short that a tile would spend most of its time starting and ending.
 //!
-//! It takes two columns at a time. Their scalars stay in registers, and it goes down all the rows, so it writes C
+//! It takes a few columns at a time. Their scalars stay in registers, and it goes down all the rows, so it writes C
 //! along its lines. The last rows and the last columns overlap those before, and are computed twice, alike. The
 //! runtime's `Kernel::shallow` documents the contract.
 
 use super::step::Step;
 use super::tile::ARGS;
 use crate::graph::lists::Collect;
-use crate::ir::{Builder, Class, Condition, Inst, Int, IntOp, Pool, Reg, Routine, Source};
+use crate::ir::{Address, Builder, Class, Condition, Inst, Int, IntOp, Pool, Reg, Routine, Source};
 use crate::target::Target;
 
 const MOST_STEPS: usize = 4;
-/// The vectors and the columns that are in registers at once.
-const SIDE: usize = 2;
+/// The vectors that are in registers at once, and the columns: the fewest, and with registers to spare.
+const VECTORS: usize = 2;
+const COLUMNS: [usize; 2] = [2, 4];
 
 /// Whether one offset serves for the rows of both `V` and C, and a step needs nothing set up or settled.
 pub fn applies(step: &Step) -> bool {
@@ -39,61 +40,86 @@ pub fn schedule(step: &Step, target: Target, pool: &mut Pool) -> Routine {
 }
 
 fn of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
-    let (field, bytes) = (ARGS.at(args), step.acc_type.bytes());
-    let (invariants, vector_bytes) = (step.invariants(b), b.target().lanes(bytes) * bytes);
-    let lines = |b: &mut Builder, first: Reg, count: usize, stride| {
-        let mut lines = vec![first];
-        (1..count).for_each(|at| lines.push(b.int(IntOp::Add, lines[at - 1], field(stride))));
-        lines
-    };
-    let [v, last_rows, last_columns] = ["v", "tail", "columns"].map(|name| b.scalar(field(name)));
-    let v = lines(b, v, k, "v_step");
+    let (field, bytes, target) = (ARGS.at(args), step.acc_type.bytes(), b.target());
+    let (invariants, vector_bytes) = (step.invariants(b), target.lanes(bytes) * bytes);
+    let [v, last_rows] = ["v", "tail"].map(|name| b.scalar(field(name)));
+    let mut v = vec![v];
+    (1..k).for_each(|at| v.push(b.int(IntOp::Add, v[at - 1], field("v_step"))));
     b.multiply(last_rows, bytes);
-    b.subtract(last_rows, SIDE * vector_bytes);
-    b.subtract(last_columns, SIDE);
+    b.subtract(last_rows, VECTORS * vector_bytes);
 
-    overlapping(b, SIDE, last_columns, &|b, column| {
+    let go_down = |b: &mut Builder, column: Reg, columns: usize| {
         let [s, to] = [["s", "s_stride"], ["to", "to_stride"]].map(|[first, stride]| {
             let pointer = b.int(IntOp::Mul, column, field(stride));
             b.advance(pointer, field(first));
-            lines(b, pointer, SIDE, stride)
+            pointer
         });
         let mut scalars = Vec::new();
-        for at in 0..k {
-            for &s in &s {
-                if at > 0 {
-                    b.advance(s, field("s_step"));
-                }
-                scalars.push(b.load(Source::Splat(s.at(0), step.scalar.word_bytes())));
+        for _ in 0..k {
+            let line = b.scalar(s);
+            for _ in 0..columns {
+                scalars.push(b.load(Source::Splat(line.at(0), step.scalar.word_bytes())));
+                b.advance(line, field("s_stride"));
             }
+            b.advance(s, field("s_step"));
         }
-        overlapping(b, SIDE * vector_bytes, last_rows, &|b, offset| {
-            let runs = |b: &mut Builder, line: Reg| {
-                let first = b.sum_as_address(line, offset);
-                (0..SIDE)
+        let stride = b.scalar(field("to_stride"));
+        overlapping(b, (VECTORS * vector_bytes, last_rows), 0.into(), &|b, offset| {
+            let runs = |b: &mut Builder, first: Address| {
+                (0..VECTORS)
                     .map(|at| step.run(b, first.plus(at * vector_bytes), bytes, None))
                     .collect_vec()
             };
-            let accs = (0..SIDE * SIDE).map(|_| b.reg(Class::Vector)).collect_vec();
+            let accs = (0..VECTORS * columns).map(|_| b.reg(Class::Vector)).collect_vec();
             step.reset(b, &accs);
-            for (&line, scalars) in v.iter().zip(scalars.chunks(SIDE)) {
-                let vectors = runs(b, line).into_iter().map(Source::Run).collect_vec();
+            for (&line, scalars) in v.iter().zip(scalars.chunks(columns)) {
+                let first = b.sum_as_address(line, offset);
+                let vectors = runs(b, first).into_iter().map(Source::Run).collect_vec();
                 let mut scalars = scalars.iter();
                 let next = |_: &mut Builder| (*scalars.next().expect("each column has one")).into();
                 step.apply(b, (&step.update, &invariants), (&accs, &[]), &vectors, next);
             }
-            for (&line, accs) in to.iter().zip(accs.chunks(SIDE)) {
-                runs(b, line).into_iter().zip(accs).for_each(|(run, &acc)| step.store(b, acc, run));
+            let mut line = to;
+            for (at, accs) in accs.chunks(VECTORS).enumerate() {
+                line = b.int(IntOp::Add, line, if at == 0 { offset } else { stride });
+                runs(b, line.at(0))
+                    .into_iter()
+                    .zip(accs)
+                    .for_each(|(run, &acc)| step.store(b, acc, run));
             }
         });
-    });
+    };
+
+    // A load of `V` that straddles two cache lines is slow, so from two steps up more columns share each.
+    let ([few, many], column, done) = (COLUMNS, b.scalar(0), b.label());
+    let needed = (k + VECTORS) * many + VECTORS;
+    if k > 1 && needed < target.backend().registers(target, Class::Vector).len() {
+        let left = b.scalar(field("columns"));
+        b.count_down(left, many, |b| {
+            go_down(b, column, many);
+            b.advance(column, many);
+        });
+        b.branch(left, Condition::Equal, 0, done);
+    }
+    let last_columns = b.scalar(field("columns"));
+    b.subtract(last_columns, few);
+    overlapping(b, (few, last_columns), column.into(), &|b, column| go_down(b, column, few));
+    b.place(done);
 }
 
-/// Runs `body` at each multiple of `step` up to `last`, and then at `last` if that was not one.
-fn overlapping(b: &mut Builder, step: usize, last: Reg, body: &dyn Fn(&mut Builder, Reg)) {
-    let (at, again) = (b.scalar(0), b.here());
+/// Runs `body` at each `step` from `first` up to `last`, and then at `last` if that was not one of them.
+fn overlapping(
+    b: &mut Builder,
+    (step, last): (usize, Reg),
+    first: Int,
+    body: &dyn Fn(&mut Builder, Reg),
+) {
+    let (at, [again, next]) = (b.scalar(first), [(); 2].map(|()| b.label()));
+    b.push(Inst::Jump(next));
+    b.place(again);
     body(b, at);
     b.advance(at, step);
+    b.place(next);
     b.branch(at, Condition::AtMost, last, again);
     let beyond = b.int(IntOp::Sub, at, last);
     b.push(Inst::Set { dst: at, value: Int::Reg(last) });

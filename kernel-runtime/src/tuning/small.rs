@@ -14,8 +14,6 @@ pub const COLLIDING_LINES: usize = 7;
 pub const SHALLOW_WORDS: usize = 32;
 /// With fewer rows than so many vectors, tiles are as quick at a very short k. It is at least 2.
 pub const FEWEST_SHALLOW_VECTORS: usize = 4;
-/// That routine takes at most so many columns at a time.
-pub const FEWEST_SHALLOW_COLUMNS: usize = 2;
 /// The lines of C that its bands go across together, however long they are. Fewer would take more calls.
 pub const FEWEST_LINES: usize = 96;
 /// From this many tiles, a run goes down `V`, and so along the lines of C.

@@ -10,8 +10,8 @@ use crate::gemm::table::kernel::{Kernel, Parameters, Routine, Scaling, TileArgs,
 use crate::grid::{Grid, chunks};
 use crate::pool::PAGE;
 use crate::tuning::small::{
-    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_COLUMNS, FEWEST_SHALLOW_VECTORS,
-    FINISHED_BYTES, IN_PLACE_BYTES, SHALLOW_WORDS,
+    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_VECTORS, FINISHED_BYTES,
+    IN_PLACE_BYTES, SHALLOW_WORDS,
 };
 
 /// The most that [`Kernel::shallow`] takes.
@@ -102,9 +102,8 @@ impl Block<'_> {
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
     let TileArgs { v, s, from, to, columns: n, k, .. } = *args;
     let (word_bytes, acc_bytes) = (kernel.vector.word_bytes, kernel.acc_bytes);
-    let is_shallow = (1..=SHALLOWEST_STEPS).contains(&k)
-        && n >= FEWEST_SHALLOW_COLUMNS
-        && m >= FEWEST_SHALLOW_VECTORS * kernel.lanes;
+    let is_shallow =
+        (1..=SHALLOWEST_STEPS).contains(&k) && n > 1 && m >= FEWEST_SHALLOW_VECTORS * kernel.lanes;
     if let Some(routine) = kernel.shallow.filter(|_| is_shallow && is_plain(args, blocks)) {
         // SAFETY: the block is one that the routine takes.
         return unsafe { run_shallow(routine, args, m, acc_bytes) };
