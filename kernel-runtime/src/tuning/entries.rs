@@ -208,7 +208,8 @@ impl Tuning {
             often_reread_bytes: 2 * caches.l1,
             ..tuning.in_place
         };
-        tuning.dots.cached_bytes = caches.l3 / 2;
+        // They follow the rows of dot products from memory too.
+        tuning.dots.cached_bytes = usize::MAX;
         // It has room for many more outstanding misses, but a page walk holds it up as it does Zen 3.
         tuning.sparse = SparseLimits {
             prefetched_rows: [48; 2],

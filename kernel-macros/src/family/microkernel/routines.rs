@@ -184,7 +184,11 @@ impl KernelBuilder<'_, '_> {
     fn strided(&mut self, step: &Step, tile: Tile, full: Tile) -> Built<Option<TokenStream>> {
         let (nr, accumulators) = (full.widest, full.vectors * full.widest);
         let has_mask = tile.masked && !tile.overlaps(self.routines.target);
-        let widest = if has_mask { WIDEST_MASKED_EDGE } else { WIDEST_EDGE };
+        let widest = match (has_mask, tile.vectors) {
+            (false, _) => WIDEST_EDGE,
+            (true, 1) => self.widest_short(step),
+            (true, _) => WIDEST_MASKED_EDGE,
+        };
         let widest = (accumulators / tile.vectors).min(widest.max(nr));
         let tile = Tile { narrowest: 1, widest, ..tile };
         if tile.vectors > full.vectors {
@@ -200,6 +204,13 @@ impl KernelBuilder<'_, '_> {
         }
         let routine = self.required_tile(step, Tile { widest: nr, ..tile })?;
         Ok(Some(quote!(__kernels::__private::Tiles { routine: #routine, widest: #nr })))
+    }
+
+    /// The most columns of a tile of less than a vector. With 16 lanes, many a float product is no taller.
+    fn widest_short(&self, step: &Step) -> usize {
+        let is_common =
+            self.routines.target.has_masks() && tile::scales(step) && step.cost(1, 1) <= 1;
+        if is_common { WIDEST_EDGE } else { WIDEST_MASKED_EDGE }
     }
 
     /// Tall tiles of one column or two, where the others would wait on their own results and split cache lines.
@@ -229,8 +240,10 @@ impl KernelBuilder<'_, '_> {
     /// that straddles two cache lines takes as long as a whole tiny product.
     fn narrow(&mut self, step: &Step, full: Tile) -> Vec<TokenStream> {
         let target = self.routines.target;
-        let tile =
-            Tile { narrowest: 1, ..Tile::new(1, WIDEST_MASKED_EDGE, false, Operands::Strided) };
+        let tile = Tile {
+            narrowest: 1,
+            ..Tile::new(1, self.widest_short(step), false, Operands::Strided)
+        };
         let of_size = |bytes: usize| {
             let tiles = self.optional_tile(step, tile, full.widest, target.narrowed(bytes))?;
             let rows = bytes / step.lane_bytes;

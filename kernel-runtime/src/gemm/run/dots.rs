@@ -8,10 +8,11 @@ use crate::gemm::plan::{Dots, Problem, SumBlocks, Task};
 use crate::gemm::table::kernel::{DOT_OVERSHOOT, DotArgs, Kernel, call};
 use crate::grid::{Grid, chunks, even_block};
 use crate::scratch::Scratch;
-use crate::tuning::small::FEWEST_SUMS;
 
 /// The vectors of k from which it pays to take dot products one at a time, if they are too few to hide their latency.
 pub const SHORTEST_LONE: usize = 16;
+/// More of them gain more from sharing their loads.
+const MOST_LONE: usize = 4;
 
 /// How dot products are taken.
 #[derive(Clone, Copy)]
@@ -130,7 +131,7 @@ unsafe fn run_block(
         // their sums, so the rubbish after each is overwritten.
         unsafe { call(routine, &mut args) };
     };
-    let is_lone = method.results < FEWEST_SUMS && k >= SHORTEST_LONE * kernel.lanes;
+    let is_lone = method.results <= MOST_LONE && k >= SHORTEST_LONE * kernel.lanes;
     if let Some(routine) = kernel.lone_dot.filter(|_| is_lone) {
         (0..m).for_each(|row| (0..n).for_each(|column| run(routine, [row, column, 1, 1])));
         return sums;
