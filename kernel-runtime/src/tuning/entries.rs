@@ -36,6 +36,10 @@ impl Tuning {
                 reread_bytes: l2 / 16,
                 often_reread_bytes: l1 / 2,
                 others_bytes: l2 / 2,
+                last_level_bytes: l3 / 5 * 2,
+                last_level_columns: 0,
+                banded_columns: [0; 2],
+                band_words: [64, 256],
                 shallow_words: 32,
                 shallow_bytes: l2 / 4,
                 shortest_pitch: [128; 2],
@@ -199,7 +203,9 @@ impl Tuning {
         // Its prefetchers follow many streams, and keep up with tiles that read from L2 or the near part of L3.
         tuning.in_place = InPlaceLimits {
             streams: 32,
-            distant_streams: 16,
+            distant_streams: 32,
+            last_level_columns: 128,
+            banded_columns: [96, 24],
             short_line_bytes: 2 << 10,
             long_line_bytes: 4 << 10,
             short_pass_columns: 40,

@@ -101,6 +101,13 @@ pub struct InPlaceLimits {
     pub often_reread_bytes: usize,
     /// The most of `S` and C together that leaves such a `V` in cache.
     pub others_bytes: usize,
+    /// The span of a `V` that the hardware prefetches from L3 in time, and the most columns that leave it to.
+    pub last_level_bytes: usize,
+    pub last_level_columns: usize,
+    /// The most columns that take a larger `V` a band at a time: as a rule, and if its vectors are whole cache
+    /// lines or its steps collide in L1. Then the words of a band: as a rule, and if they collide.
+    pub banded_columns: [usize; 2],
+    pub band_words: [usize; 2],
     /// A fold of up to so many words is shallow. So much of its `V` is reread from L2.
     pub shallow_words: usize,
     pub shallow_bytes: usize,

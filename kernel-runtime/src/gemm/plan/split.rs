@@ -40,7 +40,8 @@ impl Split {
         let (units, fetches, least) = match plan {
             Plan::Tiles(it) => {
                 // The hardware prefetches `V` well only if a task reads a page of each step.
-                let is_streamed = it.strategy == Strategy::PrefetchedBlocks;
+                let is_streamed =
+                    matches!(it.strategy, Strategy::PrefetchedBlocks | Strategy::BandByBand);
                 let rows = if is_streamed { PAGE / kernel.vector.word_bytes } else { lines };
                 // Threads that share a line of C take a cache line from each other, which a shallow fold cannot hide.
                 let cut = problem.output.columns().map_or(0, |_| limits.cut_steps / k.max(1));

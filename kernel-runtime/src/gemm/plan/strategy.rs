@@ -8,7 +8,7 @@ use crate::grid::Grid;
 use crate::pool::PAGE;
 use crate::tuning::{BlockSizes, InPlaceLimits, Tuning};
 
-/// How tiles go through `V`. The first seven read it where it lies, if they can.
+/// How tiles go through `V`. The first nine read it where it lies, if they can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
     /// Everything is near enough to be read with no prefetch.
@@ -17,6 +17,10 @@ pub enum Strategy {
     Shallow,
     /// One tile is as tall as `V`, which is therefore as good as packed.
     OneTileTall,
+    /// `V` is in L3, from which the hardware prefetches it as tiles go down deep passes.
+    InLastLevel,
+    /// A few tiles of columns share each tile's rows of `V` from L1, as those go along its long lines.
+    BandByBand,
     /// k goes in passes so short that some columns find all the rows of `V` in L1.
     ShortPasses,
     /// A few columns read the long lines of `V` once, a few at a time from end to end.
@@ -80,6 +84,8 @@ pub fn choose(
                 .or_else(|| {
                     rules.one_tile_tall(v).filter(|_| is_s_in_place && words > limits.shallow_words)
                 })
+                .or_else(|| rules.in_last_level(v))
+                .or_else(|| rules.band_by_band(v))
                 .or_else(|| rules.along_lines(v).filter(|_| n > kernel.nr))
                 .or_else(|| rules.shallow(s))
                 .or_else(|| rules.short_passes(v))
@@ -123,6 +129,11 @@ pub fn outruns_l1(
         && stride.saturating_mul(words) > room
 }
 
+/// Whether the steps of `V` compete for a few of L1's sets.
+fn collides_in_l1(v: Grid) -> bool {
+    (v.strides[1].unsigned_abs() + CACHE_LINE) % (PAGE / 2) < 2 * CACHE_LINE
+}
+
 struct Rules<'p> {
     problem: &'p Problem<'p>,
     limits: &'p InPlaceLimits,
@@ -145,6 +156,13 @@ impl Rules<'_> {
         let kernel = self.problem.kernel;
         kernel.lanes * kernel.vector.word_bytes >= CACHE_LINE
             && (v.first.addr() | v.strides[1] as usize).is_multiple_of(CACHE_LINE)
+    }
+
+    /// Whether many tiles of columns would each fetch parts of cache lines, which evict one another.
+    fn refetches_lines(&self, v: Grid) -> bool {
+        collides_in_l1(v)
+            && !self.pitch.is_multiple_of(CACHE_LINE)
+            && self.n > 3 * self.problem.kernel.nr
     }
 
     fn in_cache(&self, v: Grid) -> Option<Traversal> {
@@ -194,6 +212,31 @@ impl Rules<'_> {
             })
     }
 
+    fn in_last_level(&self, v: Grid) -> Option<Traversal> {
+        let Self { limits, sizes, m, n, words, .. } = *self;
+        let applies = (4..=limits.last_level_columns).contains(&n)
+            && !self.refetches_lines(v)
+            && words > limits.shallow_words
+            && v.strides[1].unsigned_abs().saturating_mul(words) <= limits.last_level_bytes
+            && self.is_s_plain();
+        applies.then(|| Traversal::new(Strategy::InLastLevel, [sizes.depth, m], None))
+    }
+
+    fn band_by_band(&self, v: Grid) -> Option<Traversal> {
+        let Self { problem: Problem { kernel, .. }, limits, m, n, words, pitch, .. } = *self;
+        let collides = collides_in_l1(v);
+        // Whole cache lines are as quick to prefetch a block ahead, which suits more columns.
+        let most_columns = limits.banded_columns[usize::from(collides || self.is_by_lines(v))];
+        let applies = (kernel.nr + 1..=most_columns).contains(&n)
+            && !self.refetches_lines(v)
+            && words > limits.shallow_words
+            && m * kernel.vector.word_bytes >= limits.short_line_bytes
+            && self.is_s_plain();
+        let block = [limits.band_words[usize::from(collides)], kernel.mr];
+        let traversal = Traversal::new(Strategy::BandByBand, block, Some(2 * pitch as isize));
+        applies.then_some(Traversal { has_short_passes: !collides, ..traversal })
+    }
+
     fn short_passes(&self, v: Grid) -> Option<Traversal> {
         let Self { problem: Problem { kernel, .. }, limits, m, n, words, .. } = *self;
         let stride = v.strides[1].unsigned_abs();
@@ -218,7 +261,7 @@ impl Rules<'_> {
     fn along_lines(&self, v: Grid) -> Option<Traversal> {
         let Self { problem: Problem { kernel, .. }, limits, m, n, words, pitch, .. } = *self;
         let (stride, word_bytes) = (v.strides[1].unsigned_abs(), kernel.vector.word_bytes);
-        let collides = (stride + CACHE_LINE) % (PAGE / 2) < 2 * CACHE_LINE;
+        let collides = collides_in_l1(v);
         let most_columns = if collides { kernel.nr } else { limits.along_columns.max(kernel.nr) };
         (n <= most_columns && m * word_bytes >= limits.long_line_bytes).then(|| {
             let is_distant = n <= kernel.nr && stride.saturating_mul(words) > limits.distant_bytes;
