@@ -61,6 +61,8 @@ const LIMITS: &[Limit] = limits![
     in_place.reread_bytes,
     in_place.often_reread_bytes,
     in_place.others_bytes,
+    in_place.last_level_bytes,
+    in_place.last_level_columns,
     in_place.few_columns,
     in_place.some_columns,
     in_place.short_line_bytes,

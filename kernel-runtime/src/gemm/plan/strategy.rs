@@ -47,8 +47,8 @@ pub struct Traversal {
     /// As in `Blocking`.
     pub ahead: Option<isize>,
     pub fetches_next: bool,
-    /// Whether so little of `S` is read at a time that it stays in L1, whatever its strides.
-    has_short_passes: bool,
+    /// Whether so little of `S` is read at a time that it needs no packing, whatever its strides.
+    keeps_s_in_place: bool,
 }
 
 impl Traversal {
@@ -60,7 +60,7 @@ impl Traversal {
             rows,
             ahead,
             fetches_next,
-            has_short_passes: strategy == Strategy::ShortPasses,
+            keeps_s_in_place: strategy == Strategy::ShortPasses,
         }
     }
 }
@@ -84,7 +84,7 @@ pub fn choose(
                 .or_else(|| {
                     rules.one_tile_tall(v).filter(|_| is_s_in_place && words > limits.shallow_words)
                 })
-                .or_else(|| rules.in_last_level(v))
+                .or_else(|| rules.in_last_level(v, s))
                 .or_else(|| rules.band_by_band(v))
                 .or_else(|| rules.along_lines(v).filter(|_| n > kernel.nr))
                 .or_else(|| rules.shallow(s))
@@ -106,7 +106,7 @@ pub fn choose(
         _ => rules.shallow(s),
     }
     .unwrap_or_else(|| rules.packed_blocks());
-    (traversal, s.filter(|_| !(traversal.has_short_passes && rules.is_s_plain())))
+    (traversal, s.filter(|_| !(traversal.keeps_s_in_place && rules.is_s_plain())))
 }
 
 /// Whether tiles that each went down all of k would lose what they share of `V` from L1: its cache lines, if those
@@ -212,14 +212,19 @@ impl Rules<'_> {
             })
     }
 
-    fn in_last_level(&self, v: Grid) -> Option<Traversal> {
+    fn in_last_level(&self, v: Grid, s: Option<Packing>) -> Option<Traversal> {
         let Self { limits, sizes, m, n, words, .. } = *self;
         let applies = (4..=limits.last_level_columns).contains(&n)
             && !self.refetches_lines(v)
             && words > limits.shallow_words
             && v.strides[1].unsigned_abs().saturating_mul(words) <= limits.last_level_bytes
             && self.is_s_plain();
-        applies.then(|| Traversal::new(Strategy::InLastLevel, [sizes.depth, m], None))
+        // Tiles that do not prefetch cannot read panels.
+        let keeps_s_in_place = matches!(s, Some(Packing::Panels { .. }));
+        let has_near_steps = matches!(self.problem.s, OperandData::Matrix(s) if s.strides[1].unsigned_abs() <= limits.short_line_bytes);
+        let traversal = Traversal::new(Strategy::InLastLevel, [sizes.depth, m], None);
+        (applies && (has_near_steps || !keeps_s_in_place))
+            .then_some(Traversal { keeps_s_in_place, ..traversal })
     }
 
     fn band_by_band(&self, v: Grid) -> Option<Traversal> {
@@ -234,7 +239,7 @@ impl Rules<'_> {
             && self.is_s_plain();
         let block = [limits.band_words[usize::from(collides)], kernel.mr];
         let traversal = Traversal::new(Strategy::BandByBand, block, Some(2 * pitch as isize));
-        applies.then_some(Traversal { has_short_passes: !collides, ..traversal })
+        applies.then_some(Traversal { keeps_s_in_place: !collides, ..traversal })
     }
 
     fn short_passes(&self, v: Grid) -> Option<Traversal> {
@@ -271,8 +276,8 @@ impl Rules<'_> {
             let block = [streams, self.sizes.panel_bytes / row_bytes];
             let prefetches = !collides || limits.fetches_colliding || !self.is_s_plain();
             let ahead = prefetches.then_some(2 * pitch as isize);
-            let has_short_passes = n > kernel.nr || !prefetches;
-            Traversal { has_short_passes, ..Traversal::new(Strategy::AlongLines, block, ahead) }
+            let keeps_s_in_place = n > kernel.nr || !prefetches;
+            Traversal { keeps_s_in_place, ..Traversal::new(Strategy::AlongLines, block, ahead) }
         })
     }
 
@@ -334,7 +339,7 @@ impl Rules<'_> {
             rows: kernel.mr,
             ahead: self.packed_blocks().ahead,
             fetches_next: m > kernel.mr || words > depth,
-            has_short_passes: false,
+            keeps_s_in_place: false,
         })
     }
 

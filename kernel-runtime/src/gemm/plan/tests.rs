@@ -6,7 +6,7 @@ use super::*;
 use crate::cpu::Caches;
 use crate::gemm::output::{Finisher, Store};
 use crate::gemm::pack::{Format, OperandData, Words};
-use crate::gemm::table::kernel::{Dot, Kernel, Parameters, Routine, Scaling, Tiles};
+use crate::gemm::table::kernel::{Dot, Kernel, Parameters, Routine, Tiles};
 use crate::grid::Grid;
 use crate::view::Raw;
 
@@ -192,12 +192,10 @@ fn taken_at_once(size @ [m, n, k]: [usize; 3], layout: &str) -> Option<(Summatio
     let [a, b] = *layout.as_bytes() else { panic!("A and B have a letter each") };
     let small = Small {
         kernels: [&AVX512; 2],
-        parameters: Parameters::NONE,
         v: grid((m, k), a),
         s: grid((k, n), b).t(),
         c: grid((m, n), b'N'),
         size,
-        scaling: Scaling::default(),
         resumes: false,
     };
     Small::choose([&small, &small.t()], size_of::<f32>(), true)
@@ -211,6 +209,7 @@ fn small_products_avoid_idle_tiles_and_single_sums() {
     assert!(taken_at_once([1, 3, 4000], "NT") == Some((Summation::Dots, 1)));
     assert!(taken_at_once([8, 64, 8], "NN") == Some((Summation::Tiles, 64)));
     assert!(taken_at_once([23, 13, 262], "NN") == Some((Summation::Tiles, 13)));
+    assert!(taken_at_once([14, 4, 32], "NT") == Some((Summation::Dots, 14)));
     assert!(taken_at_once([200, 2, 262], "NN") == Some((Summation::Dots, 200)));
 }
 

@@ -8,7 +8,7 @@ use crate::cpu::Caches;
 use crate::gemm::output::{Destination, Finish, Finisher, Output, Store};
 use crate::gemm::pack::{Format, OperandData};
 use crate::gemm::parallel::{Threading, product};
-use crate::gemm::plan::{LONGEST_UNBLOCKED, SumBlocks, Summation};
+use crate::gemm::plan::{LONGEST_UNBLOCKED, Strategy, SumBlocks, Summation};
 use crate::gemm::table::kernel::Parameters;
 use crate::gemm::table::kernel::{Kernel, Routine, TileArgs, Tiles};
 use crate::gemm::table::{Fold, Portable};
@@ -75,22 +75,55 @@ fn each_problem(
     }
 }
 
-#[test]
-fn caches_that_are_not_reported_still_give_the_right_product() {
-    let size @ [m, n, k] = [35, 26, 790];
-    let (mut a, mut b, mut c) = (vec![1.0; m * k], vec![2.0; n * k], vec![0.0; m * n]);
+/// Runs each kind of problem of this size as `tuning` plans it, and adds the strategies that it took.
+fn check_plans(size @ [m, n, k]: [usize; 3], tuning: &Tuning, taken: &mut Vec<Strategy>) {
+    let numbers = |len: usize| Vec::from_iter((0..len).map(|at| (at * at % 13) as f64));
+    let (mut a, mut b, mut c) = (numbers(m * k), numbers(n * k), vec![0.0; m * n]);
     let pointers = [a.as_mut_ptr(), b.as_mut_ptr(), c.as_mut_ptr()];
     each_problem(size, pointers, |problem| {
-        let plan = Plan::new(problem, false, &Tuning::skylake_x(Caches::plausible([0; 3])));
+        let plan = Plan::new(problem, false, tuning);
         let scratch = Buffer::take(plan.scratch_bytes(problem)).unwrap();
+        let (Plan::Tiles(blocking), OperandData::Matrix(v), OperandData::Matrix(s)) =
+            (plan, problem.v, problem.s)
+        else {
+            unreachable!("these are tiles of matrices");
+        };
+        taken.push(blocking.strategy);
         // SAFETY: the vectors cover the size, and the portable kernel runs anywhere.
-        let c = unsafe {
+        unsafe {
             pointers[2].write_bytes(0, m * n);
             task(&plan, problem, &problem.whole(), Scratch::of(&scratch));
-            std::slice::from_raw_parts(pointers[2], m * n)
-        };
-        assert!(c.iter().all(|&sum| sum == 2.0 * k as f64));
+            let read = |grid: Grid, line, step| *grid.at(line, step).cast::<f64>();
+            for (i, j) in (0..n).map(|j| (m - 1 - j * 7 % m, j)) {
+                let at = if problem.output.lies_along(0) { i + j * m } else { i * n + j };
+                let expected: f64 = (0..k).map(|step| read(v, i, step) * read(s, j, step)).sum();
+                assert_eq!(*pointers[2].add(at), expected, "{size:?}: {blocking:?}");
+            }
+        }
     });
+}
+
+#[test]
+fn caches_that_are_not_reported_still_give_the_right_product() {
+    check_plans([35, 26, 790], &Tuning::skylake_x(Caches::plausible([0; 3])), &mut Vec::new());
+}
+
+#[test]
+fn the_strategies_of_every_cpu_give_the_right_product() {
+    use Strategy::*;
+    // With caches so small, small products take the strategies of large ones.
+    let caches = Caches { l1: 2 << 10, l2: 32 << 10, l3: 256 << 10 };
+    let mut taken = Vec::new();
+    for entry in [Tuning::skylake_x, Tuning::zen_3, Tuning::zen_4, Tuning::zen_5] {
+        for size in [[70, 13, 110], [260, 8, 60], [520, 2, 40], [40, 3, 500], [40, 45, 20]] {
+            check_plans(size, &entry(caches), &mut taken);
+        }
+    }
+    for strategy in
+        [InLastLevel, BandByBand, ShortPasses, AlongLines, DownColumns, PrefetchedBlocks, Shallow]
+    {
+        assert!(taken.contains(&strategy), "no size takes {strategy:?}");
+    }
 }
 
 struct RowSums(Mutex<Vec<f64>>);

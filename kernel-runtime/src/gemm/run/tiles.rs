@@ -42,7 +42,12 @@ impl Block<'_> {
     /// The CPU can run the kernel, and the operands and grids are valid over the size.
     #[inline(always)]
     pub unsafe fn run_in_cache(&self, kernel: &Kernel) {
-        let [m, n, _] = self.size;
+        let [m, n, k] = self.size;
+        debug_assert!(
+            k == 0
+                || (self.v.panels.is_none_or(|it| m <= it.0)
+                    && self.s.panels.is_none_or(|it| n <= it.0))
+        );
         let mut args = self.args();
         // SAFETY: the arguments are those of the whole block, which the tiles stay within.
         unsafe {
