@@ -1,7 +1,7 @@
 //! A block whose k is so short that a tile would spend most of its time starting and ending.
 //!
 //! It takes a few columns at a time. Their scalars stay in registers, and it goes down all the rows, so it writes C
-//! along its lines. The last rows and the last columns overlap those before, and are computed twice, alike. The
+//! along its lines. The last rows overlap those before, and are computed twice, alike. The
 //! runtime's `Kernel::shallow` documents the contract.
 
 use super::step::Step;
@@ -11,9 +11,9 @@ use crate::ir::{Address, Builder, Class, Condition, Inst, Int, IntOp, Pool, Reg,
 use crate::target::Target;
 
 const MOST_STEPS: usize = 4;
-/// The vectors that are in registers at once, and the columns: the fewest, and with registers to spare.
+/// The vectors that are in registers at once, and the columns. The first of those needs 32 registers.
 const VECTORS: usize = 2;
-const COLUMNS: [usize; 2] = [2, 4];
+const COLUMNS: [usize; 3] = [4, 2, 1];
 
 /// Whether one offset serves for the rows of both `V` and C, and a step needs nothing set up or settled.
 pub fn applies(step: &Step) -> bool {
@@ -64,7 +64,7 @@ fn of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
             b.advance(s, field("s_step"));
         }
         let stride = b.scalar(field("to_stride"));
-        overlapping(b, (VECTORS * vector_bytes, last_rows), 0.into(), &|b, offset| {
+        overlapping(b, VECTORS * vector_bytes, last_rows, &|b, offset| {
             let runs = |b: &mut Builder, first: Address| {
                 (0..VECTORS)
                     .map(|at| step.run(b, first.plus(at * vector_bytes), bytes, None))
@@ -91,35 +91,22 @@ fn of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
     };
 
     // A load of `V` that straddles two cache lines is slow, so from two steps up more columns share each.
-    let ([few, many], column, done) = (COLUMNS, b.scalar(0), b.label());
-    let needed = (k + VECTORS) * many + VECTORS;
-    if k > 1 && needed < target.backend().registers(target, Class::Vector).len() {
-        let left = b.scalar(field("columns"));
-        b.count_down(left, many, |b| {
-            go_down(b, column, many);
-            b.advance(column, many);
+    let needed = (k + VECTORS) * COLUMNS[0] + VECTORS;
+    let is_wide = k > 1 && needed < target.backend().registers(target, Class::Vector).len();
+    let (column, left) = (b.scalar(0), b.scalar(field("columns")));
+    for &columns in &COLUMNS[usize::from(!is_wide)..] {
+        b.count_down(left, columns, |b| {
+            go_down(b, column, columns);
+            b.advance(column, columns);
         });
-        b.branch(left, Condition::Equal, 0, done);
     }
-    let last_columns = b.scalar(field("columns"));
-    b.subtract(last_columns, few);
-    overlapping(b, (few, last_columns), column.into(), &|b, column| go_down(b, column, few));
-    b.place(done);
 }
 
-/// Runs `body` at each `step` from `first` up to `last`, and then at `last` if that was not one of them.
-fn overlapping(
-    b: &mut Builder,
-    (step, last): (usize, Reg),
-    first: Int,
-    body: &dyn Fn(&mut Builder, Reg),
-) {
-    let (at, [again, next]) = (b.scalar(first), [(); 2].map(|()| b.label()));
-    b.push(Inst::Jump(next));
-    b.place(again);
+/// Runs `body` at each multiple of `step` up to `last`, and then at `last` if that was not one.
+fn overlapping(b: &mut Builder, step: usize, last: Reg, body: &dyn Fn(&mut Builder, Reg)) {
+    let (at, again) = (b.scalar(0), b.here());
     body(b, at);
     b.advance(at, step);
-    b.place(next);
     b.branch(at, Condition::AtMost, last, again);
     let beyond = b.int(IntOp::Sub, at, last);
     b.push(Inst::Set { dst: at, value: Int::Reg(last) });

@@ -214,7 +214,9 @@ impl Tuning {
             often_reread_bytes: 2 * caches.l1,
             ..tuning.in_place
         };
-        // They follow the rows of dot products from memory too.
+        // A shallow product that only fills a large C gains from a second core's L2.
+        tuning.threads.written_weight = 0.5;
+        // Its prefetchers follow the rows of dot products from memory too.
         tuning.dots.cached_bytes = usize::MAX;
         // It has room for many more outstanding misses, but a page walk holds it up as it does Zen 3.
         tuning.sparse = SparseLimits {

@@ -27,9 +27,11 @@ const WIDEST_MASKED_EDGE: usize = 8;
 const NARROWEST_TALL_TILE: usize = 6;
 /// A step of so few accumulators does not hide the moving of its pointers, unless it is unrolled.
 const FEW_ACCUMULATORS: usize = 12;
-/// A kernel whose tallest tile is one vector short of this has slim ones from this height.
+/// A kernel whose tallest tile is one vector short of this has slim ones from this height, as does a common one.
 const SLIM_VECTORS: usize = 4;
 const TALLEST_SLIM: usize = 7;
+/// With 32 registers, one more makes an even number.
+const TALLEST_COMMON_SLIM: usize = 8;
 const DOT_ROWS: usize = 8;
 const DOT_COLUMNS: usize = 4;
 /// A dot tile any shorter than this spends its time loading.
@@ -206,27 +208,35 @@ impl KernelBuilder<'_, '_> {
         Ok(Some(quote!(__kernels::__private::Tiles { routine: #routine, widest: #nr })))
     }
 
-    /// The most columns of a tile of less than a vector. With 16 lanes, many a float product is no taller.
+    /// Whether it is a plain float product with mask registers, which is common enough to repay more routines.
+    fn is_common(&self, step: &Step) -> bool {
+        self.routines.target.has_masks() && tile::scales(step) && step.cost(1, 1) <= 1
+    }
+
+    /// The most columns of a tile of less than a vector.
     fn widest_short(&self, step: &Step) -> usize {
-        let is_common =
-            self.routines.target.has_masks() && tile::scales(step) && step.cost(1, 1) <= 1;
-        if is_common { WIDEST_EDGE } else { WIDEST_MASKED_EDGE }
+        if self.is_common(step) { WIDEST_EDGE } else { WIDEST_MASKED_EDGE }
     }
 
     /// Tall tiles of one column or two, where the others would wait on their own results and split cache lines.
     fn slim(&mut self, step: &Step, full: Tile) -> Vec<TokenStream> {
         let (target, tallest) = (self.routines.target, self.tallest(full));
-        if tallest + 1 != SLIM_VECTORS {
+        if tallest + 1 != SLIM_VECTORS && !self.is_common(step) {
             return Vec::new();
         }
+        // Only floats have much latency to cover, and only on the common CPUs is that worth more than one routine.
+        let most = if self.is_common(step) {
+            TALLEST_COMMON_SLIM
+        } else if tile::scales(step) && target.isa != Isa::Avx {
+            TALLEST_SLIM
+        } else {
+            SLIM_VECTORS
+        };
         let of_height = |vectors| {
             let tile = Tile { narrowest: 1, ..Tile::new(vectors, 2, true, Operands::Strided) };
             self.optional_tile(step, tile, 1, target)
         };
-        // Only floats have much latency to cover, and only on the common CPUs is that worth more than one routine.
-        let most =
-            if tile::scales(step) && target.isa != Isa::Avx { TALLEST_SLIM } else { SLIM_VECTORS };
-        (SLIM_VECTORS..=most).map_while(of_height).collect_vec()
+        (tallest + 1..=most).map_while(of_height).collect_vec()
     }
 
     fn shallow(&mut self, step: &Step) -> Option<Ident> {

@@ -108,7 +108,7 @@ unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: O
     let TileArgs { v, s, from, to, columns: n, k, .. } = *args;
     let (word_bytes, acc_bytes) = (kernel.vector.word_bytes, kernel.acc_bytes);
     let is_shallow =
-        (1..=SHALLOWEST_STEPS).contains(&k) && n > 1 && m >= FEWEST_SHALLOW_VECTORS * kernel.lanes;
+        (1..=SHALLOWEST_STEPS).contains(&k) && m >= FEWEST_SHALLOW_VECTORS * kernel.lanes;
     if let Some(routine) = kernel.shallow.filter(|_| is_shallow && is_plain(args, blocks)) {
         // SAFETY: the block is one that the routine takes.
         return unsafe { run_shallow(routine, args, m, acc_bytes) };

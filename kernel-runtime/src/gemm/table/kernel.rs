@@ -40,7 +40,7 @@ pub struct Kernel {
     pub strided: &'static [[Tiles; 2]],
     /// Taller tiles of a column or two, by further vectors. Their last may be partial, and they get no wider.
     pub slim: &'static [Tiles],
-    /// A whole block of 1 to 4 steps, of at least two vectors and two columns, from the identity and with no scaling.
+    /// A whole block of 1 to 4 steps, of at least two vectors, from the identity and with no scaling.
     /// `tail` is its rows, and `tiles` is ignored.
     pub shallow: Option<Routine>,
     /// Tiles of exactly so many rows, which are fewer than a vector's.

@@ -230,7 +230,7 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
             case.check((kernel, a_is_v), shape, plan, trial)?;
         }
         for k in (1..=run::SHALLOWEST_STEPS).filter(|_| kernel.shallow.is_some()) {
-            let shape @ [m, n] = [FEWEST_SHALLOW_VECTORS * kernel.lanes + k - 1, 2 * k + 1];
+            let shape @ [m, n] = [FEWEST_SHALLOW_VECTORS * kernel.lanes + k - 1, 7];
             let (plan, trial) =
                 (in_cache(kernel, shape), Trial { resumes: false, is_along_k: false });
             let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
