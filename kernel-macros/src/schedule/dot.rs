@@ -9,12 +9,14 @@ use super::step::{ACC, Fold, SCALAR, Step, VECTOR};
 use super::{Layout, Lines};
 use crate::graph::lists::{Collect, MapEach};
 use crate::graph::{Id, Op};
-use crate::ir::{Address, Builder, Class, IntOp, Locality, Pool, Reg, Routine, Source, Values};
+use crate::ir::{
+    Address, Builder, Class, IntOp, Locality, Pool, Reg, Routine, Run, Source, Values,
+};
 use crate::target::Target;
 
 pub static ARGS: Layout = Layout {
     name: "DotArgs",
-    fields: &["v", "v_stride", "v_next", "s", "s_stride", "k", "tiles", "to", "ahead"],
+    fields: &["v", "v_stride", "v_next", "s", "s_stride", "k", "rest", "tiles", "to", "ahead"],
 };
 
 /// Whether the fold is a reorderable sum of products, to which the zeros in the missing lanes of
@@ -37,6 +39,11 @@ pub fn applies(fold: &Fold, step: &Step) -> bool {
     fold.is_reorderable && zeros_add_nothing && step.acc_type.bytes() == step.lane_bytes.max(4)
 }
 
+/// Whether the routines can end within a word, which takes a mask with a bit for each step.
+pub fn cuts_words(step: &Step, target: Target) -> bool {
+    target.has_masks() && step.vector.group > 1
+}
+
 /// With several `chains`, successive vectors go to so many accumulators in turn.
 pub fn schedule(
     step: &Step,
@@ -46,7 +53,7 @@ pub fn schedule(
 ) -> Routine {
     let (mut builder, [args]) = Builder::new(target, pool);
     let (b, field) = (&mut builder, ARGS.at(args));
-    let lanes = target.lanes(step.lane_bytes);
+    let (lanes, group) = (target.lanes(step.lane_bytes), step.vector.group);
     let (v_bytes, s_bytes) = (step.vector.word_bytes(), step.scalar.word_bytes());
     let invariants = step.invariants(b);
     let v_lines = Lines::new(b, field("v_stride"), rows);
@@ -62,8 +69,14 @@ pub fn schedule(
         let multiply = |b: &mut Builder, (chain, tail): (usize, _), prefetches: bool| {
             let (mut next_v, mut next_s) = (v_lines.walk(v), s_lines.walk(s));
             let prepare = |b: &mut Builder, input, address: Address, bytes| {
-                let run =
-                    Source::Run(step.run(b, address.plus(chain * lanes * bytes), bytes, tail));
+                let run = step.run(b, address.plus(chain * lanes * bytes), bytes, tail);
+                let run = match tail {
+                    Some(_) if cuts_words(step, target) => {
+                        let (element_bytes, elements) = (bytes / group, lanes * group);
+                        b.load(Source::Run(Run { element_bytes, elements, ..run })).into()
+                    }
+                    _ => Source::Run(run),
+                };
                 step.prepare(b, &step.update, &invariants, (input, run))
             };
             let scalars: Vec<Values> = (0..columns)
@@ -106,6 +119,10 @@ pub fn schedule(
             }
         }
         whole_vectors(b, 1, false);
+        if cuts_words(step, target) {
+            b.multiply(k, group);
+            b.advance(k, field("rest"));
+        }
         b.when(k, |b| {
             let tail = b.tail(k);
             multiply(b, (0, Some(tail)), false);

@@ -84,9 +84,12 @@ impl Selector<'_> {
         }
         let (count, bits) = (self.in_scalar(count), self.out.temporary(Class::Scalar));
         self.set(bits, Int::Imm(-1));
-        let operands = [write(bits, "r32"), read(bits, "r32"), read(count, "r32")];
+        let operands = [write(bits, "r64"), read(bits, "r64"), read(count, "r64")];
         self.emit(opcode("bzhi", "").needing(Features::BMI2), &operands);
-        self.emit(move_mask(), &[write(dst, "k"), read(bits, "r32")]);
+        self.emit(
+            opcode("kmov", "q").needing(Features::AVX512BW),
+            &[write(dst, "k"), read(bits, "r64")],
+        );
     }
 
     pub(super) fn load_into(&mut self, dst: Reg, from: Source) {

@@ -107,6 +107,7 @@ impl KernelBuilder<'_, '_> {
         let copied = option(copied.transpose()?);
         let has_dots = step.vector.element == fold.types[VECTOR] && dot::applies(fold, step);
         let dots = if has_dots { self.dots(step) } else { Vec::new() };
+        let dots_cut_words = dot::cuts_words(step, target);
         let lone_dot =
             option((has_dots && tile::scales(step)).then(|| self.lone_dot(step)).flatten());
 
@@ -121,6 +122,7 @@ impl KernelBuilder<'_, '_> {
             vector: #vector, scalar: #scalar, #tiles fixed_height: &[#(#fixed_height),*],
             slim: &[#(#slim),*], shallow: #shallow,
             copied: #copied, packed: #packed, dots: &[#(#dots),*], lone_dot: #lone_dot,
+            dots_cut_words: #dots_cut_words,
             transposer: #transposer,
         })
     }

@@ -100,11 +100,10 @@ impl Format {
         self.source_bytes == self.word_bytes
     }
 
-    /// Whether `depth` steps of `grid` are whole words as they stand, one after another.
-    pub(in crate::gemm) fn is_words_along_k(&self, grid: Grid, depth: usize) -> bool {
-        !self.converts
-            && grid.is_contiguous(1, self.source_bytes)
-            && depth.is_multiple_of(self.group)
+    /// Whether the steps of `grid` make words as they stand, one after another. The last may be partial.
+    #[inline]
+    pub(in crate::gemm) fn is_words_along_k(&self, grid: Grid) -> bool {
+        !self.converts && grid.is_contiguous(1, self.source_bytes)
     }
 
     #[inline]

@@ -131,8 +131,7 @@ unsafe fn pack_grid(format: &Format, from: Grid, to: Words, [lines, depth]: [usi
     }
 
     let words = depth / format.group;
-    let transposer =
-        format.transposer.filter(|_| !is_contiguous && format.is_words_along_k(from, 0));
+    let transposer = format.transposer.filter(|_| !is_contiguous && format.is_words_along_k(from));
     for first in (copied..lines).step_by(width) {
         let (from, to, lines) =
             (from.from(first, 0), to.from(first, 0).grid, width.min(lines - first));

@@ -141,7 +141,7 @@ fn packing_of_s(problem: &Problem, limits: &InPlaceLimits) -> Option<Packing> {
     let collides = grid.strides[0].unsigned_abs().is_multiple_of(PAGE)
         && (kernel.nr >= limits.l1_ways
             || (n * k).saturating_mul(format.source_bytes) >= limits.colliding_bytes);
-    if format.is_words_along_k(grid, k) && !(is_reread && collides) {
+    if format.is_words_along_k(grid) && k.is_multiple_of(format.group) && !(is_reread && collides) {
         None
     } else if grid.is_contiguous(1, format.source_bytes)
         || (is_reread && (kernel.nr + 1..=limits.some_columns / 2).contains(&n))

@@ -31,7 +31,7 @@ pub fn choose<'p, 'a>(
         Summation::Tiles => tiles,
         Summation::Dots => {
             let is_along_k = |it: &Problem| match it.v {
-                OperandData::Matrix(v) => it.kernel.vector.is_words_along_k(v, 0),
+                OperandData::Matrix(v) => it.kernel.vector.is_words_along_k(v),
                 _ => false,
             };
             let [longer, other] =
@@ -59,13 +59,13 @@ fn of_tiles(problem: &Problem, has_epilogue: bool, costs: &Costs) -> f32 {
             costs.contiguous_vector
         }
         // A partial square takes as long as a whole one.
-        OperandData::Matrix(v) if vector.is_words_along_k(v, 0) => {
+        OperandData::Matrix(v) if vector.is_words_along_k(v) => {
             costs.transposed_vector * (kernel.lanes as f32 / words.max(1.0)).max(1.0)
         }
         _ => by_element,
     };
     let load_s = match problem.s {
-        OperandData::Matrix(s) if scalar.is_words_along_k(s, 0) => 0.0,
+        OperandData::Matrix(s) if scalar.is_words_along_k(s) => 0.0,
         OperandData::Matrix(_) => costs.strided_scalar,
         _ => costs.computed_scalar,
     };
@@ -89,7 +89,7 @@ fn of_dots(problem: &Problem, tuning: &Tuning) -> Option<f32> {
     let s_bytes = n.saturating_mul(k).saturating_mul(kernel.scalar.source_bytes);
     let applies = !kernel.dots.is_empty()
         && (!is_wide || (n <= dots.columns && s_bytes <= dots.s_bytes))
-        && kernel.vector.is_words_along_k(v, 0);
+        && kernel.vector.is_words_along_k(v);
     applies.then(|| {
         let words = kernel.vector.words(k);
         let packing = match problem.s {

@@ -52,5 +52,5 @@ impl Dots {
 }
 
 pub fn packs_s(&Problem { kernel, s, size: [_, _, k], .. }: &Problem) -> bool {
-    !matches!(s, OperandData::Matrix(s) if kernel.scalar.is_words_along_k(s, k))
+    !matches!(s, OperandData::Matrix(s) if kernel.dots_read(&kernel.scalar, s, k))
 }

@@ -112,7 +112,7 @@ impl Small {
     #[inline(always)]
     pub fn dot_s_bytes(&self) -> Option<usize> {
         let (format, [_, n, k]) = (&self.kernels[0].scalar, self.size);
-        (!format.is_words_along_k(self.s, k)).then(|| n * k * format.source_bytes)
+        (!self.kernels[0].dots_read(format, self.s, k)).then(|| n * k * format.source_bytes)
     }
 
     /// The room for the sums of a group of columns.
@@ -135,7 +135,7 @@ impl Small {
         let scratch = 2 * self.dot_sums_bytes() + self.dot_s_bytes().unwrap_or(0);
         ((n == 1 && k > 1) || (n <= DOT_COLUMNS && is_deep))
             && !kernel.dots.is_empty()
-            && kernel.vector.is_words_along_k(v, k)
+            && kernel.dots_read(&kernel.vector, v, k)
             && !kernel.scalar.converts
             && scratch + 3 * CACHE_LINE <= Self::STACK_BYTES
     }

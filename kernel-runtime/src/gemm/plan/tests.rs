@@ -38,6 +38,7 @@ const AVX2: Kernel = Kernel {
     packed: NEVER_RUN,
     dots: &[DOT; 2],
     lone_dot: None,
+    dots_cut_words: false,
     transposer: None,
     widened: None,
 };

@@ -38,8 +38,8 @@ pub unsafe fn run(plan: &Dots, problem: &Problem, task: &Task, scratch: Scratch)
     let whole_s =
         if plan.packs_s && plan.piece.is_none() { pack_s(&task.n, &task.k) } else { problem.s };
 
-    // Steps that do not fill a word are a block of their own, since `V` cannot be read past them.
-    let whole = task.k.start..task.k.end - task.k.len() % vector.group;
+    // Steps that do not fill a word may have to be a block of their own, since `V` cannot be read past them.
+    let whole = task.k.start..task.k.start + kernel.dot_steps(task.k.len());
     let partial = Some(whole.end..task.k.end).filter(|steps| !steps.is_empty());
     let block_steps = vector.group * block_words(kernel, *blocks, vector.words(whole.len()));
     let block_steps = block_steps.min(plan.piece.unwrap_or(usize::MAX));
@@ -54,7 +54,10 @@ pub unsafe fn run(plan: &Dots, problem: &Problem, task: &Task, scratch: Scratch)
                     // SAFETY: the ranges lie in `V`, and there is room for a word of each row.
                     unsafe { pack(vector, problem.v, (&m, &k), v, staging) };
                 }
-                ([v.grid, s.in_place(scalar, n.start, k.start).grid], vector.words(k.len()))
+                (
+                    [v.grid, s.in_place(scalar, n.start, k.start).grid],
+                    if k.end > whole.end { vector.group } else { k.len() },
+                )
             };
             let blocks = chunks(&whole, block_steps).chain(partial.clone()).map(operands);
             let (shape, results) = ([m.len(), n.len()], problem.size[0] * problem.size[1]);
@@ -74,7 +77,7 @@ pub fn block_words(kernel: &Kernel, blocks: Option<&SumBlocks>, words: usize) ->
     blocks.map_or(words, |blocks| blocks.dot_words(words, kernel.lanes))
 }
 
-/// Returns the sums over some blocks of k, which are at `to`. Each block has its operands and its words.
+/// Returns the sums over some blocks of k, which are at `to`. Each block has its operands and its steps.
 ///
 /// # Safety
 ///
@@ -89,10 +92,10 @@ pub unsafe fn sum(
 ) -> Grid {
     // SAFETY: each block's sums have the layout of the first's.
     unsafe {
-        let (operands, words) = blocks.next().expect("there is a block");
-        let sums = run_block(kernel, operands, [m, n, words], to, method);
-        for (operands, words) in blocks {
-            let terms = run_block(kernel, operands, [m, n, words], spare, method);
+        let (operands, steps) = blocks.next().expect("there is a block");
+        let sums = run_block(kernel, operands, [m, n, steps], to, method);
+        for (operands, steps) in blocks {
+            let terms = run_block(kernel, operands, [m, n, steps], spare, method);
             finish.add(terms.t(), sums.t(), [m * n, 1]);
         }
         sums
@@ -104,14 +107,15 @@ pub unsafe fn sum(
 /// # Safety
 ///
 /// The CPU can run the kernel, which has dot products of n columns. The operands are words that
-/// are contiguous in k.
+/// are contiguous in k, and the steps are [as many as it reads](Kernel::dot_steps).
 unsafe fn run_block(
     kernel: &Kernel,
     [v, s]: [Grid; 2],
-    [m, n, k]: [usize; 3],
+    [m, n, steps]: [usize; 3],
     to: Scratch,
     method: Method,
 ) -> Grid {
+    let (k, rest) = (steps >> kernel.vector.group.ilog2(), steps & (kernel.vector.group - 1));
     let to = to.start(m * n * kernel.acc_bytes + DOT_OVERSHOOT);
     let (dot, sums) = (&kernel.dots[n - 1], Grid::dense(to, n, kernel.acc_bytes).t());
     let run = |routine, [row, column, rows, tiles]: [usize; 4]| {
@@ -123,6 +127,7 @@ unsafe fn run_block(
             s: s.at(column, 0),
             s_stride: s.strides[0],
             k,
+            rest,
             tiles,
             to: sums.at(row, column),
             ahead: if method.prefetches { v_next } else { 0 },
@@ -136,15 +141,15 @@ unsafe fn run_block(
         (0..m).for_each(|row| (0..n).for_each(|column| run(routine, [row, column, 1, 1])));
         return sums;
     }
-    let (tall, rest) = (m / dot.rows, m % dot.rows);
+    let (tall, left) = (m / dot.rows, m % dot.rows);
     if tall > 0 {
         run(dot.tall, [0, 0, dot.rows, tall]);
     }
     // Single rows wait on their own results, so several are quicker as a tile that overlaps the one before.
-    if tall > 0 && rest > 1 {
+    if tall > 0 && left > 1 {
         run(dot.tall, [m - dot.rows, 0, dot.rows, 1]);
-    } else if rest > 0 {
-        run(dot.single, [m - rest, 0, 1, rest]);
+    } else if left > 0 {
+        run(dot.single, [m - left, 0, 1, left]);
     }
     sums
 }

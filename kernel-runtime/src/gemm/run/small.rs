@@ -158,10 +158,10 @@ unsafe fn by_copied_tiles(
 /// As for [`small`], in an orientation that [`Small::choose`] gave for dot products.
 unsafe fn by_dots(small: &Small, arithmetic: &Arithmetic, to: Target, stack: Scratch) {
     let Small { kernels: [kernel, _], v, mut s, size: [m, n, k], .. } = *small;
-    let (group, words, bytes) =
-        (kernel.vector.group, kernel.vector.words(k), small.dot_sums_bytes());
+    let bytes = small.dot_sums_bytes();
     let [sums, spare, copy] = stack.regions([bytes, bytes, small.dot_s_bytes().unwrap_or(0)]);
-    let (depth, width) = (dots::block_words(kernel, arithmetic.blocks, words), kernel.dots.len());
+    let words = dots::block_words(kernel, arithmetic.blocks, kernel.vector.words(k));
+    let (depth, width) = (words * kernel.vector.group, kernel.dots.len());
     let method = dots::Method { results: m * n, prefetches: false };
     // SAFETY: both operands are words along k once `S` is copied, and C has each group's columns.
     unsafe {
@@ -170,13 +170,10 @@ unsafe fn by_dots(small: &Small, arithmetic: &Arithmetic, to: Target, stack: Scr
             small.s.copy_to(s, [n, k], kernel.scalar.source_bytes);
         }
         for columns in chunks(&(0..n), width) {
-            let operands = |words: Range<usize>| {
-                (
-                    [v.from(0, words.start * group), s.from(columns.start, words.start * group)],
-                    words.len(),
-                )
+            let operands = |steps: Range<usize>| {
+                ([v.from(0, steps.start), s.from(columns.start, steps.start)], steps.len())
             };
-            let blocks = chunks(&(0..words), depth).map(operands);
+            let blocks = chunks(&(0..k), depth).map(operands);
             let sums = dots::sum(kernel, (blocks, [m, columns.len()]), to.0, [sums, spare], method);
             store(small, arithmetic, (sums, usize::from(columns.len() > 1)), columns, to);
         }

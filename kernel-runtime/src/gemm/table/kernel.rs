@@ -8,6 +8,7 @@
 use std::mem::MaybeUninit;
 
 use crate::gemm::pack::Format;
+use crate::grid::Grid;
 use crate::number::{Number, from_bits, repeated};
 use crate::tuning::small::FEWEST_SUMS;
 
@@ -60,6 +61,8 @@ pub struct Kernel {
     pub dots: &'static [Dot],
     /// One dot product of floats in several accumulators, and so in another order than those.
     pub lone_dot: Option<Routine>,
+    /// Whether dot products may end within a word.
+    pub dots_cut_words: bool,
     /// For accumulators.
     pub transposer: Option<Transposer>,
     /// If this one converts `V` at each load: the same tile, for a `V` that packing has converted.
@@ -79,6 +82,18 @@ impl Kernel {
     #[inline]
     pub(crate) fn vectors(&self, elements: usize) -> usize {
         (elements + self.lanes - 1) >> self.lanes.trailing_zeros()
+    }
+
+    /// So many steps, less those of a last word that dot products cannot read in place.
+    #[inline]
+    pub(crate) fn dot_steps(&self, steps: usize) -> usize {
+        if self.dots_cut_words { steps } else { steps & !(self.vector.group - 1) }
+    }
+
+    /// Whether dot products can read so many steps of an operand of this format where it lies.
+    #[inline]
+    pub(crate) fn dots_read(&self, format: &Format, grid: Grid, steps: usize) -> bool {
+        format.is_words_along_k(grid) && self.dot_steps(steps) == steps
     }
 
     /// The rows of the tallest strided tile.
@@ -226,8 +241,9 @@ pub struct DotArgs {
     pub v_next: isize,
     pub s: *const u8,
     pub s_stride: isize,
-    /// In words.
+    /// The whole words, and then the steps of a last one. There are none unless [`Kernel::dots_cut_words`].
     pub k: usize,
+    pub rest: usize,
     /// At least one.
     pub tiles: usize,
     /// Takes the sums row by row, with no gaps, and then up to a vector of rubbish.

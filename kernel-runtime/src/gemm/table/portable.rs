@@ -51,6 +51,7 @@ impl<F: Fold, const MR: usize, const NR: usize, const EXACT: bool, const A_IS_V:
         packed: Self::tiles,
         dots: &[],
         lone_dot: None,
+        dots_cut_words: false,
         transposer: None,
         widened: None,
     };

@@ -236,6 +236,19 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
             let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
             case.check((kernel, a_is_v), shape, Plan::Tiles(plan), trial)?;
         }
+        let cuts_words = kernel.dots_cut_words && !kernel.vector.converts;
+        for (at, dot) in kernel.dots.iter().enumerate().filter(|_| cuts_words) {
+            // The partial word follows whole vectors, and some whole words or none.
+            let (shape @ [m, n], group) = ([dot.rows + 1, at + 1], kernel.vector.group);
+            let k = (kernel.lanes + at % 2 * (kernel.lanes - 1)) * group + 1 + at % (group - 1);
+            let dots =
+                Dots { rows: 24, packs_s: kernel.scalar.converts, piece: None, prefetches: false };
+            let (case, trial) = (
+                Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] }),
+                Trial { resumes: false, is_along_k: true },
+            );
+            case.check((kernel, a_is_v), shape, Plan::Dots(dots), trial)?;
+        }
         if kernel.lone_dot.is_some() && !kernel.vector.converts {
             let (shape, k) =
                 ([2, 2], ((run::SHORTEST_LONE + 1) * kernel.lanes + 1) * kernel.vector.group);
