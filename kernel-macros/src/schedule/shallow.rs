@@ -1,19 +1,18 @@
 //! A block whose k is so short that a tile would spend most of its time starting and ending.
 //!
-//! It takes a few columns at a time. Their scalars stay in registers, and it goes down all the rows, so it writes C
-//! along its lines. The last rows overlap those before, and are computed twice, alike. The
-//! runtime's `Kernel::shallow` documents the contract.
+//! There are two routines, each unrolled for every depth, and each holding one operand in registers. The runtime's
+//! `Shallow` documents their contract.
 
+use super::Lines;
 use super::step::Step;
 use super::tile::ARGS;
 use crate::graph::lists::Collect;
 use crate::ir::{Address, Builder, Class, Condition, Inst, Int, IntOp, Pool, Reg, Routine, Source};
 use crate::target::Target;
 
-const MOST_STEPS: usize = 4;
-/// The vectors that are in registers at once, and the columns. The first of those needs 32 registers.
+/// The vectors that a tall block has in registers at once, and the most columns.
 const VECTORS: usize = 2;
-const COLUMNS: [usize; 3] = [4, 2, 1];
+const MOST_COLUMNS: usize = 4;
 
 /// Whether one offset serves for the rows of both `V` and C, and a step needs nothing set up or settled.
 pub fn applies(step: &Step) -> bool {
@@ -23,28 +22,65 @@ pub fn applies(step: &Step) -> bool {
         && step.cost(1, 1) <= 1
 }
 
-pub fn schedule(step: &Step, target: Target, pool: &mut Pool) -> Routine {
+/// For a block of many rows. The scalars of a few columns stay in registers while it goes down all the rows, so it
+/// writes C along its lines. The last rows overlap those before, and are computed twice, alike.
+pub fn tall(step: &Step, deepest: usize, target: Target, pool: &mut Pool) -> Routine {
+    by_depth(deepest, target, pool, &|b, args, k| tall_of_depth(b, step, args, k))
+}
+
+/// For a block of up to one vector's rows. All of `V` stays in registers while it goes across the columns.
+pub fn short(step: &Step, deepest: usize, target: Target, pool: &mut Pool) -> Routine {
+    by_depth(deepest, target, pool, &|b, args, k| short_of_depth(b, step, args, k))
+}
+
+fn by_depth(
+    deepest: usize,
+    target: Target,
+    pool: &mut Pool,
+    body: &dyn Fn(&mut Builder, Reg, usize),
+) -> Routine {
     let (mut builder, [args]) = Builder::new(target, pool);
     let (b, field) = (&mut builder, ARGS.at(args));
     b.parameters = Some(field("parameters"));
-    let done = b.label();
-    for k in 1..=MOST_STEPS {
-        let deeper = b.label();
-        b.branch(field("k"), Condition::NotEqual, k, deeper);
-        of_depth(b, step, args, k);
+    let (done, depths) = (b.label(), (1..=deepest).map(|k| (k, b.label())).collect_vec());
+    depths[1..].iter().for_each(|&(k, label)| b.branch(field("k"), Condition::Equal, k, label));
+    for (k, label) in depths {
+        b.place(label);
+        body(b, args, k);
         b.push(Inst::Jump(done));
-        b.place(deeper);
     }
     b.place(done);
     builder.finish()
 }
 
-fn of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
+fn short_of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
+    let (field, bytes) = (ARGS.at(args), step.acc_type.bytes());
+    let (invariants, tail) = (step.invariants(b), Some(b.tail(field("tail"))));
+    let [v, s, to, left] = ["v", "s", "to", "columns"].map(|name| b.scalar(field(name)));
+    let load = |_| {
+        let vector = b.load(step.run(b, v.at(0), bytes, tail).padded());
+        b.advance(v, field("v_step"));
+        vector
+    };
+    let (vectors, steps) = ((0..k).map(load).collect_vec(), Lines::new(b, field("s_step"), k));
+    let [s_stride, to_stride] = ["s_stride", "to_stride"].map(|name| b.scalar(field(name)));
+    b.repeat(left, |b| {
+        let (acc, mut next) = ([b.reg(Class::Vector)], steps.walk(s));
+        step.reset(b, &acc);
+        for &vector in &vectors {
+            let scalar = |b: &mut Builder| Source::Splat(next(b), step.scalar.word_bytes());
+            step.apply(b, (&step.update, &invariants), (&acc, &[]), &[vector.into()], scalar);
+        }
+        step.store(b, acc[0], step.run(b, to.at(0), bytes, tail));
+        b.advance(s, s_stride);
+        b.advance(to, to_stride);
+    });
+}
+
+fn tall_of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
     let (field, bytes, target) = (ARGS.at(args), step.acc_type.bytes(), b.target());
     let (invariants, vector_bytes) = (step.invariants(b), target.lanes(bytes) * bytes);
-    let [v, last_rows] = ["v", "tail"].map(|name| b.scalar(field(name)));
-    let mut v = vec![v];
-    (1..k).for_each(|at| v.push(b.int(IntOp::Add, v[at - 1], field("v_step"))));
+    let (last_rows, steps) = (b.scalar(field("tail")), Lines::new(b, field("v_step"), k));
     b.multiply(last_rows, bytes);
     b.subtract(last_rows, VECTORS * vector_bytes);
 
@@ -63,7 +99,7 @@ fn of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
             }
             b.advance(s, field("s_step"));
         }
-        let stride = b.scalar(field("to_stride"));
+        let [v, stride] = ["v", "to_stride"].map(|name| b.scalar(field(name)));
         overlapping(b, VECTORS * vector_bytes, last_rows, &|b, offset| {
             let runs = |b: &mut Builder, first: Address| {
                 (0..VECTORS)
@@ -72,8 +108,9 @@ fn of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
             };
             let accs = (0..VECTORS * columns).map(|_| b.reg(Class::Vector)).collect_vec();
             step.reset(b, &accs);
-            for (&line, scalars) in v.iter().zip(scalars.chunks(columns)) {
-                let first = b.sum_as_address(line, offset);
+            let mut next_step = steps.walk(b.int(IntOp::Add, v, offset));
+            for scalars in scalars.chunks(columns) {
+                let first = next_step(b);
                 let vectors = runs(b, first).into_iter().map(Source::Run).collect_vec();
                 let mut scalars = scalars.iter();
                 let next = |_: &mut Builder| (*scalars.next().expect("each column has one")).into();
@@ -91,10 +128,11 @@ fn of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
     };
 
     // A load of `V` that straddles two cache lines is slow, so from two steps up more columns share each.
-    let needed = (k + VECTORS) * COLUMNS[0] + VECTORS;
-    let is_wide = k > 1 && needed < target.backend().registers(target, Class::Vector).len();
+    let fitting =
+        (target.backend().registers(target, Class::Vector).len() - VECTORS) / (k + VECTORS);
+    let most = Some(fitting.min(MOST_COLUMNS)).filter(|&most| k > 1 && most > 2);
     let (column, left) = (b.scalar(0), b.scalar(field("columns")));
-    for &columns in &COLUMNS[usize::from(!is_wide)..] {
+    for columns in most.into_iter().chain([2, 1]) {
         b.count_down(left, columns, |b| {
             go_down(b, column, columns);
             b.advance(column, columns);

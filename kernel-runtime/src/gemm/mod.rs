@@ -42,8 +42,8 @@ pub mod private {
     pub use super::quantized::{BlockMatrix, RoundedRows, check};
     pub use super::reduce::{Reducer, RowSums, Selection};
     pub use super::table::kernel::{
-        Dot, DotArgs, Hint, Kernel, MoveArgs, Parameters, Routine, Streaming, TileArgs, Tiles,
-        Transposer,
+        Dot, DotArgs, Hint, Kernel, MoveArgs, Parameters, Routine, Shallow, Streaming, TileArgs,
+        Tiles, Transposer,
     };
     pub use super::table::{Fold, Portable, bind_table, fixed, table, unbound_table, variant};
 }

@@ -32,6 +32,8 @@ const SLIM_VECTORS: usize = 4;
 const TALLEST_SLIM: usize = 7;
 /// With 32 registers, one more makes an even number.
 const TALLEST_COMMON_SLIM: usize = 8;
+/// The depths that have routines of their own: as a rule, and in a common kernel.
+const SHALLOW_STEPS: [usize; 2] = [4, 8];
 const DOT_ROWS: usize = 8;
 const DOT_COLUMNS: usize = 4;
 /// A dot tile any shorter than this spends its time loading.
@@ -241,11 +243,24 @@ impl KernelBuilder<'_, '_> {
         (tallest + 1..=most).map_while(of_height).collect_vec()
     }
 
-    fn shallow(&mut self, step: &Step) -> Option<Ident> {
-        let target = self.routines.target;
+    /// The runtime's `Shallow`.
+    fn shallow(&mut self, step: &Step) -> Option<TokenStream> {
+        let (target, is_common) = (self.routines.target, self.is_common(step));
+        let deepest = SHALLOW_STEPS[usize::from(is_common)];
         let is_wanted = shallow::applies(step) && target.isa != Isa::Avx;
-        let routine = is_wanted.then(|| shallow::schedule(step, target, self.routines.pool))?;
-        self.optional(&format!("{}shallow", self.role), &routine)
+        let tall = is_wanted.then(|| shallow::tall(step, deepest, target, self.routines.pool))?;
+        let tall = self.optional(&format!("{}shallow", self.role), &tall)?;
+        let short = [16, 32, 64].into_iter().filter(|_| is_common).filter_map(|bytes| {
+            let (rows, routine) = (
+                bytes / step.lane_bytes,
+                shallow::short(step, deepest, target.narrowed(bytes), self.routines.pool),
+            );
+            let routine = self.optional(&format!("{}shallow{rows}", self.role), &routine)?;
+            Some(quote!((#rows, #routine)))
+        });
+        Some(
+            quote!(__kernels::__private::Shallow { deepest: #deepest, tall: #tall, short: &[#(#short),*] }),
+        )
     }
 
     /// Tiles of one narrower register, with their rows. They spare a mask, and a masked store

@@ -10,7 +10,6 @@ mod tiles;
 
 pub use self::dots::SHORTEST_LONE;
 pub use self::small::{Arithmetic, small, small_in_place};
-pub use self::tiles::SHALLOWEST_STEPS;
 use super::plan::{Plan, Problem, Task};
 use crate::scratch::Scratch;
 

@@ -6,16 +6,15 @@ use std::ptr;
 
 use crate::gemm::pack::Words;
 use crate::gemm::plan::SumBlocks;
-use crate::gemm::table::kernel::{Kernel, Parameters, Routine, Scaling, TileArgs, Tiles, call};
+use crate::gemm::table::kernel::{
+    Kernel, Parameters, Routine, Scaling, Shallow, TileArgs, Tiles, call,
+};
 use crate::grid::{Grid, chunks};
 use crate::pool::PAGE;
 use crate::tuning::small::{
     COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_VECTORS, FINISHED_BYTES,
     IN_PLACE_BYTES, SHALLOW_WORDS,
 };
-
-/// The most that [`Kernel::shallow`] takes.
-pub const SHALLOWEST_STEPS: usize = 4;
 
 /// Part of a product, with its operands where the kernel reads them.
 #[derive(Clone, Copy)]
@@ -51,6 +50,13 @@ impl Block<'_> {
         let mut args = self.args();
         // SAFETY: the arguments are those of the whole block, which the tiles stay within.
         unsafe {
+            if m <= kernel.lanes
+                && let Some(shallow) = shallow(kernel, &args, self.blocks)
+                && let Some(&(_, routine)) = shallow.short.iter().find(|it| m <= it.0)
+            {
+                args.tail = m;
+                return call(routine, &mut args);
+            }
             if m > kernel.tallest() || self.blocks.is_some() {
                 return run_in_bands(kernel, &mut args, m, self.blocks);
             }
@@ -107,11 +113,11 @@ impl Block<'_> {
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
     let TileArgs { v, s, from, to, columns: n, k, .. } = *args;
     let (word_bytes, acc_bytes) = (kernel.vector.word_bytes, kernel.acc_bytes);
-    let is_shallow =
-        (1..=SHALLOWEST_STEPS).contains(&k) && m >= FEWEST_SHALLOW_VECTORS * kernel.lanes;
-    if let Some(routine) = kernel.shallow.filter(|_| is_shallow && is_plain(args, blocks)) {
+    if m >= FEWEST_SHALLOW_VECTORS * kernel.lanes
+        && let Some(shallow) = shallow(kernel, args, blocks)
+    {
         // SAFETY: the block is one that the routine takes.
-        return unsafe { run_shallow(routine, args, m, acc_bytes) };
+        return unsafe { run_shallow(shallow.tall, args, m, acc_bytes) };
     }
     // A deep band stays in L1 while all of `S` passes. Otherwise it is C that should stay there.
     let is_deep = k > SHALLOW_WORDS && n > kernel.nr;
@@ -147,6 +153,19 @@ unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: O
     }
 }
 
+/// The kernel's routines for a block as shallow as this, if it has any.
+#[inline(always)]
+fn shallow<'k>(
+    kernel: &'k Kernel,
+    args: &TileArgs,
+    blocks: Option<&SumBlocks>,
+) -> Option<&'k Shallow> {
+    kernel
+        .shallow
+        .as_ref()
+        .filter(|it| (1..=it.deepest).contains(&args.k) && is_plain(args, blocks))
+}
+
 /// Whether the tiles only write C, so that they may overlap.
 #[inline(always)]
 fn is_plain(args: &TileArgs, blocks: Option<&SumBlocks>) -> bool {
@@ -155,7 +174,7 @@ fn is_plain(args: &TileArgs, blocks: Option<&SumBlocks>) -> bool {
 
 /// # Safety
 ///
-/// The routine is a [`Kernel::shallow`], and `args` are those of a block of `m` rows that it takes.
+/// The routine is a [`Shallow::tall`], and `args` are those of a block of `m` rows that it takes.
 #[inline(never)]
 unsafe fn run_shallow(routine: Routine, args: &mut TileArgs, m: usize, bytes: usize) {
     let (&mut TileArgs { v, to, k, .. }, mut row) = (&mut *args, 0);

@@ -41,9 +41,7 @@ pub struct Kernel {
     pub strided: &'static [[Tiles; 2]],
     /// Taller tiles of a column or two, by further vectors. Their last may be partial, and they get no wider.
     pub slim: &'static [Tiles],
-    /// A whole block of 1 to 4 steps, of at least two vectors, from the identity and with no scaling.
-    /// `tail` is its rows, and `tiles` is ignored.
-    pub shallow: Option<Routine>,
+    pub shallow: Option<Shallow>,
     /// Tiles of exactly so many rows, which are fewer than a vector's.
     pub fixed_height: &'static [(usize, Tiles)],
     /// Tiles of `mr` rows that prefetch, by columns from one up.
@@ -75,6 +73,18 @@ pub struct Kernel {
 pub struct Tiles {
     pub routine: Routine,
     pub widest: usize,
+}
+
+/// Routines for a whole block of 1 to `deepest` steps, from the identity and with no scaling. `tail` is its rows, and
+/// `tiles` is ignored.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Shallow {
+    pub deepest: usize,
+    /// For at least two vectors.
+    pub tall: Routine,
+    /// Each for up to so many rows, from the fewest.
+    pub short: &'static [(usize, Routine)],
 }
 
 impl Kernel {

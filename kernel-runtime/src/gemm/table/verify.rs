@@ -229,12 +229,22 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
         for (shape, plan, trial) in plans {
             case.check((kernel, a_is_v), shape, plan, trial)?;
         }
-        for k in (1..=run::SHALLOWEST_STEPS).filter(|_| kernel.shallow.is_some()) {
-            let shape @ [m, n] = [FEWEST_SHALLOW_VECTORS * kernel.lanes + k - 1, 7];
-            let (plan, trial) =
-                (in_cache(kernel, shape), Trial { resumes: false, is_along_k: false });
-            let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
-            case.check((kernel, a_is_v), shape, Plan::Tiles(plan), trial)?;
+        for shallow in kernel.shallow.iter() {
+            let heights = shallow
+                .short
+                .iter()
+                .map(|it| it.0)
+                .chain([(FEWEST_SHALLOW_VECTORS + 1) * kernel.lanes]);
+            // Between them, these columns take the loop of each width.
+            for (rows, k) in heights.flat_map(|rows| (1..=shallow.deepest).map(move |k| (rows, k)))
+            {
+                for shape @ [m, n] in [[rows, 7], [rows - 1, 5]] {
+                    let (plan, trial) =
+                        (in_cache(kernel, shape), Trial { resumes: false, is_along_k: false });
+                    let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
+                    case.check((kernel, a_is_v), shape, Plan::Tiles(plan), trial)?;
+                }
+            }
         }
         let cuts_words = kernel.dots_cut_words && !kernel.vector.converts;
         for (at, dot) in kernel.dots.iter().enumerate().filter(|_| cuts_words) {
