@@ -3,11 +3,13 @@
 //! There are two routines, each unrolled for every depth, and each holding one operand in registers. The runtime's
 //! `Shallow` documents their contract.
 
-use super::Lines;
 use super::step::Step;
 use super::tile::ARGS;
+use super::{CACHE_LINE, Lines};
 use crate::graph::lists::Collect;
-use crate::ir::{Address, Builder, Class, Condition, Inst, Int, IntOp, Pool, Reg, Routine, Source};
+use crate::ir::{
+    Address, Builder, Class, Condition, Inst, Int, IntOp, Locality, Pool, Reg, Routine, Source,
+};
 use crate::target::Target;
 
 /// The vectors that a tall block has in registers at once, and the most columns.
@@ -116,6 +118,15 @@ fn tall_of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
                 let next = |_: &mut Builder| (*scalars.next().expect("each column has one")).into();
                 step.apply(b, (&step.update, &invariants), (&accs, &[]), &vectors, next);
             }
+            b.when(field("ahead"), |b| {
+                let mut line = b.int(IntOp::Add, to, field("ahead"));
+                for at in 0..columns {
+                    line = b.int(IntOp::Add, line, if at == 0 { offset } else { stride });
+                    (0..VECTORS * vector_bytes)
+                        .step_by(CACHE_LINE)
+                        .for_each(|bytes| b.prefetch(line.at(bytes), Locality::Write));
+                }
+            });
             let mut line = to;
             for (at, accs) in accs.chunks(VECTORS).enumerate() {
                 line = b.int(IntOp::Add, line, if at == 0 { offset } else { stride });

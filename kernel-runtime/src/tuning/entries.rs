@@ -73,6 +73,7 @@ impl Tuning {
                 staged_rows: 512,
                 strip_columns: [24, 48],
                 finished_bytes: l1 / 3,
+                prefetched_c_bytes: usize::MAX,
                 packed_s_bytes: 8 << 20,
                 scratch_bytes: 2 << 20,
             },
@@ -214,6 +215,7 @@ impl Tuning {
             often_reread_bytes: 2 * caches.l1,
             ..tuning.in_place
         };
+        tuning.blocks.prefetched_c_bytes = caches.l3 / 2;
         // A shallow product that only fills a large C gains from a second core's L2.
         tuning.threads.written_weight = 0.5;
         // Its prefetchers follow the rows of dot products from memory too.

@@ -171,6 +171,8 @@ pub struct BlockSizes {
     pub strip_columns: [usize; 2],
     /// The sums of a shallow product that are finished at a time.
     pub finished_bytes: usize,
+    /// A very shallow product prefetches a block of C that is larger than this.
+    pub prefetched_c_bytes: usize,
     /// The most scratch for a packed `S`, for each block of which `V` is packed anew.
     pub packed_s_bytes: usize,
     /// The most scratch for any other use.

@@ -12,9 +12,13 @@ use crate::gemm::table::kernel::{
 use crate::grid::{Grid, chunks};
 use crate::pool::PAGE;
 use crate::tuning::small::{
-    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_VECTORS, FINISHED_BYTES,
+    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_VECTORS, FEWEST_SUMS, FINISHED_BYTES,
     IN_PLACE_BYTES, SHALLOW_WORDS,
 };
+use crate::tuning::tuning;
+
+/// How far ahead a shallow routine prefetches C: the most columns that it takes at once.
+const SHALLOW_COLUMNS_AHEAD: isize = 4;
 
 /// Part of a product, with its operands where the kernel reads them.
 #[derive(Clone, Copy)]
@@ -52,7 +56,9 @@ impl Block<'_> {
         unsafe {
             if m <= kernel.lanes
                 && let Some(shallow) = shallow(kernel, &args, self.blocks)
-                && let Some(&(_, routine)) = shallow.short.iter().find(|it| m <= it.0)
+                && let Some(&(rows, routine)) = shallow.short.iter().find(|it| m <= it.0)
+                // One tile that needs no mask is as quick.
+                && (m < rows || n > FEWEST_SUMS)
             {
                 args.tail = m;
                 return call(routine, &mut args);
@@ -178,6 +184,10 @@ fn is_plain(args: &TileArgs, blocks: Option<&SumBlocks>) -> bool {
 #[inline(never)]
 unsafe fn run_shallow(routine: Routine, args: &mut TileArgs, m: usize, bytes: usize) {
     let (&mut TileArgs { v, to, k, .. }, mut row) = (&mut *args, 0);
+    let c_bytes = m * args.columns * bytes;
+    if c_bytes > FINISHED_BYTES && c_bytes > tuning().blocks.prefetched_c_bytes {
+        args.ahead = SHALLOW_COLUMNS_AHEAD * args.to_stride;
+    }
     // Each few columns reread these rows of `V`, from L1.
     let most = FINISHED_BYTES >> (k * bytes).next_power_of_two().ilog2();
     while row < m {

@@ -81,7 +81,7 @@ pub struct Tiles {
 #[doc(hidden)]
 pub struct Shallow {
     pub deepest: usize,
-    /// For at least two vectors.
+    /// For at least two vectors. Unless `ahead` is zero, it prefetches so far past what it writes.
     pub tall: Routine,
     /// Each for up to so many rows, from the fewest.
     pub short: &'static [(usize, Routine)],
