@@ -102,13 +102,13 @@ fn tall_of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
             b.advance(s, field("s_step"));
         }
         let [v, stride] = ["v", "to_stride"].map(|name| b.scalar(field(name)));
-        overlapping(b, VECTORS * vector_bytes, last_rows, &|b, offset| {
+        each_rows(b, vector_bytes, last_rows, &|b, offset, count| {
             let runs = |b: &mut Builder, first: Address| {
-                (0..VECTORS)
+                (0..count)
                     .map(|at| step.run(b, first.plus(at * vector_bytes), bytes, None))
                     .collect_vec()
             };
-            let accs = (0..VECTORS * columns).map(|_| b.reg(Class::Vector)).collect_vec();
+            let accs = (0..count * columns).map(|_| b.reg(Class::Vector)).collect_vec();
             step.reset(b, &accs);
             let mut next_step = steps.walk(b.int(IntOp::Add, v, offset));
             for scalars in scalars.chunks(columns) {
@@ -118,17 +118,19 @@ fn tall_of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
                 let next = |_: &mut Builder| (*scalars.next().expect("each column has one")).into();
                 step.apply(b, (&step.update, &invariants), (&accs, &[]), &vectors, next);
             }
-            b.when(field("ahead"), |b| {
-                let mut line = b.int(IntOp::Add, to, field("ahead"));
-                for at in 0..columns {
-                    line = b.int(IntOp::Add, line, if at == 0 { offset } else { stride });
-                    (0..VECTORS * vector_bytes)
-                        .step_by(CACHE_LINE)
-                        .for_each(|bytes| b.prefetch(line.at(bytes), Locality::Write));
-                }
-            });
+            if count == VECTORS {
+                b.when(field("ahead"), |b| {
+                    let mut line = b.int(IntOp::Add, to, field("ahead"));
+                    for at in 0..columns {
+                        line = b.int(IntOp::Add, line, if at == 0 { offset } else { stride });
+                        (0..VECTORS * vector_bytes)
+                            .step_by(CACHE_LINE)
+                            .for_each(|bytes| b.prefetch(line.at(bytes), Locality::Write));
+                    }
+                });
+            }
             let mut line = to;
-            for (at, accs) in accs.chunks(VECTORS).enumerate() {
+            for (at, accs) in accs.chunks(count).enumerate() {
                 line = b.int(IntOp::Add, line, if at == 0 { offset } else { stride });
                 runs(b, line.at(0))
                     .into_iter()
@@ -151,13 +153,23 @@ fn tall_of_depth(b: &mut Builder, step: &Step, args: Reg, k: usize) {
     }
 }
 
-/// Runs `body` at each multiple of `step` up to `last`, and then at `last` if that was not one.
-fn overlapping(b: &mut Builder, step: usize, last: Reg, body: &dyn Fn(&mut Builder, Reg)) {
-    let (at, again) = (b.scalar(0), b.here());
-    body(b, at);
-    b.advance(at, step);
+/// Runs `body` with the offset and the number of some vectors, until they cover the rows. `last` is the offset of the last
+/// [`VECTORS`].
+fn each_rows(
+    b: &mut Builder,
+    vector_bytes: usize,
+    last: Reg,
+    body: &dyn Fn(&mut Builder, Reg, usize),
+) {
+    let (at, again, done) = (b.scalar(0), b.here(), b.label());
+    body(b, at, VECTORS);
+    b.advance(at, VECTORS * vector_bytes);
     b.branch(at, Condition::AtMost, last, again);
-    let beyond = b.int(IntOp::Sub, at, last);
+    let overlap = b.int(IntOp::Sub, at, last);
     b.push(Inst::Set { dst: at, value: Int::Reg(last) });
-    b.branch(beyond, Condition::NotEqual, step, again);
+    b.branch(overlap, Condition::Less, (VECTORS - 1) * vector_bytes, again);
+    b.branch(overlap, Condition::Equal, VECTORS * vector_bytes, done);
+    b.advance(at, (VECTORS - 1) * vector_bytes);
+    body(b, at, 1);
+    b.place(done);
 }

@@ -238,7 +238,9 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
             // Between them, these columns take the loop of each width.
             for (rows, k) in heights.flat_map(|rows| (1..=shallow.deepest).map(move |k| (rows, k)))
             {
-                for shape @ [m, n] in [[rows, 11], [rows - 1, 5]] {
+                for shape @ [m, n] in
+                    [[rows, 11], [rows - 1, 5], [rows + usize::from(rows > kernel.lanes), 3]]
+                {
                     let (plan, trial) =
                         (in_cache(kernel, shape), Trial { resumes: false, is_along_k: false });
                     let case = Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] });
