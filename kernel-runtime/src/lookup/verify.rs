@@ -10,6 +10,10 @@ const ROWS: usize = 3;
 const INDICES: [i32; 7] = [2, 0, 2, 1, 0, 1, 1];
 /// The second bag is empty.
 const OFFSETS: [i32; 5] = [0, 4, 4, 5, 7];
+/// Bags that are summed in pairs: the longer first and second, one empty, and one left over.
+const LONG_OFFSETS: [i32; 6] = [0, 25, 42, 42, 70, 85];
+/// Wider rows have enough sums for one bag at a time.
+const WIDEST_PAIRED: usize = 48;
 const SINGLES: [i32; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 /// With vectors of 4, 8 or 16 lanes these reach every routine, most with a last vector or group that overlaps.
 const WIDTHS: [usize; 21] =
@@ -29,9 +33,11 @@ impl<T: Number> LookupTable<T> {
                     &mut Samples::new(width, [Numbers::Signed, Numbers::Special][case % 2]);
                 let (table, weights) = (self.sample(width, samples), samples.take(INDICES.len()));
                 let table = self.reading_with(variant, &table);
-                let cases =
-                    [None, Some(&weights[..])].map(|it| [(it, &OFFSETS[..]), (it, &SINGLES)]);
-                cases.as_flattened().iter().try_for_each(|&case| compare(table, width, case))
+                let long = (width <= WIDEST_PAIRED).then_some((&LONG_OFFSETS[..], 0));
+                let bags =
+                    [(&OFFSETS[..], width % 3), (&SINGLES, width % 3)].into_iter().chain(long);
+                let mut cases = bags.flat_map(|bags| [(None, bags), (Some(&weights[..]), bags)]);
+                cases.try_for_each(|(weights, bags)| compare(table, width, weights, bags))
             })
         })
     }
@@ -57,19 +63,22 @@ impl<T: Number> LookupTable<T> {
     }
 }
 
+/// The indices and the weights repeat for as long as the bags last.
 #[inline]
 fn compare(
     table: AnyTable,
     width: usize,
-    (weights, offsets): (Option<&[f32]>, &[i32]),
+    weights: Option<&[f32]>,
+    (offsets, distance): (&[i32], usize),
 ) -> Result<(), String> {
     const UNTOUCHED: f32 = 7.0;
     let (form, stride) = (table.form, width + 1);
-    let rows = Rows::new(&INDICES, width)
-        .bags(offsets)
-        .batch_stride(stride)
-        .prefetch(width % 3)
-        .threads(1);
+    let count = offsets[offsets.len() - 1] as usize;
+    let indices = Vec::from_iter(INDICES.into_iter().cycle().take(count));
+    let weights = weights.map(|it| Vec::from_iter(it.iter().copied().cycle().take(count)));
+    let weights = weights.as_deref();
+    let rows =
+        Rows::new(&indices, width).bags(offsets).batch_stride(stride).prefetch(distance).threads(1);
     let mut found = vec![UNTOUCHED; (offsets.len() - 1) * stride];
     weights
         .map_or(rows, |weights| rows.weights(weights))
@@ -79,7 +88,7 @@ fn compare(
         let (bag, column) = (at / stride, at % stride);
         let step = |sum, position: i32| {
             let row =
-                table.bytes[INDICES[position as usize] as usize * form.row_bytes(width)..].as_ptr();
+                table.bytes[indices[position as usize] as usize * form.row_bytes(width)..].as_ptr();
             let weight = weights.map_or(1.0, |weights| weights[position as usize]);
             // SAFETY: the table has this whole row, and the row has the column.
             unsafe { (form.as_written)(sum, [row, row.add(form.bytes(width))], column, weight) }

@@ -17,13 +17,14 @@ pub struct Job<'w> {
     mode: FloatMode,
     /// The floating-point flags that tasks have raised on other threads.
     flags: AtomicU32,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
+    /// All are kept until the threads are done, since dropping one may panic too.
+    panics: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
 impl<'w> Job<'w> {
     pub fn new(tasks: usize, work: &'w (dyn Fn(usize, usize) + Sync)) -> Self {
-        let (next, flags, panic) = Default::default();
-        Self { work, tasks, next, mode: FloatMode::current(), flags, panic }
+        let (next, flags, panics) = Default::default();
+        Self { work, tasks, next, mode: FloatMode::current(), flags, panics }
     }
 
     /// Runs tasks until none is left. A panic cancels those that have not begun.
@@ -32,8 +33,8 @@ impl<'w> Job<'w> {
         let drain = || std::iter::from_fn(claim).for_each(|task| (self.work)(task, slot));
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(drain)) {
             self.next.store(self.tasks, Relaxed);
-            if let Ok(mut first) = self.panic.lock() {
-                first.get_or_insert(payload);
+            if let Ok(mut panics) = self.panics.lock() {
+                panics.push(payload);
             }
         }
     }
@@ -47,7 +48,8 @@ impl<'w> Job<'w> {
     /// Gives the caller what it would have had from running every task itself.
     pub fn finish(self) {
         float_mode::raise(self.flags.into_inner());
-        if let Ok(Some(payload)) = self.panic.into_inner() {
+        let first = self.panics.into_inner().ok().and_then(|panics| panics.into_iter().next());
+        if let Some(payload) = first {
             panic::resume_unwind(payload);
         }
     }

@@ -1,5 +1,6 @@
 //! The values for each microarchitecture that has been measured.
 
+use super::small::SHALLOW_WORDS;
 use super::{
     AttentionLimits, BlockSizes, Costs, DotLimits, InPlaceLimits, QuantizedLimits, ReductionLimits,
     RowLimits, SparseLimits, ThreadLimits, Tuning,
@@ -40,7 +41,7 @@ impl Tuning {
                 last_level_columns: 0,
                 banded_columns: [0; 2],
                 band_words: [64, 256],
-                shallow_words: 32,
+                shallow_words: SHALLOW_WORDS,
                 shallow_bytes: l2 / 4,
                 shortest_pitch: [128; 2],
                 short_line_bytes: 1 << 10,

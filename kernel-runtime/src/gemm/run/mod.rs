@@ -2,6 +2,7 @@
 
 mod blocked;
 mod dots;
+mod shallow;
 mod small;
 mod streaming;
 #[cfg(test)]

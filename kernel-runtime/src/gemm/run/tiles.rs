@@ -4,21 +4,15 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
+use super::shallow;
 use crate::gemm::pack::Words;
 use crate::gemm::plan::SumBlocks;
-use crate::gemm::table::kernel::{
-    Kernel, Parameters, Routine, Scaling, Shallow, TileArgs, Tiles, call,
-};
+use crate::gemm::table::kernel::{Kernel, Parameters, Routine, Scaling, TileArgs, Tiles, call};
 use crate::grid::{Grid, chunks};
 use crate::pool::PAGE;
 use crate::tuning::small::{
-    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FEWEST_SHALLOW_VECTORS, FEWEST_SUMS, FINISHED_BYTES,
-    IN_PLACE_BYTES, SHALLOW_WORDS,
+    COLLIDING_LINES, DOWN_TILES, FEWEST_LINES, FINISHED_BYTES, IN_PLACE_BYTES, SHALLOW_WORDS,
 };
-use crate::tuning::tuning;
-
-/// How far ahead a shallow routine prefetches C: the most columns that it takes at once.
-const SHALLOW_COLUMNS_AHEAD: isize = 4;
 
 /// Part of a product, with its operands where the kernel reads them.
 #[derive(Clone, Copy)]
@@ -54,14 +48,8 @@ impl Block<'_> {
         let mut args = self.args();
         // SAFETY: the arguments are those of the whole block, which the tiles stay within.
         unsafe {
-            if m <= kernel.lanes
-                && let Some(shallow) = shallow(kernel, &args, self.blocks)
-                && let Some(&(rows, routine)) = shallow.short.iter().find(|it| m <= it.0)
-                // One tile that needs no mask is as quick.
-                && (m < rows || n > FEWEST_SUMS)
-            {
-                args.tail = m;
-                return call(routine, &mut args);
+            if shallow::run_short(kernel, &mut args, m, self.blocks) {
+                return;
             }
             if m > kernel.tallest() || self.blocks.is_some() {
                 return run_in_bands(kernel, &mut args, m, self.blocks);
@@ -117,14 +105,12 @@ impl Block<'_> {
 ///
 /// As for [`Block::run_in_cache`], with `args` those of the whole block.
 unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: Option<&SumBlocks>) {
+    // SAFETY: the arguments are unchanged.
+    if unsafe { shallow::run_tall(kernel, args, m, blocks) } {
+        return;
+    }
     let TileArgs { v, s, from, to, columns: n, k, .. } = *args;
     let (word_bytes, acc_bytes) = (kernel.vector.word_bytes, kernel.acc_bytes);
-    if m >= FEWEST_SHALLOW_VECTORS * kernel.lanes
-        && let Some(shallow) = shallow(kernel, args, blocks)
-    {
-        // SAFETY: the block is one that the routine takes.
-        return unsafe { run_shallow(shallow.tall, args, m, acc_bytes) };
-    }
     // A deep band stays in L1 while all of `S` passes. Otherwise it is C that should stay there.
     let is_deep = k > SHALLOW_WORDS && n > kernel.nr;
     let chunk = match m * n * acc_bytes {
@@ -159,44 +145,10 @@ unsafe fn run_in_bands(kernel: &Kernel, args: &mut TileArgs, m: usize, blocks: O
     }
 }
 
-/// The kernel's routines for a block as shallow as this, if it has any.
-#[inline(always)]
-fn shallow<'k>(
-    kernel: &'k Kernel,
-    args: &TileArgs,
-    blocks: Option<&SumBlocks>,
-) -> Option<&'k Shallow> {
-    kernel
-        .shallow
-        .as_ref()
-        .filter(|it| (1..=it.deepest).contains(&args.k) && is_plain(args, blocks))
-}
-
 /// Whether the tiles only write C, so that they may overlap.
 #[inline(always)]
-fn is_plain(args: &TileArgs, blocks: Option<&SumBlocks>) -> bool {
+pub(super) fn only_writes(args: &TileArgs, blocks: Option<&SumBlocks>) -> bool {
     args.from.is_null() && args.scaling == 0 && blocks.is_none()
-}
-
-/// # Safety
-///
-/// The routine is a [`Shallow::tall`], and `args` are those of a block of `m` rows that it takes.
-#[inline(never)]
-unsafe fn run_shallow(routine: Routine, args: &mut TileArgs, m: usize, bytes: usize) {
-    let (&mut TileArgs { v, to, k, .. }, mut row) = (&mut *args, 0);
-    let c_bytes = m * args.columns * bytes;
-    if c_bytes > FINISHED_BYTES && c_bytes > tuning().blocks.prefetched_c_bytes {
-        args.ahead = SHALLOW_COLUMNS_AHEAD * args.to_stride;
-    }
-    // Each few columns reread these rows of `V`, from L1.
-    let most = FINISHED_BYTES >> (k * bytes).next_power_of_two().ilog2();
-    while row < m {
-        args.tail = if m - row < 2 * most { m - row } else { most };
-        (args.v, args.to) = (v.wrapping_add(row * bytes), to.wrapping_add(row * bytes));
-        // SAFETY: these rows lie within the block, and are at least two vectors.
-        unsafe { call(routine, args) };
-        row += args.tail;
-    }
 }
 
 /// Covers the columns of one band, with runs of tiles that go across it.
@@ -216,7 +168,7 @@ unsafe fn run_across(
         let (width, mut tiles) = next_run(origin.columns, widest);
         let mut step = width;
         // Computing a column twice takes less time than another call.
-        if 2 * width == origin.columns + 1 && width > 1 && is_plain(args, blocks) {
+        if 2 * width == origin.columns + 1 && width > 1 && only_writes(args, blocks) {
             (tiles, step) = (2, width - 1);
         }
         let step = step as isize;
