@@ -23,7 +23,7 @@ pub struct Blocking {
     /// `None` to read the operand where it is.
     pub v: Option<Packing>,
     pub s: Option<Packing>,
-    /// How far ahead to prefetch `V`, in bytes. `None` if both operands are in cache and in place.
+    /// How far ahead to prefetch `V`, in bytes. `None` for no prefetch, and then `S` is not in panels.
     pub ahead: Option<isize>,
     /// Whether the next block of `V` is fetched while this one is used.
     pub fetches_next: bool,

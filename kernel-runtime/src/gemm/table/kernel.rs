@@ -251,8 +251,9 @@ pub struct DotArgs {
     pub v_next: isize,
     pub s: *const u8,
     pub s_stride: isize,
-    /// The whole words, and then the steps of a last one. There are none unless [`Kernel::dots_cut_words`].
+    /// In whole words.
     pub k: usize,
+    /// The steps of a last, partial word. Zero unless [`Kernel::dots_cut_words`].
     pub rest: usize,
     /// At least one.
     pub tiles: usize,

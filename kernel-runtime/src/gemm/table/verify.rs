@@ -239,7 +239,7 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
             for (rows, k) in heights.flat_map(|rows| (1..=shallow.deepest).map(move |k| (rows, k)))
             {
                 for shape @ [m, n] in
-                    [[rows, 11], [rows - 1, 5], [rows + usize::from(rows > kernel.lanes), 3]]
+                    [[rows, 11], [rows - 1, 7], [rows + usize::from(rows > kernel.lanes), 3]]
                 {
                     let (plan, trial) =
                         (in_cache(kernel, shape), Trial { resumes: false, is_along_k: false });
