@@ -52,7 +52,8 @@ pub unsafe fn pack(
             unsafe { pack_grid(format, from, to, [lines.len(), steps.len()]) }
         }
         OperandData::Computed(operand) => {
-            let width = to.panels.map_or(1, |(width, _)| width);
+            // A complex element spans two lines, and is slow to produce by halves.
+            let width = to.panels.map_or(2, |(width, _)| width);
             let mut left = lines.clone();
             if let Some(from) = operand.as_narrow_panels(format, width)
                 && [from, to].iter().all(|words| has_no_gaps(words, width))
@@ -66,7 +67,10 @@ pub unsafe fn pack(
                 left.start += whole;
             }
             let depth = STAGING_BYTES / (width * format.source_bytes * format.group) * format.group;
-            let staged = staging.grid([width, depth], format.source_bytes);
+            let staged = match to.panels {
+                Some(_) => staging.grid([width, depth], format.source_bytes),
+                None => staging.grid([depth, width], format.source_bytes).t(),
+            };
             for panel in chunks(&left, width).filter(|panel| !panel.is_empty()) {
                 for piece in chunks(steps, depth) {
                     let to =
