@@ -27,7 +27,8 @@ const WIDEST_MASKED_EDGE: usize = 8;
 const NARROWEST_TALL_TILE: usize = 6;
 /// A step of so few accumulators does not hide the moving of its pointers, unless it is unrolled.
 const FEW_ACCUMULATORS: usize = 12;
-/// A kernel whose tallest tile is one vector short of this has slim ones from this height, as does a common one.
+/// A kernel whose tallest tile is one vector short of this has slim ones from this height. A common kernel
+/// always has them, from one vector past its tallest.
 const SLIM_VECTORS: usize = 4;
 const TALLEST_SLIM: usize = 7;
 /// With 32 registers, one more makes an even number.

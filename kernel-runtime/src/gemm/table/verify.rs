@@ -202,16 +202,14 @@ fn plans(kernel: &Kernel) -> Vec<([usize; 2], Plan, Trial)> {
     }
     if !kernel.vector.converts {
         for (at, dot) in kernel.dots.iter().enumerate() {
-            let dots = Dots {
-                rows: 24,
-                packs_s: kernel.scalar.converts,
-                piece: None,
-                prefetches: at % 2 == 1,
-            };
-            plans.push(([2 * dot.rows + 1, at + 1], Plan::Dots(dots), trial(0, true)));
+            plans.push(([2 * dot.rows + 1, at + 1], by_dots(kernel, at % 2 == 1), trial(0, true)));
         }
     }
     plans
+}
+
+fn by_dots(kernel: &Kernel, prefetches: bool) -> Plan {
+    Plan::Dots(Dots { rows: 24, packs_s: kernel.scalar.converts, piece: None, prefetches })
 }
 
 pub fn variant<A: Number, B: Number, Acc: Number>(
@@ -253,21 +251,22 @@ pub fn variant<A: Number, B: Number, Acc: Number>(
             // The partial word follows whole vectors, and some whole words or none.
             let (shape @ [m, n], group) = ([dot.rows + 1, at + 1], kernel.vector.group);
             let k = (kernel.lanes + at % 2 * (kernel.lanes - 1)) * group + 1 + at % (group - 1);
-            let dots =
-                Dots { rows: 24, packs_s: kernel.scalar.converts, piece: None, prefetches: false };
             let (case, trial) = (
                 Case::new(table, if a_is_v { [m, n, k] } else { [n, m, k] }),
                 Trial { resumes: false, is_along_k: true },
             );
-            case.check((kernel, a_is_v), shape, Plan::Dots(dots), trial)?;
+            case.check((kernel, a_is_v), shape, by_dots(kernel, false), trial)?;
         }
         if kernel.lone_dot.is_some() && !kernel.vector.converts {
             let (shape, k) =
                 ([2, 2], ((run::SHORTEST_LONE + 1) * kernel.lanes + 1) * kernel.vector.group);
-            let dots =
-                Dots { rows: 24, packs_s: kernel.scalar.converts, piece: None, prefetches: false };
             let trial = Trial { resumes: false, is_along_k: true };
-            Case::new(table, [2, 2, k]).check((kernel, a_is_v), shape, Plan::Dots(dots), trial)?;
+            Case::new(table, [2, 2, k]).check(
+                (kernel, a_is_v),
+                shape,
+                by_dots(kernel, false),
+                trial,
+            )?;
         }
     }
 
