@@ -148,7 +148,10 @@ impl Drop for Buffer {
             Lazy::new(|| crate::threads::process_cpus().saturating_mul(IDLE_BYTES_PER_CPU));
         let Some(memory) = self.0.take().filter(|memory| memory.bytes() <= *LIMIT) else { return };
         let Some(mut idle) = idle() else { return };
-        idle.push(memory);
+        // With no memory for its place in the list, it is freed.
+        if idle.try_reserve(1).is_ok() {
+            idle.push(memory);
+        }
         while idle.len() > MOST_IDLE_BUFFERS || total(&idle) > *LIMIT {
             idle.remove(0);
         }

@@ -9,7 +9,7 @@ pub use self::ptx::{PtxModule, fill_holes};
 pub use self::samples::{Agreement, Numbers, SampleList, Samples, are_same};
 pub(crate) use self::table::{Compiled, Dispatch, impl_table};
 pub use self::table::{Identity, identity};
-pub(crate) use self::vectorized::vectorized;
+pub(crate) use self::vectorized::{vectorized, widely_vectorized};
 use crate::cpu::{self, TIERS};
 use crate::settings;
 

@@ -22,3 +22,27 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     }
     work()
 }
+
+/// As [`vectorized`], but with AVX-512 where that may be selected and does not lower the clock.
+#[inline]
+pub fn widely_vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use once_cell::sync::Lazy;
+
+        #[target_feature(enable = "avx512f")]
+        #[inline]
+        fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        static HAS_AVX512: Lazy<bool> = Lazy::new(|| {
+            super::Requirements::cpu("avx512", &["avx512f"]).can_be_selected()
+                && !crate::cpu::is_slowed_by_avx512()
+        });
+        if *HAS_AVX512 {
+            // SAFETY: the CPU has AVX-512.
+            return unsafe { with_avx512(work) };
+        }
+    }
+    vectorized(work)
+}

@@ -77,26 +77,6 @@ impl<'t> Bags<'t> {
         }
     }
 
-    /// Lists terms until `next` gives none, with no branch on where a bag ends. Each is an index, its weight, and
-    /// whether it is the last of its bag. Nothing else is listed, before or after.
-    #[inline(always)]
-    pub fn extend(&mut self, mut next: impl FnMut() -> Option<(usize, f32, bool)>) {
-        let (mut terms, mut bags, mut is_open) = (0, 0, false);
-        while let Some((index, weight, is_last)) = next() {
-            if terms == CAPACITY {
-                (self.terms, self.bags) = (terms, bags);
-                self.run(is_open);
-                (terms, bags) = (0, 0);
-            }
-            self.indices[terms].write(index);
-            self.weights[terms].write(weight);
-            terms += 1;
-            self.offsets[bags + 1].write(terms);
-            (bags, is_open) = (bags + usize::from(is_last), !is_last);
-        }
-        (self.terms, self.bags) = (terms, bags);
-    }
-
     /// Sums what is listed, and empties the lists. The last bag may be still open.
     #[inline]
     fn run(&mut self, is_open: bool) {

@@ -2,7 +2,7 @@
 
 use super::bind::{Argument, bind};
 use super::call::Call;
-use super::duplicates::{Duplicates, Occurs};
+use super::coalesce::Aggregation;
 use super::filter::{Filter, Owners};
 use super::indices::AnyRowIndex;
 use super::list::{FURTHEST, Lister};
@@ -94,11 +94,12 @@ pub(super) unsafe fn apply(
         && rows.saturating_mul(args.row_bytes) > limits.mapped_bytes;
 
     // Memory is found before any row changes, so that a refusal loses nothing.
-    let duplicates = request.coalesce.then(|| Duplicates::find(request, end, rows)).transpose()?;
+    let aggregation = || Aggregation::new((rule, arguments), request, [end, rows], threads);
+    let aggregation = request.coalesce.then(aggregation).transpose()?;
     let noise = request.seed.map(Noise::new);
     let noise_len = noise.map_or(0, |_| Noise::len(width));
-    let regions =
-        [rule.exchanged.len().saturating_mul(args.row_bytes), Stage::bytes(rule, request)];
+    let staged_bytes = aggregation.as_ref().map_or(Stage::bytes(rule, request), Aggregation::bytes);
+    let regions = [rule.exchanged.len().saturating_mul(args.row_bytes), staged_bytes];
     let (shared_bytes, own_bytes) =
         (total_bytes([noise_len.saturating_mul(size_of::<f32>())]), total_bytes(regions));
     let buffer = Buffer::take(own_bytes.saturating_mul(threads).saturating_add(shared_bytes))?;
@@ -109,29 +110,25 @@ pub(super) unsafe fn apply(
         args.slots[rule.parameters.len() + rule.exchanged.len()] =
             Slot { start: elements.as_mut_ptr().cast() };
     }
+    if let Some(aggregation) = &aggregation {
+        aggregation.redirect(&mut args);
+    }
 
     let call = Call { rule, routine, args, copies: buffer.as_ptr(), walks_first };
-    let uncoalesced = Request { coalesce: false, ..*request };
     let owners = (threads > 1).then(|| Owners::new(rule, request, threads));
     threads::run(threads, threads, &|thread| {
         let own = Scratch::of(&buffer).part(shared_bytes + thread * own_bytes, own_bytes);
-        let [copies, stage] = own.regions(regions);
-        let apply = |request, duplicates: Option<(_, Occurs)>| {
-            let call = Call { copies: copies.start(regions[0]), ..call.clone() };
-            let sums = duplicates.filter(|it| it.1 == Occurs::Repeatedly).map(|it| it.0);
-            let stage = Stage::new(request, arguments, sums, stage);
-            let owners = owners.map(|it| (it, thread));
-            let filter = Filter { padding: request.padding, owners, duplicates };
-            // SAFETY: the call was bound for the request, and the indices before `end` are padding or in the tables.
-            // No other thread has this scratch, or the rows that this one owns.
-            unsafe { Lister::new(call, request, stage, noise, distance).apply_before(end, filter) };
-        };
-        match &duplicates {
-            None => apply(request, None),
-            // An index that comes once has nothing to be summed with.
-            Some(duplicates) => {
-                apply(&uncoalesced, Some((duplicates, Occurs::Once)));
-                apply(request, Some((duplicates, Occurs::Repeatedly)));
+        let [copies, staged] = own.regions(regions);
+        let call = Call { copies: copies.start(regions[0]), ..call.clone() };
+        let stage = Stage::new(request, arguments, staged);
+        let lister = &mut Lister::new(call, request, stage, noise, distance);
+        let filter = Filter { padding: request.padding, owners: owners.map(|it| (it, thread)) };
+        // SAFETY: the call was bound for the request, and the indices before `end` are padding or in the tables.
+        // No other thread has this scratch, or the rows that this one owns.
+        unsafe {
+            match &aggregation {
+                None => lister.apply_before(end, filter),
+                Some(it) => it.apply(lister, (filter, [thread, threads]), staged),
             }
         }
     });

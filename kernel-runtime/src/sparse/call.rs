@@ -76,8 +76,11 @@ impl Call<'_> {
                     let RowParameter { role, ty, .. } = rule.parameters[copy.source];
                     let (in_table, to) =
                         (row.index * width * ty.bytes(), copies.add(at * args.row_bytes));
-                    let offset = if role == Role::Batch { row.offset } else { in_table };
-                    copy.copy(ty, row.start::<u8>(copy.source).add(offset), to, width);
+                    let from = match role {
+                        Role::Batch => row.in_batch(copy.source),
+                        _ => row.start::<u8>(copy.source).add(in_table),
+                    };
+                    copy.copy(ty, from, to, width);
                     args.slots[rule.parameters.len() + at] =
                         Slot { start: to.wrapping_sub(in_table) };
                 }

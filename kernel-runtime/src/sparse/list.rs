@@ -6,14 +6,16 @@
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::slice;
+use std::{ptr, slice};
 
 use super::call::Call;
+use super::coalesce::GroupLists;
 use super::filter::Filter;
 use super::indices::Integers;
 use super::request::Request;
 use super::routine::IndexRun;
 use super::stage::Stage;
+use crate::cpu;
 use crate::dispatch::vectorized;
 use crate::grid::chunks;
 use crate::rows::stochastic::Noise;
@@ -22,8 +24,7 @@ use crate::rows::stochastic::Noise;
 const LISTED: usize = 256;
 /// The most by which a prefetch may run ahead.
 pub(super) const FURTHEST: usize = 64;
-/// The indices that are filtered at a time.
-const BLOCK: usize = u64::BITS as usize;
+const BLOCK: usize = Filter::AT_ONCE;
 const ROOM: usize = LISTED + FURTHEST;
 
 /// Where the listed indices are in the caller's list.
@@ -116,18 +117,16 @@ impl<'a> Lister<'a> {
         let (request, mut listed, mut bag) = (self.request, 0, 0);
         let mut origins = [[MaybeUninit::uninit(); LISTED]; 2];
         let (mut room, mut bags) = ([MaybeUninit::uninit(); BLOCK], [0; BLOCK]);
-        // Duplicates know their own bags.
-        let offsets = request.offsets.filter(|_| !request.coalesce);
-        let has_bags = offsets.is_some();
+        let has_bags = request.offsets.is_some();
         for block in chunks(&(0..end), BLOCK) {
             let (indices, mut kept) = vectorized(
                 #[inline(always)]
                 || {
                     let indices = request.indices.copy_to(block.start, &mut room[..block.len()]);
-                    (indices, filter.kept(block.start, indices))
+                    (indices, filter.kept(indices))
                 },
             );
-            if let Some(offsets) = offsets {
+            if let Some(offsets) = request.offsets {
                 offsets.each_bag(&mut bag, &block, |bag, part| bags[part].fill(bag));
             }
             while kept != 0 {
@@ -171,6 +170,34 @@ impl<'a> Lister<'a> {
             if has_bags { self.list_neighbours(bags) } else { self.list_singly(positions, count) };
         // SAFETY: the runs are now listed too.
         unsafe { self.apply(None, positions, [count, runs]) };
+    }
+
+    /// Applies the rule to the sum of each group.
+    ///
+    /// # Safety
+    ///
+    /// The call was bound for the request, and finds its rows of the batches at the addresses of these sums. The
+    /// indices are of rows of its tables that no other thread has.
+    #[inline]
+    pub unsafe fn apply_groups(&mut self, groups: GroupLists) {
+        let GroupLists { indices, positions, sums, are_scattered } = groups;
+        for part in chunks(&(0..indices.len()), LISTED) {
+            let words = &mut self.words[0][..part.len() + self.distance];
+            let known = &indices[part.start..indices.len().min(part.start + words.len())];
+            words.iter_mut().zip(known).for_each(|(to, &it)| _ = to.write(it));
+            words[known.len()..].fill(MaybeUninit::new(0));
+            for (run, &sum) in self.runs.iter_mut().zip(&sums[part.clone()]) {
+                run.write(IndexRun::new(1, sum));
+            }
+            if are_scattered {
+                sums[part.clone()]
+                    .iter()
+                    .for_each(|&sum| cpu::prefetch(ptr::without_provenance(sum)));
+            }
+            let positions = Positions::Listed(positions.get(part.clone()).unwrap_or_default());
+            // SAFETY: the indices and their runs are listed.
+            unsafe { self.apply(None, positions, [part.len(); 2]) };
+        }
     }
 
     /// Lists the indices at these positions, and `distance` numbers more, unless the caller's own list can serve.

@@ -99,7 +99,7 @@ impl Request<'_> {
             if split == bags.end {
                 return;
             }
-            Bags::sum(source, weights.is_some() || self.mean, sums(split), |list| {
+            Bags::sum(source, self.is_weighted(), sums(split), |list| {
                 for bag in split..bags.end {
                     self.each_term(bag, |index, weight| list.push(index, weight));
                     list.end_bag();

@@ -2,14 +2,15 @@
 //!
 //! A call goes from [`Rows`] and its arguments through `bind`, where `sizes` checks every
 //! length, to `apply`. Each thread makes a `list` of a few hundred indices at a time, and hands it to a
-//! compiled `routine`. Rows of the batch that need weights or sums go by way of a `stage`.
+//! compiled `routine`. Rows of the batch that need weights go by way of a `stage`, and those that need sums by way
+//! of `coalesce`.
 //!
 //! The driver is `#[inline]` throughout, so that only a program that uses it compiles it.
 
 mod apply;
 mod bind;
 mod call;
-mod duplicates;
+mod coalesce;
 mod filter;
 mod huge;
 mod indices;

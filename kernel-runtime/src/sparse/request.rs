@@ -46,10 +46,15 @@ impl Request<'_> {
         self.stride().wrapping_mul(size_of::<f32>())
     }
 
-    /// Whether a rule is given weighted sums of the batch's rows, and not the rows themselves.
+    #[inline]
+    pub fn is_weighted(&self) -> bool {
+        self.weights.is_some() || self.mean
+    }
+
+    /// Whether a rule is given its rows of the batch by a [`Stage`](super::stage::Stage).
     #[inline]
     pub fn is_staged(&self) -> bool {
-        self.weights.is_some() || self.mean || self.coalesce
+        self.is_weighted() && !self.coalesce
     }
 
     /// The positions of the indices that share a row of the batch.

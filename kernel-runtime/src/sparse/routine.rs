@@ -1,7 +1,7 @@
 //! The contract of a rule's routines, and the row loop of those that are written in Rust.
 
 use std::mem::MaybeUninit;
-use std::ptr::slice_from_raw_parts_mut;
+use std::ptr::{slice_from_raw_parts_mut, with_exposed_provenance_mut};
 
 /// Takes a pointer to [`RowArgs`].
 pub type Routine = unsafe fn(*mut ());
@@ -115,6 +115,14 @@ impl CurrentRow<'_> {
         unsafe { self.args.slots[at].start }.cast()
     }
 
+    /// The offset of a run may lead out of the batch, to a sum of its rows whose address has been exposed.
+    #[inline]
+    pub(super) unsafe fn in_batch(&self, at: usize) -> *mut u8 {
+        // SAFETY: a batch is a slice.
+        let start = unsafe { self.start::<u8>(at) }.expose_provenance();
+        with_exposed_provenance_mut(start.wrapping_add(self.offset))
+    }
+
     #[inline]
     pub unsafe fn table<T>(&self, at: usize) -> *mut [T] {
         // SAFETY: a table is a slice.
@@ -131,8 +139,7 @@ impl CurrentRow<'_> {
     #[inline]
     pub unsafe fn batch(&self, at: usize) -> *const [f32] {
         // SAFETY: a batch is a slice.
-        let first = unsafe { self.start::<f32>(at) }.wrapping_byte_add(self.offset);
-        slice_from_raw_parts_mut(first, self.width())
+        slice_from_raw_parts_mut(unsafe { self.in_batch(at) }.cast(), self.width())
     }
 
     #[inline]

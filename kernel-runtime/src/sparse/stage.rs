@@ -1,8 +1,7 @@
-//! Gives a rule weighted sums of the batch's rows, in place of the rows themselves.
+//! Gives a rule weighted copies of the batch's rows, in place of the rows themselves.
 
 use super::bind::Argument;
 use super::call::Call;
-use super::duplicates::Duplicates;
 use super::list::Positions;
 use super::request::Request;
 use super::routine::{IndexRun, Slot};
@@ -10,14 +9,13 @@ use crate::lookup::{Bags, Source, plain_f32};
 use crate::rows::{Role, RowFunction};
 use crate::scratch::Scratch;
 
-/// The sums are made this many elements at a time, to stay in L1.
+/// The copies are made this many elements at a time, to stay in L1.
 const STAGED_ELEMENTS: usize = 2048;
 
 /// One thread's room for some rows of each batch.
 pub(super) struct Stage<'a> {
     request: &'a Request<'a>,
     arguments: &'a [Argument<'a>],
-    duplicates: Option<&'a Duplicates>,
     room: Scratch<'a>,
     /// The last bag that was met, and its [share](Request::share), which may take counting.
     share: (usize, f32),
@@ -28,8 +26,9 @@ fn rows(request: &Request) -> usize {
     (STAGED_ELEMENTS / request.width).max(1)
 }
 
+/// The parameters that are batches.
 #[inline]
-fn batches(rule: &RowFunction) -> impl Iterator<Item = usize> {
+pub(super) fn batches(rule: &RowFunction) -> impl Iterator<Item = usize> {
     (0..rule.parameters.len()).filter(|&at| rule.parameters[at].role == Role::Batch)
 }
 
@@ -43,19 +42,8 @@ impl<'a> Stage<'a> {
 
     /// `None` if the request needs none.
     #[inline]
-    pub fn new(
-        request: &'a Request,
-        arguments: &'a [Argument],
-        duplicates: Option<&'a Duplicates>,
-        room: Scratch<'a>,
-    ) -> Option<Self> {
-        request.is_staged().then(|| Self {
-            request,
-            arguments,
-            duplicates,
-            room,
-            share: (0, request.share(0)),
-        })
+    pub fn new(request: &'a Request, arguments: &'a [Argument], room: Scratch<'a>) -> Option<Self> {
+        request.is_staged().then(|| Self { request, arguments, room, share: (0, request.share(0)) })
     }
 
     /// # Safety
@@ -77,15 +65,9 @@ impl<'a> Stage<'a> {
                 let batch = plain_f32(self.arguments[at].batch().expect("`bind` checked its type"));
                 let source = Source::new(batch, [request.width, 1], request.prefetch);
                 let start = self.room.part(nth * bytes, bytes).start(bytes);
-                let list = |list: &mut Bags| match (self.duplicates, positions) {
-                    (Some(duplicates), Positions::Listed(positions)) => {
-                        duplicates.list(request, &positions[first..][..runs.len()], list)
-                    }
-                    _ => self.list(runs, (positions, first), list),
-                };
-                let is_weighted = request.weights.is_some() || request.mean;
+                let list = |list: &mut Bags| self.list(runs, (positions, first), list);
                 // SAFETY: `bind` found each of these rows in the batch, and the room has a row for each run.
-                unsafe { Bags::sum(source, is_weighted, (start.cast(), request.width), list) };
+                unsafe { Bags::sum(source, true, (start.cast(), request.width), list) };
                 call.args.slots[at] = Slot { start };
             }
             let mut count = 0;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::indices::Integers;
 use super::request::Request;
 use super::routine::Routine;
 use crate::cpu;
@@ -66,10 +67,11 @@ pub const fn rule_variant(
 }
 
 impl RuleTable {
-    /// The request without its seed, if the rule has nothing to round with it.
+    /// The request without its seed, if the rule has nothing to round with it, and not coalesced if no index can repeat.
     #[inline]
     pub(super) fn as_heeded<'a>(&self, request: &Request<'a>) -> Request<'a> {
-        Request { seed: self.stochastic_reference.and(request.seed), ..*request }
+        let coalesce = request.coalesce && !matches!(request.indices, Integers::Counting(_));
+        Request { seed: self.stochastic_reference.and(request.seed), coalesce, ..*request }
     }
 
     #[inline]

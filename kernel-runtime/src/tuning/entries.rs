@@ -129,6 +129,7 @@ impl Tuning {
                 walked_width: 128,
                 thread_elements: 1 << 16,
                 shared_width: [64, 16],
+                coalesced_bytes: 4 << 20,
             },
             quantized: QuantizedLimits {
                 strip_bytes: l2 / 2,

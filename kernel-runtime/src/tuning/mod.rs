@@ -294,6 +294,8 @@ pub struct SparseLimits {
     /// Each thread of an update reads every index, which only rows this wide repay: in a table that may be in
     /// cache, and in a large one.
     pub shared_width: [usize; 2],
+    /// The sums that a thread holds at a time when it coalesces, with their hash table.
+    pub coalesced_bytes: usize,
 }
 
 /// How a product with block-quantised weights is cut up.

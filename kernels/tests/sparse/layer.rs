@@ -161,8 +161,30 @@ fn bags_may_be_of_one_index_or_longer_than_a_list() {
 }
 
 #[test]
-fn a_batch_too_long_for_a_sparse_hash_table_is_coalesced() {
-    Layer::new(3, 0b10_1001, (90_000, 1), 70_000).check_update(1);
+fn a_batch_with_more_distinct_indices_than_are_held_is_coalesced() {
+    with_four_threads(|| {
+        Layer::new(3, 0b10_1001, (90_000, 1), 70_000).check_update(1);
+        for (options, threads) in [(0b10_0000, 1), (0b10_1101, 3), (0b11_1011, 2)] {
+            Layer::new(4, options, (700, 2000), 800).check_update(threads);
+        }
+    });
+}
+
+/// Sixteen neighbouring rows share a partition, and fewer sums of this width are held.
+#[test]
+fn a_partition_with_more_distinct_indices_than_are_held_is_coalesced() {
+    for options in [0b10_0000, 0b10_0011] {
+        let ids = Vec::from_iter((0..40).map(|at| at * 7 % 16));
+        Layer { ids, ..Layer::new(5, options, (16, 90_001), 40) }.check_update(1);
+    }
+}
+
+#[test]
+fn as_many_groups_as_can_be_numbered_are_coalesced() {
+    for table_rows in [65_535, 65_536] {
+        let ids = Vec::from_iter((0..table_rows as i32).chain(65_000..65_535));
+        Layer { ids, ..Layer::new(6, 0b10_0000, (table_rows, 1), 0) }.check_update(1);
+    }
 }
 
 #[test]

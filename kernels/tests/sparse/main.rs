@@ -1,5 +1,6 @@
 //! Sparse updates and lookups, through the public interface.
 
+mod coalesce;
 mod errors;
 mod layer;
 #[cfg(unix)]

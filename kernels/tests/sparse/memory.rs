@@ -72,18 +72,20 @@ unsafe impl GlobalAlloc for Rationed {
 
 #[test]
 fn a_refused_allocation_is_an_error_before_any_write() {
-    let ids = Vec::from_iter((0..5000).map(|at| at * 7 % 3));
-    let rows = Rows::new(&ids, 2).coalesce().threads(1);
-    let batch = vec![1.0; 10_000];
-    let update = |out: &mut [f32]| Adagrad::new(1.0).apply(rows, out, &mut [0.0; 6], &batch);
-    update(&mut [0.0; 6]).unwrap();
+    // The partitions of so many rows take memory, and so does counting the bags of a mean.
+    let (ids, zeros) = (Vec::from_iter(0..70_000), vec![0.0; 70_000]);
+    let (rows, batch) =
+        (Rows::new(&ids, 1).bags(&[0, 70_000]).mean().padding(-1).coalesce().threads(1), [1.0]);
+    let update = |out: &mut [f32], h: &mut [f32]| Adagrad::new(1.0).apply(rows, out, h, &batch);
+    update(&mut zeros.clone(), &mut zeros.clone()).unwrap();
     let refusals = (0..).take_while(|&granted| {
-        let mut out = [0.0; 6];
+        let (mut out, mut h) = (zeros.clone(), zeros.clone());
+        kernels::pool::release();
         GRANTED.set(granted);
-        let outcome = update(&mut out);
+        let outcome = update(&mut out, &mut h);
         GRANTED.set(usize::MAX);
         assert!(matches!(outcome, Ok(()) | Err(Error::OutOfMemory { .. })));
-        assert_eq!(outcome.is_err(), out == [0.0; 6]);
+        assert_eq!(outcome.is_err(), out == zeros);
         outcome.is_err()
     });
     assert!(refusals.count() >= 2);
