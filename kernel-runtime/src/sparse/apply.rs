@@ -98,8 +98,9 @@ pub(super) unsafe fn apply(
     let aggregation = request.coalesce.then(aggregation).transpose()?;
     let noise = request.seed.map(Noise::new);
     let noise_len = noise.map_or(0, |_| Noise::len(width));
-    let staged_bytes = aggregation.as_ref().map_or(Stage::bytes(rule, request), Aggregation::bytes);
-    let regions = [rule.exchanged.len().saturating_mul(args.row_bytes), staged_bytes];
+    // A call has a stage or an aggregation, and never both.
+    let room_bytes = aggregation.as_ref().map_or(Stage::bytes(rule, request), Aggregation::bytes);
+    let regions = [rule.exchanged.len().saturating_mul(args.row_bytes), room_bytes];
     let (shared_bytes, own_bytes) =
         (total_bytes([noise_len.saturating_mul(size_of::<f32>())]), total_bytes(regions));
     let buffer = Buffer::take(own_bytes.saturating_mul(threads).saturating_add(shared_bytes))?;
@@ -118,17 +119,19 @@ pub(super) unsafe fn apply(
     let owners = (threads > 1).then(|| Owners::new(rule, request, threads));
     threads::run(threads, threads, &|thread| {
         let own = Scratch::of(&buffer).part(shared_bytes + thread * own_bytes, own_bytes);
-        let [copies, staged] = own.regions(regions);
+        let [copies, room] = own.regions(regions);
         let call = Call { copies: copies.start(regions[0]), ..call.clone() };
-        let stage = Stage::new(request, arguments, staged);
+        let stage = Stage::new(request, arguments, room);
         let lister = &mut Lister::new(call, request, stage, noise, distance);
         let filter = Filter { padding: request.padding, owners: owners.map(|it| (it, thread)) };
         // SAFETY: the call was bound for the request, and the indices before `end` are padding or in the tables.
-        // No other thread has this scratch, or the rows that this one owns.
+        // No other thread has this scratch, or the rows that this one owns. With sums, the call was redirected to them.
         unsafe {
             match &aggregation {
                 None => lister.apply_before(end, filter),
-                Some(it) => it.apply(lister, (filter, [thread, threads]), staged),
+                Some(it) => {
+                    it.each_sum((filter, [thread, threads]), room, |sums| lister.apply_groups(sums))
+                }
             }
         }
     });

@@ -280,7 +280,7 @@ impl<'a> Lister<'a> {
             );
         }
         let indices = own.map_or(self.words.as_ptr().cast(), |own| own.as_ptr().cast());
-        // SAFETY: the lists are complete, and `bind` found the row of each run in the batch.
+        // SAFETY: the lists are complete, and the row of each run is a sum, or else `bind` found it in the batch.
         unsafe {
             if self.call.walks_first {
                 self.call.walk_pages(slice::from_raw_parts(indices, count + self.distance));

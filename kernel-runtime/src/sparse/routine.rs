@@ -41,7 +41,8 @@ pub struct RowArgs {
 #[doc(hidden)]
 pub struct IndexRun {
     pub count: usize,
-    /// Of that row, in bytes.
+    /// Of that row, in bytes from the slot of each batch. When a call is coalesced it is the exposed address of a sum,
+    /// and each slot is the offset of that batch's row in a sum.
     pub offset: usize,
     /// Room for the routine to keep what it computes from that row.
     pub scalars: MaybeUninit<[f32; 4]>,
@@ -115,10 +116,10 @@ impl CurrentRow<'_> {
         unsafe { self.args.slots[at].start }.cast()
     }
 
-    /// The offset of a run may lead out of the batch, to a sum of its rows whose address has been exposed.
+    /// It goes by address, since the [offset](IndexRun::offset) may lead to a sum and not into the batch.
     #[inline]
     pub(super) unsafe fn in_batch(&self, at: usize) -> *mut u8 {
-        // SAFETY: a batch is a slice.
+        // SAFETY: the slot of a batch is a pointer.
         let start = unsafe { self.start::<u8>(at) }.expose_provenance();
         with_exposed_provenance_mut(start.wrapping_add(self.offset))
     }
@@ -138,7 +139,7 @@ impl CurrentRow<'_> {
 
     #[inline]
     pub unsafe fn batch(&self, at: usize) -> *const [f32] {
-        // SAFETY: a batch is a slice.
+        // SAFETY: the parameter is a batch.
         slice_from_raw_parts_mut(unsafe { self.in_batch(at) }.cast(), self.width())
     }
 

@@ -52,7 +52,7 @@ fn check(update: impl Fn(Rows<usize>, [&[f32]; 2], usize) -> Vec<f32> + Sync) {
             let expected = update(plain, [&g_sums, &other_sums], rows * width);
             let found =
                 update(Rows::from_usize(&ids, width).coalesce(), [&g, &other], rows * width);
-            assert_same_bits(&found, &expected, &format!("{rows} rows of {width}"));
+            assert_same_bits(&found, &expected, format!("{rows} rows of {width}"));
         }
     });
 }
@@ -91,4 +91,16 @@ fn a_sum_is_rounded_as_at_the_first_position_of_its_index() {
         rounded::apply(rows.stochastic_rounding(7), &mut w, g).unwrap();
         w.into_iter().map(f16::to_f32).collect()
     });
+}
+
+#[adagrad_kernel]
+fn no_row(uses: &mut u32) {
+    *uses += 1;
+}
+
+#[test]
+fn a_rule_without_a_row_takes_any_width() {
+    let mut uses = [0; 2];
+    no_row::apply(Rows::new(&[1, 1], usize::MAX / 2).coalesce(), &mut uses).unwrap();
+    assert_eq!(uses, [0, 1]);
 }

@@ -39,10 +39,10 @@ impl<'a> Batches<'a> {
         Ok(Self { request, rule, starts, count, shares })
     }
 
-    /// A sum has a row for each batch, one after another. It is never empty, so that each has its own address.
+    /// A sum has a row for each batch, one after another.
     #[inline]
     pub fn sum_bytes(&self) -> usize {
-        (self.request.width * size_of::<f32>()).saturating_mul(self.count).max(1)
+        self.request.width.saturating_mul(self.count * size_of::<f32>())
     }
 
     /// Has a routine take the offset of a run for the address of a sum.

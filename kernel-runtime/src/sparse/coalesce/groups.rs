@@ -24,7 +24,7 @@ impl Repeat {
         usize::from(self.0 as u8)
     }
 
-    /// The number of earlier groups.
+    /// Its group, counted from 0.
     #[inline(always)]
     pub fn group(self) -> usize {
         (self.0 >> u8::BITS) as usize - 1
@@ -47,7 +47,7 @@ pub struct Groups<'m> {
     slots: &'m mut [u16],
     /// `None` if each row of the table has a slot to itself.
     hash: Option<Hash>,
-    /// That of each group, with any number before them, and room for one more after the most that there may be.
+    /// The index of each group, with a 0 before them for an empty slot to name, and room for one more after the most that there may be.
     indices: &'m mut [MaybeUninit<u64>],
     count: usize,
     firsts: [MaybeUninit<u8>; Block::LEN],
@@ -73,7 +73,7 @@ impl<'m> Groups<'m> {
     ///
     /// # Safety
     ///
-    /// Nothing else uses the room.
+    /// Nothing else uses the room, and the capacity is at most [`MOST`](Self::MOST).
     #[inline(always)]
     pub unsafe fn new(room: Scratch<'m>, capacity: usize, rows: usize) -> Self {
         let regions = Self::regions(capacity, rows);
@@ -102,7 +102,7 @@ impl<'m> Groups<'m> {
         self.count = 0;
     }
 
-    /// That of each group.
+    /// The index of each group.
     #[inline]
     pub fn indices(&self) -> &[u64] {
         // SAFETY: each was written when its group began.
@@ -164,7 +164,7 @@ impl<'m> Groups<'m> {
             unsafe {
                 let mut slot = home as usize;
                 let mut found = usize::from(*slots.get_unchecked(slot));
-                // One branch serves for an empty slot and for a match.
+                // The lesser of these is zero for a match or for an empty slot, so one branch serves for both.
                 while MAY_COLLIDE
                     && (indices.get_unchecked(found).assume_init() ^ index).min(found as u64) != 0
                 {

@@ -16,7 +16,7 @@ pub struct Hash {
 }
 
 impl Hash {
-    /// One that is below `limit`.
+    /// A hash function whose values are below `limit`.
     #[inline]
     pub fn random(limit: usize, shift: u32) -> Self {
         let (state, limit) = (RandomState::new(), limit.try_into().unwrap_or(u32::MAX));
@@ -29,7 +29,7 @@ impl Hash {
         self.limit as usize
     }
 
-    /// That of each index of a block.
+    /// The hash of each index of a block.
     #[inline]
     pub fn of_each<'r>(
         self,

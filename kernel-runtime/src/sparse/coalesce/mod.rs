@@ -21,11 +21,11 @@ pub(super) use self::sums::GroupLists;
 use self::sums::Sums;
 use super::bind::Argument;
 use super::filter::{Filter, Owners};
-use super::list::Lister;
 use super::request::Request;
 use super::routine::RowArgs;
 use crate::Error;
 use crate::grid::chunks;
+use crate::pool::PAGE;
 use crate::rows::RowFunction;
 use crate::scratch::{Scratch, total_bytes};
 use crate::tuning::tuning;
@@ -57,8 +57,10 @@ impl<'a> Aggregation<'a> {
     ) -> Result<Self, Error> {
         let (batches, distinct) = (Batches::new(rule, arguments, request)?, end.min(rows));
         let bytes_each = Sums::bytes_each(&batches).saturating_add(Groups::BYTES_EACH);
-        let capacity =
-            (tuning().sparse.coalesced_bytes / bytes_each).clamp(1, Groups::MOST.min(distinct));
+        // The sum of no rows takes room too, and so does aligning the lists.
+        let fitting =
+            (tuning().sparse.coalesced_bytes.saturating_sub(PAGE) / bytes_each).saturating_sub(1);
+        let capacity = fitting.clamp(1, Groups::MOST.min(distinct));
         let partitions = (distinct > capacity).then(|| {
             // A partition is left some room, since a hash does not deal evenly.
             let count = distinct.div_ceil(capacity - capacity / 8).next_multiple_of(threads);
@@ -79,29 +81,29 @@ impl<'a> Aggregation<'a> {
         [Groups::bytes(self.capacity, self.rows), Sums::bytes(&self.batches, self.capacity)]
     }
 
-    /// Has a routine find its rows of the batches by the addresses that [`apply`](Self::apply) lists.
+    /// Has a routine find its rows of the batches by the addresses that [`each_sum`](Self::each_sum) gives.
     #[inline]
     pub fn redirect(&self, args: &mut RowArgs) {
         self.batches.redirect(args);
     }
 
-    /// Applies the share of one thread among so many.
+    /// Makes the sums of one thread among so many, and visits them some groups at a time. No index comes twice, on
+    /// this thread or another.
     ///
     /// # Safety
     ///
-    /// The lister's call was bound for the request, and [redirected](Self::redirect). No other thread has the room
-    /// or this number, and their filters keep other rows.
-    #[inline]
-    pub unsafe fn apply(
+    /// The request was bound. No other thread has the room or this number, and their filters keep other rows.
+    #[inline(never)] // Other calls need not have room for a block on their stack.
+    pub unsafe fn each_sum(
         &self,
-        lister: &mut Lister,
         (filter, [thread, threads]): (Filter, [usize; 2]),
         room: Scratch,
+        mut visit: impl FnMut(GroupLists),
     ) {
         let ([groups, sums], request) = (room.regions(self.regions()), self.batches.request);
         let block = &mut Block::new();
-        // SAFETY: this thread has the room. `bind` found each bag in the batches, the indices that are read are in the
-        // table, and no other thread has the rows that the filter keeps, or those of these partitions.
+        // SAFETY: this thread has the room and these partitions. `bind` found each bag in the batches, the
+        // indices that are read are in the table, and the capacity is at most `Groups::MOST`.
         unsafe {
             let sums =
                 &mut Sums::new(&self.batches, sums, self.capacity, self.partitions.is_some());
@@ -110,7 +112,7 @@ impl<'a> Aggregation<'a> {
                 block.read_each(request, self.end, filter, |block| {
                     sums.add(block, &groups.add(block))
                 });
-                return lister.apply_groups(sums.of(groups.indices()));
+                return visit(sums.of(groups.indices()));
             };
             for partition in (thread..partitions.count()).step_by(threads) {
                 let mut entries = partitions.entries(partition);
@@ -126,7 +128,7 @@ impl<'a> Aggregation<'a> {
                                 (entries[some.start + usize::from(at)], left + 1);
                         }
                     }
-                    lister.apply_groups(sums.of(groups.indices()));
+                    visit(sums.of(groups.indices()));
                     groups.clear();
                     entries = &mut entries[..left];
                 }

@@ -14,7 +14,8 @@ use crate::sparse::filter::Filter;
 use crate::sparse::request::Request;
 
 pub struct Partitions {
-    /// A `u64` for each index but padding: its position, with its bag in the upper half if every such pair fits.
+    /// Room for a `u64` for each index. Padding is left out, and any other has its position, with its bag in the upper
+    /// half if every such pair fits.
     entries: Buffer,
     ends: Vec<usize>,
     is_packed: bool,
@@ -24,12 +25,19 @@ impl Partitions {
     /// Of the indices before `end`. Those that differ only in their last `shift` bits stay together.
     #[inline]
     pub fn new(request: &Request, end: usize, count: usize, shift: u32) -> Result<Self, Error> {
-        let is_packed = u32::try_from(end.max(request.batch_rows())).is_ok();
-        Self::deal(request, end, Hash::random(count, shift), is_packed)
+        let hash = Hash::random(count, shift);
+        match u32::try_from(end.max(request.batch_rows())) {
+            Ok(_) => Self::deal::<true>(request, end, hash),
+            Err(_) => Self::deal::<false>(request, end, hash),
+        }
     }
 
-    #[inline]
-    fn deal(request: &Request, end: usize, hash: Hash, is_packed: bool) -> Result<Self, Error> {
+    #[inline(never)] // Other calls need not have room for a block on their stack.
+    fn deal<const IS_PACKED: bool>(
+        request: &Request,
+        end: usize,
+        hash: Hash,
+    ) -> Result<Self, Error> {
         let entries = Buffer::take(end.saturating_mul(size_of::<u64>()))?;
         let mut ends = room_for(hash.limit())?;
         ends.resize(hash.limit(), 0);
@@ -45,11 +53,11 @@ impl Partitions {
         block.read_each(request, end, filter, |block| {
             for (at, &partition) in hash.of_each(block, hashes).iter().enumerate() {
                 let next = &mut ends[partition as usize];
-                let bag = if is_packed { block.bags[at] as u64 } else { 0 };
+                let bag = if IS_PACKED { block.bags[at] as u64 } else { 0 };
                 room[replace(next, *next + 1)].write(block.positions[at] as u64 | bag << 32);
             }
         });
-        Ok(Self { entries, ends, is_packed })
+        Ok(Self { entries, ends, is_packed: IS_PACKED })
     }
 
     #[inline]
@@ -97,11 +105,11 @@ mod tests {
         let indices = Vec::from_iter((0..200).map(|at| at * at % 41 - 1));
         let offsets = [0, 0, 7, 8, 8, 150, 200, 200];
         let rows = Rows::new(&indices, 1).padding(-1);
-        for (rows, is_packed) in
-            [rows, rows.bags(&offsets)].into_iter().flat_map(|it| [(it, false), (it, true)])
-        {
+        for (rows, deal) in [rows, rows.bags(&offsets)].into_iter().flat_map(|it| {
+            [Partitions::deal::<false>, Partitions::deal::<true>].map(|deal| (it, deal))
+        }) {
             let (request, block, mut found) = (&rows.request, &mut Block::new(), Vec::new());
-            let partitions = Partitions::deal(request, 200, Hash::random(3, 0), is_packed).unwrap();
+            let partitions = deal(request, 200, Hash::random(3, 0)).unwrap();
             for partition in 0..3 {
                 // SAFETY: each is taken once.
                 partitions.read(request, unsafe { partitions.entries(partition) }, block);

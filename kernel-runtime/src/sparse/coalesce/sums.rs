@@ -16,7 +16,7 @@ use crate::scratch::{Scratch, total_bytes};
 /// What is known of each group.
 pub struct GroupLists<'g> {
     pub indices: &'g [u64],
-    /// That of its first index. Only stochastic rounding needs them, and otherwise there are none.
+    /// The position of its first index. Only stochastic rounding needs them, and otherwise there are none.
     pub positions: &'g [usize],
     /// The address of its sum.
     pub sums: &'g [usize],
