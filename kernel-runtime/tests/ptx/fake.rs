@@ -39,6 +39,7 @@ fn no_failure_leaves_a_file_on_8_threads() {
             ("fail", "exit status: 255"),
             ("die", "signal: 9"),
             ("flood", "\n99999\n100000"),
+            ("short", "it wrote only part of a cubin"),
             ("succeed", "it wrote no cubin"),
         ] {
             let error = compile_error(ptxas.assemble(source, target("sm_90"), &Options::new()));

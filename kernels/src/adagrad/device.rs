@@ -45,6 +45,9 @@ impl<'a> Adagrad<'a> {
             }
             _ => {}
         }
-        apply_rule_on(self.table(), stream, rows, &arguments[..self.decay().parameters()])
+        // SAFETY: each of these rules takes its batch as `f32`.
+        unsafe {
+            apply_rule_on(self.table(), stream, rows, &arguments[..self.decay().parameters()])
+        }
     }
 }

@@ -33,7 +33,7 @@ pub fn report(symbol: &str, position: c_int) {
     let letters = symbol.trim_start_matches("cblas_").trim_end_matches('_').bytes();
     name[..6].iter_mut().zip(letters).for_each(|(to, letter)| *to = letter.to_ascii_uppercase());
     if let Some(xerbla) = find() {
-        // SAFETY: the arguments are as Fortran passes them.
+        // SAFETY: the arguments are as Fortran passes them, and the manual forbids the handler to unwind.
         unsafe { xerbla(name.as_ptr().cast(), &position, 6) };
     }
 }

@@ -124,9 +124,12 @@ fn apply_on(body: &Body) -> TokenStream {
             #rows: __kernels::gpu::Rows<'_, impl __kernels::RowIndex + __kernels::gpu::ptx::Pod>,
             #declarations
         ) -> ::core::result::Result<(), __kernels::gpu::ptx::Error> {
-            __kernels::__private::apply_rule_on(
-                &__kernels_table, #stream, #rows, &[#(__kernels::__private::DeviceArgument::#arguments),*],
-            )
+            // Each buffer is declared with the type that the rule stores it as.
+            unsafe {
+                __kernels::__private::apply_rule_on(
+                    &__kernels_table, #stream, #rows, &[#(__kernels::__private::DeviceArgument::#arguments),*],
+                )
+            }
         }
     }
 }

@@ -62,7 +62,11 @@ impl<'a> DeviceArgument<'a> {
 }
 
 /// Runs the table's `ptx` variant.
-pub fn apply_rule_on<I: RowIndex + Pod>(
+///
+/// # Safety
+///
+/// Each batch has the type that the rule stores it as, which the table does not record.
+pub unsafe fn apply_rule_on<I: RowIndex + Pod>(
     table: &RuleTable,
     stream: Stream<'_, Cuda>,
     rows: Rows<'_, I>,
@@ -125,8 +129,8 @@ pub fn apply_rule_on<I: RowIndex + Pod>(
         rows.coalesce.into(),
     ];
 
-    // SAFETY: every length was checked, the scratch is as long as the entries need, and they
-    // check each index and offset before they use it.
+    // SAFETY: every length was checked, each type is the rule's, the scratch is as long as the entries need,
+    // and they check each index and offset before they use it.
     unsafe {
         let blocks = count.max(bags + 1).div_ceil(threads);
         scan.launch(stream, blocks, &[&batch(keys)[..], &padding].concat())?;

@@ -68,10 +68,13 @@ impl Ptxas {
         let (run, image) = self
             .compile(text, target, options)
             .map_err(|cause| Error::Unusable { path: self.path.clone(), cause })?;
+        // The driver is given no length, and goes by the file's header.
+        let is_cut = (matches!(run.ending, Ending::Unknown) || image.starts_with(b"\x7fELF"))
+            && !is_whole(&image);
         let ending = match run.ending {
             Ending::Failed(how) => how,
             _ if image.is_empty() => "it wrote no cubin".to_owned(),
-            Ending::Unknown if !is_whole(&image) => "it wrote only part of a cubin".to_owned(),
+            _ if is_cut => "it wrote only part of a cubin".to_owned(),
             Ending::Succeeded | Ending::Unknown => return Ok(Cubin::new(image, run.log)),
         };
         let compiler = Compiler::Ptxas(self.clone());

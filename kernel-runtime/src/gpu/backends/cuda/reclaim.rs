@@ -73,7 +73,8 @@ impl Progress {
 
     /// Stops using the stream, without waiting. It stays listed until its work has finished.
     pub(super) fn close(&self) {
-        // If this fails, the context is broken and runs no more work.
+        // If this fails, the context is broken and runs no more work. During a capture no event can be recorded, so
+        // work that was queued since the last mark is not waited for.
         let _ = self.mark();
         lock(&self.state).stream = None;
         lock(&STREAMS).retain(|progress| !progress.is_finished());

@@ -72,7 +72,7 @@ impl OpenClQueue {
         let began = self.begin();
         let mut unchecked = lock(&self.unchecked);
         unchecked.collect()?;
-        // SAFETY: the queue is live, and `list` holds `count` live events.
+        // SAFETY: the queue is live, and `list` holds `count` live events. The driver refuses one of another context.
         let marker = unsafe { enqueue_marker_with_wait_list(self.handle.0, count, list) };
         let marker =
             Arc::new(Marker(Handle(marker.map_err(failed("clEnqueueMarkerWithWaitList"))?)));
