@@ -54,3 +54,25 @@ impl<'w> Job<'w> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn no_payload_is_dropped_until_the_job_finishes() {
+        let payload = Arc::new(());
+        let work = |_, _| panic::resume_unwind(Box::new(payload.clone()));
+        let job = Job::new(2, &work);
+        for slot in 0..2 {
+            // As if this task had begun before the other one panicked.
+            job.next.store(slot, Relaxed);
+            job.work(slot);
+        }
+        assert_eq!(Arc::strong_count(&payload), 3);
+        assert!(panic::catch_unwind(AssertUnwindSafe(|| job.finish())).is_err());
+        assert_eq!(Arc::strong_count(&payload), 1);
+    }
+}

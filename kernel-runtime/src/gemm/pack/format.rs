@@ -72,6 +72,7 @@ const fn coding<From: Number, To: Number, const GROUP: usize>() -> &'static Codi
 
 impl Format {
     pub const fn new<From: Number, To: Number, const GROUP: usize>() -> Self {
+        const { assert!(GROUP.is_power_of_two(), "steps are split into words by shifts") };
         Self {
             source_bytes: size_of::<From>(),
             word_bytes: size_of::<To>() * GROUP,

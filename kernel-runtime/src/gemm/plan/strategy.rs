@@ -212,13 +212,16 @@ impl Rules<'_> {
             })
     }
 
+    /// What both of the next two strategies need.
+    fn is_deep_and_plain(&self, v: Grid) -> bool {
+        self.words > self.limits.shallow_words && self.is_s_plain() && !self.refetches_lines(v)
+    }
+
     fn in_last_level(&self, v: Grid, s: Option<Packing>) -> Option<Traversal> {
         let Self { limits, sizes, m, n, words, .. } = *self;
         let applies = (4..=limits.last_level_columns).contains(&n)
-            && !self.refetches_lines(v)
-            && words > limits.shallow_words
             && v.strides[1].unsigned_abs().saturating_mul(words) <= limits.last_level_bytes
-            && self.is_s_plain();
+            && self.is_deep_and_plain(v);
         // Tiles that do not prefetch cannot read panels.
         let keeps_s_in_place = matches!(s, Some(Packing::Panels { .. }));
         let has_near_steps = matches!(self.problem.s, OperandData::Matrix(s) if s.strides[1].unsigned_abs() <= limits.short_line_bytes);
@@ -228,15 +231,13 @@ impl Rules<'_> {
     }
 
     fn band_by_band(&self, v: Grid) -> Option<Traversal> {
-        let Self { problem: Problem { kernel, .. }, limits, m, n, words, pitch, .. } = *self;
+        let Self { problem: Problem { kernel, .. }, limits, m, n, pitch, .. } = *self;
         let collides = collides_in_l1(v);
         // Whole cache lines are as quick to prefetch a block ahead, which suits more columns.
         let most_columns = limits.banded_columns[usize::from(collides || self.is_by_lines(v))];
         let applies = (kernel.nr + 1..=most_columns).contains(&n)
-            && !self.refetches_lines(v)
-            && words > limits.shallow_words
             && m * kernel.vector.word_bytes >= limits.short_line_bytes
-            && self.is_s_plain();
+            && self.is_deep_and_plain(v);
         let block = [limits.band_words[usize::from(collides)], kernel.mr];
         let traversal = Traversal::new(Strategy::BandByBand, block, Some(2 * pitch as isize));
         applies.then_some(Traversal { keeps_s_in_place: !collides, ..traversal })

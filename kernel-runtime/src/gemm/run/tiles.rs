@@ -36,7 +36,8 @@ impl Block<'_> {
     ///
     /// # Safety
     ///
-    /// The CPU can run the kernel, and the operands and grids are valid over the size.
+    /// The CPU can run the kernel, and the operands and grids are valid over the size. If there are `blocks`, the
+    /// kernel scales and there is no `from`.
     #[inline(always)]
     pub unsafe fn run_in_cache(&self, kernel: &Kernel) {
         let [m, n, k] = self.size;

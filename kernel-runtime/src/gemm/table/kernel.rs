@@ -88,10 +88,11 @@ pub struct Shallow {
 }
 
 impl Kernel {
-    /// The vectors that so many elements take, for an estimate. A shift is quicker than a division.
+    /// The vectors that so many elements take, for an estimate. A shift is quicker than a division, and
+    /// only the portable variant may have lanes that are no power of two.
     #[inline]
     pub(crate) fn vectors(&self, elements: usize) -> usize {
-        (elements + self.lanes - 1) >> self.lanes.trailing_zeros()
+        (elements + self.lanes - 1) >> (self.lanes | 1).ilog2()
     }
 
     /// So many steps, less those of a last word that dot products cannot read in place.

@@ -177,6 +177,7 @@ impl Pass<'_> {
             false => Some(to),
         };
 
+        debug_assert!(several.is_none() || (kernel.scales && !resumes));
         // SAFETY: the strip lies within the region and within C, and each grid of scratch that is
         // used here was sized for it by `regions`.
         unsafe {
