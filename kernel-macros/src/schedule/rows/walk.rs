@@ -43,8 +43,9 @@ pub struct Walk {
     pub lanes: usize,
     /// The vectors in the longest block: a power of two.
     pub longest: usize,
-    /// Whether the body divides, so that the last span should be as short as can be.
-    pub divides: bool,
+    /// Whether a loop's last span is half a vector where that will do. A vector that fills a cache line takes a
+    /// divider twice as long, and more often reaches into a line that the row does not have.
+    pub shortens_tail: bool,
 }
 
 impl Walk {
@@ -94,8 +95,7 @@ impl Walk {
 
         let b = schedule.as_mut();
         let tail = Some(tail.unwrap_or_else(|| b.tail(left)));
-        // A divider takes twice as long over a vector that fills a cache line as over half.
-        if self.divides && 4 * lanes == CACHE_LINE {
+        if self.shortens_tail && 4 * lanes == CACHE_LINE {
             let longer = b.label();
             b.branch(left, Condition::Greater, lanes / 2, longer);
             body(schedule, &[Span { first: 0, elements: lanes / 2, tail }]);

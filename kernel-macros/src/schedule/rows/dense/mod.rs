@@ -149,7 +149,7 @@ fn group(
     let Schedule { step, piece, .. } = schedules[0];
     let is_unrolled = step.extent == Extent::Element && step.operations() <= LONG_PASS;
     let lanes = b.target().lanes(piece.lane_bytes);
-    let walk = Walk { lanes, longest: if is_unrolled { BLOCK } else { 1 }, divides: false };
+    let walk = Walk { lanes, longest: if is_unrolled { BLOCK } else { 1 }, shortens_tail: false };
     let mut body = |b: &mut Builder, block: &[Span]| {
         schedules
             .iter()

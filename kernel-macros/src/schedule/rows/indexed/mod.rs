@@ -124,10 +124,10 @@ impl RowLoop<'_, '_> {
     fn walk(
         &mut self,
         cursors: &[Cursor],
-        divides: bool,
+        shortens_tail: bool,
         mut body: impl FnMut(&mut Self, &[Span]),
     ) {
-        let walk = Walk { lanes: self.lanes(), longest: BLOCK, divides };
+        let walk = Walk { lanes: self.lanes(), longest: BLOCK, shortens_tail };
         match self.plan.width {
             Some(width) => walk.unrolled(self, width, &mut body),
             None => walk.looped(self, (self.field("width"), self.tail), cursors, &mut body),
@@ -358,7 +358,9 @@ impl RowLoop<'_, '_> {
 
         let pass = self.plan.writing_pass();
         if let Some(writer) = Writer::new(self, pass, position) {
-            self.walk(&writer.pass.distinct_cursors(), pass.divides(), |rows, block| {
+            // The writer prefetches the lines under its own vectors, and a reduction ends with a whole one.
+            let shortens_tail = pass.divides() || !self.plan.reduces_tables();
+            self.walk(&writer.pass.distinct_cursors(), shortens_tail, |rows, block| {
                 writer.write(rows, block)
             });
         }

@@ -105,6 +105,14 @@ impl Plan {
         sums.chain(self.per_run.outputs.iter().map(|output| output.0)).collect_vec()
     }
 
+    /// Whether a pass before the writing one loads the row of a table.
+    pub fn reduces_tables(&self) -> bool {
+        let mut inputs = self.stages.iter().rev().skip(1).flat_map(|stage| &stage.pass.inputs);
+        inputs.any(|input| {
+            matches!(self.rule.graph[input.0].op, Op::Input(at) if self.rule.operands[at].role == Role::Table)
+        })
+    }
+
     pub fn writing_pass(&self) -> &Piece {
         &self.stages[self.stages.len() - 1].pass
     }

@@ -7,6 +7,7 @@ use crate::ir::{Address, Condition, Inst, Int, IntOp, Locality, Reg};
 use crate::schedule::rows::piece::Piece;
 use crate::schedule::rows::rule::Role;
 use crate::schedule::rows::walk::Span;
+use crate::target::Isa;
 
 /// A row no longer than this lies in one cache line, in a table aligned as allocators do.
 const ALLOCATOR_ALIGNMENT: usize = 16;
@@ -43,13 +44,18 @@ impl<'a> Writer<'a> {
             for &span in spans {
                 for &table in &self.tables {
                     let bytes = rows.plan.rule.operands[table].ty.bytes();
+                    let distance = self.position.in_table(bytes).to_upcoming;
                     if span.starts_line(bytes) {
+                        self.prefetch(rows, table, span, distance, 0);
+                    }
+                    // On x86 a masked load waits for every line under its vector, even one with none of its lanes.
+                    if span.tail.is_some() && rows.plan.target.isa != Isa::Neon {
                         self.prefetch(
                             rows,
                             table,
                             span,
-                            self.position.in_table(bytes).to_upcoming,
-                            0,
+                            distance,
+                            (span.elements * bytes - 1) as i64,
                         );
                     }
                 }
