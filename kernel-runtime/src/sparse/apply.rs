@@ -90,7 +90,7 @@ pub(super) unsafe fn apply(
     let distance = distance.unwrap_or_else(|| default_distance(args.row_bytes)).min(FURTHEST);
     let limits = &tuning().sparse;
     let walks_first = distance > 0
-        && width >= limits.walked_width
+        && width >= limits.walked_width[usize::from(request.seed.is_some())]
         && rows.saturating_mul(args.row_bytes) > limits.mapped_bytes;
 
     // Memory is found before any row changes, so that a refusal loses nothing.

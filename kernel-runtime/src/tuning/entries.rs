@@ -126,7 +126,7 @@ impl Tuning {
                 updated_rows: [4, 16],
                 mapped_bytes: usize::MAX,
                 operations_between_walks: [64; 2],
-                walked_width: 128,
+                walked_width: [128; 2],
                 thread_elements: 1 << 16,
                 shared_width: [64, 16],
                 coalesced_bytes: 4 << 20,
@@ -230,7 +230,8 @@ impl Tuning {
             mapped_bytes: 64 << 20,
             // Short bags wait on their stores, which a loop of walks would leave idle.
             operations_between_walks: [72, usize::MAX],
-            walked_width: 16,
+            // Narrower rows gain only while walks are dear, and otherwise lose by not overlapping them with loads.
+            walked_width: [256, 128],
             ..tuning.sparse
         };
         tuning

@@ -285,10 +285,10 @@ pub struct SparseLimits {
     /// A prefetch that misses the TLB may hold up all that follows it. Then few page walks overlap if each is
     /// followed by much work, and it pays to start many in a loop of their own first. That is done in a table of over
     /// `mapped_bytes`: in a lookup, if so many vector operations come between two walks, in long bags and in short
-    /// ones; in an update, from this width.
+    /// ones; in an update, from this width, without stochastic rounding and with it.
     pub mapped_bytes: usize,
     pub operations_between_walks: [usize; 2],
-    pub walked_width: usize,
+    pub walked_width: [usize; 2],
     /// The elements of indexed rows that make a thread worth its start.
     pub thread_elements: usize,
     /// Each thread of an update reads every index, which only rows this wide repay: in a table that may be in

@@ -118,7 +118,7 @@ fn a_row_past_four_gibibytes_is_the_one_updated() {
 
 #[test]
 fn a_large_table_gets_the_updates_of_a_small_one() {
-    let (width, used, spread) = (128, 300, 500);
+    let (width, used, spread) = (256, 300, 250);
     let ids = Vec::from_iter((0..1000).map(|at| at * at % 293 + at % 7));
     let grads = Vec::from_iter((0..ids.len() * width).map(|at| (at % 23) as f32 - 9.5));
     for (optimiser, states) in [(Adagrad::new(0.1), width), (Adagrad::rowwise(0.1), 1)] {
