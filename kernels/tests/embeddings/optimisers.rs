@@ -105,6 +105,17 @@ fn a_count_does_not_stick_where_a_float_would() {
 
 #[test]
 fn memory_is_bounded_or_eight_bytes_an_index() {
+    let (list, mut w, mut h) = (crate::indices(1, 1 << 18, 1000), [0.0; 1000], [0.0; 1000]);
+    let (rows, g) = (Rows::from_usize(&list, 1), vec![1.0; list.len()]);
+    for (rows, each) in [(rows, 0), (rows.weights(&g).padding(3), 0), (rows.coalesce(), 8)] {
+        let before = ALLOCATED.get();
+        Adagrad::new(0.1).apply(rows, &mut w, &mut h, &g).unwrap();
+        assert!(ALLOCATED.get() - before <= each * list.len() + (128 << 10));
+    }
+}
+
+#[test]
+fn partitions_take_eight_bytes_an_index_beside_the_bounded_sums() {
     let count = 1 << 20;
     let (list, [mut w, mut h, g]) =
         (crate::indices(1, count, count), [1.0; 3].map(|it| vec![it; count]));
