@@ -1,5 +1,6 @@
 //! Matrices with their types erased, and the blocks that loops cut them into.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use crate::view::Raw;
@@ -164,4 +165,15 @@ pub fn share(range: &Range<usize>, unit: usize, (index, parts): (usize, usize)) 
         range.end.min(range.start + before * unit)
     };
     edge(index)..edge(index + 1)
+}
+
+/// The position of each bit that is set, from the lowest.
+#[inline(always)]
+pub fn set_bits(bits: impl Into<u64>) -> impl Iterator<Item = usize> {
+    let mut bits = bits.into();
+    std::iter::from_fn(move || {
+        let lowest = NonZeroU64::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(lowest as usize)
+    })
 }

@@ -81,3 +81,12 @@ impl<'m> Scratch<'m> {
         )
     }
 }
+
+/// # Safety
+///
+/// Each has been written.
+#[inline(always)]
+pub unsafe fn written<T>(list: &[MaybeUninit<T>]) -> &[T] {
+    // SAFETY: the two types have one layout.
+    unsafe { std::slice::from_raw_parts(list.as_ptr().cast(), list.len()) }
+}

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::slice;
 
 use crate::lookup::List;
+use crate::scratch::written;
 
 /// The types of an index that [`Rows::new`](crate::Rows::new) takes: `i32`, `i64` and `u32`.
 pub trait RowIndex: AnyRowIndex + Copy + Debug + Into<i64> + Send + Sync + 'static {}
@@ -107,7 +108,7 @@ impl Integers<'_> {
             }
         }
         // SAFETY: each has been written.
-        unsafe { slice::from_raw_parts(to.as_ptr().cast(), to.len()) }
+        unsafe { written(to) }
     }
 
     /// For offsets: visits each bag from `bag` on with its part of some positions, counted from their start, until

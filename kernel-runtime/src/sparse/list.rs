@@ -17,8 +17,9 @@ use super::routine::IndexRun;
 use super::stage::Stage;
 use crate::cpu;
 use crate::dispatch::vectorized;
-use crate::grid::chunks;
+use crate::grid::{chunks, set_bits};
 use crate::rows::stochastic::Noise;
+use crate::scratch::written;
 
 /// The most indices that are applied at a time.
 const LISTED: usize = 256;
@@ -119,7 +120,7 @@ impl<'a> Lister<'a> {
         let (mut room, mut bags) = ([MaybeUninit::uninit(); BLOCK], [0; BLOCK]);
         let has_bags = request.offsets.is_some();
         for block in chunks(&(0..end), BLOCK) {
-            let (indices, mut kept) = vectorized(
+            let (indices, kept) = vectorized(
                 #[inline(always)]
                 || {
                     let indices = request.indices.copy_to(block.start, &mut room[..block.len()]);
@@ -129,12 +130,11 @@ impl<'a> Lister<'a> {
             if let Some(offsets) = request.offsets {
                 offsets.each_bag(&mut bag, &block, |bag, part| bags[part].fill(bag));
             }
-            while kept != 0 {
-                let at = kept.trailing_zeros() as usize;
+            for at in set_bits(kept) {
                 self.words[0][listed].write(indices[at]);
                 origins[0][listed].write(block.start + at);
                 origins[1][listed].write(bags[at]);
-                (listed, kept) = (listed + 1, kept & (kept - 1));
+                listed += 1;
             }
             if listed > LISTED - BLOCK {
                 // The last few wait for the next list, so that their rows can be prefetched.
@@ -162,9 +162,7 @@ impl<'a> Lister<'a> {
         has_bags: bool,
     ) {
         // SAFETY: so many of each are written.
-        let [positions, bags] = origins
-            .each_ref()
-            .map(|list| unsafe { slice::from_raw_parts(list.as_ptr().cast(), count) });
+        let [positions, bags] = origins.each_ref().map(|list| unsafe { written(&list[..count]) });
         let positions = Positions::Listed(positions);
         let runs =
             if has_bags { self.list_neighbours(bags) } else { self.list_singly(positions, count) };

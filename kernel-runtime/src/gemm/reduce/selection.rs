@@ -5,13 +5,12 @@
 //! that limit, in a vector of others.
 
 use std::hint::black_box;
-use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Mutex;
 
 use super::{Order, Reducer, Reducible, lock};
 use crate::epilogue::Sealed;
-use crate::grid::chunks;
+use crate::grid::{chunks, set_bits};
 use crate::pool::room_for;
 use crate::{Error, MatMut};
 
@@ -96,7 +95,7 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
                 let passing = black_box(passing);
                 // A branch for each lane would often be mispredicted.
                 let lanes = (0..LANES).map(|lane| u32::from(passing[lane] != 0) << lane);
-                for lane in set_bits(lanes.fold(0, |all, bit| all | bit)) {
+                for lane in set_bits(lanes.fold(0u32, |all, bit| all | bit)) {
                     for at in set_bits(passing[lane]).map(|bit| lines.end - 1 - bit) {
                         let [down, across] =
                             if ARE_ROWS { [at, done + lane] } else { [done + lane, at] };
@@ -125,16 +124,6 @@ impl<'a, T: Reducible, const LARGEST: bool> Selection<'a, T, LARGEST> {
             }
         }
     }
-}
-
-/// The position of each bit that is set, from the lowest.
-#[inline(always)]
-fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = NonZeroU32::new(bits)?.trailing_zeros();
-        bits &= bits - 1;
-        Some(lowest as usize)
-    })
 }
 
 impl<T: Copy> Shortlist<T> {

@@ -2,10 +2,9 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::slice;
 
 use crate::dispatch::vectorized;
-use crate::grid::chunks;
+use crate::grid::{chunks, set_bits};
 use crate::sparse::filter::Filter;
 use crate::sparse::request::Request;
 
@@ -93,24 +92,13 @@ impl Block {
     fn retain(&mut self, filter: Filter) {
         let mut len = 0;
         for some in chunks(&(0..self.len), Filter::AT_ONCE) {
-            let mut kept = filter.kept(&self.indices[some.clone()]);
-            while kept != 0 {
-                let at = some.start + kept.trailing_zeros() as usize;
+            for at in set_bits(filter.kept(&self.indices[some.clone()])).map(|at| some.start + at) {
                 self.indices[len] = self.indices[at];
                 self.positions[len] = self.positions[at];
                 self.bags[len] = self.bags[at];
-                (len, kept) = (len + 1, kept & (kept - 1));
+                len += 1;
             }
         }
         self.len = len;
     }
-}
-
-/// # Safety
-///
-/// Each has been written.
-#[inline(always)]
-pub unsafe fn written<T>(list: &[MaybeUninit<T>]) -> &[T] {
-    // SAFETY: the two types have one layout.
-    unsafe { slice::from_raw_parts(list.as_ptr().cast(), list.len()) }
 }

@@ -4,9 +4,9 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::slice;
 
-use super::block::{Block, written};
+use super::block::Block;
 use super::hash::Hash;
-use crate::scratch::{Scratch, total_bytes};
+use crate::scratch::{Scratch, total_bytes, written};
 
 /// A collision costs a mispredicted branch, so most slots are left empty.
 const SLOTS_EACH: usize = 8;

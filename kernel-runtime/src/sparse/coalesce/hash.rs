@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, RandomState};
 use std::mem::MaybeUninit;
 
-use super::block::{Block, written};
+use super::block::Block;
 use crate::dispatch::vectorized;
+use crate::scratch::written;
 
 #[derive(Clone, Copy)]
 pub struct Hash {

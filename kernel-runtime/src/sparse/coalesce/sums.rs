@@ -7,11 +7,11 @@ use std::mem::{MaybeUninit, replace};
 use std::ptr;
 
 use super::batches::{Batches, add_row};
-use super::block::{Block, written};
+use super::block::Block;
 use super::groups::Grouped;
 use crate::cpu;
 use crate::dispatch::widely_vectorized;
-use crate::scratch::{Scratch, total_bytes};
+use crate::scratch::{Scratch, total_bytes, written};
 
 /// What is known of each group.
 pub struct GroupLists<'g> {
